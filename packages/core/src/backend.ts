@@ -1,0 +1,18 @@
+/**
+ * For authors of backends: the contract, the kernel descriptions, and what GPU backends share.
+ *
+ * @packageDocumentation
+ */
+export * from './backend/contract.js';
+export * from './backend/gpu/index.js';
+export * from './backend/host.js';
+export * from './backend/open.js';
+export * from './backend/ptr.js';
+export * from './ir/dtype.js';
+export { messageOf } from './ir/errors.js';
+export * from './ir/half.js';
+export * from './ir/kernel.js';
+export * from './ir/node.js';
+export * from './ir/span.js';
+export * from './ir/stages.js';
+export * from './ir/typed-array.js';

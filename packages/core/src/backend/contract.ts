@@ -1,0 +1,150 @@
+/**
+ * What a backend implements. All of its work is ordered: writes, commands, replays and reads take effect in the order
+ * of the calls, so core reuses memory as soon as the last command that needs it is submitted. A backend keeps no
+ * reference to an array or command that it is passed, except where a member says so.
+ */
+import type { DType, HostValue } from '../ir/dtype.js';
+import { IndexError } from '../ir/errors.js';
+import type { GemmKernel, Kernel } from '../ir/kernel.js';
+import type { Alloc, Ptr, PtrConv } from './ptr.js';
+
+/** The version of the set of kernels and nodes. Core checks a backend's against its own at `open`. */
+export const PRIMITIVES_VERSION = 1;
+
+export type KernelLanguage = 'cuda' | 'opencl' | 'wgsl';
+
+export interface DeviceInfo {
+  readonly backend: string;
+  readonly name: string;
+  /** Always holds `bool`, `i32`, `u32` and `f32`, and either both of `i64` and `u64` or neither. */
+  readonly dtypes: readonly DType[];
+  /** Whether the host can reach ordinary buffers, with `withHostView`. */
+  readonly unifiedMemory: boolean;
+  readonly maxBufferBytes: number;
+  /** The language of users' own kernels, or `null` where the device runs none. */
+  readonly kernelLanguage: KernelLanguage | null;
+  /** On the CPU only. */
+  readonly engine?: 'native' | 'js';
+}
+
+/** Where core cuts a fused kernel. */
+export interface Limits {
+  /** Operands of one kernel. At least 5. */
+  readonly operands: number;
+  /** Scalars of one kernel. At least 16. */
+  readonly scalars: number;
+  /** Nodes of one kernel. At least 128. */
+  readonly nodes: number;
+  /** `reduce` nodes of one kernel. At least 2. */
+  readonly reductions: number;
+  /** The longest row of a chained reduce kernel; 0 where the backend runs none. */
+  readonly chainedRow: number;
+}
+
+/** A kernel description made ready to run. */
+export interface Program {
+  /** The working memory that each command of this program needs, with any contents. */
+  readonly scratchBytes: number;
+  /** Commands that were already submitted still run. Compiled code that other programs share stays cached. */
+  dispose(): void;
+}
+
+export interface Command<P extends Ptr = Ptr, G extends Program = Program> {
+  readonly program: G;
+  /** One for each operand. Only the memory counts: the operand says what dtype it is read as. */
+  readonly buffers: readonly P[];
+  /** One for each operand, in its elements. */
+  readonly offsets: readonly number[];
+  /** One for each scalar. Its type holds it exactly. */
+  readonly scalars: readonly HostValue[];
+  /** At least `scratchBytes` bytes that no operand shares; `null` when that is 0. */
+  readonly scratch: P | null;
+}
+
+/** A command whose memory and scalars are named by their place in the arguments of `replay`. */
+export interface RecordedCommand<G extends Program = Program> {
+  readonly program: G;
+  /** For each operand, its binding. */
+  readonly buffers: readonly number[];
+  /** For each operand, elements to add to its binding's byte offset. The sum is a whole number of elements. */
+  readonly offsets: readonly number[];
+  readonly scalars: readonly number[];
+  /** A binding whose byte offset is 0, or -1 for none. */
+  readonly scratch: number;
+  /** The earlier commands that must end before this one starts. Others may run beside it. */
+  readonly after: readonly number[];
+}
+
+export interface Recording<P extends Ptr = Ptr> {
+  /**
+   * Runs the commands on these bindings, which are used in place and may share memory. Any of the arguments may differ
+   * from the last call's, though in a warm loop most stay, and the rest alternate among a few values. Memory of an
+   * earlier call may have been freed since.
+   */
+  replay(bindings: readonly P[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void;
+  /** Replays that were already submitted still run. Core calls it before it disposes of the programs. */
+  dispose(): void;
+}
+
+/** A device's memory, lent to the host. */
+export interface HostLoan {
+  readonly buffer: ArrayBuffer;
+  /** Where the requested range begins in `buffer`. */
+  readonly byteOffset: number;
+  /** Detaches `buffer`, and gives the memory back to the device. */
+  end(): void;
+}
+
+/** Matrix products with transposes, leading dimensions and batches. */
+export interface GenericBlas<G extends Program = Program> {
+  /** Core computes products of other dtypes by casts or by a reduce kernel. */
+  readonly gemmDTypes: readonly DType[];
+  gemm(kernel: GemmKernel): G;
+}
+
+/**
+ * A failure on the device is thrown by the call that meets it, or by the first `read` or `sync` called after it. An
+ * index out of range is reported once, as `indexOutOfRange()`, and the device goes on. After a `DeviceLostError`,
+ * every call throws one, but `free` and each `dispose`, which never throw.
+ */
+export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
+  extends Alloc<P>, PtrConv<P>, GenericBlas<G> {
+  /** The `PRIMITIVES_VERSION` that the backend was written for, as a literal. */
+  readonly primitives: number;
+  readonly info: DeviceInfo;
+  readonly limits: Limits;
+  /** The values that the creation option `memory` takes, besides `'device'`. */
+  readonly memoryKinds?: readonly string[];
+  /** How many kernels this device has had to compile or load so far. Reusing one does not count. */
+  readonly compiles: number;
+
+  /** Takes the data at the call. The range is not empty, and may begin and end at any byte. */
+  write(ptr: P, byteOffset: number, data: Uint8Array): void;
+  /** The bytes as of the call, in a buffer of exactly that length. The range is as for `write`. */
+  read(ptr: P, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
+  compile(kernel: Exclude<Kernel, GemmKernel>): G;
+  /** Starts the commands without waiting for a read. */
+  submit(commands: readonly Command<P, G>[]): void;
+  /** Submits one command, and gives the milliseconds that the device spent on it. */
+  timed(command: Command<P, G>): Promise<number>;
+  sync(): Promise<void>;
+  /** Frees all that is left, programs and memory too. Pending reads still give their values. May be called twice. */
+  dispose(): void;
+
+  /** May keep `commands`. Without it, core submits the list on each call. */
+  record?(commands: readonly RecordedCommand<G>[]): Recording<P>;
+  /**
+   * Blocks until queued work has ended (core awaits `sync` first), then lends the range. Core neither uses nor frees
+   * the memory until the loan ends, though the device may be disposed of. `undefined` where the host cannot reach it.
+   */
+  lend?(ptr: P, byteOffset: number, byteLength: number): HostLoan | undefined;
+  /** The present bytes, for printing, where they can be had without waiting. Valid until the next call. */
+  peek?(ptr: P, byteOffset: number, byteLength: number): Uint8Array;
+}
+
+export function indexOutOfRange(): IndexError {
+  return new IndexError(
+    'an index was out of range in take, takeAlongAxis, put, scatterAdd or oneHot: ' +
+      'for an axis of length n it must lie in [-n, n)',
+  );
+}

@@ -1,0 +1,1 @@
+export type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';

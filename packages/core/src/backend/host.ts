@@ -1,0 +1,19 @@
+/** The little that core takes from the JS host. Node, browsers and workers all have it, or may lack it harmlessly. */
+interface Host {
+  readonly process?: { readonly env?: Readonly<Record<string, string | undefined>> };
+  readonly performance: { now(): number };
+}
+
+const host = globalThis as unknown as Host;
+
+/** An environment variable, trimmed; `undefined` when it is unset or blank, and in a browser. */
+export function environment(name: string): string | undefined {
+  return host.process?.env?.[name]?.trim() || undefined;
+}
+
+/** `Backend.timed` for a backend whose commands end before `submit` returns. */
+export async function timeOnHost(run: () => void): Promise<number> {
+  const start = host.performance.now();
+  run();
+  return host.performance.now() - start;
+}

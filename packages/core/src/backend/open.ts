@@ -1,0 +1,25 @@
+import { DeviceUnavailableError } from '../ir/errors.js';
+import { environment } from './host.js';
+
+/** One piece of hardware, as `list()` describes it. */
+export interface DeviceDescription {
+  readonly backend: string;
+  /** What `open({ index })` takes. */
+  readonly index: number;
+  readonly name: string;
+}
+
+/** The device that `index` names, or else the environment variable, or else the first. */
+export function chooseDevice<D extends DeviceDescription>(
+  devices: readonly D[],
+  index: number | undefined,
+  variable?: string,
+): D {
+  const setting = variable === undefined ? undefined : environment(variable);
+  const wanted = index ?? (setting === undefined ? 0 : /^\d+$/.test(setting) ? Number(setting) : NaN);
+  const chosen = devices.find((device) => device.index === wanted);
+  if (chosen) return chosen;
+  const source = index === undefined && setting !== undefined ? `${variable}=${setting}` : `index ${String(wanted)}`;
+  const listing = devices.map((device) => `${device.index}: ${device.name}`).join(', ');
+  throw new DeviceUnavailableError(`open: ${source} names no device. The devices are ${listing || 'none'}`);
+}

@@ -1,0 +1,53 @@
+import { BYTES, type DType } from '../ir/dtype.js';
+import type { TypedArray } from '../ir/typed-array.js';
+
+/** Who frees a piece of memory. */
+export const AllocFlag = Object.freeze({
+  /** Owns the memory and its cache entry. */
+  None: 'None',
+  /** Borrows the memory, and frees nothing. */
+  Wrapper: 'Wrapper',
+  /** Owns the memory, and has no cache entry. Gradients are made so. */
+  BorrowedCache: 'BorrowedCache',
+  /** A host scalar, with no memory. */
+  Num: 'Num',
+} as const);
+export type AllocFlag = (typeof AllocFlag)[keyof typeof AllocFlag];
+
+export function ownsMemory(flag: AllocFlag): boolean {
+  return flag === AllocFlag.None || flag === AllocFlag.BorrowedCache;
+}
+
+/** A backend's handle on one allocation. */
+export interface Ptr {
+  /** In elements of `dtype`. */
+  readonly len: number;
+  readonly dtype: DType;
+  readonly flag: AllocFlag;
+}
+
+export interface Alloc<P extends Ptr = Ptr> {
+  /**
+   * `bytes` bytes, a positive multiple of 16, with any contents, as `u8` under the flag `None`. `memory` is one of the
+   * backend's `memoryKinds`, or absent for its ordinary memory. Throws `OutOfMemoryError` when there is no room.
+   */
+  alloc(bytes: number, memory?: string): P;
+  /** Does nothing unless the flag owns the memory. Work and reads queued before the call still see the contents. */
+  free(ptr: P): void;
+  /**
+   * Takes over the memory of `array` without a copy, and detaches it; the result is as from `alloc`, of exactly the
+   * array's size. Core passes only an array that is not empty and spans the whole of an unshared buffer. Gives
+   * `undefined`, with the array untouched, where that cannot be done; core then copies.
+   */
+  adopt?(array: TypedArray): P | undefined;
+}
+
+export interface PtrConv<P extends Ptr = Ptr> {
+  /** The same memory under another dtype and flag. `len` defaults to all that fits. */
+  convert(ptr: P, dtype: DType, flag: AllocFlag, len?: number): P;
+}
+
+/** The length that `convert` gives by default. */
+export function convertedLength(ptr: Ptr, dtype: DType): number {
+  return Math.floor((ptr.len * BYTES[ptr.dtype]) / BYTES[dtype]);
+}

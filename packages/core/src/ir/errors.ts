@@ -1,0 +1,66 @@
+/** The base of every error that custos throws. */
+export class CustosError extends Error {
+  override name = 'CustosError';
+}
+
+/** Shapes or axes that do not fit the operation. */
+export class ShapeError extends CustosError {
+  override name = 'ShapeError';
+}
+
+/** A dtype that the operation or device lacks, or a value that a dtype cannot hold. */
+export class DTypeError extends CustosError {
+  override name = 'DTypeError';
+}
+
+/** An index outside its axis. The device stays usable. */
+export class IndexError extends CustosError {
+  override name = 'IndexError';
+}
+
+/** A buffer used past its life. */
+export class StaleBufferError extends CustosError {
+  override name = 'StaleBufferError';
+}
+
+/** No room, even after idle memory was released. The device stays usable. */
+export class OutOfMemoryError extends CustosError {
+  override name = 'OutOfMemoryError';
+}
+
+/** A kernel that the device's compiler refused. */
+export class CompileError extends CustosError {
+  override name = 'CompileError';
+
+  constructor(
+    message: string,
+    /** The compiler's own output. */
+    readonly log: string,
+  ) {
+    super(log ? `${message}\n${log}` : message);
+  }
+}
+
+/** A device that cannot be opened. The message says what was tried and what to install. */
+export class DeviceUnavailableError extends CustosError {
+  override name = 'DeviceUnavailableError';
+}
+
+/** A failure reported by a driver. The message carries the driver's own error name. */
+export class DeviceError extends CustosError {
+  override name = 'DeviceError';
+}
+
+/** The device is gone, and every later call on it fails. */
+export class DeviceLostError extends CustosError {
+  override name = 'DeviceLostError';
+}
+
+/** A file that is damaged or holds something unsupported. */
+export class FormatError extends CustosError {
+  override name = 'FormatError';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
