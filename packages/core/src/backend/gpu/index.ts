@@ -1,1 +1,2 @@
+export { BinaryCache, type BinaryCacheHost } from './binary-cache.js';
 export type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
