@@ -1,0 +1,170 @@
+/** The JS engine: an interpreter in plain TypeScript, for any host. */
+import { DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
+import {
+  AllocFlag,
+  DTYPES,
+  indexOutOfRange,
+  messageOf,
+  ownsMemory,
+  timeOnHost,
+  type Backend,
+  type Command,
+  type DeviceInfo,
+  type DType,
+  type GemmKernel,
+  type HostLoan,
+  type Kernel,
+  type Limits,
+  type Program,
+} from '@custos/core/backend';
+import { CPUPtr } from '../ptr.js';
+import { compileGemm } from './gemm.js';
+import { compileMap, compileScatter } from './map.js';
+import { HostMemory, type JsPtr, type Runner } from './memory.js';
+import { compileReduce } from './reduce.js';
+import { MAX_NODES } from './registers.js';
+import { compileScan } from './scan.js';
+import { compileSort } from './sort.js';
+
+/** The longest `Uint8Array` in Node 20. */
+const MAX_BUFFER_BYTES = 2 ** 32;
+
+interface JsProgram extends Program {
+  readonly run: Runner;
+}
+
+function programOf(run: Runner): JsProgram {
+  // A program holds nothing but closures, which the garbage collector frees.
+  return { run, scratchBytes: 0, dispose: () => undefined };
+}
+
+/** The same memory in a new buffer, with the old one detached; `undefined` where the host will not give it up. */
+function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
+  try {
+    const moved = structuredClone(buffer, { transfer: [buffer] });
+    // Node 20 copies a buffer that it cannot transfer.
+    return buffer.byteLength === 0 && moved.byteLength > 0 ? moved : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+class JsBackend implements Backend<JsPtr, JsProgram> {
+  readonly primitives = 1;
+  readonly limits: Limits = { operands: 64, scalars: 64, nodes: MAX_NODES, reductions: 16, chainedRow: 2 ** 31 - 1 };
+  readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
+  readonly compiles = 0;
+  private readonly allocations = new Set<HostMemory>();
+
+  constructor(readonly info: DeviceInfo) {}
+
+  alloc(bytes: number): JsPtr {
+    try {
+      return this.own(new ArrayBuffer(bytes));
+    } catch (error) {
+      throw new OutOfMemoryError(`alloc: the host has no room for ${bytes} bytes: ${messageOf(error)}`);
+    }
+  }
+
+  adopt(array: TypedArray): JsPtr | undefined {
+    const buffer = detach(array.buffer as ArrayBuffer);
+    return buffer && this.own(buffer);
+  }
+
+  free({ memory, flag }: JsPtr): void {
+    if (ownsMemory(flag)) this.release(memory);
+  }
+
+  convert(ptr: JsPtr, dtype: DType, flag: AllocFlag, len?: number): JsPtr {
+    return ptr.convert(dtype, flag, len);
+  }
+
+  write(ptr: JsPtr, byteOffset: number, data: Uint8Array): void {
+    ptr.memory.view('u8').set(data, byteOffset);
+  }
+
+  async read(ptr: JsPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    return ptr.memory.buffer.slice(byteOffset, byteOffset + byteLength);
+  }
+
+  peek(ptr: JsPtr, byteOffset: number, byteLength: number): Uint8Array {
+    return new Uint8Array(ptr.memory.buffer, byteOffset, byteLength);
+  }
+
+  lend({ memory }: JsPtr, byteOffset: number): HostLoan {
+    const { buffer } = memory;
+    const { byteLength } = buffer;
+    const end = (): void => {
+      const returned = detach(buffer);
+      if (this.allocations.has(memory)) memory.replace(returned ?? new ArrayBuffer(byteLength));
+      if (!returned) throw new DeviceError('withHostView: the lent array was transferred away, and its values with it');
+    };
+    return { buffer, byteOffset, end };
+  }
+
+  compile(kernel: Exclude<Kernel, GemmKernel>): JsProgram {
+    switch (kernel.kind) {
+      case 'map':
+        return programOf(compileMap(kernel));
+      case 'reduce':
+        return programOf(compileReduce(kernel));
+      case 'scatter':
+        return programOf(compileScatter(kernel));
+      case 'scan':
+        return programOf(compileScan(kernel));
+      case 'sort':
+        return programOf(compileSort(kernel));
+      case 'raw':
+        throw new DeviceError(`kernel: the ${this.info.backend} device has no kernel language`);
+    }
+  }
+
+  gemm(kernel: GemmKernel): JsProgram {
+    return programOf(compileGemm(kernel));
+  }
+
+  submit(commands: readonly Command<JsPtr, JsProgram>[]): void {
+    let inRange = true;
+    for (const command of commands) inRange = command.program.run(command) && inRange;
+    if (!inRange) throw indexOutOfRange();
+  }
+
+  timed(command: Command<JsPtr, JsProgram>): Promise<number> {
+    return timeOnHost(() => this.submit([command]));
+  }
+
+  sync(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  dispose(): void {
+    for (const memory of this.allocations) this.release(memory);
+  }
+
+  private own(buffer: ArrayBuffer): JsPtr {
+    const memory = new HostMemory(buffer);
+    this.allocations.add(memory);
+    return new CPUPtr(memory, buffer.byteLength, 'u8', AllocFlag.None);
+  }
+
+  /** Pointers may outlive their memory, and must not keep it from the garbage collector. */
+  private release(memory: HostMemory): void {
+    if (this.allocations.delete(memory)) memory.replace(new ArrayBuffer(0));
+  }
+}
+
+/** `identity` is for a device that presents the engine as something other than the CPU. */
+export function openJsBackend(
+  identity: Partial<Pick<DeviceInfo, 'backend' | 'name' | 'maxBufferBytes'>> = {},
+): Backend {
+  return new JsBackend({
+    backend: 'cpu',
+    name: 'CPU (JS engine)',
+    dtypes: DTYPES,
+    unifiedMemory: true,
+    maxBufferBytes: MAX_BUFFER_BYTES,
+    kernelLanguage: null,
+    engine: 'js',
+    ...identity,
+  });
+}
