@@ -1,0 +1,300 @@
+import { BYTES, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../../ir/dtype.js';
+import { ShapeError } from '../../ir/errors.js';
+import type { Dim3Size, Kernel, Operand } from '../../ir/kernel.js';
+import { operandSpans } from '../../ir/span.js';
+import { Code } from './code.js';
+import { fromBits, packWords, toBits, unpackWords } from './convert.js';
+import type { Access, Address, Dialect, IndexType, SharedArray, WordCount } from './dialect.js';
+import { bitsType } from './formulas.js';
+import { foldGroups, magicDivisor, upTo } from './geometry.js';
+import { Parameters, type FieldType } from './parameters.js';
+import type { GpuBinding, GpuPass, GpuTarget } from './plan.js';
+
+/** What a template is told besides its kernel. */
+export interface PlanContext {
+  readonly dialect: Dialect;
+  readonly target: GpuTarget;
+  /** For each operand, the first that shares its allocation. */
+  readonly aliases: readonly number[] | undefined;
+}
+
+export interface PassOptions {
+  /** The entry point is `custos_` and this. */
+  readonly name: string;
+  readonly groupSize: number;
+  readonly operands: readonly Operand[];
+  /** The type of indices into memory: see `indexTypeOf`. `u32` by default. */
+  readonly indexType?: IndexType;
+}
+
+interface BoundMemory {
+  readonly name: string;
+  readonly accesses: Access[];
+  readonly source: GpuBinding;
+}
+
+/** An operand or a part of the scratch memory, as an array whose element 0 is at its offset. */
+export interface View {
+  readonly binding: BoundMemory;
+  readonly dtype: DType;
+  readonly offset: string;
+}
+
+/** The widest access to memory, in bytes. */
+export const VECTOR_BYTES = 16;
+
+const INDEX_LIMIT = 2 ** 31;
+
+/** `u32` where every one of `counts` is at most 2^31 and every operand stays that near its offset, else `u64`. */
+export function indexTypeOf(kernel: Kernel, dialect: Dialect, counts: readonly number[]): IndexType {
+  const reaches = operandSpans(kernel).flatMap((span) => [-span.first, span.last + 1]);
+  const largest = Math.max(...counts, ...reaches);
+  if (largest <= INDEX_LIMIT) return 'u32';
+  if (dialect.types.u64) return 'u64';
+  throw new ShapeError(`${kernel.kind}: this device indexes at most ${INDEX_LIMIT} elements, not ${largest}`);
+}
+
+/**
+ * Writes one pass. Memory is bound and parameters are added as the code asks for them. Whatever depends on a size
+ * belongs in a parameter, so that the source stays the same.
+ */
+export class KernelBuilder extends Code {
+  readonly target: GpuTarget;
+  readonly groupSize: number;
+  readonly indexType: IndexType;
+  /** The thread's place in its group, a `u32`. */
+  readonly localId: string;
+
+  private readonly parameters = new Parameters();
+  private readonly bindings = new Map<string, BoundMemory>();
+  private readonly views = new Map<number, View>();
+  private readonly sharedArrays: SharedArray[] = [];
+  private readonly offsetType: IndexType;
+  private groups: Dim3Size = [1, 1, 1];
+  private usesSubgroups = false;
+
+  constructor(
+    private readonly context: PlanContext,
+    private readonly options: PassOptions,
+  ) {
+    super(context.dialect);
+    this.target = context.target;
+    this.groupSize = options.groupSize;
+    this.indexType = options.indexType ?? 'u32';
+    this.offsetType = this.dialect.types.u64 ? 'u64' : 'u32';
+    this.localId = this.constant('u32', this.dialect.localId);
+  }
+
+  /** Launches `count` groups, and gives this one's number, of the index type. Call it before any barrier. */
+  launch(count: number): string {
+    this.groups = foldGroups(count, this.target);
+    const [x, y] = this.dialect.groupId.map((id) => this.toIndex(id));
+    const group = this.index(`${y} * ${this.size(this.groups[0])} + ${x}`);
+    this.if(`${group} >= ${this.size(count)}`, () => this.line('return;'));
+    return group;
+  }
+
+  /** A launch parameter. An integer wraps into its type. */
+  parameter(type: FieldType, value: HostValue): string {
+    return this.parameters.add(type, { value });
+  }
+
+  /** A launch parameter of the index type. A negative stride wraps, and so works in sums and products. */
+  size(value: number): string {
+    return this.parameter(this.indexType, value);
+  }
+
+  /** The command's scalar in `slot`. */
+  scalar(type: ValueType, slot: number): string {
+    return type === 'bool' ? `(${this.parameters.add('u32', { slot })} != 0u)` : this.parameters.add(type, { slot });
+  }
+
+  /** Names a value of the index type. */
+  index(value: string): string {
+    return this.constant(this.indexType, value);
+  }
+
+  /** A `u32`, or a number that is fixed in the source, as a value of the index type. */
+  toIndex(value: string | number): string {
+    return typeof value === 'number' ? this.literal(this.indexType, value) : this.convert('u32', this.indexType, value);
+  }
+
+  /** Gives a function that splits an index into its quotient and remainder by `divisor`, a launch parameter. */
+  divider(divisor: number): (index: string) => [string, string] {
+    const size = this.size(divisor);
+    let divide = (index: string): string => `${index} / ${size}`;
+    if (this.indexType === 'u32') {
+      const magic = magicDivisor(divisor);
+      const [multiplier, shift] = [this.size(magic.multiplier), this.size(magic.shift)];
+      divide = (index) => `(${this.op('mulhi', 'u32', index, multiplier)} + ${index}) >> ${shift}`;
+    }
+    return (index) => {
+      const quotient = this.index(divide(index));
+      return [quotient, this.index(`${index} - ${quotient} * ${size}`)];
+    };
+  }
+
+  /** Gives a function from a row-major place in `shape` to its coordinates. Only the rank shows in the source. */
+  unraveller(shape: readonly number[]): (place: string) => string[] {
+    const dividers = shape.slice(1).map((size) => this.divider(size));
+    return (place) => {
+      const coordinates = shape.length > 0 ? [place] : [];
+      for (const divide of dividers.toReversed()) coordinates.splice(0, 1, ...divide(coordinates[0]!));
+      return coordinates;
+    };
+  }
+
+  operand(operand: number): View {
+    let view = this.views.get(operand);
+    if (!view) {
+      const first = this.dialect.bindsOnce ? (this.context.aliases?.[operand] ?? operand) : operand;
+      view = {
+        binding: this.bind(`operand ${first}`, { kind: 'operand', operand: first, written: false }),
+        dtype: this.options.operands[operand]!.dtype,
+        offset: this.parameters.add(this.offsetType, { offsetOf: operand }),
+      };
+      this.views.set(operand, view);
+    }
+    return view;
+  }
+
+  /** The scratch memory from `byteOffset` on, which is a multiple of 16. */
+  scratch(dtype: DType, byteOffset = 0): View {
+    const offset = this.parameter(this.offsetType, byteOffset / BYTES[dtype]);
+    return { binding: this.bind('scratch', { kind: 'scratch' }), dtype, offset };
+  }
+
+  /** Tells the host that an index was out of range. */
+  reportFault(): void {
+    const binding = this.bind('fault', { kind: 'fault' });
+    this.store({ binding, dtype: 'u32', offset: this.literal(this.offsetType, 0) }, this.toIndex(0), '1u');
+  }
+
+  /** Loads an element, and names its value, which is of the dtype's value type. */
+  load(view: View, index: string): string {
+    return this.loadVector(view, index, 1)[0]!;
+  }
+
+  /** Narrows a value of the dtype's value type, and stores it. */
+  store(view: View, index: string, value: string): void {
+    this.storeVector(view, index, [value]);
+  }
+
+  /**
+   * Loads `lanes` neighbours, a power of two, in as few accesses as can be. The view's offset plus `index` must be a
+   * multiple of `lanes`, or of as many elements as fill `VECTOR_BYTES`.
+   */
+  loadVector(view: View, index: string, lanes: number): string[] {
+    const type = VALUE_TYPE[view.dtype];
+    return this.loadBits(view, index, lanes).map((bits) => this.constant(type, fromBits(this, view.dtype, bits)));
+  }
+
+  /** The counterpart of `loadVector`. */
+  storeVector(view: View, index: string, values: readonly string[]): void {
+    const elements = values.map((value) => toBits(this, view.dtype, value));
+    this.storeBits(view, index, elements);
+  }
+
+  /** As `loadVector`, but gives expressions for the elements' bits, as `Dialect.load` does. */
+  loadBits(view: View, index: string, lanes: number): string[] {
+    const perAccess = elementsPerAccess(view.dtype, lanes);
+    return upTo(lanes / perAccess).flatMap((part) => {
+      const address = this.address('load', view, this.advance(index, part * perAccess), perAccess);
+      if (perAccess === 1) return [this.constant(bitsType(VALUE_TYPE[view.dtype]), this.dialect.load(this, address))];
+      const count = ((perAccess * BYTES[view.dtype]) / 4) as WordCount;
+      return unpackWords(this, view.dtype, this.dialect.loadWords(this, address, count));
+    });
+  }
+
+  /** The counterpart of `loadBits`. */
+  storeBits(view: View, index: string, elements: readonly string[]): void {
+    const perAccess = elementsPerAccess(view.dtype, elements.length);
+    for (let first = 0; first < elements.length; first += perAccess) {
+      const address = this.address('store', view, this.advance(index, first), perAccess);
+      const own = elements.slice(first, first + perAccess);
+      if (perAccess === 1) this.dialect.store(this, address, own[0]!);
+      else this.dialect.storeWords(this, address, packWords(this, view.dtype, own));
+    }
+  }
+
+  atomic(view: View, index: string, combine: 'add' | 'max', value: string): void {
+    this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
+  }
+
+  /** `index + elements`. */
+  advance(index: string, elements: number): string {
+    return elements === 0 ? index : `(${index} + ${this.toIndex(elements)})`;
+  }
+
+  /** An array that the group shares, with any contents. Index it with a `u32`. */
+  shared(type: FieldType, length: number): string {
+    const name = this.fresh('s');
+    this.sharedArrays.push({ name, type, length });
+    return name;
+  }
+
+  /** Every thread of the group must get here: only parameters and the group's number may decide the way. */
+  barrier(): void {
+    this.line(this.dialect.barrier);
+  }
+
+  /** The threads among which `shuffleXor` works, or 1 where it does not. */
+  get subgroupSize(): number {
+    const size = this.target.subgroupSize;
+    return this.dialect.shuffleXor && size > 0 && this.groupSize % size === 0 ? size : 1;
+  }
+
+  /** The `value` of the thread whose `localId` is this one's xor `mask`. Every thread must get here. */
+  shuffleXor(type: FieldType, value: string, mask: string): string {
+    this.usesSubgroups = true;
+    const words = packWords(this, type, [toBits(this, type, value)]).map((word) =>
+      this.constant('u32', this.dialect.shuffleXor!(this, word, mask)),
+    );
+    return this.constant(type, fromBits(this, type, unpackWords(this, type, words)[0]!));
+  }
+
+  finish(): GpuPass {
+    const { fields, ...packing } = this.parameters.pack();
+    const bindings = [...this.bindings.values()];
+    const entry = `custos_${this.options.name}`;
+    const source = this.dialect.module({
+      entry,
+      groupSize: this.groupSize,
+      bindings,
+      parameters: fields,
+      shared: this.sharedArrays,
+      helpers: [...this.helpers.values()],
+      usesSubgroups: this.usesSubgroups,
+      body: this.body,
+    });
+    return {
+      source,
+      entry,
+      groups: this.groups,
+      groupSize: [this.groupSize, 1, 1],
+      bindings: bindings.map(({ source, accesses }) =>
+        source.kind === 'operand' ? { ...source, written: accesses.some(({ kind }) => kind !== 'load') } : source,
+      ),
+      ...packing,
+    };
+  }
+
+  private bind(key: string, source: GpuBinding): BoundMemory {
+    if (!this.bindings.has(key)) this.bindings.set(key, { name: `b${this.bindings.size}`, accesses: [], source });
+    return this.bindings.get(key)!;
+  }
+
+  private address(kind: Access['kind'], view: View, index: string, elements: number): Address {
+    const { accesses } = view.binding;
+    const bytes = elements * BYTES[view.dtype];
+    if (!accesses.some((known) => known.kind === kind && known.dtype === view.dtype && known.bytes === bytes)) {
+      accesses.push({ kind, dtype: view.dtype, bytes });
+    }
+    return { ...view, index: `(${index})`, indexType: this.indexType };
+  }
+}
+
+/** Less than a word goes an element at a time. */
+function elementsPerAccess(dtype: DType, lanes: number): number {
+  return lanes * BYTES[dtype] < 4 ? 1 : Math.min(lanes, VECTOR_BYTES / BYTES[dtype]);
+}

@@ -1,0 +1,134 @@
+/** What CUDA C and OpenCL C have in common. */
+import { BYTES, isFloat, type CDatatype, type HostValue, type ValueType } from '../../ir/dtype.js';
+import { FLOAT_FUNCTIONS } from '../../ir/node.js';
+import type { Code } from './code.js';
+import { integerRange } from './convert.js';
+import type { Address, Dialect, Formula, Formulas, KernelModule, WordCount } from './dialect.js';
+
+/** The words in which one language of the C family differs from another. */
+export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier' | 'bitcast' | 'shuffleXor'> {
+  /** The value types, and `u8` and `u16` for memory. */
+  readonly types: CDatatype;
+  /** They come before those that all of C shares. */
+  readonly formulas: Formulas;
+  /** Lines at the top of every source. */
+  readonly preamble: readonly string[];
+  /** What follows a 64-bit integer literal. */
+  readonly longSuffix: string;
+  /** What follows the name of a mathematical function of `f32`. */
+  readonly floatSuffix: string;
+  /** Qualifiers, each with its trailing space unless it is empty. */
+  readonly globalQualifier: string;
+  readonly sharedQualifier: string;
+  readonly functionQualifier: string;
+  /** What stands before the kernel's name. */
+  kernelPrefix(groupSize: number): string;
+  /** A `uint2` or `uint4` of these words. */
+  vector(words: readonly string[]): string;
+  /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. */
+  atomic(code: Code, type: ValueType, combine: 'add' | 'max', pointer: string, value: string): string;
+}
+
+const C_NAMES = { round: 'rint', abs: 'fabs', rem: 'fmod' } as Readonly<Record<string, string>>;
+const UNSIGNED_OF_SIZE = { 1: 'u8', 2: 'u16', 4: 'u32', 8: 'u64' } as const;
+
+function mathFormulas(flavour: CFlavour): Formulas {
+  const call =
+    (name: string): Formula =>
+    (_code, type, ...args) =>
+      isFloat(type) ? `${name}${type === 'f32' ? flavour.floatSuffix : ''}(${args.join(', ')})` : undefined;
+  const operations = [...FLOAT_FUNCTIONS, 'abs', 'rem', 'pow', 'atan2', 'fma'];
+  return Object.fromEntries(operations.map((operation) => [operation, call(C_NAMES[operation] ?? operation)]));
+}
+
+function literal(flavour: CFlavour, code: Code, type: ValueType, value: HostValue): string {
+  if (type === 'bool') return value ? 'true' : 'false';
+  if (isFloat(type)) return floatLiteral(code, type, Number(value));
+  const suffix = (type[0] === 'u' ? 'u' : '') + (BYTES[type] === 8 ? flavour.longSuffix : '');
+  if (value >= 0) return `${BigInt(value)}${suffix}`;
+  // The most negative integer has no positive twin to negate.
+  return BigInt(value) === integerRange(type)[0] ? `(${BigInt(value) + 1n}${suffix} - 1)` : `(${value}${suffix})`;
+}
+
+function floatLiteral(code: Code, type: ValueType, value: number): string {
+  if (!Number.isFinite(value)) {
+    const bits = Number.isNaN(value) ? '0x7fc00000u' : value > 0 ? '0x7f800000u' : '0xff800000u';
+    return code.convert('f32', type, code.bitcast('u32', 'f32', bits));
+  }
+  const digits = String(Math.abs(value));
+  const text = digits + (/[.e]/.test(digits) ? '' : '.0') + (type === 'f32' ? 'f' : '');
+  return value < 0 || Object.is(value, -0) ? `(-${text})` : text;
+}
+
+function printModule(flavour: CFlavour, parts: KernelModule): string {
+  const { types } = flavour;
+  const pointers = parts.bindings.map(({ name, accesses }) => {
+    const constant = accesses.every(({ kind }) => kind === 'load') ? 'const ' : '';
+    return `${flavour.globalQualifier}${constant}void* ${name}`;
+  });
+  return [
+    ...flavour.preamble,
+    'typedef struct __attribute__((aligned(8))) {',
+    ...parts.parameters.map(({ name, type }) => `  ${types[type]} ${name};`),
+    '} Parameters;',
+    ...parts.helpers,
+    `${flavour.kernelPrefix(parts.groupSize)} ${parts.entry}(${[...pointers, 'const Parameters p'].join(', ')}) {`,
+    ...parts.shared.map(
+      ({ name, type, length }) =>
+        `  ${flavour.sharedQualifier}${types[type]} ${name}[${length}] __attribute__((aligned(16)));`,
+    ),
+    parts.body,
+    '}\n',
+  ].join('\n');
+}
+
+/**
+ * Memory is always read and written as unsigned integers, and no pointer is `restrict`, so the compiler keeps the
+ * order of accesses to operands that are the same elements.
+ */
+export function cDialect(flavour: CFlavour): Dialect {
+  const { types, globalQualifier } = flavour;
+  const elementType = ({ dtype }: Address): string => types[UNSIGNED_OF_SIZE[BYTES[dtype] as 1 | 2 | 4 | 8]]!;
+  const wordsType = (count: number): string => (count === 1 ? types.u32! : `uint${count}`);
+  const pointer = (address: Address): string => {
+    const index = `(${types[address.indexType === 'u32' ? 'i32' : 'i64']})${address.index}`;
+    return `((${globalQualifier}${elementType(address)}*)${address.binding.name} + ${address.offset} + ${index})`;
+  };
+  const words = (address: Address, count: number): string =>
+    `*(${globalQualifier}${wordsType(count)}*)${pointer(address)}`;
+
+  return {
+    types,
+    bindsOnce: false,
+    formulas: { ...mathFormulas(flavour), isNaN: (_code, _type, x) => `(${x} != ${x})`, ...flavour.formulas },
+    literal: (code, type, value) => literal(flavour, code, type, value),
+    select: (condition, ifTrue, ifFalse) => `((${condition}) ? ${ifTrue} : ${ifFalse})`,
+    convert: (_from, to, value) => `((${types[to]})(${value}))`,
+    bitcast: flavour.bitcast,
+    declare: ({ name, type }, value, mutable) => `${mutable ? '' : 'const '}${types[type]} ${name} = ${value}`,
+    declareArray: ({ name, type }, length) => `${types[type]} ${name}[${length}]`,
+    signature(name, parameters, result): string {
+      const list = parameters.map((parameter) => `${types[parameter.type]} ${parameter.name}`);
+      return `${flavour.functionQualifier}${types[result]} ${name}(${list.join(', ')})`;
+    },
+    unrollHint: '#pragma unroll',
+    localId: flavour.localId,
+    groupId: flavour.groupId,
+    barrier: flavour.barrier,
+    ...(flavour.shuffleXor && { shuffleXor: flavour.shuffleXor }),
+    load: (_code, address) => `(*${pointer(address)})`,
+    store: (code, address, bits) => code.assign(`*${pointer(address)}`, `(${elementType(address)})(${bits})`),
+    loadWords(code, address, count: WordCount): string[] {
+      const name = code.fresh();
+      code.line(`const ${wordsType(count)} ${name} = ${words(address, count)};`);
+      return count === 1 ? [name] : [...'xyzw'.slice(0, count)].map((lane) => `${name}.${lane}`);
+    },
+    storeWords(code, address, values): void {
+      code.assign(words(address, values.length), values.length === 1 ? values[0]! : flavour.vector(values));
+    },
+    atomic(code, address, combine, value): void {
+      code.line(`${flavour.atomic(code, address.dtype as ValueType, combine, pointer(address), value)};`);
+    },
+    module: (parts) => printModule(flavour, parts),
+  };
+}

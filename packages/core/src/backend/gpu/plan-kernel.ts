@@ -1,0 +1,29 @@
+import { CustosError } from '../../ir/errors.js';
+import type { Kernel, RawKernel } from '../../ir/kernel.js';
+import type { Limits } from '../contract.js';
+import type { PlanContext } from './builder.js';
+import type { Dialect } from './dialect.js';
+import type { GpuPlan, GpuTarget } from './plan.js';
+
+/**
+ * The limits of the templates. A pass binds at most two allocations besides its operands, so a backend with few
+ * bindings lowers `operands` to two less than it has.
+ */
+export const GPU_LIMITS: Limits = { operands: 16, scalars: 32, nodes: 256, reductions: 4, chainedRow: 32768 };
+
+/**
+ * The launches that carry out a kernel. `aliases[i]` is the first operand that shares operand i's allocation; only a
+ * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
+ */
+export function planKernel(
+  kernel: Exclude<Kernel, RawKernel>,
+  dialect: Dialect,
+  target: GpuTarget,
+  aliases?: readonly number[],
+): GpuPlan {
+  const context: PlanContext = { dialect, target, aliases };
+  switch (kernel.kind) {
+    default:
+      throw new CustosError(`no template for ${kernel.kind} kernels on ${context.target.computeUnits} units`);
+  }
+}

@@ -1,0 +1,82 @@
+/** CUDA C as NVRTC takes it with no header. */
+import { cDialect, isFloat, type CDatatype, type Dialect, type Formula, type ValueType } from '@custos/core/backend';
+
+const TYPES = {
+  bool: 'bool',
+  u8: 'unsigned char',
+  u16: 'unsigned short',
+  i32: 'int',
+  u32: 'unsigned',
+  i64: 'long long',
+  u64: 'unsigned long long',
+  f32: 'float',
+  f64: 'double',
+} satisfies CDatatype;
+
+const FUNCTION = 'static __device__ __forceinline__ ';
+
+function bitcast(from: ValueType, to: ValueType, value: string): string {
+  if (to === 'f32') return `__uint_as_float(${value})`;
+  if (to === 'f64') return `__longlong_as_double(${value})`;
+  if (from === 'f32') return `__float_as_${to === 'u32' ? 'uint' : 'int'}(${value})`;
+  return `((${TYPES[to]})${from === 'f64' ? '__double_as_longlong' : ''}(${value}))`;
+}
+
+/** A call of a function with this signature and body. */
+function helper(result: string, name: string, parameters: string, body: string): Formula {
+  const define = (): string => `${FUNCTION}${result} ${name}(${parameters}) {\n${body}\n}`;
+  return (code, _type, ...args) => `${code.helper(name, define)}(${args.join(', ')})`;
+}
+
+/** Ampere brought instructions for what older cards do in several. */
+function fromAmpere(modern: string, older: string): string {
+  return `#if __CUDA_ARCH__ >= 800\n  ${modern}\n#else\n  ${older}\n#endif`;
+}
+
+function extreme(name: 'min' | 'max'): Formula {
+  const body = fromAmpere(
+    `float r; asm("${name}.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;`,
+    `return a != a || b != b ? a + b : f${name}f(a, b);`,
+  );
+  const call = helper('float', `custos_${name}`, 'float a, float b', body);
+  return (code, type, a, b) => (type === 'f32' ? call(code, type, a, b) : undefined);
+}
+
+const narrowTo = (type: string): string =>
+  `unsigned short h; asm("cvt.rn.${type}.f32 %0, %1;" : "=h"(h) : "f"(x)); return h;`;
+
+const BF16_BY_HAND =
+  'unsigned b = __float_as_uint(x); return x != x ? 0x7fffu : (b + 0x7fffu + ((b >> 16) & 1u)) >> 16;';
+
+const WIDEN_F16 = 'float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)h)); return x;';
+
+export const CUDA_DIALECT: Dialect = cDialect({
+  types: TYPES,
+  preamble: [],
+  longSuffix: 'll',
+  floatSuffix: 'f',
+  globalQualifier: '',
+  sharedQualifier: '__shared__ ',
+  functionQualifier: FUNCTION,
+  kernelPrefix: (groupSize) => `extern "C" __global__ void __launch_bounds__(${groupSize})`,
+  localId: 'threadIdx.x',
+  groupId: ['blockIdx.x', 'blockIdx.y', 'blockIdx.z'],
+  barrier: '__syncthreads();',
+  bitcast,
+  vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
+  shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
+  atomic(_code, type, combine, pointer, value): string {
+    const name = TYPES[type === 'i64' ? 'u64' : type];
+    return `${combine === 'add' ? 'atomicAdd' : 'atomicMax'}((${name}*)${pointer}, (${name})${value})`;
+  },
+  formulas: {
+    // A product with a stated rounding is never contracted with an addition, whatever the compiler's options.
+    mul: (_code, type, a, b) => (isFloat(type) ? `__${type === 'f32' ? 'f' : 'd'}mul_rn(${a}, ${b})` : undefined),
+    mulhi: (_code, _type, a, b) => `__umulhi(${a}, ${b})`,
+    min: extreme('min'),
+    max: extreme('max'),
+    toF16: helper('unsigned', 'custos_to_f16', 'float x', `  ${narrowTo('f16')}`),
+    toBF16: helper('unsigned', 'custos_to_bf16', 'float x', fromAmpere(narrowTo('bf16'), BF16_BY_HAND)),
+    fromF16: helper('float', 'custos_from_f16', 'unsigned h', `  ${WIDEN_F16}`),
+  },
+});

@@ -1,0 +1,94 @@
+/** OpenCL C 1.2, with 16-bit floats as storage only. */
+import { BYTES, cDialect, type CDatatype, type Code, type Dialect, type ValueType } from '@custos/core/backend';
+
+export interface OpenCLFeatures {
+  /** `cl_khr_fp64`. */
+  readonly f64: boolean;
+  /** `cl_khr_int64_base_atomics`. */
+  readonly int64Atomics: boolean;
+}
+
+const TYPES = {
+  bool: 'bool',
+  u8: 'uchar',
+  u16: 'ushort',
+  i32: 'int',
+  u32: 'uint',
+  i64: 'long',
+  u64: 'ulong',
+  f32: 'float',
+} satisfies CDatatype;
+
+const typeName = (type: ValueType): string => (type === 'f64' ? 'double' : TYPES[type]);
+
+const TO_F16 = `uint custos_to_f16(float x) {
+  ushort bits;
+  vstore_half_rte(x, 0, (__private half*)&bits);
+  return bits;
+}`;
+
+const FROM_F16 = `float custos_from_f16(uint word) {
+  const ushort bits = (ushort)word;
+  return vload_half(0, (const __private half*)&bits);
+}`;
+
+/** Adds by compare-and-exchange, as OpenCL has no atomics on floats. */
+function floatAdder(code: Code, type: ValueType): string {
+  const [float, bits, exchange] =
+    type === 'f32' ? ['float', 'uint', 'atomic_cmpxchg'] : ['double', 'ulong', 'atom_cmpxchg'];
+  const name = `custos_atomic_add_${type}`;
+  return code.helper(
+    name,
+    () => `void ${name}(volatile __global ${bits}* target, ${float} value) {
+  ${bits} seen = *target, expected;
+  do {
+    expected = seen;
+    seen = ${exchange}(target, expected, as_${bits}(as_${float}(expected) + value));
+  } while (seen != expected);
+}`,
+  );
+}
+
+/** Each half is added by itself, the lower one's carry with the upper. The sum is right once all have ended. */
+const ADD_IN_HALVES = `void custos_atomic_add_halves(volatile __global ulong* target, ulong value) {
+  volatile __global uint* halves = (volatile __global uint*)target;
+  const uint low = (uint)value;
+  const uint before = atomic_add(halves, low);
+  atomic_add(halves + 1, (uint)(value >> 32) + (before + low < low ? 1u : 0u));
+}`;
+
+/** A device with `f64` but without 64-bit atomics cannot scatter-add `f64`, and must not list that dtype. */
+export function openclDialect({ f64, int64Atomics }: OpenCLFeatures): Dialect {
+  const enable = (extension: string): string => `#pragma OPENCL EXTENSION ${extension} : enable`;
+  return cDialect({
+    types: f64 ? { ...TYPES, f64: 'double' } : TYPES,
+    preamble: [
+      '#pragma OPENCL FP_CONTRACT OFF',
+      ...(f64 ? [enable('cl_khr_fp64')] : []),
+      ...(int64Atomics ? [enable('cl_khr_int64_base_atomics')] : []),
+    ],
+    longSuffix: 'l',
+    floatSuffix: '',
+    globalQualifier: '__global ',
+    sharedQualifier: '__local ',
+    functionQualifier: '',
+    kernelPrefix: (groupSize) => `__kernel __attribute__((reqd_work_group_size(${groupSize}, 1, 1))) void`,
+    localId: '((uint)get_local_id(0))',
+    groupId: ['((uint)get_group_id(0))', '((uint)get_group_id(1))', '((uint)get_group_id(2))'],
+    barrier: 'barrier(CLK_LOCAL_MEM_FENCE);',
+    bitcast: (_from, to, value) => `as_${typeName(to)}(${value})`,
+    vector: (words) => `(uint${words.length})(${words.join(', ')})`,
+    atomic(code, type, combine, pointer, value): string {
+      if (combine === 'max') return `atomic_max((volatile __global int*)${pointer}, ${value})`;
+      if (type === 'f32' || type === 'f64') return `${floatAdder(code, type)}(${pointer}, ${value})`;
+      if (BYTES[type] === 4) return `atomic_add(${pointer}, as_uint(${value}))`;
+      const add = int64Atomics ? 'atom_add' : code.helper('custos_atomic_add_halves', () => ADD_IN_HALVES);
+      return `${add}(${pointer}, as_ulong(${value}))`;
+    },
+    formulas: {
+      mulhi: (_code, _type, a, b) => `mul_hi(${a}, ${b})`,
+      toF16: (code, _type, x) => `${code.helper('custos_to_f16', () => TO_F16)}(${x})`,
+      fromF16: (code, _type, bits) => `${code.helper('custos_from_f16', () => FROM_F16)}(${bits})`,
+    },
+  });
+}
