@@ -1,1 +1,2 @@
-export {};
+export type { OpenCLDescription } from './devices.js';
+export { CLPtr, type HostView } from './ptr.js';

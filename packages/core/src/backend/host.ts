@@ -2,6 +2,7 @@
 interface Host {
   readonly process?: { readonly env?: Readonly<Record<string, string | undefined>> };
   readonly performance: { now(): number };
+  structuredClone<T>(value: T, options: { transfer: readonly T[] }): T;
 }
 
 const host = globalThis as unknown as Host;
@@ -16,4 +17,15 @@ export async function timeOnHost(run: () => void): Promise<number> {
   const start = host.performance.now();
   run();
   return host.performance.now() - start;
+}
+
+/** The same memory in a new buffer, with the old one detached; `undefined` where the host will not give it up. */
+export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
+  try {
+    const moved = host.structuredClone(buffer, { transfer: [buffer] });
+    // Node 20 copies a buffer that it cannot transfer.
+    return buffer.byteLength === 0 && moved.byteLength > 0 ? moved : undefined;
+  } catch {
+    return undefined;
+  }
 }

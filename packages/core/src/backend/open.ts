@@ -7,6 +7,8 @@ export interface DeviceDescription {
   /** What `open({ index })` takes. */
   readonly index: number;
   readonly name: string;
+  /** True where a GPU interface is served by the CPU, as by PoCL or SwiftShader. */
+  readonly software?: boolean;
 }
 
 /** The device that `index` names, or else the environment variable, or else the first. */

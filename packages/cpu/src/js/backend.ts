@@ -2,6 +2,7 @@
 import { DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
+  detach,
   DTYPES,
   indexOutOfRange,
   messageOf,
@@ -36,17 +37,6 @@ interface JsProgram extends Program {
 function programOf(run: Runner): JsProgram {
   // A program holds nothing but closures, which the garbage collector frees.
   return { run, scratchBytes: 0, dispose: () => undefined };
-}
-
-/** The same memory in a new buffer, with the old one detached; `undefined` where the host will not give it up. */
-function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
-  try {
-    const moved = structuredClone(buffer, { transfer: [buffer] });
-    // Node 20 copies a buffer that it cannot transfer.
-    return buffer.byteLength === 0 && moved.byteLength > 0 ? moved : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 class JsBackend implements Backend<JsPtr, JsProgram> {

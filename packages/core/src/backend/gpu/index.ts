@@ -1,3 +1,4 @@
+export { BinaryCache, type BinaryCacheHost } from './binary-cache.js';
 export { cDialect, type CFlavour } from './c-dialect.js';
 export type { Code, Loop } from './code.js';
 export type * from './dialect.js';

@@ -1,0 +1,234 @@
+import {
+  DeviceError,
+  DeviceLostError,
+  DeviceUnavailableError,
+  type AllocFlag,
+  type CustosError,
+  type DeviceInfo,
+  type DType,
+  type TypedArray,
+} from '@custos/core';
+import {
+  BYTES,
+  convertedLength,
+  indexOutOfRange,
+  isFloat,
+  messageOf,
+  planKernel,
+  type Backend,
+  type Command,
+  type Dialect,
+  type GemmKernel,
+  type GpuTarget,
+  type HostLoan,
+  type Kernel,
+  type Limits,
+  type RecordedCommand,
+  type Recording,
+} from '@custos/core/backend';
+import type { DeviceFacts, NativeContext } from './addon.js';
+import { hasExtension, infoOf, limitsOf, targetOf } from './capabilities.js';
+import { Compiler } from './compiler.js';
+import type { FoundDevice } from './devices.js';
+import { openclDialect } from './dialect.js';
+import { translate } from './errors.js';
+import { finishAtExit } from './exit.js';
+import { LaunchList } from './launch-list.js';
+import { Memory } from './memory.js';
+import { GeneratedProgram, type CLProgram, type Encoder } from './program.js';
+import { CLPtr, type HostView } from './ptr.js';
+import { RawProgram } from './raw-program.js';
+import { recordedEncoding } from './recording.js';
+
+const NO_FAULT = new Uint8Array(4);
+
+export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
+  readonly primitives = 1;
+  readonly info: DeviceInfo;
+  readonly limits: Limits;
+  readonly gemmDTypes: readonly DType[];
+  readonly #facts: DeviceFacts;
+  readonly #target: GpuTarget;
+  readonly #dialect: Dialect;
+  readonly #native: NativeContext;
+  readonly #memory: Memory;
+  readonly #compiler: Compiler;
+  readonly #encoder: Encoder;
+  readonly #faultFlag: number;
+  readonly #forget: () => void;
+  #mayHaveFaulted = false;
+  /** Why no call can succeed any more. */
+  #ended: CustosError | undefined;
+
+  constructor({ facts, createContext }: FoundDevice) {
+    this.#facts = facts;
+    this.info = infoOf(facts);
+    this.limits = limitsOf(facts);
+    this.gemmDTypes = this.info.dtypes.filter(isFloat);
+    this.#target = targetOf(facts);
+    this.#dialect = openclDialect({
+      f64: this.info.dtypes.includes('f64'),
+      int64Atomics: hasExtension(facts, 'cl_khr_int64_base_atomics'),
+    });
+    try {
+      this.#native = createContext();
+    } catch (error) {
+      throw new DeviceUnavailableError(`OpenCL: ${this.info.name} could not be opened: ${messageOf(error)}`);
+    }
+    this.#forget = finishAtExit(this.#native);
+    this.#memory = new Memory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
+    this.#compiler = new Compiler(this.#native, facts);
+    this.#faultFlag = this.#call(() => this.#native.alloc(16, false));
+    this.#call(() => this.#native.write(this.#faultFlag, 0, NO_FAULT));
+    this.#encoder = {
+      list: new LaunchList(this.#native),
+      handleOf: (ptr) => this.#memory.handleOf(ptr),
+      faultFlag: () => {
+        this.#mayHaveFaulted = true;
+        return this.#faultFlag;
+      },
+    };
+  }
+
+  get compiles(): number {
+    return this.#compiler.count;
+  }
+
+  alloc(bytes: number): CLPtr {
+    return this.#call(() => this.#memory.alloc(bytes));
+  }
+
+  adopt(array: TypedArray): CLPtr | undefined {
+    return this.#call(() => this.#memory.adopt(array));
+  }
+
+  /** A pointer to another device's memory, which `hostView` lends for each use. */
+  borrow(bytes: number, hostView: HostView): CLPtr {
+    return this.#call(() => this.#memory.borrow(bytes, hostView));
+  }
+
+  free(ptr: CLPtr): void {
+    try {
+      this.#memory.free(ptr);
+    } catch (error) {
+      // Only a device that is closed or lost fails here, and its next call says so.
+      this.#note(error);
+    }
+  }
+
+  convert(ptr: CLPtr, dtype: DType, flag: AllocFlag, len: number = convertedLength(ptr, dtype)): CLPtr {
+    return new CLPtr(ptr.allocation, len, dtype, flag);
+  }
+
+  write(ptr: CLPtr, byteOffset: number, data: Uint8Array): void {
+    this.#call(() => this.#native.write(this.#memory.handleOf(ptr), byteOffset, data));
+  }
+
+  async read(ptr: CLPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    const target = new Uint8Array(byteLength);
+    await this.#checked(() => this.#native.read(this.#memory.handleOf(ptr), byteOffset, target));
+    return target.buffer;
+  }
+
+  lend(ptr: CLPtr, byteOffset: number, byteLength: number): HostLoan | undefined {
+    return this.#call(() => ptr.hostView?.(byteOffset, byteLength));
+  }
+
+  compile(kernel: Kernel): CLProgram {
+    const elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
+    return this.#call(() =>
+      kernel.kind === 'raw'
+        ? new RawProgram(kernel, elementBytes, this.#compiler, this.#facts)
+        : new GeneratedProgram(planKernel(kernel, this.#dialect, this.#target), elementBytes, this.#compiler),
+    );
+  }
+
+  gemm(kernel: GemmKernel): CLProgram {
+    return this.compile(kernel);
+  }
+
+  submit(commands: readonly Command<CLPtr, CLProgram>[]): void {
+    this.#call(() => this.#native.run(this.#encode(commands)));
+  }
+
+  timed(command: Command<CLPtr, CLProgram>): Promise<number> {
+    return this.#wait(() => this.#native.runTimed(this.#encode([command])));
+  }
+
+  record(commands: readonly RecordedCommand<CLProgram>[]): Recording<CLPtr> {
+    const encode = this.#call(() => recordedEncoding(commands));
+    const { list } = this.#encoder;
+    return {
+      replay: (bindings, byteOffsets, scalars) =>
+        this.#call(() => {
+          list.length = 0;
+          encode(this.#encoder, bindings, byteOffsets, scalars);
+          this.#native.run(list.length);
+        }),
+      dispose: () => undefined,
+    };
+  }
+
+  sync(): Promise<void> {
+    return this.#checked(() => this.#native.sync());
+  }
+
+  dispose(): void {
+    this.#ended ??= new DeviceError('OpenCL: the device has been disposed of');
+    this.#forget();
+    this.#memory.close();
+    this.#native.close();
+  }
+
+  /** Gives the words written. */
+  #encode(commands: readonly Command<CLPtr, CLProgram>[]): number {
+    const { list } = this.#encoder;
+    list.length = 0;
+    for (const { program, buffers, offsets, scalars, scratch } of commands) {
+      program.encode(this.#encoder, buffers, offsets, scalars, scratch);
+    }
+    return list.length;
+  }
+
+  /** Every use of the addon goes through here. */
+  #call<T>(action: () => T): T {
+    if (this.#ended) throw this.#ended;
+    try {
+      try {
+        return action();
+      } finally {
+        this.#memory.giveBack();
+      }
+    } catch (error) {
+      throw this.#note(error);
+    }
+  }
+
+  async #wait<T>(start: () => Promise<T>): Promise<T> {
+    try {
+      return await this.#call(start);
+    } catch (error) {
+      throw this.#note(error);
+    }
+  }
+
+  /** Waits as `#wait` does, and then reports an index out of range in the work before it, once. */
+  async #checked(start: () => Promise<void>): Promise<void> {
+    if (!this.#mayHaveFaulted) return this.#wait(start);
+    this.#mayHaveFaulted = false;
+    const flag = new Uint8Array(NO_FAULT.length);
+    const readFlag = (): Promise<void> => {
+      const read = this.#native.read(this.#faultFlag, 0, flag);
+      this.#native.write(this.#faultFlag, 0, NO_FAULT);
+      return read;
+    };
+    await Promise.all([this.#wait(start), this.#wait(readFlag)]);
+    if (flag.some(Boolean)) throw indexOutOfRange();
+  }
+
+  #note(error: unknown): CustosError {
+    const translated = translate(error);
+    if (translated instanceof DeviceLostError) this.#ended ??= translated;
+    return translated;
+  }
+}

@@ -1,0 +1,82 @@
+/** One launch form of a user's kernel. */
+import { CompileError, type DType } from '@custos/core';
+import { BYTES, toBF16Bits, toF16Bits, type Dim3Size, type HostValue, type RawKernel } from '@custos/core/backend';
+import type { DeviceFacts, KernelParameter } from './addon.js';
+import type { Compiler, UserKernel } from './compiler.js';
+import type { CLProgram, Encoder } from './program.js';
+import type { CLPtr } from './ptr.js';
+import { checkLaunch } from './raw-signature.js';
+
+const WITH_OFFSETS = 'custos_with_offsets';
+
+/**
+ * OpenCL binds only whole buffers, and sub-buffers that start on a boundary of 128 bytes or more. So a launch on a view
+ * goes through a second kernel, which takes a byte offset after each buffer and calls the user's.
+ */
+function sourceWithOffsets(source: string, name: string, parameters: readonly KernelParameter[]): string {
+  const declared = parameters.map(({ space, type }, i) => {
+    if (space === 'private') return `${type} custos_${i}`;
+    return `__${space} char* custos_${i}${space === 'local' ? ' ' : `, ulong custos_offset_${i}`}`;
+  });
+  const passed = parameters.map(({ space }, i) => {
+    if (space === 'private') return `custos_${i}`;
+    return `(__${space} void*)(custos_${i}${space === 'local' ? '' : ` + custos_offset_${i}`})`;
+  });
+  return `${source}\n\n__kernel void ${WITH_OFFSETS}(${declared.join(', ')}) {\n  ${name}(${passed.join(', ')});\n}`;
+}
+
+function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue): void {
+  if (typeof value === 'bigint') view.setBigUint64(at, value, true);
+  else if (dtype === 'f64') view.setFloat64(at, value, true);
+  else if (dtype === 'f32') view.setFloat32(at, value, true);
+  else view.setUint32(at, dtype === 'f16' ? toF16Bits(value) : dtype === 'bf16' ? toBF16Bits(value) : value, true);
+}
+
+export class RawProgram implements CLProgram {
+  readonly scratchBytes = 0;
+  readonly #kernel: RawKernel;
+  readonly #block: Dim3Size;
+  readonly #direct: UserKernel;
+  readonly #buildWithOffsets: () => UserKernel;
+  #withOffsets: UserKernel | undefined;
+
+  constructor(
+    kernel: RawKernel,
+    readonly elementBytes: readonly number[],
+    compiler: Compiler,
+    facts: DeviceFacts,
+  ) {
+    const { source, name } = kernel;
+    if (typeof source !== 'string')
+      throw new CompileError(`kernel ${name}: OpenCL takes source text, not a binary`, '');
+    this.#kernel = kernel;
+    this.#direct = compiler.user(source, name);
+    this.#block = checkLaunch(kernel, this.#direct, facts);
+    this.#buildWithOffsets = () =>
+      compiler.user(sourceWithOffsets(source, name, this.#direct.parameters), WITH_OFFSETS);
+  }
+
+  encode(encoder: Encoder, buffers: readonly CLPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
+    const { list } = encoder;
+    const { grid, parameters, sharedBytes } = this.#kernel;
+    const shifted = this.elementBytes.some((_, operand) => offsets[operand] !== 0);
+    list.launch((shifted ? (this.#withOffsets ??= this.#buildWithOffsets()) : this.#direct).handle, grid, this.#block);
+    for (const parameter of parameters) {
+      if (parameter.kind === 'buffer') {
+        const { operand } = parameter;
+        list.memory(encoder.handleOf(buffers[operand]!));
+        if (!shifted) continue;
+        const at = list.value(8);
+        list.view.setBigUint64(at, BigInt(offsets[operand]! * this.elementBytes[operand]!), true);
+      } else if (parameter.kind === 'scalar') {
+        const at = list.value(BYTES[parameter.dtype]);
+        writeScalar(list.view, at, parameter.dtype, scalars[parameter.slot]!);
+      }
+    }
+    if (sharedBytes > 0) list.local(sharedBytes);
+  }
+
+  dispose(): void {
+    // The kernels are the compiler's, and the program holds nothing else.
+  }
+}
