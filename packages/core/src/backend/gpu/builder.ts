@@ -23,6 +23,8 @@ export interface PassOptions {
   readonly name: string;
   readonly groupSize: number;
   readonly operands: readonly Operand[];
+  /** Operands that the template added itself, with their byte offsets in the scratch memory. */
+  readonly scratchOperands?: ReadonlyMap<number, number>;
   /** The type of indices into memory: see `indexTypeOf`. `u32` by default. */
   readonly indexType?: IndexType;
 }
@@ -144,18 +146,22 @@ export class KernelBuilder extends Code {
     };
   }
 
+  /** Whether `index` is below `end`, and an index that is safe to load from: the same if so, else 0. */
+  clamp(index: string, end: string): { index: string; live: string } {
+    const named = this.index(index);
+    const live = this.constant('bool', `${named} < ${end}`);
+    return { index: this.index(this.select(live, named, this.toIndex(0))), live };
+  }
+
+  /** Multiplies the last coordinate, which counts runs of `lanes` elements, so that it counts elements. */
+  scaleLast(coordinates: readonly string[], lanes: number): readonly string[] {
+    if (lanes === 1) return coordinates;
+    return coordinates.with(-1, this.index(`${coordinates.at(-1)} * ${this.toIndex(lanes)}`));
+  }
+
   operand(operand: number): View {
-    let view = this.views.get(operand);
-    if (!view) {
-      const first = this.dialect.bindsOnce ? (this.context.aliases?.[operand] ?? operand) : operand;
-      view = {
-        binding: this.bind(`operand ${first}`, { kind: 'operand', operand: first, written: false }),
-        dtype: this.options.operands[operand]!.dtype,
-        offset: this.parameters.add(this.offsetType, { offsetOf: operand }),
-      };
-      this.views.set(operand, view);
-    }
-    return view;
+    if (!this.views.has(operand)) this.views.set(operand, this.viewOf(operand));
+    return this.views.get(operand)!;
   }
 
   /** The scratch memory from `byteOffset` on, which is a multiple of 16. */
@@ -277,6 +283,15 @@ export class KernelBuilder extends Code {
       ),
       ...packing,
     };
+  }
+
+  private viewOf(operand: number): View {
+    const { dtype } = this.options.operands[operand]!;
+    const inScratch = this.options.scratchOperands?.get(operand);
+    if (inScratch !== undefined) return this.scratch(dtype, inScratch);
+    const first = this.dialect.bindsOnce ? (this.context.aliases?.[operand] ?? operand) : operand;
+    const binding = this.bind(`operand ${first}`, { kind: 'operand', operand: first, written: false });
+    return { binding, dtype, offset: this.parameters.add(this.offsetType, { offsetOf: operand }) };
   }
 
   private bind(key: string, source: GpuBinding): BoundMemory {

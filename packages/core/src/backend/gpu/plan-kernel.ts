@@ -3,7 +3,10 @@ import type { Kernel, RawKernel } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import type { PlanContext } from './builder.js';
 import type { Dialect } from './dialect.js';
+import { planMap } from './map.js';
 import type { GpuPlan, GpuTarget } from './plan.js';
+import { planReduce } from './reduce.js';
+import { planScatter } from './scatter.js';
 
 /**
  * The limits of the templates. A pass binds at most two allocations besides its operands, so a backend with few
@@ -23,6 +26,12 @@ export function planKernel(
 ): GpuPlan {
   const context: PlanContext = { dialect, target, aliases };
   switch (kernel.kind) {
+    case 'map':
+      return planMap(kernel, context);
+    case 'reduce':
+      return planReduce(kernel, context);
+    case 'scatter':
+      return planScatter(kernel, context);
     default:
       throw new CustosError(`no template for ${kernel.kind} kernels on ${context.target.computeUnits} units`);
   }
