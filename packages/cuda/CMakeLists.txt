@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.19)
+project(custos_cuda CXX)
+
+include(../../tools/native/addon.cmake)
+
+custos_addon(custos_cuda
+  native/addon.cc
+  native/array.cc
+  native/blas.cc
+  native/compiler.cc
+  native/device.cc
+  native/device_exports.cc
+  native/driver.cc
+  native/graph.cc
+  native/memory.cc
+  native/step.cc
+  native/transfer.cc)

@@ -1,0 +1,87 @@
+// One opened card: all that JS holds handles to, and the decoding of its commands.
+#pragma once
+
+#include <napi.h>
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "array.h"
+#include "custos/handle_table.h"
+#include "custos/waiter.h"
+#include "graph.h"
+#include "memory.h"
+#include "transfer.h"
+
+namespace custos {
+
+// For the JS thread that opened it, with its context current.
+class Device {
+ public:
+  Device(Napi::Env env, int index, cu::Context primary);
+  ~Device();
+
+  // `words` is where JS writes steps; commands.ts gives their form.
+  void SetCommandBuffer(Napi::Float64Array words);
+  void Submit(size_t length);
+  void Replay(Graph& graph, size_t length);
+
+  uint32_t Register(Napi::TypedArray array);
+  void Free(uint32_t handle);
+  // The address of a range that is about to be used on the current stream.
+  cu::Address Use(uint32_t handle, uint64_t offset, uint64_t length);
+  Napi::Value Read(uint32_t handle, uint64_t offset, Napi::ArrayBuffer into);
+
+  // Handle 0 is the device's own stream.
+  std::shared_ptr<cu::StreamTag> StreamOf(uint32_t handle) const;
+  uint32_t AddStream();
+  void RemoveStream(uint32_t handle);
+  // Resolves when the work so far has ended on every stream.
+  Napi::Value Sync();
+  // Blocks until then.
+  void Drain() const;
+  // Runs `wait` on the waiting thread, and resolves to `undefined`.
+  Napi::Value Await(std::function<void()> wait);
+
+  const int card;
+  const cu::Context context;
+  const std::shared_ptr<cu::StreamTag> own_stream;
+  Queue queue;
+  Uploader uploader;
+  Downloader downloader;
+  std::shared_ptr<Blas> blas;
+  HandleTable<Kernel> kernels{"kernel"};
+  HandleTable<Gemm> gemms{"matrix product"};
+  HandleTable<Graph> graphs{"graph"};
+  HandleTable<Event> events{"event"};
+  HandleTable<Array> arrays{"array"};
+  HandleTable<ArrayView> views{"texture or surface"};
+  HandleTable<Memory> memory{"allocation"};
+  Waiter waiter;
+
+ private:
+  class Reader;
+
+  void Decode(Reader& reader, Step& step);
+  void DecodeLaunch(Reader& reader, Step& step);
+  cu::Address DecodeAddress(Reader& reader, uint64_t length);
+
+  HandleTable<cu::StreamTag> streams_{"stream"};
+  std::vector<cu::Stream> all_streams_;
+  // Keeps registered memory from being collected.
+  std::unordered_map<uint32_t, Napi::Reference<Napi::TypedArray>> registered_;
+  Napi::Reference<Napi::Float64Array> command_buffer_;
+  const double* command_words_ = nullptr;
+  size_t command_capacity_ = 0;
+  // Reused, so that a warm call allocates nothing.
+  Step step_;
+  std::vector<Step> steps_;
+  std::vector<cu::Address> allocations_;
+};
+
+// The object that JS drives a card through. NativeDevice in native.ts describes it.
+Napi::Object OpenDevice(Napi::Env env, int card);
+
+}  // namespace custos

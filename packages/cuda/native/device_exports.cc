@@ -1,0 +1,228 @@
+// A Device as JS sees it: arguments are checked and converted here, and nothing is decided.
+#include <optional>
+
+#include "device.h"
+#include "exports.h"
+
+namespace custos {
+namespace {
+
+// Shared by the exported functions. The device ends with `close`, with their collection, or with the thread.
+struct Session {
+  Session(Napi::Env env, int card, cu::Context context)
+      : device(std::make_unique<Device>(env, card, context)), teardown(env, [this] { device.reset(); }) {}
+
+  std::unique_ptr<Device> device;
+  TeardownHook teardown;
+};
+
+class Exporter {
+ public:
+  Exporter(Napi::Object target, std::shared_ptr<Session> session) : target_(target), session_(std::move(session)) {}
+
+  template <typename Body>
+  void operator()(const char* name, Body body) const {
+    Export(target_, name, [session = session_, body](Call call) {
+      if (!session->device) throw std::logic_error("the device is closed");
+      CU(cuCtxSetCurrent, session->device->context);
+      return body(*session->device, call);
+    });
+  }
+
+ private:
+  Napi::Object target_;
+  std::shared_ptr<Session> session_;
+};
+
+Napi::Object Describe(Napi::Env env, cu::Address address) {
+  const PointerFacts facts(address);
+  const bool page_locked = facts.memory_type == cu::kMemoryHost && !facts.managed;
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("headAddress", Napi::BigInt::New(env, static_cast<uint64_t>(address)));
+  result.Set("memoryType", facts.memory_type == 0 ? "host" : page_locked ? "pageLocked" : "device");
+  result.Set("bufferId", Napi::BigInt::New(env, static_cast<uint64_t>(facts.buffer_id)));
+  return result;
+}
+
+// The loan keeps the memory until it ends, even past the device's end.
+Napi::Object Lend(Napi::Env env, const std::shared_ptr<Memory>& memory, uint64_t offset, uint64_t length) {
+  void* const data = memory->HostAt(offset, length);
+  memory->Drain();
+  const auto held = std::make_shared<std::shared_ptr<Memory>>(memory);
+  Napi::Object loan = Napi::Object::New(env);
+  loan.Set("buffer", Napi::ArrayBuffer::New(env, data, length, [held](Napi::Env, void*) { held->reset(); }));
+  Export(loan, "end", [held](Call call) {
+    call.This().As<Napi::Object>().Get("buffer").As<Napi::ArrayBuffer>().Detach();
+    held->reset();
+  });
+  return loan;
+}
+
+void ExportMemory(const Exporter& add) {
+  add("alloc", [](Device& device, Call call) {
+    const auto kind = static_cast<Memory::Kind>(std::min<uint32_t>(ToUint32(call[1]), Memory::kRegistered));
+    return device.memory.Add(std::make_shared<Memory>(device.context, kind, ToSize(call[0])));
+  });
+  add("register", [](Device& device, Call call) { return device.Register(call[0].As<Napi::TypedArray>()); });
+  add("lead", [](Device& device, Call call) { return device.memory.Get(ToUint32(call[0])).lead(); });
+  add("free", [](Device& device, Call call) { device.Free(ToUint32(call[0])); });
+  add("write", [](Device& device, Call call) {
+    const Bytes bytes = ToBytes(call[2]);
+    const cu::Address to = device.Use(ToUint32(call[0]), ToSize(call[1]), bytes.size);
+    device.uploader.Upload(to, bytes.data, bytes.size, device.queue.stream());
+  });
+  add("read", [](Device& device, Call call) {
+    return device.Read(ToUint32(call[0]), ToSize(call[1]), call[2].As<Napi::ArrayBuffer>());
+  });
+  add("lend", [](Device& device, Call call) {
+    return Lend(call.Env(), device.memory.Share(ToUint32(call[0])), ToSize(call[1]), ToSize(call[2]));
+  });
+  add("describe", [](Device& device, Call call) {
+    return Describe(call.Env(), device.memory.Get(ToUint32(call[0])).At(ToSize(call[1]), 0));
+  });
+  add("describeHost",
+      [](Device&, Call call) { return Describe(call.Env(), reinterpret_cast<cu::Address>(ToBytes(call[0]).data)); });
+  add("memoryInfo", [](Device&, Call call) {
+    size_t free, total;
+    CU(cuMemGetInfo_v2, &free, &total);
+    Napi::Object info = Napi::Object::New(call.Env());
+    info.Set("free", free);
+    info.Set("total", total);
+    return info;
+  });
+}
+
+void ExportArrays(const Exporter& add) {
+  add("addArray", [](Device& device, Call call) {
+    const unsigned flags = (ToBool(call[5]) ? cu::kArrayLayered : 0) | (ToBool(call[6]) ? cu::kArraySurface : 0);
+    const cu::ArrayDescriptor descriptor = {ToUint32(call[0]), ToUint32(call[1]),
+                                            ToUint32(call[2]), static_cast<int>(ToUint32(call[3])),
+                                            ToUint32(call[4]), flags};
+    return device.arrays.Add(std::make_shared<Array>(descriptor));
+  });
+  add("removeArray", [](Device& device, Call call) { device.arrays.Remove(ToUint32(call[0])); });
+  add("arrayAddress", [](Device& device, Call call) {
+    return Napi::BigInt::New(call.Env(), reinterpret_cast<uint64_t>(device.arrays.Get(ToUint32(call[0])).get()));
+  });
+  add("copyArray", [](Device& device, Call call) {
+    Array& array = device.arrays.Get(ToUint32(call[0]));
+    const cu::Address linear = device.Use(ToUint32(call[1]), ToSize(call[2]), array.bytes());
+    device.queue.Use(array);
+    array.Copy(linear, ToBool(call[3]), device.queue.stream());
+  });
+  add("addTexture", [](Device& device, Call call) {
+    const auto mode = static_cast<int>(ToUint32(call[1]));
+    const cu::TextureDescriptor sampling = {
+        {mode, mode, mode}, static_cast<int>(ToUint32(call[2])), ToUint32(call[3]), {}};
+    return device.views.Add(std::make_shared<ArrayView>(device.arrays.Share(ToUint32(call[0])), &sampling));
+  });
+  add("addSurface", [](Device& device, Call call) {
+    return device.views.Add(std::make_shared<ArrayView>(device.arrays.Share(ToUint32(call[0])), nullptr));
+  });
+  add("removeView", [](Device& device, Call call) { device.views.Remove(ToUint32(call[0])); });
+}
+
+Matrix ToMatrix(const Napi::Value& value) {
+  const auto matrix = value.As<Napi::Object>();
+  return {ToSize(matrix.Get("rows")),        ToSize(matrix.Get("columns")),    ToSize(matrix.Get("leading")),
+          ToSize(matrix.Get("batchStride")), ToBool(matrix.Get("transposed")), ToUint32(matrix.Get("alignment"))};
+}
+
+void ExportPrograms(const Exporter& add) {
+  add("addKernel", [](Device& device, Call call) {
+    const Bytes image = ToBytes(call[0]);
+    const auto kernel =
+        std::make_shared<Kernel>(std::string(image.data, image.data + image.size), ToText(call[1]), device.card);
+    Napi::Object result = Napi::Object::New(call.Env());
+    result.Set("handle", device.kernels.Add(kernel));
+    result.Set("maxThreads", kernel->max_threads);
+    result.Set("maxSharedBytes", kernel->max_shared_bytes);
+    if (kernel->parameter_bytes) result.Set("parameterBytes", ToArray(call.Env(), *kernel->parameter_bytes));
+    return result;
+  });
+  add("removeKernel", [](Device& device, Call call) {
+    device.Drain();
+    device.kernels.Remove(ToUint32(call[0]));
+  });
+  add("loadBlas", [](Device& device, Call call) { device.blas = std::make_shared<Blas>(ToText(call[0])); });
+  add("addGemm", [](Device& device, Call call) {
+    if (!device.blas) throw std::logic_error("cuBLAS is not loaded");
+    const Product product = {static_cast<int>(ToUint32(call[0])),
+                             ToUint32(call[1]),
+                             {ToMatrix(call[2]), ToMatrix(call[3]), ToMatrix(call[4])},
+                             ToSize(call[5])};
+    const auto gemm = std::make_shared<Gemm>(device.blas, product);
+    if (!gemm->supported()) return call.Env().Undefined();
+    Napi::Object result = Napi::Object::New(call.Env());
+    result.Set("handle", device.gemms.Add(gemm));
+    result.Set("workspaceBytes", gemm->bytes(Gemm::kOperands - 1));
+    return Napi::Value(result);
+  });
+  add("removeGemm", [](Device& device, Call call) { device.gemms.Remove(ToUint32(call[0])); });
+  add("addGraph", [](Device& device, Call call) {
+    const auto after = ToVector(call[0], [](const Napi::Value& list) { return ToVector(list, ToUint32); });
+    return device.graphs.Add(std::make_shared<Graph>(after, ToUint32(call[1])));
+  });
+  add("removeGraph", [](Device& device, Call call) { device.graphs.Remove(ToUint32(call[0])); });
+}
+
+void ExportQueue(const Exporter& add) {
+  add("setCommandBuffer", [](Device& device, Call call) { device.SetCommandBuffer(call[0].As<Napi::Float64Array>()); });
+  add("submit", [](Device& device, Call call) { device.Submit(ToSize(call[0])); });
+  add("replay",
+      [](Device& device, Call call) { device.Replay(device.graphs.Get(ToUint32(call[0])), ToSize(call[1])); });
+  add("sync", [](Device& device, Call) { return device.Sync(); });
+  add("checkHealth", [](Device& device, Call) {
+    const cu::Result state = driver.cuStreamQuery(device.own_stream.get());
+    if (state != cu::kNotReady) Check(state, "the device");
+  });
+  add("addStream", [](Device& device, Call) { return device.AddStream(); });
+  add("removeStream", [](Device& device, Call call) { device.RemoveStream(ToUint32(call[0])); });
+  add("switchStream", [](Device& device, Call call) { device.queue.Switch(device.StreamOf(ToUint32(call[0]))); });
+  add("addEvent", [](Device& device, Call) {
+    const auto event = std::make_shared<Event>(Event::kTimed);
+    event->Record(device.queue.stream());
+    return device.events.Add(event);
+  });
+  add("removeEvent", [](Device& device, Call call) { device.events.Remove(ToUint32(call[0])); });
+  add("delayUntil",
+      [](Device& device, Call call) { device.events.Get(ToUint32(call[0])).Delay(device.queue.stream()); });
+  add("awaitEvent", [](Device& device, Call call) {
+    return device.Await([event = device.events.Share(ToUint32(call[0]))] { event->Wait(); });
+  });
+  add("elapsed", [](Device& device, Call call) {
+    const auto start = device.events.Share(ToUint32(call[0])), end = device.events.Share(ToUint32(call[1]));
+    const auto milliseconds = std::make_shared<float>();
+    return device.waiter.Add(
+        [=, context = device.context] {
+          CU(cuCtxSetCurrent, context);
+          start->Wait();
+          end->Wait();
+          CU(cuEventElapsedTime, milliseconds.get(), start->get(), end->get());
+        },
+        [milliseconds](Napi::Env env) { return Napi::Number::New(env, *milliseconds); });
+  });
+}
+
+}  // namespace
+
+Napi::Object OpenDevice(Napi::Env env, int card) {
+  const cu::Context context = PrimaryContext(card);
+  CU(cuCtxSetCurrent, context);
+  const auto session = std::make_shared<Session>(env, card, context);
+  Napi::Object target = Napi::Object::New(env);
+  const Exporter add(target, session);
+  ExportMemory(add);
+  ExportArrays(add);
+  ExportPrograms(add);
+  ExportQueue(add);
+  Export(target, "close", [session](Call) {
+    const std::unique_ptr<Device> device = std::move(session->device);
+    if (!device) return;
+    driver.cuCtxSetCurrent(device->context);
+    device->waiter.Close();
+  });
+  return target;
+}
+
+}  // namespace custos

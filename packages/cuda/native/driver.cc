@@ -1,0 +1,81 @@
+#include "driver.h"
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "custos/arguments.h"
+#include "custos/shared_library.h"
+
+namespace custos {
+
+cu::Api driver;
+
+namespace {
+
+// A sleeping thread wakes late, so a short wait is spent polling.
+constexpr std::chrono::milliseconds kPollingTime(2);
+
+std::mutex process_mutex;
+
+}  // namespace
+
+void LoadDriver(const std::string& path) {
+  static bool ready = false;
+  const std::lock_guard<std::mutex> lock(process_mutex);
+  if (ready) return;
+  const SharedLibrary library(path);
+#define X(name, ...) library.Bind(driver.name, #name);
+  CUSTOS_DRIVER_FUNCTIONS(X)
+#undef X
+#define X(name, ...) library.BindOptional(driver.name, #name);
+  CUSTOS_OPTIONAL_DRIVER_FUNCTIONS(X)
+#undef X
+  CU(cuInit, 0);
+  ready = true;
+}
+
+cu::Context PrimaryContext(int card) {
+  static std::map<int, cu::Context> contexts;
+  const std::lock_guard<std::mutex> lock(process_mutex);
+  if (!contexts.count(card)) {
+    cu::Context context;
+    CU(cuDevicePrimaryCtxRetain, &context, card);
+    contexts[card] = context;
+  }
+  return contexts[card];
+}
+
+void Fail(cu::Result result, const char* call) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  driver.cuGetErrorName(result, &name);
+  driver.cuGetErrorString(result, &text);
+  const std::string code = name ? name : "CUDA_ERROR_" + std::to_string(result);
+  throw CodedError(code, code + " from " + call + (text ? std::string(": ") + text : ""));
+}
+
+OwnedStream NewStream() {
+  cu::Stream stream;
+  CU(cuStreamCreate, &stream, cu::kStreamNonBlocking);
+  return OwnedStream(stream);
+}
+
+Event::Event(Timing timing) {
+  cu::Event event;
+  CU(cuEventCreate, &event, cu::kEventBlockingSync | (timing == kTimed ? 0 : cu::kEventDisableTiming));
+  event_.reset(event);
+}
+
+void Event::Wait() const {
+  const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
+  do {
+    const cu::Result state = driver.cuEventQuery(get());
+    if (state != cu::kNotReady) return Check(state, "cuEventQuery");
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  CU(cuEventSynchronize, get());
+}
+
+}  // namespace custos

@@ -1,0 +1,45 @@
+// A list of steps that is launched as one CUDA graph, on whatever memory and scalars each call brings.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+#include "step.h"
+
+namespace custos {
+
+// In a loop, results alternate among a few allocations, so a few instances are kept, one for each set of allocations.
+// Whatever else differs from an instance's last launch (a scalar, an offset) is patched into its nodes.
+class Graph {
+ public:
+  // `after[i]` lists the earlier steps that step i waits for.
+  Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances);
+
+  void Launch(const std::vector<Step>& steps, const std::vector<cu::Address>& allocations, cu::Stream stream);
+
+ private:
+  struct Instance {
+    // The driver names the nodes of an executable graph by those of its original.
+    OwnedGraph original;
+    Owned<cu::GraphExec, &cu::Api::cuGraphExecDestroy> executable;
+    std::vector<cu::GraphNode> nodes;
+    std::vector<std::vector<cu::GraphNode>> flat;
+    std::vector<Step> steps;
+    std::vector<cu::Address> allocations;
+  };
+
+  Instance Build(const std::vector<Step>& steps);
+  // False where the driver refuses a change, and the instance is of no more use.
+  bool Patch(Instance& instance, const std::vector<Step>& steps);
+  // The kernels that a library call launches, as a graph.
+  OwnedGraph Capture(const Step& step);
+
+  std::vector<std::vector<uint32_t>> after_;
+  size_t max_instances_;
+  // The most recently launched first.
+  std::list<Instance> instances_;
+  OwnedStream capture_stream_;
+};
+
+}  // namespace custos

@@ -1,0 +1,60 @@
+/** Allocations of every kind of linear memory. */
+import { AllocFlag, OutOfMemoryError } from '@custos/core';
+import type { Connection } from './connection.js';
+import { MEMORY_KINDS } from './native.js';
+import { CUDAPtr } from './ptr.js';
+
+export type MemoryKind = (typeof MEMORY_KINDS)[number];
+
+/** By card, over all of this thread's devices. */
+const managedBytes = new Map<number, number>();
+
+export class Allocator {
+  /** The size of each managed allocation, by handle. */
+  readonly #managed = new Map<number, number>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly card: number,
+  ) {}
+
+  alloc(bytes: number, kind: MemoryKind): CUDAPtr {
+    if (kind === 'managed') this.#checkManaged(bytes);
+    const handle = this.connection.call((native) => native.alloc(bytes, MEMORY_KINDS.indexOf(kind)));
+    if (kind === 'managed') {
+      this.#managed.set(handle, bytes);
+      this.#countManaged(bytes);
+    }
+    return new CUDAPtr(handle, kind, bytes, 'u8', AllocFlag.None);
+  }
+
+  free(handle: number): void {
+    this.#countManaged(-(this.#managed.get(handle) ?? 0));
+    this.#managed.delete(handle);
+    this.connection.release((native) => native.free(handle));
+  }
+
+  /** Closing the connection frees the memory itself. */
+  forgetAll(): void {
+    for (const bytes of this.#managed.values()) this.#countManaged(-bytes);
+    this.#managed.clear();
+  }
+
+  /**
+   * The driver grants any amount of managed memory, and using more than fits can hang the card. Its figure for free
+   * memory leaves out managed pages that are not on the card just now, so all of ours are counted against it.
+   */
+  #checkManaged(bytes: number): void {
+    const { free } = this.connection.call((native) => native.memoryInfo());
+    const held = managedBytes.get(this.card) ?? 0;
+    if (bytes + held <= free) return;
+    throw new OutOfMemoryError(
+      `cuda: managed memory must fit in what the card has free: ${bytes} bytes beside the ${held} already held ` +
+        `exceed the ${free} that are free`,
+    );
+  }
+
+  #countManaged(bytes: number): void {
+    managedBytes.set(this.card, (managedBytes.get(this.card) ?? 0) + bytes);
+  }
+}

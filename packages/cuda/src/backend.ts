@@ -1,0 +1,188 @@
+/** The backend contract on one card. */
+import { DeviceUnavailableError, DTYPES, OutOfMemoryError } from '@custos/core';
+import {
+  chooseDevice,
+  convertedLength,
+  GPU_LIMITS,
+  indexOutOfRange,
+  messageOf,
+  ownsMemory,
+  type AllocFlag,
+  type Backend,
+  type DeviceInfo,
+  type DType,
+  type GemmKernel,
+  type HostLoan,
+  type Kernel,
+  type Limits,
+  type RecordedCommand,
+  type Recording,
+} from '@custos/core/backend';
+import { Allocator, type MemoryKind } from './allocator.js';
+import { Blas, GEMM_TYPES } from './blas.js';
+import { CommandWriter, type CUDACommand, type CUDAProgram } from './commands.js';
+import { Compiler } from './compiler.js';
+import { Connection } from './connection.js';
+import { describeCard, listCards, loadDriver, type Card } from './driver.js';
+import { GeneratedProgram, type Generator } from './generated.js';
+import { KernelCache } from './kernels.js';
+import { CUDAPtr } from './ptr.js';
+import { UserKernels } from './raw.js';
+import { CUDARecording } from './recording.js';
+
+const NO_FAULT = new Uint8Array(4);
+
+function hostBuffer(bytes: number): ArrayBuffer {
+  try {
+    return new ArrayBuffer(bytes);
+  } catch {
+    throw new OutOfMemoryError(`read: the host has no room for ${bytes} bytes`);
+  }
+}
+
+export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
+  readonly primitives = 1;
+  readonly info: DeviceInfo;
+  readonly limits: Limits = GPU_LIMITS;
+  readonly memoryKinds: readonly string[];
+  readonly gemmDTypes = Object.keys(GEMM_TYPES) as DType[];
+  readonly connection: Connection;
+  readonly userKernels: UserKernels;
+  readonly #allocator: Allocator;
+  readonly #generator: Generator;
+  readonly #blas: Blas;
+  readonly #out: CommandWriter;
+  /** Whether a kernel that checks indices has run since the fault word was last read. */
+  readonly #faults = { unchecked: false };
+
+  private constructor(connection: Connection, card: Card, compiler: Compiler, driverVersion: number) {
+    this.info = {
+      backend: 'cuda',
+      name: card.name,
+      dtypes: DTYPES,
+      unifiedMemory: false,
+      maxBufferBytes: card.totalBytes,
+      kernelLanguage: 'cuda',
+    };
+    this.memoryKinds = card.managedMemory ? ['pageLocked', 'managed'] : ['pageLocked'];
+    this.connection = connection;
+    this.userKernels = new UserKernels(connection, compiler, card);
+    this.#allocator = new Allocator(connection, card.index);
+    this.#blas = new Blas(connection, driverVersion);
+    this.#out = new CommandWriter(connection);
+    const fault = this.alloc(16);
+    this.write(fault, 0, NO_FAULT);
+    this.#generator = { connection, compiler, kernels: new KernelCache(connection), target: card.target, fault };
+  }
+
+  static open(index: number | undefined): CUDABackend {
+    const driver = loadDriver();
+    const card = describeCard(driver, chooseDevice(listCards(driver), index, 'CUSTOS_CU_DEVICE_IDX'));
+    const compiler = Compiler.load(driver.version, card.architecture);
+    let connection: Connection | undefined;
+    try {
+      connection = new Connection(driver.open(card.index));
+      return new CUDABackend(connection, card, compiler, driver.version);
+    } catch (error) {
+      connection?.close();
+      throw new DeviceUnavailableError(`cuda: ${card.name} could not be opened: ${messageOf(error)}`);
+    }
+  }
+
+  get compiles(): number {
+    return this.#generator.kernels.loads + this.userKernels.cache.loads;
+  }
+
+  alloc(bytes: number, memory: string = 'device'): CUDAPtr {
+    return this.#allocator.alloc(bytes, memory as MemoryKind);
+  }
+
+  free(ptr: CUDAPtr): void {
+    if (ownsMemory(ptr.flag)) this.#allocator.free(ptr.handle);
+  }
+
+  convert(ptr: CUDAPtr, dtype: DType, flag: AllocFlag, len: number = convertedLength(ptr, dtype)): CUDAPtr {
+    return new CUDAPtr(ptr.handle, ptr.kind, len, dtype, flag);
+  }
+
+  write(ptr: CUDAPtr, byteOffset: number, data: Uint8Array): void {
+    this.connection.call((native) => native.write(ptr.handle, byteOffset, data));
+  }
+
+  async read(ptr: CUDAPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    const [bytes] = await Promise.all([this.#download(ptr, byteOffset, hostBuffer(byteLength)), this.#checkFaults()]);
+    return bytes;
+  }
+
+  lend(ptr: CUDAPtr, byteOffset: number, byteLength: number): HostLoan | undefined {
+    if (ptr.kind === 'device') return undefined;
+    const loan = this.connection.call((native) => native.lend(ptr.handle, byteOffset, byteLength));
+    return { buffer: loan.buffer, byteOffset: 0, end: () => loan.end() };
+  }
+
+  compile(kernel: Exclude<Kernel, GemmKernel>): CUDAProgram {
+    return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new GeneratedProgram(this.#generator, kernel);
+  }
+
+  gemm(kernel: GemmKernel): CUDAProgram {
+    return (
+      (process.env['X_OWN'] ? undefined : this.#blas.gemm(kernel)) ?? new GeneratedProgram(this.#generator, kernel)
+    );
+  }
+
+  submit(commands: readonly CUDACommand[]): void {
+    const out = this.#out;
+    out.length = 0;
+    for (const command of commands) {
+      command.program.encode(out, command, false);
+      if (command.program.checksIndices) this.#faults.unchecked = true;
+    }
+    try {
+      this.connection.native.submit(out.length);
+    } catch (error) {
+      throw this.connection.translate(error);
+    }
+  }
+
+  timed(command: CUDACommand): Promise<number> {
+    const events: number[] = [];
+    return this.connection.call((native) => {
+      try {
+        events.push(native.addEvent());
+        this.submit([command]);
+        events.push(native.addEvent());
+        return this.connection.wait(() => native.elapsed(events[0]!, events[1]!));
+      } finally {
+        for (const event of events) native.removeEvent(event);
+      }
+    });
+  }
+
+  record(commands: readonly RecordedCommand<CUDAProgram>[]): Recording<CUDAPtr> {
+    return new CUDARecording(this.connection, this.#out, this.#faults, commands);
+  }
+
+  async sync(): Promise<void> {
+    await Promise.all([this.connection.wait((native) => native.sync()), this.#checkFaults()]);
+  }
+
+  dispose(): void {
+    this.#allocator.forgetAll();
+    this.connection.close();
+  }
+
+  async #download(ptr: CUDAPtr, byteOffset: number, into: ArrayBuffer): Promise<ArrayBuffer> {
+    await this.connection.wait((native) => native.read(ptr.handle, byteOffset, into));
+    return into;
+  }
+
+  /** The word is read and cleared in the queue's order, so a fault reaches the first read after it and no other. */
+  async #checkFaults(): Promise<void> {
+    if (!this.#faults.unchecked) return;
+    this.#faults.unchecked = false;
+    const { fault } = this.#generator;
+    const clear = async (): Promise<void> => this.write(fault, 0, NO_FAULT);
+    const [word] = await Promise.all([this.#download(fault, 0, new ArrayBuffer(4)), clear()]);
+    if (new Uint32Array(word)[0] !== 0) throw indexOutOfRange();
+  }
+}

@@ -1,0 +1,88 @@
+/** Matrix products through cuBLAS, which is large and so is loaded at the first of them. */
+import { DeviceUnavailableError } from '@custos/core';
+import { BYTES, gemmLayout, type GemmKernel, type Operand } from '@custos/core/backend';
+import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
+import type { Connection } from './connection.js';
+import { CUBLAS, loadLibrary } from './libraries.js';
+import type { NativeMatrix } from './native.js';
+
+/** Values of `cudaDataType`. */
+export const GEMM_TYPES = { f32: 0, f64: 1, f16: 2, bf16: 14 } as const;
+
+const MAX_WORKSPACE_BYTES = 32 * 2 ** 20;
+const MAX_SIZE = 2 ** 31 - 1;
+
+/** cuBLAS is column-major, so it sees a row-major matrix as its transpose. */
+function transposeOf(operand: Operand, rows: number, columns: number): NativeMatrix {
+  const { transposed, leading, batchStride } = gemmLayout(operand);
+  const [length, count] = transposed ? [rows, columns] : [columns, rows];
+  return {
+    rows: length,
+    columns: count,
+    leading: count === 1 ? length : leading,
+    batchStride,
+    transposed,
+    alignment: operand.align * BYTES[operand.dtype],
+  };
+}
+
+class GemmProgram implements CUDAProgram {
+  readonly steps = 1;
+  readonly checksIndices = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly handle: number,
+    readonly scratchBytes: number,
+    readonly elementBytes: readonly number[],
+  ) {}
+
+  encode(out: CommandWriter, { buffers, offsets, scratch }: CUDACommand): void {
+    const size = this.elementBytes[0]!;
+    out.gemm(this.handle);
+    out.address(buffers[1]!, offsets[1]! * size);
+    out.address(buffers[0]!, offsets[0]! * size);
+    out.address(buffers[2]!, offsets[2]! * size);
+    if (this.scratchBytes > 0) out.address(scratch!, 0);
+  }
+
+  dispose(): void {
+    this.connection.release((native) => native.removeGemm(this.handle));
+  }
+}
+
+export class Blas {
+  readonly #connection: Connection;
+  readonly #driverVersion: number;
+  #available: boolean | undefined;
+
+  constructor(connection: Connection, driverVersion: number) {
+    this.#connection = connection;
+    this.#driverVersion = driverVersion;
+  }
+
+  /** `undefined` where cuBLAS is missing, or cannot compute this product. */
+  gemm({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): CUDAProgram | undefined {
+    this.#available ??= this.#load();
+    if (!this.#available || Math.max(batch, m, n, k) > MAX_SIZE) return undefined;
+    const type = GEMM_TYPES[c.dtype as keyof typeof GEMM_TYPES];
+    // Cᵀ = Bᵀ × Aᵀ
+    const matrices = [transposeOf(b, k, n), transposeOf(a, m, k), transposeOf(c, m, n)] as const;
+    const product = this.#connection.call((native) => native.addGemm(type, batch, ...matrices, MAX_WORKSPACE_BYTES));
+    const size = BYTES[c.dtype];
+    return product && new GemmProgram(this.#connection, product.handle, product.workspaceBytes, [size, size, size]);
+  }
+
+  #load(): boolean {
+    const { native } = this.#connection;
+    try {
+      loadLibrary(CUBLAS, this.#driverVersion, (path) => native.loadBlas(path));
+      return true;
+    } catch (error) {
+      if (!(error instanceof DeviceUnavailableError)) throw error;
+      this.#connection.call(() => native.checkHealth());
+      process.emitWarning(`${error.message}. Until then, matmul runs slower kernels of its own`, 'CustosWarning');
+      return false;
+    }
+  }
+}

@@ -1,0 +1,116 @@
+/**
+ * The buffer through which work reaches the addon, so that a launch is one call with one number. It holds steps, in
+ * 8-byte words that are numbers except where they are an argument's value:
+ *
+ * - launch: kernel, grid (3), block (3), shared bytes, count, and for each argument one of
+ *   (pointer, allocation, byte offset), (view, texture or surface), (value, words, the words themselves);
+ * - gemm: product, then (allocation, byte offset) for A, B, C and, if it needs one, the workspace;
+ * - copy: bytes, then (allocation, byte offset) for the target and the source.
+ */
+import type { Command, Dim3Size, Program } from '@custos/core/backend';
+import type { Connection } from './connection.js';
+import type { CUDAPtr } from './ptr.js';
+
+const StepKind = { launch: 0, gemm: 1, copy: 2 } as const;
+const ArgumentKind = { pointer: 0, view: 1, value: 2 } as const;
+
+const INITIAL_WORDS = 4096;
+/** More than any step's fixed part, or any argument but a value. */
+const HEADER_WORDS = 16;
+
+export type CUDACommand = Command<CUDAPtr, CUDAProgram>;
+
+export interface CUDAProgram extends Program {
+  /** How many steps `encode` writes. */
+  readonly steps: number;
+  /** Of one element of each operand. */
+  readonly elementBytes: readonly number[];
+  /** Whether it may report an index out of range. */
+  readonly checksIndices: boolean;
+  encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;
+}
+
+export class CommandWriter {
+  /** In words. */
+  length = 0;
+  /** The same memory as bytes. It is replaced when the buffer grows. */
+  view = new DataView(new ArrayBuffer(0));
+  #words = new Float64Array(0);
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    this.#grow(INITIAL_WORDS);
+  }
+
+  launch(kernel: number, grid: Dim3Size, block: Dim3Size, sharedBytes: number, argumentCount: number): void {
+    const words = this.#reserve(HEADER_WORDS);
+    let at = this.length;
+    words[at++] = StepKind.launch;
+    words[at++] = kernel;
+    words[at++] = grid[0];
+    words[at++] = grid[1];
+    words[at++] = grid[2];
+    words[at++] = block[0];
+    words[at++] = block[1];
+    words[at++] = block[2];
+    words[at++] = sharedBytes;
+    words[at++] = argumentCount;
+    this.length = at;
+  }
+
+  pointerArgument(ptr: CUDAPtr, byteOffset: number): void {
+    const words = this.#reserve(HEADER_WORDS);
+    words[this.length++] = ArgumentKind.pointer;
+    words[this.length++] = ptr.handle;
+    words[this.length++] = byteOffset;
+  }
+
+  viewArgument(view: number): void {
+    this.#pair(ArgumentKind.view, view);
+  }
+
+  /** Gives the byte of `view` at which the caller writes the value. Only the last argument may be over 8 bytes. */
+  valueArgument(bytes: number): number {
+    const count = (bytes + 7) >> 3;
+    this.#pair(ArgumentKind.value, count);
+    const words = this.#reserve(count);
+    const at = this.length * 8;
+    this.length += count;
+    // Steps are compared word by word, so what an earlier one left here would look like a change.
+    words[this.length - 1] = 0;
+    return at;
+  }
+
+  gemm(product: number): void {
+    this.#pair(StepKind.gemm, product);
+  }
+
+  copy(bytes: number): void {
+    this.#pair(StepKind.copy, bytes);
+  }
+
+  /** An operand of a product or a copy. */
+  address(ptr: CUDAPtr, byteOffset: number): void {
+    this.#pair(ptr.handle, byteOffset);
+  }
+
+  #pair(first: number, second: number): void {
+    const words = this.#reserve(2);
+    words[this.length++] = first;
+    words[this.length++] = second;
+  }
+
+  #reserve(count: number): Float64Array {
+    if (this.length + count > this.#words.length) this.#grow(2 * (this.length + count));
+    return this.#words;
+  }
+
+  #grow(capacity: number): void {
+    const words = new Float64Array(capacity);
+    new Uint8Array(words.buffer).set(new Uint8Array(this.#words.buffer));
+    this.#connection.call((native) => native.setCommandBuffer(words));
+    this.#words = words;
+    this.view = new DataView(words.buffer);
+  }
+}

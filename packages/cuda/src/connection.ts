@@ -1,0 +1,75 @@
+/** An opened card's native side, with its failures turned into custos errors. */
+import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
+import { messageOf } from '@custos/core/backend';
+import { codeOf, type NativeDevice } from './native.js';
+
+const OUT_OF_MEMORY = new Set(['CUDA_ERROR_OUT_OF_MEMORY', 'CUBLAS_STATUS_ALLOC_FAILED']);
+
+export class Connection {
+  readonly #native: NativeDevice;
+  /** Why every call now fails. */
+  #loss: string | undefined;
+  #closed = false;
+
+  constructor(native: NativeDevice) {
+    this.#native = native;
+  }
+
+  /** For the hot path, whose callers pass what it throws to `translate`. Elsewhere, use `call`. */
+  get native(): NativeDevice {
+    if (this.#loss !== undefined) throw new DeviceLostError(this.#loss);
+    return this.#native;
+  }
+
+  call<T>(action: (native: NativeDevice) => T): T {
+    try {
+      return action(this.native);
+    } catch (error) {
+      throw this.translate(error);
+    }
+  }
+
+  async wait<T>(start: (native: NativeDevice) => Promise<T>): Promise<T> {
+    try {
+      return await start(this.native);
+    } catch (error) {
+      throw this.translate(error);
+    }
+  }
+
+  /** Gives something back. It never throws: closing frees everything, and a later call reports a lost device. */
+  release(action: (native: NativeDevice) => void): void {
+    if (this.#closed) return;
+    try {
+      action(this.#native);
+    } catch (error) {
+      this.translate(error);
+    }
+  }
+
+  translate(error: unknown): CustosError {
+    if (error instanceof CustosError) return error;
+    const code = codeOf(error);
+    if (code !== undefined && !this.#closed) this.#checkHealth();
+    if (code !== undefined && this.#loss !== undefined) {
+      return new DeviceLostError(this.#closed ? `cuda: ${messageOf(error)}` : this.#loss);
+    }
+    const Kind = OUT_OF_MEMORY.has(code ?? '') ? OutOfMemoryError : DeviceError;
+    return new Kind(`cuda: ${messageOf(error).trim()}`);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#loss ??= 'cuda: the device was disposed of';
+    this.#native.close();
+  }
+
+  /** A kernel's fault is sticky: every later call of the driver fails with it, whichever call met it first. */
+  #checkHealth(): void {
+    try {
+      this.#native.checkHealth();
+    } catch (fault) {
+      this.#loss ??= `cuda: the device is lost until the process restarts: ${messageOf(fault)}`;
+    }
+  }
+}
