@@ -74,6 +74,7 @@ export class KernelBuilder extends Code {
   private readonly offsetType: IndexType;
   private groups: Dim3Size = [1, 1, 1];
   private usesSubgroups = false;
+  private storesAlone = false;
 
   constructor(
     private readonly context: PlanContext,
@@ -223,6 +224,13 @@ export class KernelBuilder extends Code {
     }
   }
 
+  /** Marks the stores that `body` emits as `alone`: see `Access`. */
+  alone(body: () => void): void {
+    this.storesAlone = true;
+    body();
+    this.storesAlone = false;
+  }
+
   atomic(view: View, index: string, combine: 'add' | 'max', value: string): void {
     this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
   }
@@ -301,10 +309,9 @@ export class KernelBuilder extends Code {
 
   private address(kind: Access['kind'], view: View, index: string, elements: number): Address {
     const { accesses } = view.binding;
-    const bytes = elements * BYTES[view.dtype];
-    if (!accesses.some((known) => known.kind === kind && known.dtype === view.dtype && known.bytes === bytes)) {
-      accesses.push({ kind, dtype: view.dtype, bytes });
-    }
+    const access: Access = { kind, dtype: view.dtype, bytes: elements * BYTES[view.dtype], alone: this.storesAlone };
+    const keys = Object.keys(access) as (keyof Access)[];
+    if (!accesses.some((known) => keys.every((key) => known[key] === access[key]))) accesses.push(access);
     return { ...view, index: `(${index})`, indexType: this.indexType };
   }
 }

@@ -33,6 +33,8 @@ export interface Access {
   readonly kind: 'load' | 'store' | 'atomic';
   readonly dtype: DType;
   readonly bytes: number;
+  /** For a store: no other thread stores to the vector that holds the element, so all of that may be rewritten. */
+  readonly alone: boolean;
 }
 
 /** One allocation, as a kernel sees it. */
@@ -85,6 +87,8 @@ export interface Dialect {
   readonly types: CDatatype;
   /** Whether operands that share an allocation must share a binding. */
   readonly bindsOnce: boolean;
+  /** Whether a binding has one element type, so that a narrow store makes its wide ones narrow unless it is `alone`. */
+  readonly typedBindings?: boolean;
   /**
    * These come before core's own (`PORTABLE_FORMULAS`), which cover integers, `bool`, 16-bit floats, `isNaN` by bits,
    * float `min` and `max` by `isNaN`, and the float operators and comparisons as plain operators. A dialect must add

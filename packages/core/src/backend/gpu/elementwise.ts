@@ -85,10 +85,12 @@ export function planElementwise(
   if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
     const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;
-    builder.if(firstGroup, () => {
-      const rest = { from: place, to: builder.size(size), step: builder.groupSize, type: builder.indexType };
+    const takeRest = (step: number): void => {
+      const rest = { from: place, to: builder.size(size), step, type: builder.indexType };
       builder.for(rest, (index) => carryOut([expression.at({ coordinates: [index] })]));
-    });
+    };
+    if (!builder.dialect.typedBindings) builder.if(firstGroup, () => takeRest(builder.groupSize));
+    else builder.if(`${firstGroup} && ${builder.localId} == 0u`, () => builder.alone(() => takeRest(1)));
   }
   expression.finish();
   return builder.finish();
