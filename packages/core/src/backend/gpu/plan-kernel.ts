@@ -1,12 +1,14 @@
-import { CustosError } from '../../ir/errors.js';
 import type { Kernel, RawKernel } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import type { PlanContext } from './builder.js';
 import type { Dialect } from './dialect.js';
+import { planGemm } from './gemm.js';
 import { planMap } from './map.js';
 import type { GpuPlan, GpuTarget } from './plan.js';
 import { planReduce } from './reduce.js';
+import { planScan } from './scan.js';
 import { planScatter } from './scatter.js';
+import { planSort } from './sort.js';
 
 /**
  * The limits of the templates. A pass binds at most two allocations besides its operands, so a backend with few
@@ -32,7 +34,11 @@ export function planKernel(
       return planReduce(kernel, context);
     case 'scatter':
       return planScatter(kernel, context);
-    default:
-      throw new CustosError(`no template for ${kernel.kind} kernels on ${context.target.computeUnits} units`);
+    case 'scan':
+      return planScan(kernel, context);
+    case 'sort':
+      return planSort(kernel, context);
+    case 'gemm':
+      return planGemm(kernel, context);
   }
 }

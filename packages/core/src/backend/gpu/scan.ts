@@ -1,0 +1,179 @@
+/**
+ * Running sums. A row that fits one tile takes one pass, with many short rows to a group. A longer row takes three
+ * steps: the total of each tile, a scan of those totals in the same way, and a scan of each tile from the total before
+ * it. So no sum is a long chain, and the rounding error grows with the logarithm of the length.
+ */
+import { BYTES, isFloat } from '../../ir/dtype.js';
+import type { ScanKernel } from '../../ir/kernel.js';
+import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
+import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
+import type { FieldType } from './parameters.js';
+import type { GpuPass, GpuPlan } from './plan.js';
+import {
+  forStriped,
+  launchTiles,
+  operandRows,
+  ScratchLayout,
+  tileRows,
+  type Rows,
+  type RowTiling,
+  type TilePlace,
+} from './row-tiles.js';
+
+/** Elements to a thread. Odd, so that threads that each walk their own part of shared memory meet in no bank. */
+const FEW_ITEMS = 5;
+const MANY_ITEMS = [17, 9, FEW_ITEMS];
+/** The neighbouring threads that make one full access to memory. */
+const COALESCED = 32;
+
+/** One pass over the tiles of some rows. */
+class TileScan {
+  private readonly builder: KernelBuilder;
+  private readonly type: FieldType;
+  private readonly place: TilePlace;
+  /** Adding it changes nothing, not even a -0. */
+  private readonly zero: string;
+  /** How far apart the threads of a team are. */
+  private readonly laneStep: string;
+
+  constructor(
+    builder: KernelBuilder,
+    kernel: ScanKernel,
+    private readonly tiling: RowTiling,
+    private readonly across: boolean,
+  ) {
+    this.builder = builder;
+    this.type = kernel.operands[0].dtype as FieldType;
+    this.place = launchTiles(builder, tiling, across);
+    this.zero = builder.constant(this.type, builder.literal(this.type, isFloat(this.type) ? -0 : 0));
+    this.laneStep = builder.parameter('u32', across ? builder.groupSize / tiling.width : 1);
+  }
+
+  totals(source: Rows, totals: Rows): GpuPass {
+    const { builder, place } = this;
+    const input = this.loader(source);
+    const own = builder.variable(this.type, this.zero);
+    forStriped(builder, place, this.tiling.items, (offset) => builder.assign(own, this.add(own, input(offset))));
+    const { through } = this.scanTeam(own);
+    const output = totals(builder, place.row);
+    builder.if(`${place.lane} + 1u == ${place.width} && ${place.filled} > 0u`, () =>
+      builder.store(output.view, output.at(place.tile), through),
+    );
+    return builder.finish();
+  }
+
+  /** `carries` holds the running sums of the tiles' totals. */
+  sums(source: Rows, target: Rows, carries: Rows | undefined): GpuPass {
+    const { builder, place, type } = this;
+    const { items } = this.tiling;
+    const carry = builder.variable(type, this.zero);
+    if (carries) {
+      const { view, at } = carries(builder, place.row);
+      builder.if(`${place.tile} > ${builder.toIndex(0)} && ${place.filled} > 0u`, () =>
+        builder.assign(carry, builder.load(view, at(`${place.tile} - ${builder.toIndex(1)}`))),
+      );
+    }
+    const scanOwn = (values: readonly string[]): string[] => {
+      const running = [values[0]!];
+      for (const value of values.slice(1)) running.push(this.add(running.at(-1)!, value));
+      const before = this.add(carry, this.scanTeam(running.at(-1)!).before);
+      return running.map((sum) => this.add(before, sum));
+    };
+    const [input, output] = [this.loader(source), this.storer(target)];
+    const ownOffsets = upTo(items).map((item) => builder.constant('u32', `${place.lane} * ${items}u + ${item}u`));
+    if (this.across) {
+      scanOwn(ownOffsets.map(input)).forEach((sum, item) => output(ownOffsets[item]!, sum));
+      return builder.finish();
+    }
+    // A thread sums neighbours, but neighbouring threads should touch them in memory: the tile goes through the stage.
+    const stage = builder.shared(type, builder.groupSize * items);
+    const first = builder.constant('u32', `(${builder.localId} - ${place.lane}) * ${items}u`);
+    const staged = (offset: string): string => `${stage}[${first} + ${offset}]`;
+    forStriped(builder, place, items, (offset) => builder.assign(staged(offset), input(offset)));
+    builder.barrier();
+    const sums = scanOwn(ownOffsets.map((offset) => builder.constant(type, staged(offset))));
+    sums.forEach((sum, item) => builder.assign(staged(ownOffsets[item]!), sum));
+    builder.barrier();
+    forStriped(builder, place, items, (offset) => output(offset, staged(offset)));
+    return builder.finish();
+  }
+
+  private add(a: string, b: string): string {
+    return this.builder.constant(this.type, this.builder.op('add', this.type, a, b));
+  }
+
+  private loader(rows: Rows): (offset: string) => string {
+    const { builder, place } = this;
+    const { view, at } = rows(builder, place.row);
+    return (offset) => {
+      const value = builder.variable(this.type, this.zero);
+      builder.if(`${offset} < ${place.filled}`, () =>
+        builder.assign(value, builder.load(view, at(`${place.start} + ${builder.toIndex(offset)}`))),
+      );
+      return value;
+    };
+  }
+
+  private storer(rows: Rows): (offset: string, value: string) => void {
+    const { builder, place } = this;
+    const { view, at } = rows(builder, place.row);
+    return (offset, value) =>
+      builder.if(`${offset} < ${place.filled}`, () =>
+        builder.store(view, at(`${place.start} + ${builder.toIndex(offset)}`), value),
+      );
+  }
+
+  /** The sums of `own` over the earlier lanes of the team, without and with this one. */
+  private scanTeam(own: string): { before: string; through: string } {
+    const { builder, place, type } = this;
+    const sums = builder.shared(type, builder.groupSize);
+    const through = builder.variable(type, own);
+    const earlier = (distance: string): string => {
+      const value = builder.variable(type, this.zero);
+      builder.if(`${place.lane} >= ${distance}`, () =>
+        builder.assign(value, `${sums}[${builder.localId} - ${distance} * ${this.laneStep}]`),
+      );
+      return value;
+    };
+    const publish = (): void => {
+      builder.assign(`${sums}[${builder.localId}]`, through);
+      builder.barrier();
+    };
+    publish();
+    builder.for({ to: builder.parameter('u32', Math.log2(this.tiling.width)) }, (round) => {
+      builder.assign(through, this.add(earlier(builder.constant('u32', `1u << ${round}`)), through));
+      builder.barrier();
+      publish();
+    });
+    return { before: earlier('1u'), through };
+  }
+}
+
+export function planScan(kernel: ScanKernel, context: PlanContext): GpuPlan {
+  const { shape, operands } = kernel;
+  const { dtype, strides } = operands[0];
+  const groupSize = groupSizeOf(context.target);
+  const rows = product(shape.slice(0, -1));
+  const indexType = indexTypeOf(kernel, context.dialect, [product(shape)]);
+  const scratch = new ScratchLayout();
+  const fits = (items: number): boolean => groupSize * (items + 1) * BYTES[dtype] <= context.target.sharedBytes;
+
+  const passesOf = (source: Rows, target: Rows, length: number, across: boolean): GpuPass[] => {
+    const items = length <= FEW_ITEMS * COALESCED ? FEW_ITEMS : (MANY_ITEMS.find(fits) ?? FEW_ITEMS);
+    const rowsSideBySide = across ? Math.min(COALESCED, groupSize, ceilPowerOfTwo(rows)) : 1;
+    const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
+    const pass = (name: string): TileScan =>
+      new TileScan(new KernelBuilder(context, { name, groupSize, operands, indexType }), kernel, tiling, across);
+    if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined)];
+    const totals = scratch.rows(dtype, rows, tiling.tiles);
+    return [
+      pass('scan_totals').totals(source, totals),
+      // In place: a tile is read whole before any of it is written.
+      ...passesOf(totals, totals, tiling.tiles, false),
+      pass('scan').sums(source, target, totals),
+    ];
+  };
+  const across = rows > 1 && Math.abs(strides.at(-2)!) < Math.abs(strides.at(-1)!);
+  const passes = passesOf(operandRows(shape, operands, 0), operandRows(shape, operands, 1), shape.at(-1)!, across);
+  return { passes, scratchBytes: scratch.bytes };
+}
