@@ -32,12 +32,12 @@ export function infoOf(facts: DeviceFacts): DeviceInfo {
 
 export function targetOf(facts: DeviceFacts): GpuTarget {
   // A CPU runs a group as a loop, and keeps every item's variables on the stack across a barrier.
-  const wanted = facts.type === 'gpu' ? 1024 : 256;
+  const [wanted, sharedBytes] = facts.type === 'cpu' ? [256, 16 * 1024] : [1024, 48 * 1024];
   const maxGroupSize = 2 ** Math.floor(Math.log2(Math.min(wanted, facts.maxGroupSize, facts.maxBlock[0])));
   return {
     maxGroupSize,
     maxGroups: [MAX_THREADS_PER_AXIS / maxGroupSize, 65_535, 65_535],
-    sharedBytes: Math.min(facts.localBytes, 48 * 1024),
+    sharedBytes: Math.min(facts.localBytes, sharedBytes),
     subgroupSize: 0,
     computeUnits: facts.computeUnits,
   };

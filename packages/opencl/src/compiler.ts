@@ -16,7 +16,9 @@ interface UserProgram {
   readonly kernels: Map<string, UserKernel>;
 }
 
-const disk = new BinaryCache({ fs, crypto, os }, 'opencl');
+const DISK = new BinaryCache({ fs, crypto, os }, 'opencl');
+/** PoCL keeps binaries on disk by itself, and compiles a kernel a second time when asked for one. */
+const SELF_CACHING_PLATFORM = 'Portable Computing Language';
 
 /** Not every driver quotes the source in its log, and most name a temporary file. */
 function firstFaultyLine(source: string, log: string): string {
@@ -33,6 +35,7 @@ export class Compiler {
   readonly #options: string;
   /** All that decides a binary, but for its source. */
   readonly #identity: readonly string[];
+  readonly #disk: BinaryCache | undefined;
   readonly #generated = new Map<string, number>();
   readonly #users = new Map<string, UserProgram>();
   /** Kernels built or loaded so far. */
@@ -40,6 +43,7 @@ export class Compiler {
 
   constructor(native: NativeContext, facts: DeviceFacts) {
     this.#native = native;
+    this.#disk = facts.platform === SELF_CACHING_PLATFORM ? undefined : DISK;
     this.#options = `-w${facts.exactDivision ? ' -cl-fp32-correctly-rounded-divide-sqrt' : ''}`;
     this.#identity = [
       facts.platform,
@@ -60,7 +64,7 @@ export class Compiler {
       if (kernel === undefined) {
         const program = this.#build(source, entry, `${this.#options} -cl-std=CL1.2`);
         kernel = this.#native.createKernel(program, entry);
-        disk.set(key, this.#native.binary(program));
+        this.#disk?.set(key, this.#native.binary(program));
       }
       this.#generated.set(source, kernel);
       this.count++;
@@ -98,7 +102,7 @@ export class Compiler {
   }
 
   #load(key: readonly string[], entry: string): number | undefined {
-    const binary = disk.get(key);
+    const binary = this.#disk?.get(key);
     if (!binary?.length) return undefined;
     try {
       return this.#native.createKernel(this.#native.build(binary, this.#options), entry);
