@@ -168,7 +168,7 @@ export class KernelBuilder extends Code {
   /** The scratch memory from `byteOffset` on, which is a multiple of 16. */
   scratch(dtype: DType, byteOffset = 0): View {
     const offset = this.parameter(this.offsetType, byteOffset / BYTES[dtype]);
-    return { binding: this.bind('scratch', { kind: 'scratch' }), dtype, offset };
+    return { binding: this.bind('scratch', { kind: 'scratch', written: false }), dtype, offset };
   }
 
   /** Tells the host that an index was out of range. */
@@ -287,7 +287,7 @@ export class KernelBuilder extends Code {
       groups: this.groups,
       groupSize: [this.groupSize, 1, 1],
       bindings: bindings.map(({ source, accesses }) =>
-        source.kind === 'operand' ? { ...source, written: accesses.some(({ kind }) => kind !== 'load') } : source,
+        source.kind !== 'fault' ? { ...source, written: accesses.some(({ kind }) => kind !== 'load') } : source,
       ),
       ...packing,
     };
