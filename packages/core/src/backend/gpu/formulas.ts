@@ -120,20 +120,20 @@ const toF16 = called('to_f16', 'u32', always, (code, _type, x) => {
   const bits = code.constant('u32', code.bitcast('f32', 'u32', x));
   const sign = code.constant('u32', `(${bits} >> 16u) & 0x8000u`);
   const magnitude = code.constant('u32', `${bits} & 0x7fffffffu`);
-  returnIf(code, `${magnitude} > 0x7f800000u`, `${sign} | 0x7e00u`);
-  returnIf(code, `${magnitude} >= 0x47800000u`, `${sign} | 0x7c00u`);
-  returnIf(code, `${magnitude} >= 0x38800000u`, `${sign} | ${shiftToNearest(`(${magnitude} - 0x38000000u)`, '13u')}`);
-  returnIf(code, `${magnitude} < 0x33000000u`, sign);
-  const significand = code.constant('u32', `(${magnitude} & 0x7fffffu) | 0x800000u`);
-  return `${sign} | ${shiftToNearest(significand, code.constant('u32', `126u - (${magnitude} >> 23u)`))}`;
+  const normal = shiftToNearest(`(${magnitude} - 0x38000000u)`, '13u');
+  // Adding a half leaves the value counted in steps of 2^-24, rounded to even, in the low bits.
+  const sum = `(${code.bitcast('u32', 'f32', magnitude)} + ${code.literal('f32', 0.5)})`;
+  const subnormal = `(${code.bitcast('f32', 'u32', sum)} - 0x3f000000u)`;
+  const finite = code.select(`${magnitude} >= 0x38800000u`, normal, subnormal);
+  const special = code.select(`${magnitude} > 0x7f800000u`, '0x7e00u', '0x7c00u');
+  return `${sign} | ${code.select(`${magnitude} >= 0x47800000u`, special, finite)}`;
 });
 
 const fromF16 = called('from_f16', 'f32', always, (code, _type, half) => {
   const magnitude = code.constant('u32', `${half} & 0x7fffu`);
-  const bits = code.variable('u32', `(${magnitude} << 13u) + 0x38000000u`);
-  code.if(`${magnitude} >= 0x7c00u`, () => code.assign(bits, `${bits} + 0x38000000u`));
-  const subnormal = `(${code.convert('u32', 'f32', magnitude)} * ${code.literal('f32', 2 ** -24)})`;
-  code.if(`${magnitude} < 0x400u`, () => code.assign(bits, code.bitcast('f32', 'u32', subnormal)));
+  const normal = `((${magnitude} << 13u) + ${code.select(`${magnitude} >= 0x7c00u`, '0x70000000u', '0x38000000u')})`;
+  const scaled = `(${code.convert('u32', 'f32', magnitude)} * ${code.literal('f32', 2 ** -24)})`;
+  const bits = code.select(`${magnitude} < 0x400u`, code.bitcast('f32', 'u32', scaled), normal);
   return code.bitcast('u32', 'f32', `(${bits} | ((${half} & 0x8000u) << 16u))`);
 });
 
