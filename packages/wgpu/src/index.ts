@@ -1,1 +1,1 @@
-export {};
+export { WGPUPtr } from './ptr.js';

@@ -1,0 +1,69 @@
+import { platform } from '#platform';
+import { DeviceUnavailableError, type DeviceDescription } from '@custos/core';
+import { chooseDevice, messageOf } from '@custos/core/backend';
+
+/** WebGPU cannot enumerate adapters. These requests find what it will show, the fastest first. */
+const REQUESTS: readonly GPURequestAdapterOptions[] = [
+  { powerPreference: 'high-performance' },
+  { powerPreference: 'low-power' },
+  { forceFallbackAdapter: true },
+];
+
+/** Generated kernels need none of them. `shader-f16` is for users' own kernels. */
+const WANTED_FEATURES: readonly GPUFeatureName[] = ['subgroups', 'timestamp-query', 'shader-f16'];
+
+interface FoundAdapter extends DeviceDescription {
+  readonly adapter: GPUAdapter;
+}
+
+export function adapterName(info: GPUAdapterInfo): string {
+  // Browsers leave the device blank, to tell pages less.
+  const model = info.device.replaceAll('-', ' ').trim();
+  const name = model && !/^0x/.test(model) ? model : `${info.vendor} ${info.architecture}`.trim();
+  return name || 'WebGPU device';
+}
+
+/** An adapter gives one device only, so each call requests anew. */
+async function findAdapters(most: number): Promise<FoundAdapter[]> {
+  const gpu = await platform.gpu();
+  const found: FoundAdapter[] = [];
+  for (const request of REQUESTS) {
+    const adapter = await gpu.requestAdapter(request);
+    if (!adapter) {
+      if (found.length === 0) break;
+      continue;
+    }
+    const name = adapterName(adapter.info);
+    if (found.some((earlier) => earlier.name === name)) continue;
+    found.push({ backend: 'wgpu', index: found.length, name, software: adapter.info.isFallbackAdapter, adapter });
+    if (found.length === most) break;
+  }
+  return found;
+}
+
+export async function listAdapters(): Promise<DeviceDescription[]> {
+  const found = await findAdapters(REQUESTS.length).catch(() => []);
+  return found.map(({ adapter: _adapter, ...description }) => description);
+}
+
+function unavailable(cause: string): DeviceUnavailableError {
+  return new DeviceUnavailableError(`WGPU.open: ${cause}. ${platform.advice}`);
+}
+
+/** A device with all that its adapter allows: WebGPU gives only its low defaults unless asked. */
+export async function requestDevice(index: number | undefined): Promise<GPUDevice> {
+  const found = await findAdapters(index ? REQUESTS.length : 1).catch((error: unknown) => {
+    throw unavailable(`WebGPU is not available (${messageOf(error)})`);
+  });
+  if (found.length === 0) throw unavailable('WebGPU found no adapter');
+  const { adapter, name } = chooseDevice(found, index);
+  const requiredLimits: Record<string, number> = {};
+  for (const limit in adapter.limits) {
+    const value: unknown = Reflect.get(adapter.limits, limit);
+    if (typeof value === 'number') requiredLimits[limit] = value;
+  }
+  const requiredFeatures = WANTED_FEATURES.filter((feature) => adapter.features.has(feature));
+  return adapter.requestDevice({ label: 'custos', requiredLimits, requiredFeatures }).catch((error: unknown) => {
+    throw unavailable(`${name} refused to open (${messageOf(error)})`);
+  });
+}

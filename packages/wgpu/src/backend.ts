@@ -1,0 +1,146 @@
+import { AllocFlag, DTYPES, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
+import {
+  BYTES,
+  convertedLength,
+  GPU_LIMITS,
+  ownsMemory,
+  type Backend,
+  type Command,
+  type GemmKernel,
+  type GpuTarget,
+  type Kernel,
+  type Limits,
+} from '@custos/core/backend';
+import { adapterName } from './adapters.js';
+import { GeneratedProgram } from './generated.js';
+import type { WGPUProgram } from './program.js';
+import { WGPUPtr } from './ptr.js';
+import { RawProgram } from './raw/program.js';
+import { Runtime } from './runtime/runtime.js';
+
+/** WGSL has no 64-bit integers, so every byte must have an `i32` index. */
+const MAX_INDEXED_BYTES = 2 ** 31 - 256;
+
+/** Scratch memory and the fault word. */
+const OWN_BINDINGS = 2;
+
+/** WebGPU does not tell. Too many groups cost a small GPU little, and too few would starve a large one. */
+const ASSUMED_COMPUTE_UNITS = 128;
+const SOFTWARE_COMPUTE_UNITS = 8;
+
+function targetOf({ limits, features, adapterInfo }: GPUDevice): GpuTarget {
+  const groups = limits.maxComputeWorkgroupsPerDimension;
+  const { subgroupMinSize, subgroupMaxSize } = adapterInfo;
+  return {
+    maxGroupSize: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+    maxGroups: [groups, groups, groups],
+    sharedBytes: limits.maxComputeWorkgroupStorageSize,
+    subgroupSize: features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? (subgroupMinSize ?? 0) : 0,
+    computeUnits: adapterInfo.isFallbackAdapter ? SOFTWARE_COMPUTE_UNITS : ASSUMED_COMPUTE_UNITS,
+  };
+}
+
+export interface BackendOptions {
+  /** Whether the GPUDevice ends with the backend, and is not the application's. */
+  readonly owned: boolean;
+  readonly errorsAreImmediate: boolean;
+}
+
+export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
+  readonly primitives = 1;
+  readonly gemmDTypes: readonly DType[] = ['f32', 'f16', 'bf16'];
+  readonly info: DeviceInfo;
+  readonly limits: Limits;
+  readonly runtime: Runtime;
+  private readonly target: GpuTarget;
+  private disposed = false;
+
+  constructor(
+    device: GPUDevice,
+    private readonly options: BackendOptions,
+  ) {
+    const { limits } = device;
+    // A read stages one word more than it returns.
+    const largest = Math.min(limits.maxBufferSize - 16, limits.maxStorageBufferBindingSize, MAX_INDEXED_BYTES);
+    this.runtime = new Runtime(device, options.errorsAreImmediate);
+    this.target = targetOf(device);
+    this.info = {
+      backend: 'wgpu',
+      name: adapterName(device.adapterInfo),
+      dtypes: DTYPES.filter((dtype) => BYTES[dtype] <= 4),
+      unifiedMemory: false,
+      maxBufferBytes: largest - (largest % 16),
+      kernelLanguage: 'wgsl',
+    };
+    const operands = Math.min(GPU_LIMITS.operands, limits.maxStorageBuffersPerShaderStage - OWN_BINDINGS);
+    this.limits = { ...GPU_LIMITS, operands };
+  }
+
+  get compiles(): number {
+    return this.runtime.pipelines.compiles;
+  }
+
+  alloc(bytes: number): WGPUPtr {
+    this.runtime.failures.checkAlive();
+    if (bytes > this.info.maxBufferBytes) {
+      throw new OutOfMemoryError(
+        `allocating ${bytes} bytes: a WebGPU buffer holds ${this.info.maxBufferBytes} at most`,
+      );
+    }
+    return new WGPUPtr(this.runtime.allocate(bytes), bytes, 'u8', AllocFlag.None);
+  }
+
+  free(ptr: WGPUPtr): void {
+    if (ownsMemory(ptr.flag)) this.runtime.free(ptr.allocation);
+  }
+
+  convert(ptr: WGPUPtr, dtype: DType, flag: AllocFlag, len: number = convertedLength(ptr, dtype)): WGPUPtr {
+    return new WGPUPtr(ptr.allocation, len, dtype, flag);
+  }
+
+  write(ptr: WGPUPtr, byteOffset: number, data: Uint8Array): void {
+    this.runtime.failures.checkAlive();
+    this.runtime.write(ptr.allocation, byteOffset, data);
+  }
+
+  async read(ptr: WGPUPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    this.runtime.failures.checkAlive();
+    return this.runtime.read(ptr.allocation, byteOffset, byteLength);
+  }
+
+  compile(kernel: Kernel): WGPUProgram {
+    this.runtime.failures.checkAlive();
+    if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
+    return new GeneratedProgram(this.runtime, this.target, kernel);
+  }
+
+  gemm(kernel: GemmKernel): WGPUProgram {
+    return this.compile(kernel);
+  }
+
+  submit(commands: readonly Command<WGPUPtr, WGPUProgram>[]): void {
+    this.runtime.failures.checkAlive();
+    this.runtime.queue.backlog.check();
+    for (const { program, buffers, offsets, scalars, scratch } of commands) {
+      program.encode(buffers, offsets, scalars, scratch);
+    }
+  }
+
+  async timed(command: Command<WGPUPtr, WGPUProgram>): Promise<number> {
+    this.runtime.failures.checkAlive();
+    return this.runtime.time(() => this.submit([command]));
+  }
+
+  async sync(): Promise<void> {
+    this.runtime.failures.checkAlive();
+    return this.runtime.sync();
+  }
+
+  dispose(): void {
+    if (this.disposed) return;
+    this.disposed = true;
+    this.runtime.dispose(() => {
+      if (this.options.owned) this.runtime.device.destroy();
+    });
+  }
+}

@@ -1,0 +1,113 @@
+/**
+ * Special values, comparisons, division and roots. WGSL lets a compiler assume that there is no NaN, so these test
+ * bits. It does not promise that `fma` rounds once, so products that must be exact have factors of 12 bits.
+ */
+export const ARITHMETIC = `
+fn wg_float(bits: u32) -> f32 { return bitcast<f32>(bits); }
+
+fn wg_magnitude(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffffu; }
+
+fn wg_is_nan(x: f32) -> bool { return wg_magnitude(x) > 0x7f800000u; }
+
+fn wg_is_finite(x: f32) -> bool { return wg_magnitude(x) < 0x7f800000u; }
+
+fn wg_is_negative(x: f32) -> bool { return bitcast<i32>(x) < 0; }
+
+fn wg_ordered(a: f32, b: f32) -> bool { return max(wg_magnitude(a), wg_magnitude(b)) <= 0x7f800000u; }
+
+fn wg_nan() -> f32 { return wg_float(0x7fc00000u); }
+
+fn wg_infinity() -> f32 { return wg_float(0x7f800000u); }
+
+fn wg_times_sign(x: f32, of_sign: f32) -> f32 {
+  return bitcast<f32>(bitcast<u32>(x) ^ (bitcast<u32>(of_sign) & 0x80000000u));
+}
+
+fn wg_upper(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) & 0xfffff000u); }
+
+fn wg_neg(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ 0x80000000u); }
+
+fn wg_abs(x: f32) -> f32 { return bitcast<f32>(wg_magnitude(x)); }
+
+fn wg_eq(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a == b); }
+
+fn wg_ne(a: f32, b: f32) -> bool { return !wg_eq(a, b); }
+
+fn wg_lt(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a < b); }
+
+fn wg_le(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a <= b); }
+
+fn wg_min(a: f32, b: f32) -> f32 { return select(wg_nan(), min(a, b), wg_ordered(a, b)); }
+
+fn wg_max(a: f32, b: f32) -> f32 { return select(wg_nan(), max(a, b), wg_ordered(a, b)); }
+
+// From 2^23 on every float is whole, and some drivers round through an integer that could not hold it.
+fn wg_whole(x: f32, rounded: f32) -> f32 {
+  return select(x, wg_times_sign(wg_abs(rounded), x), wg_magnitude(x) < 0x4b000000u);
+}
+
+fn wg_floor(x: f32) -> f32 { return wg_whole(x, floor(x)); }
+
+fn wg_ceil(x: f32) -> f32 { return wg_whole(x, ceil(x)); }
+
+fn wg_round(x: f32) -> f32 { return wg_whole(x, round(x)); }
+
+fn wg_trunc(x: f32) -> f32 { return wg_whole(x, trunc(x)); }
+
+// Both halves convert exactly, so the sum is the only rounding.
+fn wg_from_u32(x: u32) -> f32 { return fma(f32(x >> 16u), 65536.0f, f32(x & 0xffffu)); }
+
+// A GPU multiplies by a rough reciprocal. One step with the exact remainder makes 6 / 3 be 2.
+fn wg_div(dividend: f32, divisor: f32) -> f32 {
+  let scale = select(1.0f, 0.25f, wg_magnitude(divisor) > 0x7e000000u);
+  let a = dividend * scale;
+  let b = divisor * scale;
+  let q = a / b;
+  let q_high = wg_upper(q);
+  let b_high = wg_upper(b);
+  let q_low = q - q_high;
+  let b_low = b - b_high;
+  let rest = fma(-q_low, b_low, fma(-q_low, b_high, fma(-q_high, b_low, fma(-q_high, b_high, a))));
+  let refined = fma(rest, 1.0f / b, q);
+  // Under 2^-100, the lower parts would be flushed to zero.
+  return select(q, refined, wg_is_finite(refined) & (min(min(abs(a), abs(b)), abs(q)) > 0x1p-100f));
+}
+
+fn wg_sqrt(x: f32) -> f32 {
+  let root = sqrt(x);
+  let high = wg_upper(root);
+  let low = root - high;
+  let rest = fma(-low, low, fma(-2.0f * high, low, fma(-high, high, x)));
+  let refined = fma(rest, 0.5f * inverseSqrt(x), root);
+  let is_ordinary = bitcast<u32>(x) - 0x0d800000u < 0x7f000000u - 0x0d800000u;
+  return select(select(root, wg_nan(), x < 0.0f), refined, is_ordinary);
+}
+
+fn wg_rsqrt(x: f32) -> f32 {
+  let at_zero = wg_times_sign(wg_infinity(), x);
+  return select(select(inverseSqrt(x), wg_nan(), x < 0.0f), at_zero, wg_magnitude(x) == 0u);
+}
+
+// Long division of the significands, eight bits at a time.
+fn wg_rem(a: f32, b: f32) -> f32 {
+  if (!wg_is_finite(a) || wg_is_nan(b) || wg_magnitude(b) < 0x800000u) { return wg_nan(); }
+  if (wg_magnitude(a) < wg_magnitude(b)) { return a; }
+  let exponent = wg_magnitude(b) >> 23u;
+  let divisor = (bitcast<u32>(b) & 0x7fffffu) | 0x800000u;
+  var rest = ((bitcast<u32>(a) & 0x7fffffu) | 0x800000u) % divisor;
+  var places = (wg_magnitude(a) >> 23u) - exponent;
+  while (places > 0u) {
+    let taken = min(places, 8u);
+    rest = (rest << taken) % divisor;
+    places -= taken;
+  }
+  return wg_times_sign(wg_scale(f32(rest), i32(exponent) - 150), a);
+}
+
+// x 2^k for |k| up to 252, in two steps so that each factor is a normal number.
+fn wg_scale(x: f32, k: i32) -> f32 {
+  let first = k >> 1u;
+  let scaled = x * bitcast<f32>((first + 127) << 23u);
+  return wg_times_sign(wg_abs(scaled) * bitcast<f32>((k - first + 127) << 23u), x);
+}
+`;

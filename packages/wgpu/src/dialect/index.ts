@@ -1,0 +1,85 @@
+/** WGSL for core's kernel templates. It needs no `shader-f16`: 16-bit floats are words in memory and `f32` elsewhere. */
+import {
+  COMPARISONS,
+  FLOAT_FUNCTIONS,
+  type Code,
+  type Dialect,
+  type Formula,
+  type Formulas,
+  type HostValue,
+  type KernelModule,
+  type ValueType,
+} from '@custos/core/backend';
+import { call } from './library.js';
+import { declareBinding, memory } from './memory.js';
+
+const FROM_LIBRARY = [...FLOAT_FUNCTIONS, ...COMPARISONS, 'neg', 'abs', 'div', 'rem', 'pow', 'atan2', 'min', 'max'];
+
+function libraryFormula(name: string): Formula {
+  return (code, type, ...args) => (type === 'f32' ? call(code, name, ...args) : undefined);
+}
+
+const formulas: Formulas = {
+  ...Object.fromEntries(FROM_LIBRARY.map((name) => [name, libraryFormula(name)])),
+  isNaN: libraryFormula('is_nan'),
+  // The short-circuit forms become branches.
+  and: (_code, _type, a, b) => `(${a} & ${b})`,
+  or: (_code, _type, a, b) => `(${a} | ${b})`,
+  fma: (_code, _type, a, b, c) => `fma(${a}, ${b}, ${c})`,
+};
+
+function floatLiteral(code: Code, value: number): string {
+  if (Number.isNaN(value)) return call(code, 'nan');
+  // A constant expression may not be infinite, and may lose the sign of zero. The result of a call is not constant.
+  if (!Number.isFinite(value)) return call(code, 'float', value > 0 ? '0x7f800000u' : '0xff800000u');
+  if (Object.is(value, -0)) return call(code, 'float', '0x80000000u');
+  return value < 0 ? `(${value}f)` : `${value}f`;
+}
+
+function literal(code: Code, type: ValueType, value: HostValue): string {
+  if (type === 'bool') return value ? 'true' : 'false';
+  if (type === 'f32') return floatLiteral(code, Number(value));
+  if (type === 'u32') return `${value}u`;
+  return value < 0 ? `i32(${value})` : `${value}i`;
+}
+
+function convert(from: ValueType, to: ValueType, value: string): string {
+  return from === 'f32' || to === 'f32' ? `${to}(${value})` : `bitcast<${to}>(${value})`;
+}
+
+function printModule(parts: KernelModule): string {
+  return [
+    // The templates bring whole groups to a shuffle, which the compiler cannot always prove.
+    ...(parts.usesSubgroups ? ['enable subgroups;', 'diagnostic(off, subgroup_uniformity);'] : []),
+    `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')} }`,
+    ...parts.bindings.flatMap(declareBinding),
+    `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
+    ...parts.shared.map(({ name, type, length }) => `var<workgroup> ${name}: array<${type}, ${length}>;`),
+    ...parts.helpers,
+    `@compute @workgroup_size(${parts.groupSize})`,
+    `fn ${parts.entry}(@builtin(local_invocation_index) local_id: u32, @builtin(workgroup_id) group_id: vec3u) {`,
+    parts.body,
+    '}\n',
+  ].join('\n');
+}
+
+export const wgsl: Dialect = {
+  types: { bool: 'bool', i32: 'i32', u32: 'u32', f32: 'f32' },
+  bindsOnce: true,
+  typedBindings: true,
+  formulas,
+  literal,
+  select: (condition, ifTrue, ifFalse) => `select(${ifFalse}, ${ifTrue}, (${condition}))`,
+  convert,
+  bitcast: (_from, to, value) => `bitcast<${to}>(${value})`,
+  declare: ({ name, type }, value, mutable) => `${mutable ? 'var' : 'let'} ${name}: ${type} = ${value}`,
+  declareArray: ({ name, type }, length) => `var ${name}: array<${type}, ${length}>`,
+  signature: (name, parameters, result) =>
+    `fn ${name}(${parameters.map((parameter) => `${parameter.name}: ${parameter.type}`).join(', ')}) -> ${result}`,
+  localId: 'local_id',
+  groupId: ['group_id.x', 'group_id.y', 'group_id.z'],
+  barrier: 'workgroupBarrier();',
+  shuffleXor: (_code, value, mask) => `subgroupShuffleXor(${value}, ${mask})`,
+  ...memory,
+  module: printModule,
+};

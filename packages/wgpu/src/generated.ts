@@ -1,0 +1,111 @@
+import {
+  planKernel,
+  type GpuBinding,
+  type GpuPass,
+  type GpuPlan,
+  type GpuTarget,
+  type HostValue,
+  type Kernel,
+  type RawKernel,
+} from '@custos/core/backend';
+import { wgsl } from './dialect/index.js';
+import type { WGPUProgram } from './program.js';
+import type { WGPUPtr } from './ptr.js';
+import type { Allocation } from './runtime/allocation.js';
+import type { Pipeline, Slot } from './runtime/pipelines.js';
+import type { Runtime } from './runtime/runtime.js';
+
+interface Step {
+  readonly pass: GpuPass;
+  readonly pipeline: Pipeline;
+  /** Refilled for each command. */
+  readonly bound: Allocation[];
+}
+
+function slotOf(binding: GpuBinding): Slot {
+  return binding.kind === 'fault' || binding.written ? 'write' : 'read';
+}
+
+/**
+ * A kernel description, carried out by core's templates. WebGPU refuses a written buffer that is bound a second time,
+ * so operands that share one share its binding, and each such pattern is a kernel of its own.
+ */
+export class GeneratedProgram implements WGPUProgram {
+  readonly scratchBytes: number;
+  private readonly plan: GpuPlan;
+  private readonly written: readonly number[];
+  private steps: readonly Step[] | undefined;
+  private readonly aliasedSteps = new Map<string, readonly Step[]>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly target: GpuTarget,
+    private readonly kernel: Exclude<Kernel, RawKernel>,
+  ) {
+    this.plan = planKernel(kernel, wgsl, target);
+    this.scratchBytes = this.plan.scratchBytes;
+    this.written = kernel.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
+  }
+
+  encode(
+    buffers: readonly WGPUPtr[],
+    offsets: readonly number[],
+    scalars: readonly HostValue[],
+    scratch: WGPUPtr | null,
+  ): void {
+    const { queue, readback } = this.runtime;
+    let doubtful = scratch?.allocation.doubtful ?? false;
+    scratch?.allocation.prepare(true);
+    for (let operand = 0; operand < buffers.length; operand++) {
+      const { allocation } = buffers[operand]!;
+      allocation.prepare(this.kernel.operands[operand]!.written);
+      doubtful ||= allocation.doubtful;
+    }
+    for (const { pass, pipeline, bound } of this.stepsFor(buffers)) {
+      if (pipeline.failure) throw pipeline.failure;
+      for (let i = 0; i < pass.bindings.length; i++) {
+        const binding = pass.bindings[i]!;
+        if (binding.kind === 'operand') bound[i] = buffers[binding.operand]!.allocation;
+        else if (binding.kind === 'scratch') bound[i] = scratch!.allocation;
+        else {
+          bound[i] = readback.fault;
+          readback.mayHaveFaulted = true;
+        }
+      }
+      const at = queue.reserve(pass.parameterBytes, doubtful);
+      pass.writeParameters(queue.parameters, at, offsets, scalars);
+      queue.dispatch(pipeline, bound, at, pass.groups, doubtful);
+    }
+  }
+
+  dispose(): void {
+    this.aliasedSteps.clear();
+  }
+
+  private stepsFor(buffers: readonly WGPUPtr[]): readonly Step[] {
+    if (!this.writesSharedMemory(buffers)) return (this.steps ??= this.compile(this.plan));
+    const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
+    const key = aliases.join();
+    let steps = this.aliasedSteps.get(key);
+    if (!steps) this.aliasedSteps.set(key, (steps = this.compile(planKernel(this.kernel, wgsl, this.target, aliases))));
+    return steps;
+  }
+
+  private writesSharedMemory(buffers: readonly WGPUPtr[]): boolean {
+    for (const operand of this.written) {
+      const { allocation } = buffers[operand]!;
+      for (let other = 0; other < buffers.length; other++) {
+        if (other !== operand && buffers[other]!.allocation === allocation) return true;
+      }
+    }
+    return false;
+  }
+
+  private compile(plan: GpuPlan): Step[] {
+    return plan.passes.map((pass) => ({
+      pass,
+      pipeline: this.runtime.pipelines.get(pass.source, pass.entry, [...pass.bindings.map(slotOf), 'parameters']),
+      bound: [],
+    }));
+  }
+}

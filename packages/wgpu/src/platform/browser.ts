@@ -1,0 +1,11 @@
+import type { Platform } from './platform.js';
+
+export const platform: Platform = {
+  async gpu(): Promise<GPU> {
+    const gpu = (globalThis.navigator as Partial<Navigator> | undefined)?.gpu;
+    if (!gpu) throw new Error('navigator.gpu is missing');
+    return gpu;
+  },
+  errorsAreImmediate: false,
+  advice: 'Use a browser that has WebGPU turned on, and serve the page over HTTPS or from localhost',
+};

@@ -1,0 +1,152 @@
+import { CustosError } from '@custos/core';
+import { BYTES, toF16Bits, type DType, type HostValue, type RawKernel } from '@custos/core/backend';
+import type { WGPUProgram } from '../program.js';
+import type { WGPUPtr } from '../ptr.js';
+import type { Allocation } from '../runtime/allocation.js';
+import { roundUp } from '../runtime/flags.js';
+import { compileError, type Pipeline, type Slot } from '../runtime/pipelines.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { checkLaunch, uniformTypeOf } from './check.js';
+import { signatureOf } from './signature.js';
+
+/** What an empty buffer is bound as, since a binding cannot be empty. It holds any vector or matrix. */
+const EMPTY_BINDING_BYTES = 64;
+const SCALAR_BINDING_BYTES = 16;
+
+/** One buffer argument of one launch. */
+interface Argument {
+  readonly position: number;
+  readonly allocation: Allocation;
+  readonly start: number;
+  readonly bytes: number;
+  /** Declared `read_write`. */
+  readonly writable: boolean;
+  /** Writable, and not listed as `readOnly`. */
+  readonly written: boolean;
+}
+
+function overlap(a: Argument, b: Argument): boolean {
+  return a.allocation === b.allocation && Math.max(a.start, b.start) < Math.min(a.start + a.bytes, b.start + b.bytes);
+}
+
+function writeScalar(into: DataView, at: number, dtype: DType, value: number): void {
+  for (let word = 0; word < SCALAR_BINDING_BYTES; word += 4) into.setUint32(at + word, 0);
+  const type = uniformTypeOf(dtype);
+  if (type === 'f32') into.setFloat32(at, value, true);
+  else into.setUint32(at, type === 'f16' ? toF16Bits(value) : value, true);
+}
+
+/**
+ * A user's WGSL kernel. An argument that WebGPU cannot bind where it lies (off the offset alignment, not whole words,
+ * or in a buffer that another argument writes) is bound as a copy, which is copied back if it was written.
+ */
+export class RawProgram implements WGPUProgram {
+  readonly scratchBytes = 0;
+  private readonly slots: readonly Slot[];
+  private readonly pipeline: Pipeline;
+  private readonly groups = new Map<string, GPUBindGroup>();
+  private readonly storageAlignment: number;
+  private readonly uniformAlignment: number;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly kernel: RawKernel,
+  ) {
+    const { source, name } = kernel;
+    const { limits } = runtime.device;
+    if (typeof source !== 'string') throw compileError(name, 'WebGPU takes WGSL text, not a binary');
+    const signature = signatureOf(source, name);
+    // Without a signature the source is at fault, and the compiler says best how.
+    const resources = signature ? checkLaunch(kernel, signature, limits.maxComputeWorkgroupsPerDimension) : [];
+    this.slots = resources.map(({ access }) => access as Slot);
+    this.pipeline = runtime.pipelines.get(source, name, this.slots);
+    this.storageAlignment = limits.minStorageBufferOffsetAlignment;
+    this.uniformAlignment = limits.minUniformBufferOffsetAlignment;
+  }
+
+  encode(buffers: readonly WGPUPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
+    const { runtime, pipeline } = this;
+    if (pipeline.failure) throw pipeline.failure;
+    if (this.slots.length < this.kernel.parameters.length) return;
+    const given = this.argumentsOf(buffers, offsets);
+    const copies = new Map<Argument, Allocation>();
+    try {
+      for (const argument of given) {
+        argument.allocation.prepare(argument.written);
+        if (!this.needsCopy(argument, given)) continue;
+        const copy = runtime.allocate(roundUp(argument.bytes, 4) || EMPTY_BINDING_BYTES);
+        copies.set(argument, copy);
+        if (argument.bytes > 0) runtime.bytes.copy(argument.allocation, argument.start, copy, 0, argument.bytes);
+      }
+      const placed = given.map((argument) => {
+        const copy = copies.get(argument);
+        return copy ? { ...argument, allocation: copy, start: 0, bytes: copy.bytes } : argument;
+      });
+      this.launch(placed, scalars);
+      for (const [{ allocation, start, bytes, written }, copy] of copies) {
+        if (written && bytes > 0) runtime.bytes.copy(copy, 0, allocation, start, bytes);
+      }
+    } finally {
+      for (const copy of copies.values()) runtime.free(copy);
+    }
+  }
+
+  dispose(): void {
+    this.groups.clear();
+  }
+
+  private argumentsOf(buffers: readonly WGPUPtr[], offsets: readonly number[]): Argument[] {
+    return this.kernel.parameters.flatMap((parameter, position) => {
+      if (parameter.kind !== 'buffer') return [];
+      const { dtype, written } = this.kernel.operands[parameter.operand]!;
+      const writable = this.slots[position] === 'write';
+      return {
+        position,
+        allocation: buffers[parameter.operand]!.allocation,
+        start: offsets[parameter.operand]! * BYTES[dtype],
+        bytes: parameter.length * BYTES[dtype],
+        writable,
+        written: writable && written,
+      };
+    });
+  }
+
+  private needsCopy(argument: Argument, all: readonly Argument[]): boolean {
+    const siblings = all.filter((other) => other !== argument && other.allocation === argument.allocation);
+    const rival = argument.written && siblings.find((other) => other.written && overlap(argument, other));
+    if (rival) {
+      throw new CustosError(
+        `kernel '${this.kernel.name}': arguments ${argument.position} and ${rival.position} overlap, and WebGPU ` +
+          'lets only one of them be written: list the other in readOnly, or declare it var<storage, read>',
+      );
+    }
+    if (argument.bytes === 0 || argument.bytes % 4 !== 0 || argument.start % this.storageAlignment !== 0) return true;
+    if (argument.written) return false;
+    return siblings.some((other) => other.writable && (!argument.writable || overlap(argument, other)));
+  }
+
+  private launch(placed: readonly Argument[], scalars: readonly HostValue[]): void {
+    const { queue, pipelines } = this.runtime;
+    const bound = placed.map(({ allocation }) => allocation);
+    const doubtful = this.pipeline.doubtful || bound.some((allocation) => allocation.doubtful);
+    const resources: GPUBufferBinding[] = [];
+    let at = queue.reserve((this.slots.length - placed.length) * this.uniformAlignment, doubtful);
+    let key = scalars.length > 0 ? `${at}` : '';
+    for (const { position, allocation, start, bytes } of placed) {
+      resources[position] = { buffer: allocation.buffer, offset: start, size: bytes };
+      key += ` ${allocation.id}+${start}`;
+    }
+    this.kernel.parameters.forEach((parameter, position) => {
+      if (parameter.kind !== 'scalar') return;
+      writeScalar(queue.parameters, at, parameter.dtype, Number(scalars[parameter.slot]));
+      resources[position] = { buffer: queue.parameterBuffer, offset: at, size: SCALAR_BINDING_BYTES };
+      at += this.uniformAlignment;
+    });
+    let group = this.groups.get(key);
+    if (!group) {
+      this.groups.set(key, (group = pipelines.createBindGroup(this.pipeline.layout, resources)));
+      pipelines.track(bound, () => this.groups.delete(key));
+    }
+    queue.dispatchGroup(this.pipeline, group, bound, this.kernel.grid, doubtful);
+  }
+}

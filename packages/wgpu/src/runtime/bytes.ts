@@ -1,0 +1,72 @@
+/** WebGPU moves whole words only. These kernels do the rest. */
+import type { Allocation } from './allocation.js';
+import type { Pipelines } from './pipelines.js';
+import type { Queue } from './queue.js';
+
+const PATCH = `
+struct Patch { word: u32, mask: u32, bits: u32 }
+@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+@group(0) @binding(1) var<uniform> p: Patch;
+@compute @workgroup_size(1) fn patch_word() {
+  words[p.word] = (words[p.word] & ~p.mask) | p.bits;
+}`;
+
+const COPY_GROUP = 64;
+const MAX_COPY_GROUPS = 32768;
+const COPY = `
+struct Range { source: u32, start: u32, end: u32 }
+@group(0) @binding(0) var<storage, read> source: array<u32>;
+@group(0) @binding(1) var<storage, read_write> words: array<u32>;
+@group(0) @binding(2) var<uniform> p: Range;
+@compute @workgroup_size(${COPY_GROUP})
+fn copy_bytes(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+  for (var word = p.start / 4u + id.x; word * 4u < p.end; word += groups.x * ${COPY_GROUP}u) {
+    let first = word * 4u + p.source - p.start;
+    if (first % 4u == 0u && word * 4u >= p.start && word * 4u + 4u <= p.end) {
+      words[word] = source[first / 4u];
+      continue;
+    }
+    var bits = words[word];
+    for (var byte = max(word * 4u, p.start); byte < min(word * 4u + 4u, p.end); byte++) {
+      let at = byte + p.source - p.start;
+      bits = insertBits(bits, source[at / 4u] >> (at % 4u * 8u), byte % 4u * 8u, 8u);
+    }
+    words[word] = bits;
+  }
+}`;
+
+export class ByteKernels {
+  constructor(
+    private readonly pipelines: Pipelines,
+    private readonly queue: Queue,
+  ) {}
+
+  /** Writes bytes that all lie in one word. */
+  patch(target: Allocation, byteOffset: number, data: Uint8Array): void {
+    let mask = 0;
+    let bits = 0;
+    data.forEach((byte, i) => {
+      const shift = ((byteOffset + i) % 4) * 8;
+      mask |= 0xff << shift;
+      bits |= byte << shift;
+    });
+    const pipeline = this.pipelines.get(PATCH, 'patch_word', ['write', 'parameters']);
+    const at = this.reserve([Math.floor(byteOffset / 4), mask, bits], target.doubtful);
+    this.queue.dispatch(pipeline, [target], at, [1, 1, 1], target.doubtful);
+  }
+
+  /** Between two different allocations. */
+  copy(source: Allocation, sourceOffset: number, target: Allocation, targetOffset: number, bytes: number): void {
+    const pipeline = this.pipelines.get(COPY, 'copy_bytes', ['read', 'write', 'parameters']);
+    const doubtful = source.doubtful || target.doubtful;
+    const at = this.reserve([sourceOffset, targetOffset, targetOffset + bytes], doubtful);
+    const groups = Math.min(MAX_COPY_GROUPS, Math.ceil(bytes / 4 / COPY_GROUP));
+    this.queue.dispatch(pipeline, [source, target], at, [groups, 1, 1], doubtful);
+  }
+
+  private reserve(words: readonly number[], doubtful: boolean): number {
+    const at = this.queue.reserve(words.length * 4, doubtful);
+    words.forEach((word, i) => this.queue.parameters.setUint32(at + i * 4, word, true));
+    return at;
+  }
+}

@@ -1,0 +1,154 @@
+import type { CustosError } from '@custos/core';
+import type { Dim3Size } from '@custos/core/backend';
+import type { Allocation } from './allocation.js';
+import { Backlog } from './backlog.js';
+import { explainAs, type Failures } from './failures.js';
+import { roundUp, Usage } from './flags.js';
+import type { Pipeline, Pipelines } from './pipelines.js';
+
+/** The most that one kernel's parameters may take. Every `parameters` binding is this long. */
+const PARAMETER_WINDOW = 8192;
+const PARAMETER_SPACE = 65536;
+
+/** A submit costs as much as ten dispatches, so a batch goes early only when it holds enough to keep a GPU busy. */
+const BATCH_DISPATCHES = 128;
+const BATCH_GROUPS = 2 ** 15;
+
+const MAX_QUEUED_DISPATCHES = 2 ** 23;
+/** The memory that a submit holds until the event loop turns, counted in dispatches. */
+const SUBMIT_WEIGHT = 16;
+
+const explainSubmit = explainAs('submitting work');
+
+/** Gathers dispatches and copies into batches. One starts when it is full, or else when the running JS yields. */
+export class Queue {
+  /** The parameters of the open batch. They go to the device in one write. */
+  readonly parameters = new DataView(new ArrayBuffer(PARAMETER_SPACE));
+  readonly parameterBuffer: GPUBuffer;
+  /** While set, compute passes stamp their start and end. */
+  timestamps: GPUComputePassTimestampWrites | undefined;
+
+  readonly backlog: Backlog;
+
+  private readonly parameterBinding: GPUBufferBinding;
+  private readonly parameterAlignment: number;
+  private parameterBytes = 0;
+  private readonly dynamicOffset = [0];
+
+  private batch = 0;
+  private encoder: GPUCommandEncoder | undefined;
+  private pass: GPUComputePassEncoder | undefined;
+  private pipeline: Pipeline | undefined;
+  private dispatches = 0;
+  private groups = 0;
+  private flushIsDue = false;
+
+  constructor(
+    private readonly device: GPUDevice,
+    private readonly failures: Failures,
+    private readonly pipelines: Pipelines,
+  ) {
+    const descriptor = { size: PARAMETER_SPACE + PARAMETER_WINDOW, usage: Usage.UNIFORM | Usage.COPY_DST };
+    this.parameterBuffer = failures.guard(() => device.createBuffer(descriptor), explainAs('opening the device'));
+    this.parameterBinding = { buffer: this.parameterBuffer, size: PARAMETER_WINDOW };
+    this.backlog = new Backlog(device, MAX_QUEUED_DISPATCHES, 'kernels');
+    this.parameterAlignment = device.limits.minUniformBufferOffsetAlignment;
+  }
+
+  /**
+   * Begins a dispatch, and gives the place in `parameters` for `bytes` of its own. One invalid object voids a whole
+   * batch, so a dispatch that is `doubtful` gets a batch to itself.
+   */
+  reserve(bytes: number, doubtful: boolean): number {
+    if (doubtful || this.parameterBytes + bytes > PARAMETER_SPACE) this.flush();
+    const at = this.parameterBytes;
+    this.parameterBytes += roundUp(bytes, this.parameterAlignment);
+    return at;
+  }
+
+  /** Ends a dispatch whose allocations are bound whole, with its parameters at `at`. */
+  dispatch(pipeline: Pipeline, bound: readonly Allocation[], at: number, groups: Dim3Size, doubtful: boolean): void {
+    const group = this.pipelines.bindGroup(pipeline.layout, bound, this.parameterBinding);
+    this.dynamicOffset[0] = at;
+    this.passFor(pipeline).setBindGroup(0, group, this.dynamicOffset);
+    this.launch(bound, groups, doubtful);
+  }
+
+  /** Ends a dispatch that brings its own bind group. */
+  dispatchGroup(
+    pipeline: Pipeline,
+    group: GPUBindGroup,
+    bound: readonly Allocation[],
+    groups: Dim3Size,
+    doubtful: boolean,
+  ): void {
+    this.passFor(pipeline).setBindGroup(0, group);
+    this.launch(bound, groups, doubtful);
+  }
+
+  /** The encoder of the open batch, for copies. The caller flushes. */
+  copier(): GPUCommandEncoder {
+    this.endPass();
+    return (this.encoder ??= this.device.createCommandEncoder());
+  }
+
+  /** Before anything that reaches an allocation without passing through the batch. */
+  flushIfUsing(allocation: Allocation): void {
+    if (allocation.batch === this.batch) this.flush();
+  }
+
+  /** Never throws: a failure waits for the next read or sync. */
+  flush(): void {
+    const { encoder, parameterBytes } = this;
+    this.parameterBytes = 0;
+    if (!encoder) return;
+    try {
+      this.failures.guard(() => {
+        this.endPass();
+        const { queue } = this.device;
+        if (parameterBytes > 0) queue.writeBuffer(this.parameterBuffer, 0, this.parameters.buffer, 0, parameterBytes);
+        queue.submit([encoder.finish()]);
+      }, explainSubmit);
+    } catch (error) {
+      this.failures.defer(Promise.resolve(error as CustosError));
+    }
+    this.backlog.add(this.dispatches + SUBMIT_WEIGHT);
+    this.encoder = undefined;
+    this.dispatches = this.groups = 0;
+    this.batch++;
+  }
+
+  private passFor(pipeline: Pipeline): GPUComputePassEncoder {
+    const pass = this.pass ?? this.beginPass();
+    if (this.pipeline !== pipeline) pass.setPipeline(pipeline.handle);
+    this.pipeline = pipeline;
+    return pass;
+  }
+
+  private beginPass(): GPUComputePassEncoder {
+    const { timestamps } = this;
+    this.pass = this.copier().beginComputePass(timestamps && { timestampWrites: timestamps });
+    // Should the timed command need another pass, that one moves only the end.
+    if (timestamps) this.timestamps = { querySet: timestamps.querySet, endOfPassWriteIndex: 1 };
+    if (!this.flushIsDue) {
+      this.flushIsDue = true;
+      queueMicrotask(() => {
+        this.flushIsDue = false;
+        this.flush();
+      });
+    }
+    return this.pass;
+  }
+
+  private endPass(): void {
+    this.pass?.end();
+    this.pass = this.pipeline = undefined;
+  }
+
+  private launch(bound: readonly Allocation[], groups: Dim3Size, doubtful: boolean): void {
+    this.pass!.dispatchWorkgroups(groups[0], groups[1], groups[2]);
+    for (const allocation of bound) allocation.batch = this.batch;
+    this.groups += groups[0] * groups[1] * groups[2];
+    if (doubtful || ++this.dispatches >= BATCH_DISPATCHES || this.groups >= BATCH_GROUPS) this.flush();
+  }
+}

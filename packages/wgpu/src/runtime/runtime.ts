@@ -1,0 +1,134 @@
+import { Allocation } from './allocation.js';
+import { Backlog } from './backlog.js';
+import { ByteKernels } from './bytes.js';
+import { explainAs, Failures } from './failures.js';
+import { roundUp, Usage } from './flags.js';
+import { Pipelines } from './pipelines.js';
+import { Queue } from './queue.js';
+import { Readback } from './readback.js';
+
+/** How far queued uploads may exceed the memory that they go to. */
+const MAX_QUEUED_UPLOAD_BYTES = 2 ** 32;
+
+/** Dawn stages writes up to this size in a ring that it reuses, and allocates anew for each larger one. */
+const UPLOAD_CHUNK_BYTES = 2 ** 22;
+
+const explainWrite = explainAs('writing');
+
+/** One GPUDevice's memory, queue and caches. It knows nothing of kernel descriptions. */
+export class Runtime {
+  readonly failures: Failures;
+  readonly pipelines: Pipelines;
+  readonly queue: Queue;
+  readonly bytes: ByteKernels;
+  readonly readback: Readback;
+  private readonly uploads: Backlog;
+  private readonly allocations = new Set<Allocation>();
+  private allocatedBytes = 0;
+
+  constructor(
+    readonly device: GPUDevice,
+    errorsAreImmediate: boolean,
+  ) {
+    this.failures = new Failures(device, errorsAreImmediate);
+    this.pipelines = new Pipelines(device, this.failures);
+    this.queue = new Queue(device, this.failures, this.pipelines);
+    this.bytes = new ByteKernels(this.pipelines, this.queue);
+    this.readback = new Readback(device, this.failures, this.queue);
+    this.uploads = new Backlog(device, MAX_QUEUED_UPLOAD_BYTES, 'uploads');
+  }
+
+  allocate(bytes: number): Allocation {
+    const allocation = new Allocation(this.device, this.failures, bytes);
+    this.allocations.add(allocation);
+    this.allocatedBytes += bytes;
+    return allocation;
+  }
+
+  free(allocation: Allocation): void {
+    if (!this.allocations.delete(allocation)) return;
+    this.allocatedBytes -= allocation.bytes;
+    // Work that is already submitted outlives `destroy`.
+    this.queue.flushIfUsing(allocation);
+    allocation.destroy();
+  }
+
+  write(target: Allocation, byteOffset: number, data: Uint8Array): void {
+    this.uploads.check(this.allocatedBytes);
+    this.queue.backlog.check();
+    target.prepare(true);
+    const head = Math.min(data.length, roundUp(byteOffset, 4) - byteOffset);
+    const tail = data.length - ((data.length - head) % 4);
+    if (tail > head) {
+      this.queue.flushIfUsing(target);
+      this.failures.guard(() => {
+        for (let at = head; at < tail; at += UPLOAD_CHUNK_BYTES) {
+          const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES)) as Uint8Array<ArrayBuffer>;
+          this.device.queue.writeBuffer(target.buffer, byteOffset + at, chunk);
+        }
+      }, explainWrite);
+      this.uploads.add(data.length);
+    }
+    if (head > 0) this.bytes.patch(target, byteOffset, data.subarray(0, head));
+    if (tail < data.length) this.bytes.patch(target, byteOffset + tail, data.subarray(tail));
+  }
+
+  async read(source: Allocation, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    source.prepare(false);
+    if (source.doubtful) this.queue.flush();
+    return this.readback.fetch({ buffer: source.buffer, byteOffset, byteLength });
+  }
+
+  async sync(): Promise<void> {
+    const uploaded = this.uploads.mark();
+    await this.readback.fetch();
+    uploaded();
+  }
+
+  /** The milliseconds that the device spends on what `encode` queues. */
+  async time(encode: () => void): Promise<number> {
+    const { device, queue } = this;
+    queue.flush();
+    if (!device.features.has('timestamp-query')) return this.timeOnHost(encode);
+    const { querySet, buffer } = this.failures.guard(
+      () => ({
+        querySet: device.createQuerySet({ type: 'timestamp', count: 2 }),
+        buffer: device.createBuffer({ size: 16, usage: Usage.QUERY_RESOLVE | Usage.COPY_SRC }),
+      }),
+      explainAs('timing a kernel'),
+    );
+    try {
+      queue.timestamps = { querySet, beginningOfPassWriteIndex: 0, endOfPassWriteIndex: 1 };
+      try {
+        encode();
+      } finally {
+        queue.timestamps = undefined;
+      }
+      queue.copier().resolveQuerySet(querySet, 0, 2, buffer, 0);
+      const [start, end] = new BigInt64Array(await this.readback.fetch({ buffer, byteOffset: 0, byteLength: 16 }));
+      return Math.max(0, Number(end! - start!)) / 1e6;
+    } finally {
+      queue.flush();
+      querySet.destroy();
+      buffer.destroy();
+    }
+  }
+
+  /** Calls `then` once pending reads have their values. */
+  dispose(then: () => void): void {
+    this.queue.flush();
+    for (const allocation of this.allocations) this.free(allocation);
+    this.queue.parameterBuffer.destroy();
+    this.pipelines.clear();
+    this.readback.dispose(then);
+  }
+
+  /** From the end of the work before to the end of this. The command itself must be queued at the call. */
+  private async timeOnHost(encode: () => void): Promise<number> {
+    const start = this.device.queue.onSubmittedWorkDone().then(() => performance.now());
+    const called = performance.now();
+    encode();
+    await this.sync();
+    return performance.now() - Math.max(called, await start);
+  }
+}
