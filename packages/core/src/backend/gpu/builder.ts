@@ -241,9 +241,9 @@ export class KernelBuilder extends Code {
   }
 
   /** An array that the group shares, with any contents. Index it with a `u32`. */
-  shared(type: FieldType, length: number): string {
+  shared(type: FieldType, length: number, quads = false): string {
     const name = this.fresh('s');
-    this.sharedArrays.push({ name, type, length });
+    this.sharedArrays.push({ name, type, length, quads });
     return name;
   }
 

@@ -26,6 +26,8 @@ export interface Variable {
 
 export interface SharedArray extends Variable {
   readonly length: number;
+  /** Whether each element is a vector of four. Only where the dialect has `quads`. */
+  readonly quads: boolean;
 }
 
 /** One way in which a kernel touches a binding. `bytes` is 1, 2, 4, 8 or 16, and divides the address. */
@@ -124,6 +126,13 @@ export interface Dialect {
    * whole group gets here together.
    */
   shuffleXor?(code: Code, value: string, mask: string): string;
+
+  /** Vectors of four in shared memory, for a language whose compilers do not join accesses to neighbours. */
+  readonly quads?: {
+    /** Emits one read of the vector, and gives its values. */
+    read(code: Code, element: string): string[];
+    of(type: ValueType, values: readonly string[]): string;
+  };
 
   /** An expression for the element's bits: a `u64` for 8 bytes, else a `u32` whose upper bits are 0. */
   load(code: Code, address: Address): string;

@@ -9,6 +9,14 @@ export interface SharedQuads {
 }
 
 export function sharedQuadArray(builder: KernelBuilder, type: FieldType, length: number): SharedQuads {
+  const { quads } = builder.dialect;
+  if (quads) {
+    const vectors = builder.shared(type, length, true);
+    return {
+      load: (index) => quads.read(builder, `${vectors}[${index}]`),
+      store: (index, values) => builder.assign(`${vectors}[${index}]`, quads.of(type, values)),
+    };
+  }
   // Compilers of C join these accesses, as they know the array's alignment.
   const array = builder.shared(type, 4 * length);
   const element = (index: string, lane: number): string => `${array}[(${index}) * 4u + ${lane}u]`;
