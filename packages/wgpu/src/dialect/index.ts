@@ -54,7 +54,9 @@ function printModule(parts: KernelModule): string {
     `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')} }`,
     ...parts.bindings.flatMap(declareBinding),
     `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
-    ...parts.shared.map(({ name, type, length }) => `var<workgroup> ${name}: array<${type}, ${length}>;`),
+    ...parts.shared.map(
+      ({ name, type, length, quads }) => `var<workgroup> ${name}: array<${quads ? `vec4<${type}>` : type}, ${length}>;`,
+    ),
     ...parts.helpers,
     `@compute @workgroup_size(${parts.groupSize})`,
     `fn ${parts.entry}(@builtin(local_invocation_index) local_id: u32, @builtin(workgroup_id) group_id: vec3u) {`,
@@ -80,6 +82,14 @@ export const wgsl: Dialect = {
   groupId: ['group_id.x', 'group_id.y', 'group_id.z'],
   barrier: 'workgroupBarrier();',
   shuffleXor: (_code, value, mask) => `subgroupShuffleXor(${value}, ${mask})`,
+  quads: {
+    read(code, element): string[] {
+      const name = code.fresh();
+      code.line(`let ${name} = ${element};`);
+      return [...'xyzw'].map((lane) => `${name}.${lane}`);
+    },
+    of: (type, values) => `vec4<${type}>(${values.join(', ')})`,
+  },
   ...memory,
   module: printModule,
 };
