@@ -1,0 +1,172 @@
+#include "engine.h"
+
+#include <custos/arguments.h>
+
+#include <cstring>
+
+namespace custos {
+namespace {
+
+// Anything that is no handle becomes 0, which names nothing.
+uint32_t ToHandle(double value) {
+  const uint32_t handle = value >= 1 && value <= INT32_MAX ? static_cast<uint32_t>(value) : 0;
+  return handle == value ? handle : 0;
+}
+
+// A 64-bit integer comes as its bits, and any other scalar as a number.
+uint64_t ScalarBits(const double& word, DType type) {
+  uint64_t bits = 0;
+  if (type == DType::kF32) {
+    const auto single = static_cast<float>(word);
+    std::memcpy(&bits, &single, sizeof single);
+  } else if (RegisterBytes(type) == sizeof bits) {
+    std::memcpy(&bits, &word, sizeof bits);
+  } else if (word >= INT32_MIN && word <= UINT32_MAX) {
+    bits = type == DType::kBool ? word != 0 : static_cast<uint32_t>(static_cast<int64_t>(word));
+  } else {
+    throw std::out_of_range("the scalar " + std::to_string(word) + " does not fit 32 bits");
+  }
+  return bits;
+}
+
+std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
+  switch (kernel.kind) {
+    case Kind::kReduce:
+      return CompileReduce(kernel, machine);
+    case Kind::kScan:
+      return CompileScan(kernel, machine);
+    case Kind::kSort:
+      return CompileSort(kernel, machine);
+    case Kind::kGemm:
+      return CompileGemm(kernel, machine);
+    default:
+      return CompileMap(std::move(kernel), machine);
+  }
+}
+
+}  // namespace
+
+Memory::Memory(Napi::Env env, size_t bytes) : env_(env), block_(bytes), data_(block_.data()), size_(bytes) {
+  int64_t total = 0;
+  napi_adjust_external_memory(env_, static_cast<int64_t>(size_), &total);
+}
+
+Memory::Memory(Napi::ArrayBuffer adopted)
+    : env_(adopted.Env()),
+      adopted_(Napi::Persistent(adopted)),
+      data_(static_cast<char*>(adopted.Data())),
+      size_(adopted.ByteLength()) {}
+
+Memory::~Memory() {
+  int64_t total = 0;
+  napi_adjust_external_memory(env_, -static_cast<int64_t>(block_.size()), &total);
+}
+
+char* Memory::At(uint64_t offset, uint64_t length) const {
+  CheckRange(offset, length, size_);
+  return data_ + offset;
+}
+
+void Memory::Detach() {
+  if (!adopted_.IsEmpty()) napi_detach_arraybuffer(env_, adopted_.Value());
+}
+
+void Engine::Copy(char* to, const char* from, size_t bytes) {
+  const auto count = static_cast<int64_t>(bytes);
+  if (count == 0) return;
+  pool_.RunRanges(count, pool_.TasksFor(static_cast<double>(bytes) / 4, count), 0,
+                  [&](int64_t begin, int64_t end, Worker) { std::memcpy(to + begin, from + begin, end - begin); });
+}
+
+uint32_t Engine::Compile(const double* words, size_t count) {
+  Kernel kernel = DecodeKernel(words, count);
+  auto compiled = std::make_shared<Compiled>();
+  compiled->spans = SpansOf(kernel);
+  for (const Operand& operand : kernel.operands) compiled->element_bytes.push_back(StoredBytes(operand.dtype));
+  compiled->scalars = kernel.scalars;
+  compiled->program = CompileKernel(std::move(kernel), {primitives_, pool_});
+  compiled->scratch_bytes = compiled->program->ScratchBytes();
+  return programs_.Add(std::move(compiled));
+}
+
+void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, double handle, double byte_offset) const {
+  const Memory& memory = memories_.Get(ToHandle(handle));
+  const Span span = compiled.spans[operand];
+  const auto size = static_cast<int64_t>(memory.size());
+  const int64_t offset = byte_offset >= 0 && byte_offset <= 0x1p53 ? static_cast<int64_t>(byte_offset) : -1;
+  const bool whole =
+      static_cast<double>(offset) == byte_offset && (offset & (compiled.element_bytes[operand] - 1)) == 0;
+  if (!whole || offset + span.begin < 0 || offset + span.end > size) {
+    throw std::out_of_range("operand " + std::to_string(operand) + " at byte " + std::to_string(byte_offset) +
+                            " does not lie in whole elements within its " + std::to_string(size) + " bytes");
+  }
+  launch.operands[operand] = memory.At(offset, 0);
+  launch.limits[operand] = memory.At(size, 0);
+}
+
+void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {
+  launch.scratch =
+      compiled.scratch_bytes == 0 ? nullptr : memories_.Get(ToHandle(handle)).At(0, compiled.scratch_bytes);
+}
+
+bool Engine::Submit(const double* command) {
+  const Compiled& compiled = programs_.Get(ToHandle(*command++));
+  Launch launch;
+  BindScratch(launch, compiled, *command++);
+  for (size_t i = 0; i < compiled.spans.size(); i++, command += 2) {
+    Bind(launch, compiled, i, command[0], command[1] * static_cast<double>(compiled.element_bytes[i]));
+  }
+  for (size_t i = 0; i < compiled.scalars.size(); i++) launch.scalars[i] = ScalarBits(command[i], compiled.scalars[i]);
+  compiled.program->Run(launch);
+  return !launch.index_failed;
+}
+
+uint32_t Engine::Record(const double* words, size_t count) {
+  const double* const end = words + count;
+  const auto next = [&] {
+    if (words == end) throw std::invalid_argument("a recorded command is incomplete");
+    return *words++;
+  };
+  auto recording = std::make_shared<std::vector<Recorded>>();
+  while (words < end) {
+    Recorded command{programs_.Share(ToHandle(next())), ToSize(next()), {}, {}, {}};
+    for (const size_t bytes : command.compiled->element_bytes) {
+      command.bindings.push_back(ToSize(next()));
+      const double offset = next();
+      const auto distance = static_cast<int64_t>(ToSize(std::abs(offset)) * bytes);
+      command.offsets.push_back(offset < 0 ? -distance : distance);
+    }
+    for (size_t i = 0; i < command.compiled->scalars.size(); i++) command.scalars.push_back(ToSize(next()));
+    recording->push_back(std::move(command));
+  }
+  return recordings_.Add(std::move(recording));
+}
+
+bool Engine::Replay(uint32_t recording, const double* arguments, size_t count) {
+  if (count == 0) throw std::invalid_argument("a replay has no arguments");
+  const size_t bindings = ToSize(arguments[0]);
+  CheckRange(1, 2 * bindings, count);
+  const double* const scalars = arguments + 1 + 2 * bindings;
+  const auto binding = [&](size_t place) {
+    if (place >= bindings) throw std::out_of_range("a replay lacks binding " + std::to_string(place));
+    return arguments + 1 + 2 * place;
+  };
+  Launch launch;
+  for (const Recorded& command : recordings_.Get(recording)) {
+    const Compiled& compiled = *command.compiled;
+    BindScratch(launch, compiled, compiled.scratch_bytes == 0 ? 0 : *binding(command.scratch));
+    for (size_t i = 0; i < command.bindings.size(); i++) {
+      const double* bound = binding(command.bindings[i]);
+      Bind(launch, compiled, i, bound[0], bound[1] + static_cast<double>(command.offsets[i]));
+    }
+    for (size_t i = 0; i < command.scalars.size(); i++) {
+      const size_t place = command.scalars[i];
+      if (place >= count - 1 - 2 * bindings) throw std::out_of_range("a replay lacks scalar " + std::to_string(place));
+      launch.scalars[i] = ScalarBits(scalars[place], compiled.scalars[i]);
+    }
+    compiled.program->Run(launch);
+  }
+  return !launch.index_failed;
+}
+
+}  // namespace custos

@@ -1,0 +1,64 @@
+// One thread's place in a running expression kernel, and the interpreter of its steps.
+#pragma once
+
+#include "accumulator.h"
+#include "line_writer.h"
+#include "schedule.h"
+
+namespace custos {
+
+class Frame {
+ public:
+  static size_t WorkspaceBytes(const Schedule& schedule);
+
+  // Starts at the first tile, with the constants computed.
+  Frame(const Schedule& schedule, Launch& launch, char* workspace);
+  // Ends the streaming stores.
+  ~Frame();
+
+  // Tiles are numbered in row-major order among the axes [first, end). After the last comes the first.
+  void Seek(size_t first, size_t end, int64_t tile);
+  void Advance(size_t first, size_t end);
+
+  // `tile` is the tile's number within its row.
+  void RunElements(const Section& steps, int64_t tile);
+  void RunRows(const Section& steps);
+
+  size_t kept() const { return kept_; }
+  Accumulator& accumulator(size_t reduction) { return accumulators_[reduction]; }
+
+ private:
+  struct Extent {
+    size_t rows;
+    size_t columns;
+  };
+
+  void MoveAlong(size_t axis, int64_t tile);
+  Extent TileExtent() const { return tiling_.across ? Extent{run_, kept_} : Extent{kept_, run_}; }
+  void Run(const Section& steps, Extent extent, int64_t tile);
+  void RunRare(const Step& step, char* home, Extent extent);
+  void Write(const Step& store, Extent extent);
+  Strided Spread(const Step& step, size_t bytes, Level level, Extent extent) const;
+  Strided MemoryOf(const Step& step) const { return {AddressOf(step), step.row_stride, step.column_stride}; }
+  char* AddressOf(const Step& step) const { return reinterpret_cast<char*>(positions_[step.stream]); }
+  uintptr_t AheadOf(const Step& step, const char* otherwise) const {
+    return step.ahead_stream == kNone ? reinterpret_cast<uintptr_t>(otherwise)
+                                      : positions_[step.ahead_stream] + step.ahead_bytes;
+  }
+
+  const Schedule& schedule_;
+  const Tiling& tiling_;
+  Launch& launch_;
+  // These lie in the workspace. values_[kNone] exists, and is null.
+  char* registers_;
+  char** values_;
+  uint64_t* positions_;
+  Accumulator* accumulators_;
+  LineWriter* lines_;
+  // The present tile, and its extents.
+  int64_t tile_[kMaxRank + 1];
+  size_t kept_;
+  size_t run_;
+};
+
+}  // namespace custos

@@ -1,0 +1,253 @@
+// From steps to a schedule: sorts them into passes, gives them registers, and plans their traffic with memory.
+#include "schedule.h"
+
+#include <cstdlib>
+
+namespace custos {
+namespace {
+
+// Values that a later pass needs are kept for it while they fit the L2 cache, and otherwise computed again.
+constexpr double kMostRecalledBytes = 512 << 10;
+// A smaller output may still be cached when it is next read. A smaller input needs no prefetch.
+constexpr double kLeastStreamedBytes = 8 << 20;
+constexpr double kLeastPrefetchedBytes = 256 << 10;
+constexpr uint64_t kPrefetchDistance = 4096;
+
+bool GivesValue(const Step& step) { return step.action < Action::kAccumulate; }
+
+class Scheduler {
+ public:
+  Scheduler(const Kernel& kernel, Schedule& schedule)
+      : schedule_(schedule), tiling_(schedule.tiling), steps_(Lower(kernel, schedule)), recalled_(steps_.size()) {}
+
+  void Run() {
+    schedule_.values = steps_.size();
+    schedule_.capacity = RoundUp(static_cast<size_t>(tiling_.kept() * tiling_.run()), kGranule);
+    SortByLevel();
+    for (size_t stage = 0; stage < schedule_.rows.size(); stage++) PlanPass(static_cast<int>(stage));
+    PlaceRegisters();
+    for (Section& section : schedule_.elements) {
+      PlanStores(section);
+      schedule_.work += CostOf(section) * static_cast<double>(Product(tiling_.shape));
+    }
+    // Each step also costs a call for each tile.
+    const auto tiles = static_cast<double>(tiling_.RowGroups() * tiling_.TilesInRow());
+    schedule_.work += 60 * tiles * static_cast<double>(steps_.size());
+    PlanPrefetches();
+  }
+
+ private:
+  static double CostOf(const Section& section) {
+    double cost = 0;
+    for (const Step& step : section) cost += step.cost;
+    return cost;
+  }
+
+  // Marks, from last to first, all that the marked steps depend on, looking no further back than `stops` allows.
+  template <class Stops>
+  void MarkArguments(std::vector<bool>& marked, Stops stops) const {
+    for (size_t i = steps_.size(); i-- > 0;) {
+      if (!marked[i] || stops(steps_[i])) continue;
+      for (const int arg : steps_[i].args) {
+        if (arg != kNone) marked[arg] = true;
+      }
+    }
+  }
+
+  void SortByLevel() {
+    std::vector<bool> used(steps_.size());
+    int last_stage = 0;
+    for (const Step& step : steps_) {
+      // An index is checked, and a reduction ends, whether or not the value is wanted.
+      used[step.value] = !GivesValue(step) || step.action == Action::kCheckIndex || step.action == Action::kReduced;
+      last_stage = std::max(last_stage, step.stage);
+    }
+    MarkArguments(used, [](const Step&) { return false; });
+    schedule_.rows.resize(last_stage + 1);
+    schedule_.elements.resize(last_stage + 1);
+    for (const Step& step : steps_) {
+      if (!used[step.value] || step.level == Level::kElement) continue;
+      (step.level == Level::kConstant ? schedule_.constants : schedule_.rows[step.stage]).push_back(step);
+    }
+  }
+
+  bool WasComputed(int value) const {
+    for (const Section& section : schedule_.elements) {
+      for (const Step& step : section) {
+        if (step.value == value) return true;
+      }
+    }
+    return false;
+  }
+
+  bool Recalls(const Step& step) {
+    if (recalled_[step.value]) return true;
+    if ((step.action == Action::kLoad && step.dense) || !WasComputed(step.value)) return false;
+    const double bytes =
+        static_cast<double>(tiling_.TilesInRow()) * static_cast<double>(schedule_.capacity * step.bytes);
+    if (recalled_bytes_ + bytes > kMostRecalledBytes) return false;
+    recalled_bytes_ += bytes;
+    return recalled_[step.value] = true;
+  }
+
+  void PlanPass(int stage) {
+    std::vector<bool> needed(steps_.size());
+    for (const Step& step : steps_) {
+      needed[step.value] = step.stage == stage && (!GivesValue(step) || step.action == Action::kCheckIndex);
+    }
+    MarkArguments(needed, [&](const Step& step) {
+      return step.level != Level::kElement || (step.stage < stage && Recalls(step));
+    });
+    Section section;
+    for (Step step : steps_) {
+      if (!needed[step.value] || step.level != Level::kElement) continue;
+      if (recalled_[step.value]) {
+        step.action = Action::kRecall;
+        step.args.fill(kNone);
+        step.cost = 0;
+      }
+      section.push_back(step);
+    }
+    schedule_.elements[stage] = std::move(section);
+  }
+
+  // An odd number of lines, so that registers don't all begin in one cache set.
+  size_t Reserve(size_t bytes) {
+    const size_t home = schedule_.register_bytes;
+    schedule_.register_bytes += (DivideUp(bytes, kCacheLine) | 1) * kCacheLine;
+    return home;
+  }
+
+  void PlaceRegisters() {
+    const size_t kept = RoundUp(static_cast<size_t>(tiling_.kept()), kGranule);
+    const auto place = [&](Step& step, size_t elements) {
+      if (GivesValue(step))
+        step.home = Reserve((step.action == Action::kExpand ? schedule_.capacity : elements) * step.bytes);
+    };
+    for (Step& step : schedule_.constants) place(step, kGranule);
+    for (Section& section : schedule_.rows) {
+      for (Step& step : section) place(step, kept);
+    }
+    for (ScheduledReduction& reduction : schedule_.reductions) {
+      // One level more holds a tile's own results.
+      const size_t width = tiling_.across ? schedule_.capacity : kept;
+      reduction.home = Reserve((reduction.levels + 1) * width * (reduction.bytes + (reduction.places ? 4 : 0)));
+    }
+    for (Step& step : steps_) {
+      if (!recalled_[step.value]) continue;
+      step.home_pitch = schedule_.capacity * step.bytes;
+      step.home = Reserve(static_cast<size_t>(tiling_.TilesInRow()) * step.home_pitch);
+    }
+    for (Section& section : schedule_.elements) ShareRegisters(section);
+  }
+
+  // A register is used again once its value is dead, and by the very step that reads it last.
+  void ShareRegisters(Section& section) {
+    std::vector<size_t> last_use(steps_.size());
+    for (size_t i = 0; i < section.size(); i++) {
+      for (const int arg : section[i].args) {
+        if (arg != kNone) last_use[arg] = i;
+      }
+    }
+    std::vector<const Step*> holder(steps_.size());
+    const auto release = [&](int value) {
+      if (holder[value]) spare_[holder[value]->bytes].push_back(holder[value]->home);
+      holder[value] = nullptr;
+    };
+    for (size_t i = 0; i < section.size(); i++) {
+      Step& step = section[i];
+      for (const int arg : step.args) {
+        if (arg != kNone && last_use[arg] == i) release(arg);
+      }
+      if (!GivesValue(step)) continue;
+      if (recalled_[step.value]) {
+        step.home = steps_[step.value].home;
+        step.home_pitch = steps_[step.value].home_pitch;
+        continue;
+      }
+      std::vector<size_t>& spare = spare_[step.bytes];
+      if (spare.empty()) spare.push_back(Reserve(schedule_.capacity * step.bytes));
+      step.home = spare.back();
+      spare.pop_back();
+      holder[step.value] = &step;
+    }
+  }
+
+  double FootprintOf(const Step& step) const {
+    double bytes = step.bytes;
+    for (size_t axis = 0; axis < tiling_.shape.size(); axis++) {
+      if (schedule_.streams[step.stream].strides[axis] != 0) bytes *= static_cast<double>(tiling_.shape[axis]);
+    }
+    return bytes;
+  }
+
+  void PlanStores(Section& section) {
+    const auto row_bytes = static_cast<size_t>(tiling_.across ? tiling_.kept() : tiling_.run());
+    for (size_t i = 0; i < section.size(); i++) {
+      Step& store = section[i];
+      if (store.action != Action::kStore) continue;
+      const bool in_lines = store.column_stride == store.bytes && row_bytes * store.bytes >= 2 * kCacheLine;
+      if ((store.dense || in_lines) && FootprintOf(store) >= kLeastStreamedBytes) {
+        store.line = static_cast<int>(schedule_.lines++);
+        continue;
+      }
+      // Only the step just before the stores may write early, since no load is read after it.
+      if (i == 0 || !store.dense) continue;
+      Step& last = section[i - 1];
+      if (last.action == Action::kCompute && last.value == store.args[0] && !recalled_[last.value]) {
+        last.stream = store.stream;
+      }
+    }
+  }
+
+  // How far ahead of a load its next data lies. Several passes over a row leave time to fetch all of the next row.
+  uint64_t DistanceOf(const Step& load, bool several_passes) const {
+    const std::vector<uint64_t>& strides = schedule_.streams[load.stream].strides;
+    if (tiling_.across && tiling_.counts[tiling_.kept_axis] > 1) return 2 * tiling_.run() * strides[tiling_.run_axis];
+    if (several_passes && !tiling_.across) return tiling_.kept() * strides[tiling_.kept_axis];
+    return kPrefetchDistance;
+  }
+
+  // Gives each large input to one of the steps that take longest, which fetches it while it works.
+  void PlanPrefetches() {
+    std::vector<Section>& passes = schedule_.elements;
+    const bool several_passes = passes.size() > 1 && !passes[1].empty();
+    Section& busiest = *std::max_element(passes.begin(), tiling_.across ? passes.begin() + 1 : passes.end(),
+                                         [](const Section& a, const Section& b) { return CostOf(a) < CostOf(b); });
+    std::vector<Step*> carriers;
+    for (Step& step : busiest) {
+      if (step.action == Action::kCompute || step.action == Action::kAccumulate || step.line != kNone) {
+        carriers.push_back(&step);
+      }
+    }
+    const auto slack = [](const Step* step) { return step->line == kNone ? step->cost : 0; };
+    std::stable_sort(carriers.begin(), carriers.end(), [&](Step* a, Step* b) { return slack(a) > slack(b); });
+    size_t next = 0;
+    for (const Step& load : steps_) {
+      if (load.action != Action::kLoad || load.level != Level::kElement || next == carriers.size()) continue;
+      if (load.column_stride != load.bytes || FootprintOf(load) < kLeastPrefetchedBytes) continue;
+      carriers[next]->ahead_stream = load.stream;
+      carriers[next++]->ahead_bytes = DistanceOf(load, several_passes);
+    }
+  }
+
+  Schedule& schedule_;
+  const Tiling& tiling_;
+  std::vector<Step> steps_;
+  std::vector<bool> recalled_;
+  double recalled_bytes_ = 0;
+  // Free registers of the element level, by the size of their elements.
+  std::vector<size_t> spare_[9];
+};
+
+}  // namespace
+
+Schedule MakeSchedule(const Kernel& kernel, Tiling tiling, const Primitives& primitives) {
+  Schedule schedule;
+  schedule.tiling = std::move(tiling);
+  schedule.primitives = &primitives;
+  Scheduler(kernel, schedule).Run();
+  return schedule;
+}
+
+}  // namespace custos

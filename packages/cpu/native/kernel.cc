@@ -1,0 +1,225 @@
+#include "kernel.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+namespace custos {
+namespace {
+
+// Bounds every size and reach, so that sums of them, in bytes, stay far from overflow.
+constexpr int64_t kLargest = int64_t{1} << 53;
+
+void Require(bool holds, const char* rule) {
+  if (!holds) throw std::invalid_argument(std::string("a kernel description breaks the rule that ") + rule);
+}
+
+int64_t CheckedProduct(int64_t a, int64_t b) {
+  Require(std::abs(static_cast<double>(a) * static_cast<double>(b)) <= static_cast<double>(kLargest),
+          "sizes are at most 2^53");
+  return a * b;
+}
+
+class Reader {
+ public:
+  Reader(const double* words, size_t count) : next_(words), end_(words + count) {}
+
+  int64_t Integer(int64_t least = -kLargest, int64_t most = kLargest) {
+    Require(next_ < end_, "it is complete");
+    const double word = *next_++;
+    Require(word >= static_cast<double>(least) && word <= static_cast<double>(most) && word == std::floor(word),
+            "its numbers are integers in range");
+    return static_cast<int64_t>(word);
+  }
+
+  int Index(size_t count) { return static_cast<int>(Integer(0, static_cast<int64_t>(count) - 1)); }
+
+  template <class Enum>
+  Enum Name() {
+    return static_cast<Enum>(Index(static_cast<size_t>(Enum::kCount)));
+  }
+
+  template <class Read>
+  auto List(size_t longest, Read read) {
+    std::vector<decltype(read())> list;
+    for (int left = Index(longest + 1); left > 0; left--) list.push_back(read());
+    return list;
+  }
+
+  Sizes Strides(size_t rank) {
+    Sizes strides = List(rank, [&] { return Integer(); });
+    Require(strides.size() == rank, "there is a stride for each axis");
+    return strides;
+  }
+
+ private:
+  const double* next_;
+  const double* end_;
+};
+
+Node ReadNode(Reader& in, const Kernel& kernel) {
+  Node node{in.Name<Op>(), in.Name<DType>(), {}, 0, 0, {}};
+  node.args = in.List(6, [&] { return in.Index(kernel.nodes.size()); });
+  if (node.op == Op::kLoad || node.op == Op::kGather) node.choice = in.Index(kernel.operands.size());
+  if (node.op == Op::kScalar) node.choice = in.Index(kernel.scalars.size());
+  if (node.op == Op::kPhilox) node.choice = in.Index(4);
+  if (node.op == Op::kReduce) node.choice = static_cast<int>(in.Name<Reducer>());
+  if (node.op == Op::kNarrow) node.choice = static_cast<int>(in.Name<DType>());
+  if (node.op == Op::kGather || node.op == Op::kPosition) node.number = in.Integer();
+  if (node.op == Op::kPosition) node.strides = in.Strides(kernel.shape.size());
+  if (node.op == Op::kCheckIndex) node.number = in.Integer(1);
+  if (node.op == Op::kConst) {
+    const auto low = static_cast<uint64_t>(in.Integer(0, UINT32_MAX));
+    node.number = static_cast<int64_t>(low | static_cast<uint64_t>(in.Integer(0, UINT32_MAX)) << 32);
+  }
+  return node;
+}
+
+bool IsWellTyped(const Node& node, const Kernel& kernel) {
+  const DType type = node.type;
+  std::vector<DType> args;
+  for (const int arg : node.args) args.push_back(kernel.nodes[arg].type);
+  const auto takes = [&](const std::vector<DType>& wanted) { return args == wanted; };
+  const auto reads = [&] { return type == ValueTypeOf(kernel.operands[node.choice].dtype); };
+  const auto to = static_cast<DType>(node.choice);
+  switch (node.op) {
+    case Op::kLoad:
+      return args.empty() && reads();
+    case Op::kGather:
+      return args.size() == 1 && kernel.nodes[node.args[0]].op == Op::kCheckIndex && reads();
+    case Op::kScalar:
+      return args.empty() && type == kernel.scalars[node.choice];
+    case Op::kConst:
+    case Op::kPosition:
+      return args.empty();
+    case Op::kCheckIndex:
+      return args.size() == 1 && (type == DType::kI32 || type == DType::kI64);
+    case Op::kNarrow:
+      return takes({type}) && to != type && ValueTypeOf(to) == type;
+    case Op::kPhilox:
+      return type == DType::kU32 && takes(std::vector<DType>(6, type));
+    case Op::kReduce:
+      if (kernel.kind != Kind::kReduce || args.size() != 1) return false;
+      return type == (FindsPlace(static_cast<Reducer>(node.choice)) ? DType::kI32 : args[0]);
+    case Op::kCast:
+      return args.size() == 1;
+    case Op::kBitcast:
+      return args.size() == 1 && RegisterBytes(args[0]) == RegisterBytes(type);
+    case Op::kSelect:
+      return takes({DType::kBool, type, type});
+    default:
+      if (node.op < Op::kAdd) return takes({type});
+      if (node.op < Op::kEq) return takes({type, type});
+      return args.size() == 2 && args[0] == args[1] && type == DType::kBool;
+  }
+}
+
+void ReadExpression(Reader& in, Kernel& kernel) {
+  constexpr size_t kMaxNodes = 1 << 16;
+  kernel.scalars = in.List(kMaxScalars, [&] { return in.Name<DType>(); });
+  for (int left = in.Index(kMaxNodes); left > 0; left--) {
+    Node node = ReadNode(in, kernel);
+    Require(node.type == ValueTypeOf(node.type) && IsWellTyped(node, kernel), "a node's arguments and type agree");
+    kernel.nodes.push_back(std::move(node));
+  }
+  kernel.stores = in.List(kMaxOperands, [&] {
+    const Store store{in.Index(kernel.operands.size()), in.Index(kernel.nodes.size())};
+    Require(kernel.nodes[store.node].type == ValueTypeOf(kernel.operands[store.operand].dtype),
+            "a stored node has its operand's value type");
+    return store;
+  });
+  if (kernel.kind == Kind::kReduce) {
+    kernel.kept_axes = static_cast<size_t>(in.Integer(1, static_cast<int64_t>(kernel.shape.size()) - 1));
+  }
+  if (kernel.kind == Kind::kScatter) {
+    kernel.index = in.Index(kernel.nodes.size());
+    kernel.index_stride = in.Integer();
+    kernel.combine = in.Name<Combine>();
+    Require(kernel.stores.size() == 1 && kernel.nodes[kernel.index].op == Op::kCheckIndex,
+            "a scatter has one target and a checked index");
+  }
+}
+
+void ReadSort(Reader& in, Kernel& kernel) {
+  kernel.sorts_places = in.List(2, [&] { return in.Index(2) == 1; });
+  kernel.descending = in.Index(2) == 1;
+  kernel.count = in.Integer(1, kernel.shape.back());
+  Require(kernel.shape.back() <= INT32_MAX, "a sorted row is shorter than 2^31");
+  Require(kernel.operands.size() == kernel.sorts_places.size() + 1, "a sort has an operand for each output");
+  for (size_t i = 0; i < kernel.sorts_places.size(); i++) {
+    Require(kernel.operands[i + 1].dtype == (kernel.sorts_places[i] ? DType::kI32 : kernel.operands[0].dtype),
+            "a sort gives values of its input's dtype, and i32 places");
+  }
+}
+
+void RequireAlike(const Kernel& kernel, size_t operands) {
+  Require(kernel.operands.size() == operands, "a scan has two operands and a gemm three");
+  for (const Operand& operand : kernel.operands) {
+    Require(operand.dtype == kernel.operands[0].dtype, "the operands of a scan or gemm have one dtype");
+  }
+}
+
+Sizes OperandShape(const Kernel& kernel, size_t operand) {
+  Sizes shape = kernel.shape;
+  if (kernel.kind == Kind::kGemm) return {shape[0], shape[operand == 1 ? 3 : 1], shape[operand == 0 ? 3 : 2]};
+  if (kernel.kind == Kind::kSort && operand > 0) shape.back() = kernel.count;
+  return shape;
+}
+
+}  // namespace
+
+int64_t Product(const Sizes& sizes) {
+  int64_t product = 1;
+  for (const int64_t size : sizes) product = CheckedProduct(product, size);
+  return product;
+}
+
+Kernel DecodeKernel(const double* words, size_t count) {
+  Reader in(words, count);
+  Kernel kernel;
+  kernel.kind = in.Name<Kind>();
+  kernel.shape = in.List(kMaxRank, [&] { return in.Integer(1); });
+  const bool gemm = kernel.kind == Kind::kGemm;
+  Require(gemm ? kernel.shape.size() == 4 : !kernel.shape.empty(), "it has the rank of its kind");
+  Product(kernel.shape);
+  kernel.operands = in.List(kMaxOperands, [&] {
+    return Operand{in.Name<DType>(), in.Strides(gemm ? 3 : kernel.shape.size())};
+  });
+  if (gemm || kernel.kind == Kind::kScan) {
+    RequireAlike(kernel, gemm ? 3 : 2);
+    Require(!gemm || kernel.shape[2] == 1 || kernel.operands[2].strides[2] == 1, "a product's rows are contiguous");
+  } else if (kernel.kind == Kind::kSort) {
+    ReadSort(in, kernel);
+  } else {
+    ReadExpression(in, kernel);
+  }
+  return kernel;
+}
+
+std::vector<Span> SpansOf(const Kernel& kernel) {
+  // First, in elements, how far an index can move each operand.
+  std::vector<Span> spans(kernel.operands.size(), Span{0, 0});
+  const auto widen = [&](int operand, int index, int64_t stride) {
+    const int64_t reach = CheckedProduct(kernel.nodes[index].number - 1, stride);
+    spans[operand] = {std::min(spans[operand].begin, reach), std::max(spans[operand].end, reach)};
+  };
+  for (const Node& node : kernel.nodes) {
+    if (node.op == Op::kGather) widen(node.choice, node.args[0], node.number);
+  }
+  if (kernel.kind == Kind::kScatter) widen(kernel.stores[0].operand, kernel.index, kernel.index_stride);
+
+  for (size_t i = 0; i < spans.size(); i++) {
+    const Operand& operand = kernel.operands[i];
+    const Sizes shape = OperandShape(kernel, i);
+    for (size_t axis = 0; axis < shape.size(); axis++) {
+      const int64_t reach = CheckedProduct(shape[axis] - 1, operand.strides[axis]);
+      (reach < 0 ? spans[i].begin : spans[i].end) += reach;
+    }
+    const auto bytes = static_cast<int64_t>(StoredBytes(operand.dtype));
+    spans[i] = {CheckedProduct(spans[i].begin, bytes), CheckedProduct(spans[i].end + 1, bytes)};
+  }
+  return spans;
+}
+
+}  // namespace custos

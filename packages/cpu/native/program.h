@@ -1,0 +1,52 @@
+// A kernel made ready to run.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "kernel.h"
+#include "simd/primitives.h"
+#include "thread_pool.h"
+
+namespace custos {
+
+// One run's memory and scalars. The engine has checked each operand against its span.
+struct Launch {
+  char* operands[kMaxOperands];
+  // The end of each operand's allocation, up to which reading is harmless.
+  const char* limits[kMaxOperands];
+  // Bits, in the low end.
+  uint64_t scalars[kMaxScalars];
+  char* scratch;
+  std::atomic<bool> index_failed{false};
+};
+
+class Program {
+ public:
+  virtual ~Program() = default;
+  virtual size_t ScratchBytes() const { return 0; }
+  virtual void Run(Launch& launch) const = 0;
+};
+
+// What programs run on. It outlives them.
+struct Machine {
+  const Primitives& primitives;
+  ThreadPool& pool;
+};
+
+// Maps and scatters.
+std::unique_ptr<Program> CompileMap(Kernel kernel, Machine machine);
+std::unique_ptr<Program> CompileReduce(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine);
+
+// The offset in elements of position number `index` among the first `axes` axes.
+inline int64_t OffsetOf(int64_t index, const Sizes& shape, const Sizes& strides, size_t axes) {
+  int64_t offset = 0;
+  for (size_t axis = axes; axis-- > 1; index /= shape[axis]) offset += index % shape[axis] * strides[axis];
+  return axes == 0 ? 0 : offset + index * strides[0];
+}
+
+}  // namespace custos

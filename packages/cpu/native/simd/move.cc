@@ -1,0 +1,148 @@
+// Copies between strided rectangles, and streaming stores.
+#include <utility>
+
+#include "lookups.h"
+#include "vector.h"
+
+namespace custos::CUSTOS_ISA {
+namespace {
+
+CUSTOS_INLINE char* At(const Strided& grid, size_t row, size_t column) {
+  return grid.at + static_cast<ptrdiff_t>(row) * grid.row + static_cast<ptrdiff_t>(column) * grid.column;
+}
+
+CUSTOS_INLINE Strided From(const Strided& grid, size_t row, size_t column) {
+  return {At(grid, row, column), grid.row, grid.column};
+}
+
+CUSTOS_INLINE Strided Transposed(const Strided& grid) { return {grid.at, grid.column, grid.row}; }
+
+// Copies or fills each row with the widest vectors that fit in it. The last of a row may overlap the one before.
+template <class T, bool Fill, size_t Lanes = kLanes<T>>
+void MoveRows(Strided to, Strided from, size_t rows, size_t columns) {
+  if constexpr (Lanes > 1) {
+    if (columns < Lanes) return MoveRows<T, Fill, Lanes / 2>(to, from, rows, columns);
+  }
+  using V = Vector<T, Lanes>;
+  const size_t last = columns * sizeof(T) - sizeof(V);
+  for (size_t row = 0; row < rows; row++) {
+    char* out = At(to, row, 0);
+    const char* in = At(from, row, 0);
+    const V fill = Splat<V>(Load<T>(in));
+    for (size_t at = 0; Lanes > 1 && at < last; at += sizeof(V)) Store(out + at, Fill ? fill : Load<V>(in + at));
+    Store(out + last, Fill ? fill : Load<V>(in + last));
+  }
+}
+
+template <class T>
+void MoveOneByOne(Strided to, Strided from, size_t rows, size_t columns) {
+  if (columns < 8 && columns < rows) return MoveOneByOne<T>(Transposed(to), Transposed(from), columns, rows);
+  for (size_t row = 0; row < rows; row++) {
+#pragma GCC unroll 4
+    for (size_t column = 0; column < columns; column++) Store(At(to, row, column), Load<T>(At(from, row, column)));
+  }
+}
+
+// Swaps the Size-lane groups that lie off the diagonal of the two rows.
+template <size_t Size, class V, size_t... Lane>
+CUSTOS_INLINE void SwapGroups(V& upper, V& lower, std::index_sequence<Lane...>) {
+  constexpr size_t kCount = sizeof...(Lane);
+  const V a = upper;
+  const V b = lower;
+#if defined(__clang__)
+  upper = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane - Size : Lane)...);
+  lower = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane : Lane + Size)...);
+#else
+  upper = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane - Size : Lane)...});
+  lower = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane : Lane + Size)...});
+#endif
+}
+
+template <size_t Size, class V, size_t Lanes>
+CUSTOS_INLINE void TransposeSquare(V (&square)[Lanes]) {
+#pragma GCC unroll 16
+  for (size_t row = 0; row < Lanes; row++) {
+    if (!(row & Size)) SwapGroups<Size>(square[row], square[row | Size], std::make_index_sequence<Lanes>());
+  }
+  if constexpr (Size > 1) TransposeSquare<Size / 2>(square);
+}
+
+// `to` is contiguous along rows and `from` along columns. The last squares may overlap those before.
+template <class T, size_t Lanes = kLanes<T>>
+void Transpose(Strided to, Strided from, size_t rows, size_t columns) {
+  if (rows < Lanes || columns < Lanes) {
+    if constexpr (Lanes * sizeof(T) > 16) return Transpose<T, Lanes / 2>(to, from, rows, columns);
+    return MoveOneByOne<T>(to, from, rows, columns);
+  }
+  using V = Vector<std::conditional_t<sizeof(T) == 4, float, double>, Lanes>;
+  for (size_t column = 0; column < columns; column += Lanes) {
+    if (column > columns - Lanes) column = columns - Lanes;
+    for (size_t row = 0; row < rows; row += Lanes) {
+      if (row > rows - Lanes) row = rows - Lanes;
+      const Strided in = From(from, row, column);
+      const Strided out = From(to, row, column);
+      V square[Lanes];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < Lanes; i++) {
+        square[i] = Load<V>(At(in, 0, i));
+        Prefetch(reinterpret_cast<uintptr_t>(At(in, 0, i)) + 16 * static_cast<uintptr_t>(in.column));
+      }
+      TransposeSquare<Lanes / 2>(square);
+#pragma GCC unroll 16
+      for (size_t i = 0; i < Lanes; i++) Store(At(out, i, 0), square[i]);
+    }
+  }
+}
+
+template <class T>
+void MoveAs(const Strided& to, const Strided& from, size_t rows, size_t columns) {
+  constexpr ptrdiff_t kUnit = sizeof(T);
+  const auto length = static_cast<ptrdiff_t>(columns);
+  if (rows > 1 && columns == 1) return MoveAs<T>(Transposed(to), Transposed(from), 1, rows);
+  if (rows > 1 && to.row == to.column * length && from.row == from.column * length) {
+    return MoveAs<T>(to, from, 1, rows * columns);
+  }
+  if (to.column == kUnit && from.column == kUnit) return MoveRows<T, false>(to, from, rows, columns);
+  if (to.column == kUnit && from.column == 0) return MoveRows<T, true>(to, from, rows, columns);
+  if constexpr (sizeof(T) >= 4) {
+    if (to.column == kUnit && from.row == kUnit) return Transpose<T>(to, from, rows, columns);
+    if (to.row == kUnit && from.column == kUnit) return Transpose<T>(Transposed(to), Transposed(from), columns, rows);
+  }
+  MoveOneByOne<T>(to, from, rows, columns);
+}
+
+}  // namespace
+
+Move FindMove(size_t element_bytes) {
+  // clang-format off
+  switch (element_bytes) {
+    case 1: return MoveAs<uint8_t>;
+    case 2: return MoveAs<uint16_t>;
+    case 4: return MoveAs<uint32_t>;
+    default: return MoveAs<uint64_t>;
+  }
+  // clang-format on
+}
+
+void Stream(char* to, const char* from, size_t lines, uintptr_t ahead) {
+  for (size_t line = 0; line < lines * kCacheLine; line += kCacheLine) {
+    Prefetch(ahead + line);
+    for (size_t within = 0; within < kCacheLine; within += kVectorBytes) {
+      const Floats value = Load<Floats>(from + line + within);
+      // AddressSanitizer does not see streaming stores.
+#if defined(__SSE2__) && !defined(__SANITIZE_ADDRESS__)
+      CUSTOS_X86(stream_ps)(reinterpret_cast<float*>(to + line + within), value);
+#else
+      Store(to + line + within, value);
+#endif
+    }
+  }
+}
+
+void Fence() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
+}  // namespace custos::CUSTOS_ISA

@@ -1,0 +1,9 @@
+#include "lookups.h"
+
+namespace custos::CUSTOS_ISA {
+
+// Constant, so that loading the addon runs no code of this instruction set.
+constexpr Primitives kPrimitives = {FindArithmetic, FindCast, FindWiden, FindPack, FindMove, FindReduction,
+                                    FindGemm,       Count,    Philox,    Stream,   Fence};
+
+}  // namespace custos::CUSTOS_ISA

@@ -1,0 +1,106 @@
+// What each instruction set provides. This folder is compiled once for each, into a namespace of its own, and calls no
+// inline function or template from outside it: the linker keeps one copy of those, perhaps one that this CPU can't run.
+//
+// A register is an array of one value type, with `bool` as a 32-bit 0 or 1. Element-wise primitives work in whole
+// vectors, so they may read and write up to the next multiple of kGranule elements. No pointer need be aligned.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "../vocabulary.h"
+
+namespace custos {
+
+constexpr size_t kGranule = 16;
+constexpr size_t kCacheLine = 64;
+
+// `out` may be one of the inputs. While it works, a primitive prefetches as much from `ahead` as it reads of one input,
+// so that memory is busy during the arithmetic. `ahead` may be any address.
+using Elementwise = void (*)(char* out, const char* a, const char* b, const char* c, size_t n, uintptr_t ahead);
+
+// The variants take the first element of one argument for all of it. Slow operations have none.
+struct Arithmetic {
+  Elementwise plain;
+  Elementwise uniform_left;
+  Elementwise uniform_right;
+};
+
+// A rectangle of elements, with strides in bytes.
+struct Strided {
+  char* at;
+  ptrdiff_t row;
+  ptrdiff_t column;
+};
+
+// Copies exactly rows × columns elements. The source's strides may be 0.
+using Move = void (*)(const Strided& to, const Strided& from, size_t rows, size_t columns);
+
+// Results of a reduction so far. Only argmax and argmin have places.
+struct Partials {
+  char* values;
+  int32_t* places;
+};
+
+// These touch exactly the elements named.
+struct Reduction {
+  // into[i] = into[i] combined with from[i].
+  void (*merge)(Partials into, Partials from, size_t n, uintptr_t ahead);
+  // into[r] = all of row r combined.
+  void (*rows)(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead);
+};
+
+// C (rows × columns) = or += A (rows × depth) × B. B is a packed panel, its rows padded to whole vectors.
+struct GemmTile {
+  const char* a;
+  ptrdiff_t a_row;
+  ptrdiff_t a_column;
+  const char* b;
+  char* c;
+  ptrdiff_t c_row;
+  size_t rows;
+  size_t columns;
+  size_t depth;
+  bool accumulate;
+  // Walked with A's strides, and prefetched.
+  uintptr_t ahead;
+};
+
+struct GemmPrimitive {
+  void (*multiply)(const GemmTile& tile);
+  size_t max_rows;
+  size_t max_columns;
+  size_t lanes;
+};
+
+// A look-up gives null pointers where the operation does not take the type.
+struct Primitives {
+  // Unary and binary operations, comparisons and select, by the type of the (last) argument.
+  Arithmetic (*arithmetic)(Op op, DType type);
+  // Between value types of different representation.
+  Elementwise (*cast)(DType from, DType to);
+  // Between a dtype that is stored in under 32 bits and its register.
+  Elementwise (*widen)(DType dtype);
+  Elementwise (*pack)(DType dtype);
+  Move (*move)(size_t element_bytes);
+  Reduction (*reduction)(Reducer reducer, DType type);
+  GemmPrimitive (*gemm)(DType type);
+  // Exactly rows × columns integers of 4 or 8 bytes: start + r × row + c × column.
+  void (*count)(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);
+  void (*philox)(char* out, const char* const arguments[6], int word, size_t n);
+  // Copies whole cache lines to an aligned address, past the caches. `fence` makes them visible to other threads.
+  void (*stream)(char* to, const char* from, size_t lines, uintptr_t ahead);
+  void (*fence)();
+};
+
+namespace baseline {
+extern const Primitives kPrimitives;
+}
+namespace avx2 {
+extern const Primitives kPrimitives;
+}
+namespace avx512 {
+extern const Primitives kPrimitives;
+}
+
+}  // namespace custos

@@ -1,0 +1,187 @@
+// The two steps that every reduction is made of: merging partial results, and reducing whole rows.
+#include "lookups.h"
+#include "vector.h"
+
+namespace custos::CUSTOS_ISA {
+namespace {
+
+// Each takes scalars and vectors. With an idempotent one, an element may be counted twice.
+// clang-format off
+struct Sum {
+  static constexpr bool kIdempotent = false;
+  static constexpr int kIdentity = 0;
+  template <class V> static CUSTOS_INLINE V Combine(V a, V b) { return a + b; }
+};
+struct Prod {
+  static constexpr bool kIdempotent = false;
+  static constexpr int kIdentity = 1;
+  template <class V> static CUSTOS_INLINE V Combine(V a, V b) { return a * b; }
+};
+struct Max {
+  static constexpr bool kIdempotent = true;
+  template <class V> static CUSTOS_INLINE V Combine(V a, V b) { return Maximum(a, b); }
+  template <class T> static CUSTOS_INLINE bool Beats(T a, T b) { return a > b; }
+};
+struct Min {
+  static constexpr bool kIdempotent = true;
+  template <class V> static CUSTOS_INLINE V Combine(V a, V b) { return Minimum(a, b); }
+  template <class T> static CUSTOS_INLINE bool Beats(T a, T b) { return a < b; }
+};
+// clang-format on
+
+template <class R, class T>
+void Merge(Partials into, Partials from, size_t n, uintptr_t ahead) {
+  const size_t bytes = n * sizeof(T);
+  size_t at = 0;
+  for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
+    Prefetch(ahead + at);
+    Store(into.values + at, R::Combine(Load<Vector<T>>(into.values + at), Load<Vector<T>>(from.values + at)));
+  }
+  for (; at < bytes; at += sizeof(T)) {
+    Store(into.values + at, R::Combine(Load<T>(into.values + at), Load<T>(from.values + at)));
+  }
+}
+
+template <class R, class V>
+CUSTOS_INLINE LaneOf<V> CombineLanes(V lanes) {
+  if constexpr (kLanesOf<V> == 2) {
+    return R::Combine(lanes[0], lanes[1]);
+  } else {
+    using Half = Vector<LaneOf<V>, kLanesOf<V> / 2>;
+    const char* halves = reinterpret_cast<const char*>(&lanes);
+    return CombineLanes<R>(R::Combine(Load<Half>(halves), Load<Half>(halves + sizeof(Half))));
+  }
+}
+
+// The row holds at least one vector.
+template <class R, class V>
+CUSTOS_INLINE LaneOf<V> ReduceRow(const char* row, size_t bytes, uintptr_t ahead) {
+  constexpr size_t kChains = 8;
+  V total = Load<V>(row);
+  size_t at = sizeof(V);
+  Prefetch(ahead);
+  if (sizeof(V) == kVectorBytes && bytes >= kChains * sizeof(V)) {
+    V chains[kChains];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kChains; i++) {
+      if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + i * sizeof(V));
+      chains[i] = Load<V>(row + i * sizeof(V));
+    }
+    for (at = sizeof chains; at + sizeof chains <= bytes; at += sizeof chains) {
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kChains; i++) {
+        if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
+        chains[i] = R::Combine(chains[i], Load<V>(row + at + i * sizeof(V)));
+      }
+    }
+    total = R::Combine(R::Combine(R::Combine(chains[0], chains[1]), R::Combine(chains[2], chains[3])),
+                       R::Combine(R::Combine(chains[4], chains[5]), R::Combine(chains[6], chains[7])));
+  }
+  for (; at + sizeof(V) <= bytes; at += sizeof(V)) {
+    Prefetch(ahead + at);
+    total = R::Combine(total, Load<V>(row + at));
+  }
+  if (at < bytes) {
+    V last = Load<V>(row + bytes - sizeof(V));
+    if constexpr (!R::kIdempotent) {
+      const auto counted = static_cast<LaneOf<SignedBits<V>>>((at + sizeof(V) - bytes) / sizeof(LaneOf<V>));
+      last = LaneNumbers<SignedBits<V>>() < counted ? Splat<V>(R::kIdentity) : last;
+    }
+    total = R::Combine(total, last);
+  }
+  return CombineLanes<R>(total);
+}
+
+template <class R, class T, size_t Lanes = kLanes<T>>
+void Rows(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead) {
+  if constexpr (Lanes * sizeof(T) > 16) {
+    if (columns < Lanes) return Rows<R, T, Lanes / 2>(into, from, rows, columns, ahead);
+  }
+  const size_t bytes = columns * sizeof(T);
+  for (size_t r = 0; r < rows; r++) {
+    const char* row = from.values + r * bytes;
+    T total = Load<T>(row);
+    if (columns >= Lanes) {
+      total = ReduceRow<R, Vector<T, Lanes>>(row, bytes, ahead + r * bytes);
+    } else {
+      for (size_t column = 1; column < columns; column++) total = R::Combine(total, Load<T>(row + column * sizeof(T)));
+    }
+    Store(into.values + r * sizeof(T), total);
+  }
+}
+
+// NaN beats every number, and the earlier place settles ties. Written without branches, so that it is vectorised.
+template <class R, class T>
+void MergePlaces(Partials into, Partials from, size_t n, uintptr_t) {
+  T* __restrict bests = reinterpret_cast<T*>(into.values);
+  int32_t* __restrict best_places = into.places;
+  for (size_t i = 0; i < n; i++) {
+    const T best = bests[i];
+    const T value = reinterpret_cast<const T*>(from.values)[i];
+    const int32_t best_place = best_places[i];
+    const int32_t place = from.places[i];
+    const bool ties = (value == best) | ((value != value) & (best != best));
+    const bool wins = R::Beats(value, best) | ((value != value) & (best == best)) | (ties & (place < best_place));
+    bests[i] = wins ? value : best;
+    best_places[i] = wins ? place : best_place;
+  }
+}
+
+// The row holds `wanted`, and holds a NaN only if that is one.
+template <class T>
+CUSTOS_INLINE size_t FindFirst(const char* row, size_t columns, T wanted) {
+  size_t column = 0;
+  for (; column + kLanes<T> < columns; column += kLanes<T>) {
+    const auto values = Load<Vector<T>>(row + column * sizeof(T));
+    if (Any((values == wanted) | (values != values))) break;
+  }
+  for (; column + 1 < columns; column++) {
+    const T value = Load<T>(row + column * sizeof(T));
+    if (value == wanted || value != value) break;
+  }
+  return column;
+}
+
+template <class R, class T>
+void RowPlaces(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead) {
+  Rows<R, T>(into, from, rows, columns, ahead);
+  for (size_t r = 0; r < rows; r++) {
+    const size_t column =
+        FindFirst(from.values + r * columns * sizeof(T), columns, Load<T>(into.values + r * sizeof(T)));
+    into.places[r] = from.places[r * columns + column];
+  }
+}
+
+template <class T, class Wrapping = T>
+Reduction FindFor(Reducer reducer) {
+  // clang-format off
+  switch (reducer) {
+    case Reducer::kSum: return {Merge<Sum, Wrapping>, Rows<Sum, Wrapping>};
+    case Reducer::kProd: return {Merge<Prod, Wrapping>, Rows<Prod, Wrapping>};
+    case Reducer::kMax: return {Merge<Max, T>, Rows<Max, T>};
+    case Reducer::kMin: return {Merge<Min, T>, Rows<Min, T>};
+    case Reducer::kArgmax: return {MergePlaces<Max, T>, RowPlaces<Max, T>};
+    case Reducer::kArgmin: return {MergePlaces<Min, T>, RowPlaces<Min, T>};
+    default: return {};
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+Reduction FindReduction(Reducer reducer, DType type) {
+  // clang-format off
+  switch (type) {
+    case DType::kBool:
+    case DType::kU32: return FindFor<uint32_t>(reducer);
+    case DType::kI32: return FindFor<int32_t, uint32_t>(reducer);
+    case DType::kU64: return FindFor<uint64_t>(reducer);
+    case DType::kI64: return FindFor<int64_t, uint64_t>(reducer);
+    case DType::kF32: return FindFor<float>(reducer);
+    case DType::kF64: return FindFor<double>(reducer);
+    default: return {};
+  }
+  // clang-format on
+}
+
+}  // namespace custos::CUSTOS_ISA

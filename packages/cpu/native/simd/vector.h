@@ -1,0 +1,170 @@
+// Vectors of the widest size that this instruction set has, and the few operations that need its intrinsics.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#else
+#error "The native engine needs x86-64 or 64-bit Arm"
+#endif
+
+#include "primitives.h"
+
+#define CUSTOS_INLINE inline __attribute__((always_inline))
+#define CUSTOS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#if defined(__AVX512F__)
+#define CUSTOS_X86(name) _mm512_##name
+#define CUSTOS_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define CUSTOS_X86(name) _mm256_##name
+#define CUSTOS_VECTOR_BYTES 32
+#elif defined(__SSE2__)
+#define CUSTOS_X86(name) _mm_##name
+#define CUSTOS_VECTOR_BYTES 16
+#else
+#define CUSTOS_VECTOR_BYTES 16
+#endif
+
+namespace custos::CUSTOS_ISA {
+
+constexpr size_t kVectorBytes = CUSTOS_VECTOR_BYTES;
+
+template <class T>
+constexpr size_t kLanes = kVectorBytes / sizeof(T);
+
+template <class T, size_t Lanes>
+struct VectorType {
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+template <class T, size_t Lanes = kLanes<T>>
+using Vector = typename VectorType<T, Lanes>::Type;
+
+template <class V>
+using LaneOf = std::remove_cv_t<std::remove_reference_t<decltype(V{}[0])>>;
+
+template <class V>
+constexpr size_t kLanesOf = sizeof(V) / sizeof(LaneOf<V>);
+
+// The unsigned and the signed integer vector of V's shape.
+template <class V>
+using Bits = Vector<std::conditional_t<sizeof(LaneOf<V>) == 4, uint32_t, uint64_t>, kLanesOf<V>>;
+template <class V>
+using SignedBits = Vector<std::make_signed_t<LaneOf<Bits<V>>>, kLanesOf<V>>;
+
+using Floats = Vector<float>;
+using Doubles = Vector<double>;
+
+template <class V>
+CUSTOS_INLINE V Load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+CUSTOS_INLINE void Store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class To, class From>
+CUSTOS_INLINE To As(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return Load<To>(&value);
+}
+
+// Subtracting zero keeps -0, which adding would not.
+template <class V>
+CUSTOS_INLINE V Splat(LaneOf<V> value) {
+  return value - V{};
+}
+
+template <class V, class Function, class... More>
+CUSTOS_INLINE V EachLane(Function function, V first, More... more) {
+  V result{};
+  for (size_t lane = 0; lane < kLanesOf<V>; lane++) result[lane] = function(first[lane], more[lane]...);
+  return result;
+}
+
+template <class V>
+CUSTOS_INLINE V LaneNumbers() {
+  V numbers{};
+  for (size_t lane = 0; lane < kLanesOf<V>; lane++) numbers[lane] = static_cast<LaneOf<V>>(lane);
+  return numbers;
+}
+
+// These take scalars too. NaN propagates.
+template <class V>
+CUSTOS_INLINE V Maximum(V a, V b) {
+  const V larger = a > b ? a : b;
+  return a != a ? a : larger;
+}
+
+template <class V>
+CUSTOS_INLINE V Minimum(V a, V b) {
+  const V smaller = a < b ? a : b;
+  return a != a ? a : smaller;
+}
+
+CUSTOS_INLINE void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); }
+
+// a × b + c, fused where the instruction set can.
+template <class V>
+CUSTOS_INLINE V MulAdd(V a, V b, V c) {
+#if defined(__FMA__)
+  if constexpr (sizeof(LaneOf<V>) == 4) {
+    return CUSTOS_X86(fmadd_ps)(a, b, c);
+  } else {
+    return CUSTOS_X86(fmadd_pd)(a, b, c);
+  }
+#elif defined(__aarch64__)
+  if constexpr (sizeof(LaneOf<V>) == 4) {
+    return vfmaq_f32(c, a, b);
+  } else {
+    return vfmaq_f64(c, a, b);
+  }
+#else
+  return a * b + c;
+#endif
+}
+
+// The masked AVX-512 forms are used because GCC 12 warns of an uninitialised value inside the plain ones.
+#if defined(__AVX512F__)
+CUSTOS_INLINE Floats Sqrt(Floats x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
+CUSTOS_INLINE Doubles Sqrt(Doubles x) { return _mm512_maskz_sqrt_pd(0xff, x); }
+#elif defined(__SSE2__)
+CUSTOS_INLINE Floats Sqrt(Floats x) { return CUSTOS_X86(sqrt_ps)(x); }
+CUSTOS_INLINE Doubles Sqrt(Doubles x) { return CUSTOS_X86(sqrt_pd)(x); }
+#else
+CUSTOS_INLINE Floats Sqrt(Floats x) { return vsqrtq_f32(x); }
+CUSTOS_INLINE Doubles Sqrt(Doubles x) { return vsqrtq_f64(x); }
+#endif
+
+// Whether a comparison of whole vectors held in any lane.
+template <class Mask>
+CUSTOS_INLINE bool Any(Mask mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(As<__m512i>(mask)) != 0;
+#elif defined(__SSE2__)
+  return CUSTOS_X86(movemask_ps)(As<Floats>(mask)) != 0;
+#else
+  return vmaxvq_u32(As<uint32x4_t>(mask)) != 0;
+#endif
+}
+
+// Applies a function of vectors to a register.
+template <class T, Vector<T> (*Function)(Vector<T>)>
+void Unary(char* out, const char* a, const char*, const char*, size_t n, uintptr_t ahead) {
+  for (size_t at = 0; at < n * sizeof(T); at += kVectorBytes) {
+    Prefetch(ahead + at);
+    Store(out + at, Function(Load<Vector<T>>(a + at)));
+  }
+}
+
+}  // namespace custos::CUSTOS_ISA

@@ -1,0 +1,256 @@
+/** The native engine: precompiled vector primitives on a pool of threads, in an addon. */
+import { CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
+import {
+  AllocFlag,
+  DTYPES,
+  environment,
+  indexOutOfRange,
+  messageOf,
+  ownsMemory,
+  timeOnHost,
+  type Backend,
+  type Command,
+  type DeviceInfo,
+  type DType,
+  type GemmKernel,
+  type HostLoan,
+  type HostValue,
+  type Kernel,
+  type Limits,
+  type Program,
+  type RecordedCommand,
+  type Recording,
+} from '@custos/core/backend';
+import { detach } from '../detach.js';
+import { CPUPtr } from '../ptr.js';
+import { loadAddon, type Addon, type Engine } from './addon.js';
+import { encodeKernel } from './encode.js';
+import { asReduction } from './matrix-vector.js';
+import { usableCores, usableMemory } from './resources.js';
+
+const INSTRUCTION_SETS = ['avx512', 'avx2', 'baseline'];
+const MAX_THREADS = 1024;
+
+type NativePtr = CPUPtr<number>;
+
+interface NativeProgram extends Program {
+  readonly handle: number;
+}
+
+/** Numbers on their way to the addon. */
+class Words {
+  readonly numbers: Float64Array;
+  private readonly integers: BigInt64Array;
+
+  constructor(buffer: ArrayBuffer) {
+    this.numbers = new Float64Array(buffer);
+    this.integers = new BigInt64Array(buffer);
+  }
+
+  /** Memory and offsets in pairs from `at` on, then the scalars. */
+  put(at: number, ptrs: readonly NativePtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
+    const { numbers } = this;
+    for (let i = 0; i < ptrs.length; i++) {
+      numbers[at++] = ptrs[i]!.memory;
+      numbers[at++] = offsets[i]!;
+    }
+    for (let i = 0; i < scalars.length; i++) {
+      const scalar = scalars[i]!;
+      if (typeof scalar === 'number') numbers[at++] = scalar;
+      else this.integers[at++] = scalar;
+    }
+  }
+}
+
+function translate(operation: string, error: unknown): CustosError {
+  if (error instanceof CustosError) return error;
+  const outOfMemory = (error as { code?: unknown }).code === 'ENOMEM';
+  return new (outOfMemory ? OutOfMemoryError : DeviceError)(`${operation}: ${messageOf(error)}`);
+}
+
+function checked<T>(operation: string, call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    throw translate(operation, error);
+  }
+}
+
+class NativeBackend implements Backend<NativePtr, NativeProgram> {
+  readonly primitives = 1;
+  readonly limits: Limits;
+  readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
+  readonly compiles = 0;
+  private readonly command: Words;
+  private heldBytes = 0;
+  private peeked: HostLoan | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly addon: Addon,
+    private readonly engine: Engine,
+    readonly info: DeviceInfo,
+  ) {
+    // A longer row has left the caches by its second pass, and does better as several kernels on all threads.
+    const chainedRow = 2 ** 17;
+    this.limits = { operands: addon.maxOperands, scalars: addon.maxScalars, nodes: 512, reductions: 16, chainedRow };
+    this.command = new Words(engine.command);
+  }
+
+  alloc(bytes: number): NativePtr {
+    // The system promises more memory than it has, and ends the process that then touches it.
+    if (this.heldBytes + bytes > this.info.maxBufferBytes) {
+      throw new OutOfMemoryError(
+        `alloc: ${bytes} bytes beside the ${this.heldBytes} in use exceed the host's ${this.info.maxBufferBytes}`,
+      );
+    }
+    const memory = checked(`alloc of ${bytes} bytes`, () => this.engine.alloc(bytes));
+    return this.own(memory, bytes);
+  }
+
+  adopt(array: TypedArray): NativePtr | undefined {
+    if (this.closed) return undefined;
+    const buffer = detach(array.buffer as ArrayBuffer);
+    return buffer && this.own(this.engine.adopt(buffer), buffer.byteLength);
+  }
+
+  free({ memory, flag }: NativePtr): void {
+    if (this.closed || !ownsMemory(flag)) return;
+    this.endPeek();
+    this.heldBytes -= this.engine.free(memory);
+  }
+
+  convert(ptr: NativePtr, dtype: DType, flag: AllocFlag, len?: number): NativePtr {
+    return ptr.convert(dtype, flag, len);
+  }
+
+  write(ptr: NativePtr, byteOffset: number, data: Uint8Array): void {
+    checked('write', () => this.engine.write(ptr.memory, byteOffset, data));
+  }
+
+  async read(ptr: NativePtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    let copy: ArrayBuffer;
+    try {
+      copy = new ArrayBuffer(byteLength);
+    } catch (error) {
+      throw new OutOfMemoryError(`read: the host has no room for ${byteLength} bytes: ${messageOf(error)}`);
+    }
+    checked('read', () => this.engine.read(ptr.memory, byteOffset, copy));
+    return copy;
+  }
+
+  lend(ptr: NativePtr, byteOffset: number, byteLength: number): HostLoan {
+    return { ...checked('lend', () => this.engine.lend(ptr.memory, byteOffset, byteLength)), byteOffset: 0 };
+  }
+
+  peek(ptr: NativePtr, byteOffset: number, byteLength: number): Uint8Array {
+    this.endPeek();
+    this.peeked = this.lend(ptr, byteOffset, byteLength);
+    return new Uint8Array(this.peeked.buffer);
+  }
+
+  compile(kernel: Kernel): NativeProgram {
+    if (kernel.kind === 'raw') throw new DeviceError('kernel: the cpu device has no kernel language');
+    const handle = checked('compile', () => this.engine.compile(encodeKernel(kernel, this.addon)));
+    const dispose = (): void => {
+      if (!this.closed) this.engine.dropProgram(handle);
+    };
+    return { handle, scratchBytes: this.engine.scratchBytes(handle), dispose };
+  }
+
+  gemm(kernel: GemmKernel): NativeProgram {
+    return this.compile(asReduction(kernel) ?? kernel);
+  }
+
+  submit(commands: readonly Command<NativePtr, NativeProgram>[]): void {
+    const { command, engine } = this;
+    let outOfRange = false;
+    for (let i = 0; i < commands.length; i++) {
+      const { program, buffers, offsets, scalars, scratch } = commands[i]!;
+      command.numbers[0] = program.handle;
+      command.numbers[1] = scratch === null ? 0 : scratch.memory;
+      command.put(2, buffers, offsets, scalars);
+      try {
+        if (engine.submit()) outOfRange = true;
+      } catch (error) {
+        throw translate('submit', error);
+      }
+    }
+    if (outOfRange) throw indexOutOfRange();
+  }
+
+  record(commands: readonly RecordedCommand<NativeProgram>[]): Recording<NativePtr> {
+    const encoded = commands.flatMap(({ program, scratch, buffers, offsets, scalars }) => [
+      program.handle,
+      Math.max(0, scratch),
+      ...buffers.flatMap((binding, operand) => [binding, offsets[operand]!]),
+      ...scalars,
+    ]);
+    const handle = checked('record', () => this.engine.record(Float64Array.from(encoded)));
+    let words: Words | undefined;
+    return {
+      replay: (bindings, byteOffsets, scalars) => {
+        const count = 1 + 2 * bindings.length + scalars.length;
+        if (words?.numbers.length !== count) words = new Words(new ArrayBuffer(8 * count));
+        const { numbers } = words;
+        numbers[0] = bindings.length;
+        words.put(1, bindings, byteOffsets, scalars);
+        if (checked('replay', () => this.engine.replay(handle, numbers))) throw indexOutOfRange();
+      },
+      dispose: () => {
+        if (!this.closed) this.engine.dropRecording(handle);
+      },
+    };
+  }
+
+  timed(command: Command<NativePtr, NativeProgram>): Promise<number> {
+    return timeOnHost(() => this.submit([command]));
+  }
+
+  sync(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  dispose(): void {
+    this.endPeek();
+    this.closed = true;
+    this.engine.close();
+  }
+
+  private own(memory: number, bytes: number): NativePtr {
+    this.heldBytes += bytes;
+    return new CPUPtr(memory, bytes, 'u8', AllocFlag.None);
+  }
+
+  private endPeek(): void {
+    this.peeked?.end();
+    this.peeked = undefined;
+  }
+}
+
+/** The best that the processor runs, or the one that `CUSTOS_CPU_ISA` names. */
+function chooseInstructionSet({ instructionSets }: Addon): number {
+  const wanted = environment('CUSTOS_CPU_ISA');
+  const place = wanted === undefined ? 0 : instructionSets.indexOf(wanted);
+  if (place >= 0) return place;
+  const fault = INSTRUCTION_SETS.includes(wanted!) ? 'is not one that this processor runs' : 'names no instruction set';
+  // Not a DeviceUnavailableError, which would bring in the JS engine.
+  throw new CustosError(`open: CUSTOS_CPU_ISA=${wanted} ${fault}. Choose from ${instructionSets.join(', ')}`);
+}
+
+/** `processor` begins the device's name. */
+export function openNativeBackend(options: { threads?: number | undefined; processor?: string } = {}): Backend {
+  const { threads = Math.min(usableCores(), MAX_THREADS), processor = 'CPU' } = options;
+  if (threads > MAX_THREADS) throw new CustosError(`open: threads must be at most ${MAX_THREADS}, not ${threads}`);
+  const addon = loadAddon();
+  const instructionSet = chooseInstructionSet(addon);
+  return new NativeBackend(addon, addon.open(instructionSet, threads), {
+    backend: 'cpu',
+    name: `${processor} (${addon.instructionSets[instructionSet]}, ${threads} thread${threads === 1 ? '' : 's'})`,
+    dtypes: DTYPES,
+    unifiedMemory: true,
+    maxBufferBytes: usableMemory(),
+    kernelLanguage: null,
+    engine: 'native',
+  });
+}

@@ -1,0 +1,82 @@
+/** Kernel descriptions as lists of numbers, which native/kernel.cc reads. A list is written after its length. */
+import { DeviceError } from '@custos/core';
+import {
+  STORAGE_ARRAY,
+  type ConstNode,
+  type ExpressionKernel,
+  type Kernel,
+  type Node,
+  type RawKernel,
+} from '@custos/core/backend';
+import type { Vocabulary } from './addon.js';
+
+const constantWords = new Uint32Array(2);
+
+function bitsOf({ type, value }: ConstNode): Uint32Array {
+  constantWords.fill(0);
+  const view: Record<number, unknown> = new STORAGE_ARRAY[type](constantWords.buffer);
+  view[0] = value;
+  return constantWords;
+}
+
+function placeIn(names: readonly string[], name: string): number {
+  const place = names.indexOf(name);
+  if (place < 0) throw new DeviceError(`compile: the native CPU engine does not know '${name}'`);
+  return place;
+}
+
+function list(numbers: readonly number[]): number[] {
+  return [numbers.length, ...numbers];
+}
+
+function parametersOf(node: Node, names: Vocabulary): Iterable<number> {
+  switch (node.op) {
+    case 'load':
+      return [node.operand];
+    case 'gather':
+      return [node.operand, node.stride];
+    case 'scalar':
+      return [node.slot];
+    case 'const':
+      return bitsOf(node);
+    case 'position':
+      return [node.start, ...list(node.strides)];
+    case 'checkIndex':
+      return [node.extent];
+    case 'narrow':
+      return [placeIn(names.dtypes, node.to)];
+    case 'philox':
+      return [node.word];
+    case 'reduce':
+      return [placeIn(names.reducers, node.reducer)];
+    default:
+      return [];
+  }
+}
+
+function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocabulary): void {
+  words.push(...list(kernel.scalars.map((type) => placeIn(names.dtypes, type))), kernel.nodes.length);
+  for (const node of kernel.nodes) {
+    words.push(placeIn(names.ops, node.op), placeIn(names.dtypes, node.type), ...list(node.args));
+    words.push(...parametersOf(node, names));
+  }
+  if (kernel.kind === 'scatter') {
+    words.push(1, kernel.target, kernel.value, kernel.index, kernel.stride, placeIn(names.combines, kernel.combine));
+    return;
+  }
+  words.push(kernel.stores.length);
+  for (const { operand, node } of kernel.stores) words.push(operand, node);
+  if (kernel.kind === 'reduce') words.push(kernel.keptAxes);
+}
+
+export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabulary): Float64Array {
+  const shape = kernel.kind === 'gemm' ? [kernel.batch, kernel.m, kernel.n, kernel.k] : kernel.shape;
+  const words = [placeIn(names.kinds, kernel.kind), ...list(shape), kernel.operands.length];
+  for (const { dtype, strides } of kernel.operands) words.push(placeIn(names.dtypes, dtype), ...list(strides));
+  if ('nodes' in kernel) writeExpression(words, kernel, names);
+  if (kernel.kind === 'sort') {
+    words.push(...list(kernel.outputs.map((output) => Number(output === 'indices'))));
+    words.push(Number(kernel.descending), kernel.count);
+  }
+  return Float64Array.from(words);
+}
