@@ -70,6 +70,7 @@ export class KernelBuilder extends Code {
   private readonly parameters = new Parameters();
   private readonly bindings = new Map<string, BoundMemory>();
   private readonly views = new Map<number, View>();
+  private readonly advanced = new Map<string, Address['parts']>();
   private readonly sharedArrays: SharedArray[] = [];
   private readonly offsetType: IndexType;
   private groups: Dim3Size = [1, 1, 1];
@@ -237,7 +238,11 @@ export class KernelBuilder extends Code {
 
   /** `index + elements`. */
   advance(index: string, elements: number): string {
-    return elements === 0 ? index : `(${index} + ${this.toIndex(elements)})`;
+    if (elements === 0) return index;
+    const { base, constant } = this.partsOf(index);
+    const sum = `(${base} + ${this.toIndex(constant + elements)})`;
+    this.advanced.set(sum, { base, constant: constant + elements });
+    return sum;
   }
 
   /** An array that the group shares, with any contents. Index it with a `u32`. */
@@ -312,7 +317,11 @@ export class KernelBuilder extends Code {
     const access: Access = { kind, dtype: view.dtype, bytes: elements * BYTES[view.dtype], alone: this.storesAlone };
     const keys = Object.keys(access) as (keyof Access)[];
     if (!accesses.some((known) => keys.every((key) => known[key] === access[key]))) accesses.push(access);
-    return { ...view, index: `(${index})`, indexType: this.indexType };
+    return { ...view, index: `(${index})`, indexType: this.indexType, parts: this.partsOf(index) };
+  }
+
+  private partsOf(index: string): Address['parts'] {
+    return this.advanced.get(index) ?? { base: index, constant: 0 };
   }
 }
 

@@ -91,8 +91,11 @@ export function cDialect(flavour: CFlavour): Dialect {
   const elementType = ({ dtype }: Address): string => types[UNSIGNED_OF_SIZE[BYTES[dtype] as 1 | 2 | 4 | 8]]!;
   const wordsType = (count: number): string => (count === 1 ? types.u32! : `uint${count}`);
   const pointer = (address: Address): string => {
-    const index = `(${types[address.indexType === 'u32' ? 'i32' : 'i64']})${address.index}`;
-    return `((${globalQualifier}${elementType(address)}*)${address.binding.name} + ${address.offset} + ${index})`;
+    const { base, constant } = address.parts;
+    const index = `(${types[address.indexType === 'u32' ? 'i32' : 'i64']})(${base})${constant ? ` + ${constant}` : ''}`;
+    // Added in bytes, the offset stays apart from the index, and each further address takes one instruction.
+    const start = `(${globalQualifier}char*)${address.binding.name} + ${address.offset} * ${BYTES[address.dtype]}`;
+    return `((${globalQualifier}${elementType(address)}*)(${start}) + ${index})`;
   };
   const words = (address: Address, count: number): string =>
     `*(${globalQualifier}${wordsType(count)}*)${pointer(address)}`;

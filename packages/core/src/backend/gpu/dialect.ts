@@ -55,6 +55,8 @@ export interface Address {
   /** It has wrapped if it is negative: in a wider sum, read it as signed. */
   readonly index: string;
   readonly indexType: IndexType;
+  /** The same index as a value and a constant, which a compiler can fold into the instruction if it is added last. */
+  readonly parts: { readonly base: string; readonly constant: number };
 }
 
 export type IndexType = 'u32' | 'u64';

@@ -1,5 +1,5 @@
 /** Spreads the positions of a map or a scatter over threads. */
-import type { MapKernel, ScatterKernel } from '../../ir/kernel.js';
+import type { ExpressionKernelBase, MapKernel, ScatterKernel } from '../../ir/kernel.js';
 import { affordableRuns, threadsToFill } from './access.js';
 import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { Expression, type Run } from './expression.js';
@@ -15,44 +15,40 @@ export interface ElementwiseWork {
   commit(run: Run, builder: KernelBuilder): void;
 }
 
-/** Rows shorter than this many runs are too short for threads to walk down them side by side. */
-const SHORTEST_BANDED_ROW = 64;
-
-/** The runs of a thread lie a group apart, in row-major order. */
-function flatRuns(expression: Expression, shape: readonly number[], lanes: number, perThread: number): Run[] {
-  const { builder } = expression;
-  const { groupSize } = builder;
-  const count = product(shape);
-  const group = builder.launch(ceilDiv(Math.max(1, count), groupSize * perThread));
-  const first = builder.index(
-    `${group} * ${builder.toIndex(groupSize * perThread)} + ${builder.toIndex(builder.localId)}`,
-  );
-  const end = builder.size(count);
-  const unravel = builder.unraveller(shape);
-  return upTo(perThread).map((run) => {
-    const { index, live } = builder.clamp(builder.advance(first, run * groupSize), end);
-    return expression.at({ coordinates: builder.scaleLast(unravel(index), lanes), lanes, live });
-  });
+/**
+ * How far apart a thread's runs lie in a stencil: about a row, so that the rows that are read several times stay in
+ * the nearest cache, but a whole number of cache lines, so that the stores stay aligned.
+ */
+function stencilSpacing(
+  { operands }: ExpressionKernelBase,
+  shape: readonly number[],
+  perThread: number,
+): number | undefined {
+  const [height = 0, width = 0] = shape.slice(-2);
+  if (perThread === 1 || width < 2 * TUNING.skew || height < 4 * perThread) return undefined;
+  const walks = operands
+    .filter(({ written, strides }) => !written && !strides.includes(0))
+    .map(({ strides }) => strides.join());
+  const isStencil = walks.length - new Set(walks).size >= 2;
+  return isStencil ? Math.round(width / TUNING.skew) * TUNING.skew : undefined;
 }
 
-/**
- * The runs of a thread lie one below the other. It works its coordinates out once, and the rows that a stencil reads
- * several times stay in the nearest cache.
- */
-function bandedRuns(expression: Expression, shape: readonly number[], lanes: number, perThread: number): Run[] {
-  const { builder } = expression;
-  const bands = shape.with(-2, ceilDiv(shape.at(-2)!, perThread));
-  const group = builder.launch(ceilDiv(product(bands), builder.groupSize));
-  const place = `${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)}`;
-  const thread = builder.clamp(place, builder.size(product(bands)));
-  const coordinates = builder.scaleLast(builder.unraveller(bands)(thread.index), lanes);
-  const top = builder.index(`${coordinates.at(-2)} * ${builder.toIndex(perThread)}`);
-  const height = builder.size(shape.at(-2)!);
-  return upTo(perThread).map((run) => {
-    const row = builder.clamp(builder.advance(top, run), height);
-    const live = builder.constant('bool', `${thread.live} && ${row.live}`);
-    return expression.at({ coordinates: coordinates.with(-2, row.index), lanes, live });
-  });
+/** Launches the threads, and gives the row-major places of this one's runs: `spacing` apart, or else a group. */
+function placesOfRuns(builder: KernelBuilder, count: number, perThread: number, spacing: number | undefined): string[] {
+  const { groupSize } = builder;
+  const localId = builder.toIndex(builder.localId);
+  if (spacing === undefined) {
+    const group = builder.launch(ceilDiv(count, groupSize * perThread));
+    const first = builder.index(`${group} * ${builder.toIndex(groupSize * perThread)} + ${localId}`);
+    return upTo(perThread).map((run) => builder.advance(first, run * groupSize));
+  }
+  const group = builder.launch(ceilDiv(ceilDiv(count, spacing * perThread) * spacing, groupSize));
+  const [band, column] = builder.divider(spacing)(
+    builder.index(`${group} * ${builder.toIndex(groupSize)} + ${localId}`),
+  );
+  const step = builder.size(spacing);
+  const first = builder.index(`${band} * ${builder.toIndex(perThread)} * ${step} + ${column}`);
+  return upTo(perThread).map((run) => `${first} + ${builder.toIndex(run)} * ${step}`);
 }
 
 export function planElementwise(
@@ -67,7 +63,6 @@ export function planElementwise(
   const wanted = lanes > 2 ? TUNING.mapVectors : TUNING.mapElements / lanes;
   const large = size / lanes >= 2 * threadsToFill(context.target);
   const perThread = large ? affordableRuns(kernel.nodes, loads, lanes, wanted) : 1;
-  const banded = perThread > 1 && runShape.at(-1)! >= SHORTEST_BANDED_ROW && (runShape.at(-2) ?? 0) >= 4 * perThread;
 
   const builder = new KernelBuilder(context, {
     name: kernel.kind,
@@ -81,7 +76,14 @@ export function planElementwise(
     for (const run of runs) roots.forEach((root) => run.values(root));
     for (const run of runs) work.commit(run, builder);
   };
-  carryOut((banded ? bandedRuns : flatRuns)(expression, runShape, lanes, perThread));
+  const places = placesOfRuns(builder, product(runShape), perThread, stencilSpacing(kernel, runShape, perThread));
+  const [end, unravel] = [builder.size(product(runShape)), builder.unraveller(runShape)];
+  carryOut(
+    places.map((place) => {
+      const { index, live } = builder.clamp(place, end);
+      return expression.at({ coordinates: builder.scaleLast(unravel(index), lanes), lanes, live });
+    }),
+  );
   if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
     const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;

@@ -22,6 +22,8 @@ export function laneOf(values: Values, lane: number): string {
 export interface RunOptions {
   /** Names or literals of the index type. */
   readonly coordinates: readonly string[];
+  /** A constant to add to the last coordinate. Runs that differ only in this share their address arithmetic. */
+  readonly ahead?: number;
   readonly axis?: number;
   readonly lanes?: number;
   /** False where the run only repeats another thread's, to stay in bounds. It then stores and reports nothing. */
@@ -145,7 +147,8 @@ export class Run {
         const coordinate = builder.convert(builder.indexType, type, this.options.coordinates[axis]!);
         return [stride === 1 ? coordinate : `${coordinate} * ${this.strideAlong(strides, axis, type)}`];
       });
-      this.sums.set(key, builder.constant(type, terms.join(' + ') || builder.literal(type, 0)));
+      const sum = builder.constant(type, terms.join(' + ') || builder.literal(type, 0));
+      this.sums.set(key, this.step(sum, strides, type, this.options.ahead ?? 0, strides.length - 1));
     }
     return this.sums.get(key)!;
   }
@@ -154,9 +157,12 @@ export class Run {
     return this.expression.stride(`${type} ${strides.join()} along ${axis}`, type, strides[axis]!);
   }
 
-  private step(first: string, strides: readonly number[], type: IndexType, lane: number): string {
-    if (lane === 0 || strides[this.axis] === 0) return first;
-    return `(${first} + ${this.builder.literal(type, lane)} * ${this.strideAlong(strides, this.axis, type)})`;
+  /** Moves a sum `count` positions along an axis. */
+  private step(first: string, strides: readonly number[], type: IndexType, count: number, axis = this.axis): string {
+    const { builder } = this;
+    if (count === 0 || strides[axis] === 0) return first;
+    if (strides[axis] === 1 && type === builder.indexType) return builder.advance(first, count);
+    return `(${first} + ${builder.literal(type, count)} * ${this.strideAlong(strides, axis, type)})`;
   }
 
   private laneIndex(operand: number, first: string, lane: number): string {

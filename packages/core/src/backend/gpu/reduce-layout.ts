@@ -25,6 +25,8 @@ export interface ReduceLayout {
   readonly runsPerStep: number;
   /** Whether one step covers the row, which then stays in registers. */
   readonly resident: boolean;
+  /** How many of a thread's first runs lie within the row whatever its length, and so need no check. */
+  readonly certainRuns: number;
   /** The groups that share a row, and the runs that each takes. */
   readonly splits: number;
   readonly runsPerSplit: number;
@@ -90,7 +92,7 @@ function steppingTeam(problem: Problem, runsPerStep: number, canSplit: boolean):
 function residentTeam(problem: Problem, cost: number, largestGroup: number): number | undefined {
   const { columns, lanes, rows, length, groupSize, fill } = problem;
   const most = Math.min(TUNING.residentLimit, (2 * TUNING.unrolledCost) / cost);
-  const preferred = Math.min(TUNING.residentElements, most);
+  const preferred = Math.min(Math.max(TUNING.residentElements, TUNING.residentVectors * lanes), most);
   const largest = columns ? Math.max(1, largestGroup / 8) : largestGroup;
   let team = smallestTeam(problem);
   const elements = (): number => ceilDiv(length, team) * lanes;
@@ -135,9 +137,11 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
   const largestGroup = columns ? groupSize : groupFor(1024);
   const resident = chained ? residentTeam(problem, costOf(nodes), largestGroup) : undefined;
   if (resident) {
-    const runs = ceilDiv(length, resident);
-    const runsPerStep = runs > 8 ? 2 * ceilDiv(runs, 2) : runs;
-    return { ...common, groupSize: Math.max(groupSize, resident), teamSize: resident, runsPerStep, resident: true };
+    // Rounding the longer rows up halves the number of variants.
+    const grain = length > 8 * resident ? 2 : 1;
+    const runsPerStep = grain * ceilDiv(length, grain * resident);
+    const team = { groupSize: Math.max(groupSize, resident), teamSize: resident };
+    return { ...common, ...team, runsPerStep, resident: true, certainRuns: runsPerStep - grain };
   }
 
   const wanted = lanes > 2 ? TUNING.reduceVectors : TUNING.reduceElements;
@@ -147,5 +151,5 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
   const steps = ceilDiv(length, teamSize * runsPerStep);
   const runsPerSplit = ceilDiv(steps, chained ? 1 : splitCount(problem, teamSize, steps)) * teamSize * runsPerStep;
   const splits = ceilDiv(length, runsPerSplit);
-  return { ...common, groupSize, teamSize, runsPerStep, resident: false, splits, runsPerSplit };
+  return { ...common, groupSize, teamSize, runsPerStep, resident: false, certainRuns: 0, splits, runsPerSplit };
 }

@@ -33,6 +33,8 @@ export class ReducePass {
   private readonly member: string;
   private readonly split: string;
   private readonly kept: readonly string[];
+  /** False in a team that is past the last row, and only repeats the first. */
+  private readonly live: string;
   /** Holds the values that are constant along the row. */
   private readonly row: Run;
   private readonly unravel: (place: string) => string[];
@@ -66,10 +68,11 @@ export class ReducePass {
       `${block} * ${builder.toIndex(teams)} + ${ownTeam}`,
       builder.size(product(keptShape)),
     );
+    this.live = teams > 1 ? live : builder.literal('bool', 1);
     const lanes = columns ? layout.lanes : 1;
     this.kept = builder.scaleLast(builder.unraveller(keptShape)(index), lanes);
     const coordinates = [...this.kept, ...rowShape.map(() => this.split)];
-    this.row = this.expression.at({ coordinates, axis: keptShape.length - 1, lanes, live });
+    this.row = this.expression.at({ coordinates, axis: keptShape.length - 1, lanes, live: this.live });
 
     this.unravel = builder.unraveller(rowShape);
     const [length, share] = [builder.size(product(rowShape)), builder.size(layout.runsPerSplit)];
@@ -110,7 +113,7 @@ export class ReducePass {
   private storeOnce(stores: readonly Store[]): void {
     const { builder, row } = this;
     if (stores.length > 0)
-      builder.if(`${row.live} && ${this.member} == ${builder.toIndex(0)}`, () => row.store(stores));
+      builder.if(`${this.live} && ${this.member} == ${builder.toIndex(0)}`, () => row.store(stores));
     this.expression.finish();
   }
 
@@ -183,16 +186,24 @@ export class ReducePass {
   }
 
   private visitsFrom(first: string): Visit[] {
-    const { builder } = this;
-    const { columns, lanes, teamSize, runsPerStep } = this.layout;
+    const { builder, kept } = this;
+    const { columns, lanes, teamSize, runsPerStep, certainRuns } = this.layout;
     const lanesInRow = columns ? 1 : lanes;
+    const axis = columns ? kept.length - 1 : this.kernel.shape.length - 1;
+    const coordinatesOf = (index: string): string[] => [...kept, ...builder.scaleLast(this.unravel(index), lanesInRow)];
+    const placeOf = (index: string): string => `(${index} * ${builder.toIndex(lanesInRow)})`;
+    const start = certainRuns > 0 ? coordinatesOf(first) : [];
     return upTo(runsPerStep).map((turn) => {
-      const { index, live: within } = builder.clamp(builder.advance(first, turn * teamSize), this.end);
-      const coordinates = [...this.kept, ...builder.scaleLast(this.unravel(index), lanesInRow)];
-      const axis = (columns ? this.kept : coordinates).length - 1;
-      const live = builder.constant('bool', `${this.row.live} && ${within}`);
-      const run = this.expression.at({ coordinates, axis, lanes, live });
-      return { run, within, place: `(${index} * ${builder.toIndex(lanesInRow)})` };
+      const unchecked = builder.advance(first, turn * teamSize);
+      if (turn < certainRuns) {
+        const ahead = turn * teamSize * lanesInRow;
+        const run = this.expression.at({ coordinates: start, ahead, axis, lanes, live: this.live });
+        return { run, place: placeOf(unchecked) };
+      }
+      const { index, live: within } = builder.clamp(unchecked, this.end);
+      const live = `(${this.live} && ${within})`;
+      const run = this.expression.at({ coordinates: coordinatesOf(index), axis, lanes, live });
+      return { run, within, place: placeOf(index) };
     });
   }
 }

@@ -36,7 +36,10 @@ function inMemoryOrder(kernel: ReduceKernel): ReduceKernel {
   const countsPlaces = reduceNodes(kernel).some((id) => stateTypes(kernel.nodes, id).length > 1);
   const order = [...sorted(kept), ...(countsPlaces ? reduced : sorted(reduced))];
   const permute = (values: readonly number[]): number[] => order.map((axis) => values[axis]!);
-  return { ...withStrides(kernel, permute), shape: permute(kernel.shape) };
+  const shape = permute(kernel.shape);
+  // The stride of a lone row means nothing, and must not decide the layout.
+  const isLoneRow = (axis: number): boolean => axis < kernel.keptAxes && shape[axis] === 1;
+  return { ...withStrides(kernel, (own) => permute(own).map((stride, axis) => (isLoneRow(axis) ? 0 : stride))), shape };
 }
 
 /** Hands out scratch memory, as further operands. */

@@ -11,6 +11,7 @@ export const TUNING = {
   /** The runs that a thread of a large map takes, when they are vectors and when they are single elements. */
   mapVectors: 2,
   mapElements: 8,
+  skew: 32,
 
   /** The elements of a tile, and its side where it is square. */
   tileArea: 4096,
@@ -28,4 +29,5 @@ export const TUNING = {
   /** The elements of a chained row that a thread keeps in registers: by preference, and at most. */
   residentElements: 16,
   residentLimit: 32,
+  residentVectors: 4,
 };
