@@ -30,16 +30,19 @@ export interface GemmTiling {
   readonly partLength: number;
 }
 
+/** The speeds were measured on an NVIDIA H100, through OpenCL and WebGPU. */
 export const TILES: readonly Tile[] = [
-  { rows: 128, columns: 128, depth: 16, ownRows: 8, ownColumns: 8, slices: 1, speed: 1 },
-  { rows: 128, columns: 128, depth: 8, ownRows: 8, ownColumns: 8, slices: 1, speed: 0.9 },
-  { rows: 64, columns: 64, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.7 },
-  { rows: 32, columns: 32, depth: 32, ownRows: 4, ownColumns: 4, slices: 4, speed: 0.5 },
-  { rows: 16, columns: 16, depth: 64, ownRows: 4, ownColumns: 4, slices: 16, speed: 0.3 },
+  { rows: 128, columns: 128, depth: 32, ownRows: 8, ownColumns: 8, slices: 1, speed: 1 },
+  { rows: 128, columns: 128, depth: 16, ownRows: 8, ownColumns: 8, slices: 1, speed: 0.93 },
+  { rows: 128, columns: 128, depth: 8, ownRows: 8, ownColumns: 8, slices: 1, speed: 0.88 },
+  { rows: 64, columns: 64, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.8 },
+  { rows: 128, columns: 16, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.6 },
+  { rows: 32, columns: 32, depth: 32, ownRows: 4, ownColumns: 4, slices: 4, speed: 0.7 },
+  { rows: 16, columns: 16, depth: 64, ownRows: 4, ownColumns: 4, slices: 16, speed: 0.5 },
 ];
 
 /** For a device whose groups or shared memory are too small for the others. */
-const LAST_RESORT: Tile = { rows: 16, columns: 16, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.1 };
+const LAST_RESORT: Tile = { rows: 16, columns: 16, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.3 };
 
 /** The most that a thread's sums may take of its registers. */
 const MAX_SUM_BYTES = 256;

@@ -2,7 +2,7 @@
 import { BYTES, type DType } from '../../ir/dtype.js';
 import type { Operand } from '../../ir/kernel.js';
 import { VECTOR_BYTES, type KernelBuilder, type View } from './builder.js';
-import { ceilDiv, ceilPowerOfTwo } from './geometry.js';
+import { ceilDiv, ceilPowerOfTwo, upTo } from './geometry.js';
 
 /** Each of `rows` rows of `length` elements is `tiles` tiles. A team of `width` threads holds `items` elements each. */
 export interface RowTiling {
@@ -26,7 +26,7 @@ export interface TilePlace {
   readonly tile: string;
   /** Where the tile begins in its row. */
   readonly start: string;
-  /** The elements in the tile: fewer at the end of a row, and 0 for a team past the last row. */
+  /** The elements in the tile: fewer at the end of a row, and 0 for a spare team, whose `row` is 0. */
   readonly filled: string;
   readonly width: string;
   /** The thread's place in its team. */
@@ -49,7 +49,7 @@ export function launchTiles(builder: KernelBuilder, tiling: RowTiling, across = 
   const low = builder.constant('u32', `${builder.localId} & ${builder.parameter('u32', fastest - 1)}`);
   const high = builder.constant('u32', `${builder.localId} >> ${builder.parameter('u32', Math.log2(fastest))}`);
   const [team, lane] = across ? [low, high] : [high, low];
-  const row = builder.index(`${block} * ${builder.size(teams)} + ${builder.toIndex(team)}`);
+  const row = builder.clamp(`${block} * ${builder.size(teams)} + ${builder.toIndex(team)}`, builder.size(tiling.rows));
   const size = tiling.width * tiling.items;
   const held = builder.select(
     `${tile} == ${builder.size(tiling.tiles - 1)}`,
@@ -57,10 +57,10 @@ export function launchTiles(builder: KernelBuilder, tiling: RowTiling, across = 
     builder.parameter('u32', size),
   );
   return {
-    row,
+    row: row.index,
     tile,
     start: builder.index(`${tile} * ${builder.size(size)}`),
-    filled: builder.constant('u32', builder.select(`${row} < ${builder.size(tiling.rows)}`, held, '0u')),
+    filled: builder.constant('u32', builder.select(row.live, held, '0u')),
     width: builder.parameter('u32', tiling.width),
     lane,
   };
@@ -102,12 +102,16 @@ export class ScratchLayout {
   }
 }
 
-/** Visits a tile's places so that neighbouring lanes touch neighbouring elements. `offset` is a `u32`. */
-export function forStriped(
+/** A thread's offsets in its tile, such that neighbouring lanes touch neighbouring elements. Each is a `u32`. */
+export function stripedOffsets(
   builder: KernelBuilder,
   { lane, width }: Pick<TilePlace, 'lane' | 'width'>,
   items: number,
-  visit: (offset: string) => void,
-): void {
-  builder.for({ to: items, unroll: true }, (item) => visit(builder.constant('u32', `${item} * ${width} + ${lane}`)));
+): string[] {
+  return upTo(items).map((item) => builder.constant('u32', `${item}u * ${width} + ${lane}`));
+}
+
+/** The offset if the tile has it, and else 0. Loads from such offsets need no branch, so all are in flight at once. */
+export function loadable(builder: KernelBuilder, offset: string, filled: string): string {
+  return builder.constant('u32', builder.select(`${offset} < ${filled}`, offset, '0u'));
 }

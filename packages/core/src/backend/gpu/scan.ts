@@ -10,10 +10,11 @@ import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPass, GpuPlan } from './plan.js';
 import {
-  forStriped,
   launchTiles,
+  loadable,
   operandRows,
   ScratchLayout,
+  stripedOffsets,
   tileRows,
   type Rows,
   type RowTiling,
@@ -28,7 +29,6 @@ const COALESCED = 32;
 
 /** One pass over the tiles of some rows. */
 class TileScan {
-  private readonly builder: KernelBuilder;
   private readonly type: FieldType;
   private readonly place: TilePlace;
   /** Adding it changes nothing, not even a -0. */
@@ -37,12 +37,11 @@ class TileScan {
   private readonly laneStep: string;
 
   constructor(
-    builder: KernelBuilder,
+    private readonly builder: KernelBuilder,
     kernel: ScanKernel,
     private readonly tiling: RowTiling,
     private readonly across: boolean,
   ) {
-    this.builder = builder;
     this.type = kernel.operands[0].dtype as FieldType;
     this.place = launchTiles(builder, tiling, across);
     this.zero = builder.constant(this.type, builder.literal(this.type, isFloat(this.type) ? -0 : 0));
@@ -51,10 +50,8 @@ class TileScan {
 
   totals(source: Rows, totals: Rows): GpuPass {
     const { builder, place } = this;
-    const input = this.loader(source);
-    const own = builder.variable(this.type, this.zero);
-    forStriped(builder, place, this.tiling.items, (offset) => builder.assign(own, this.add(own, input(offset))));
-    const { through } = this.scanTeam(own);
+    const values = stripedOffsets(builder, place, this.tiling.items).map(this.loader(source));
+    const { through } = this.scanTeam(values.reduce((sum, value) => this.add(sum, value)));
     const output = totals(builder, place.row);
     builder.if(`${place.lane} + 1u == ${place.width} && ${place.filled} > 0u`, () =>
       builder.store(output.view, output.at(place.tile), through),
@@ -89,12 +86,13 @@ class TileScan {
     const stage = builder.shared(type, builder.groupSize * items);
     const first = builder.constant('u32', `(${builder.localId} - ${place.lane}) * ${items}u`);
     const staged = (offset: string): string => `${stage}[${first} + ${offset}]`;
-    forStriped(builder, place, items, (offset) => builder.assign(staged(offset), input(offset)));
+    const stripes = stripedOffsets(builder, place, items);
+    stripes.map(input).forEach((value, item) => builder.assign(staged(stripes[item]!), value));
     builder.barrier();
     const sums = scanOwn(ownOffsets.map((offset) => builder.constant(type, staged(offset))));
     sums.forEach((sum, item) => builder.assign(staged(ownOffsets[item]!), sum));
     builder.barrier();
-    forStriped(builder, place, items, (offset) => output(offset, staged(offset)));
+    for (const offset of stripes) output(offset, staged(offset));
     return builder.finish();
   }
 
@@ -106,11 +104,11 @@ class TileScan {
     const { builder, place } = this;
     const { view, at } = rows(builder, place.row);
     return (offset) => {
-      const value = builder.variable(this.type, this.zero);
-      builder.if(`${offset} < ${place.filled}`, () =>
-        builder.assign(value, builder.load(view, at(`${place.start} + ${builder.toIndex(offset)}`))),
+      const value = builder.load(
+        view,
+        at(`${place.start} + ${builder.toIndex(loadable(builder, offset, place.filled))}`),
       );
-      return value;
+      return builder.constant(this.type, builder.select(`${offset} < ${place.filled}`, value, this.zero));
     };
   }
 

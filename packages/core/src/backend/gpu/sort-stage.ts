@@ -3,7 +3,7 @@ import type { KernelBuilder } from './builder.js';
 import { integerRange } from './convert.js';
 import type { IndexType } from './dialect.js';
 import { upTo } from './geometry.js';
-import { minOf } from './row-tiles.js';
+import { loadable, minOf } from './row-tiles.js';
 import type { Entry } from './sort-entries.js';
 
 /** Sorted entries. */
@@ -66,15 +66,18 @@ export class SortStage {
     return { key: this.keyAt(position), place: builder.constant('u32', `${this.places}[${position}]`) };
   }
 
-  /** Sets a position to what `load` gives where `present`, and else to an entry that a stable sort leaves last. */
-  fill(position: string, present: string, load: () => Entry): void {
+  /** Loads a tile into shared memory from `start` on. The rest gets entries that a stable sort leaves last. */
+  fill(start: string, offsets: readonly string[], filled: string, load: (offset: string) => Entry): void {
     const { builder, keyType } = this;
-    const entry = {
-      key: builder.variable(keyType, builder.literal(keyType, integerRange(keyType)[1])),
-      place: builder.variable('u32'),
-    };
-    builder.if(present, () => this.copy(entry, load()));
-    this.copy(this.slot(position), entry);
+    const greatest = builder.literal(keyType, integerRange(keyType)[1]);
+    const entries = offsets.map((offset) => load(loadable(builder, offset, filled)));
+    offsets.forEach((offset, item) => {
+      const { key, place } = entries[item]!;
+      this.copy(this.slot(`${start} + ${offset}`), {
+        key: builder.select(`${offset} < ${filled}`, key, greatest),
+        place,
+      });
+    });
   }
 
   /** Takes the thread's own entries, and sorts them by exchanges of neighbours, which keep equal keys in order. */

@@ -10,7 +10,7 @@ import type { SortKernel } from '../../ir/kernel.js';
 import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
 import { ceilDiv, groupSizeOf, product } from './geometry.js';
 import type { GpuPass, GpuPlan } from './plan.js';
-import { forStriped, launchTiles, minOf, ScratchLayout, tileRows, type Rows, type RowTiling } from './row-tiles.js';
+import { launchTiles, minOf, ScratchLayout, stripedOffsets, tileRows, type Rows, type RowTiling } from './row-tiles.js';
 import {
   inputEntries,
   keyTypeOf,
@@ -92,8 +92,8 @@ class SortPlanner {
     const team = u32(`${stage.first} - ${place.lane} * ${items}u`);
     const kept = builder.parameter('u32', keep);
 
-    forStriped(builder, place, items, (offset) =>
-      stage.fill(`${team} + ${offset}`, `${offset} < ${place.filled}`, () => load(u32(`${start} + ${offset}`))),
+    stage.fill(team, stripedOffsets(builder, place, items), place.filled, (offset) =>
+      load(u32(`${start} + ${offset}`)),
     );
     builder.barrier();
     stage.sortOwn();
@@ -176,11 +176,9 @@ class SortPlanner {
 
     const [load, store] = [runs(builder, row), sink(builder, row)];
     const stage = new SortStage(builder, keyTypeOf(this.kernel), tiling.items);
-    const group = { lane: builder.localId, width: `${this.groupSize}u` };
-    forStriped(builder, group, tiling.items, (offset) =>
-      stage.fill(offset, `${offset} < ${filled}`, () =>
-        load(u32(`${builder.select(`${offset} < ${fromLeft}`, leftStart, rightStart)} + ${offset}`)),
-      ),
+    const stripes = stripedOffsets(builder, { lane: builder.localId, width: `${this.groupSize}u` }, tiling.items);
+    stage.fill('0u', stripes, filled, (offset) =>
+      load(u32(`${builder.select(`${offset} < ${fromLeft}`, leftStart, rightStart)} + ${offset}`)),
     );
     builder.barrier();
     const staged = { start: fromLeft, length: u32(`${filled} - ${fromLeft}`) };
@@ -189,10 +187,10 @@ class SortPlanner {
     stage.publish();
     builder.barrier();
     const end = builder.parameter('u32', limit);
-    forStriped(builder, group, tiling.items, (offset) => {
+    for (const offset of stripes) {
       const position = u32(`${left.start} + ${rank} + ${offset}`);
       builder.if(`(${offset} < ${filled}) && (${position} < ${end})`, () => store(position, stage.get(offset)));
-    });
+    }
     return builder.finish();
   }
 }
