@@ -38,6 +38,11 @@ export default defineConfig(
       'no-new-func': 'error',
     },
   },
+  {
+    // These classes get their many methods from tables, and declare them in interfaces of the same name.
+    files: ['packages/core/src/api/{buffer,map,scalar}.ts'],
+    rules: { '@typescript-eslint/no-unsafe-declaration-merging': 'off' },
+  },
   CORE_LAYERS.map((layer, index) => forbid(`packages/core/src/${layer}/**`, portable, laterLayers(index))),
   BACKENDS.map((name) =>
     forbid(`packages/${name}/src/**`, {

@@ -3,6 +3,7 @@
  *
  * @packageDocumentation
  */
+export * from './api/interop.js';
 export * from './backend/contract.js';
 export * from './backend/gpu/index.js';
 export * from './backend/host.js';

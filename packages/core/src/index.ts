@@ -1,3 +1,25 @@
+/**
+ * Buffers, devices, lifetimes, gradients and the compiler. A backend package supplies the device.
+ *
+ * @packageDocumentation
+ */
+export { Device, type CreateOptions, type DeviceStats, type OpenOptions } from './api/device.js';
+export { DeviceBuffer } from './api/buffer.js';
+export type { Operand, Value } from './api/buffer-arithmetic.js';
+export type { Indices } from './api/buffer-copies.js';
+export type { Axes, ReduceOptions, SortOptions, VarianceOptions } from './api/buffer-reductions.js';
+export type { SliceSpec } from './api/buffer-views.js';
+export type { CopyPartner, HostArray } from './api/buffer-writes.js';
+export { concat, stack, where } from './api/combine.js';
+export type { Compiled } from './api/compiled.js';
+export { customGrad, valueAndGrad, vjp, type Gradients, type ValueAndGradients } from './api/gradients.js';
+export { map, type Expression } from './api/map.js';
+export { openFirst, type DeviceClass } from './api/open-first.js';
+export type { KernelProfile, Profile } from './api/profile.js';
+export type { Rng } from './api/rng.js';
+export { Scalar } from './api/scalar.js';
+export type { Dim1, Dim2, Dim3, MemoryArray, ReadArray, UnknownShape } from './api/types.js';
+export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
 export { AllocFlag, type Alloc, type Ptr, type PtrConv } from './backend/ptr.js';
@@ -15,4 +37,8 @@ export {
   ShapeError,
   StaleBufferError,
 } from './ir/errors.js';
+export type { Shape } from './ir/shape.js';
 export type { TypedArray } from './ir/typed-array.js';
+export type { Block, BlockSource } from './memory/block.js';
+export { Cache, NoCache, type CacheAble, type CacheEntry, type Ident } from './memory/cache.js';
+export type { HostData } from './ops/host-data.js';

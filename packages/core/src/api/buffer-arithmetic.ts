@@ -1,0 +1,131 @@
+import type { DType } from '../ir/dtype.js';
+import type { Shape } from '../ir/shape.js';
+import { FORMULAS } from '../ops/formula.js';
+import type { DeviceBuffer } from './buffer.js';
+import { elementMethods, type GeluOptions } from './element-methods.js';
+import type { Scalar } from './scalar.js';
+import type { Common, FloatOf, InnerSizesAgree, NumberOf, Product, Promoted, WithValue } from './types.js';
+
+/** An operand that is no buffer. A number takes the dtype of the buffer beside it. */
+export type Value = number | bigint | boolean | Scalar;
+export type Operand = DeviceBuffer | Value;
+
+/** How an operation's result dtype follows from its operands' common one. */
+export interface ResultDType<T extends DType> {
+  same: T;
+  float: FloatOf<T>;
+  number: NumberOf<T>;
+  bool: 'bool';
+}
+
+export type CommonDType<T extends DType, O> = O extends DeviceBuffer<infer U> ? Promoted<T, U> : WithValue<T, O>;
+export type CommonShape<S extends Shape, O> = [O] extends [Value]
+  ? S
+  : [O] extends [DeviceBuffer<DType, infer R>]
+    ? Common<S, R>
+    : Common<S, Shape>;
+
+/** An element-wise operation with one more operand, which is broadcast. */
+export type BinaryOperation<Result extends keyof ResultDType<DType>> = <
+  T extends DType,
+  S extends Shape,
+  O extends Operand,
+>(
+  this: DeviceBuffer<T, S>,
+  other: O,
+) => DeviceBuffer<ResultDType<CommonDType<T, O>>[Result], CommonShape<S, O>>;
+
+export type UnaryOperation<Result extends keyof ResultDType<DType>> = <T extends DType, S extends Shape>(
+  this: DeviceBuffer<T, S>,
+) => DeviceBuffer<ResultDType<T>[Result], S>;
+
+export interface ArithmeticMethods {
+  add: BinaryOperation<'same'>;
+  sub: BinaryOperation<'same'>;
+  mul: BinaryOperation<'same'>;
+  /** True division: integers become floats first. */
+  div: BinaryOperation<'float'>;
+  /** Rounds down. An integer over zero gives 0. */
+  floorDiv: BinaryOperation<'number'>;
+  /** Has the divisor's sign. An integer modulo zero gives 0. */
+  mod: BinaryOperation<'number'>;
+  pow: BinaryOperation<'number'>;
+  atan2: BinaryOperation<'float'>;
+  /** NaN propagates. */
+  minimum: BinaryOperation<'same'>;
+  /** NaN propagates. */
+  maximum: BinaryOperation<'same'>;
+  /** Either bound may be `null`. */
+  clip<T extends DType, S extends Shape, L extends Operand = false, H extends Operand = false>(
+    this: DeviceBuffer<T, S>,
+    low: L | null,
+    high?: H | null,
+  ): DeviceBuffer<CommonDType<CommonDType<T, L>, H>, CommonShape<CommonShape<S, L>, H>>;
+  neg: UnaryOperation<'same'>;
+  abs: UnaryOperation<'same'>;
+  sign: UnaryOperation<'same'>;
+  sqrt: UnaryOperation<'float'>;
+  rsqrt: UnaryOperation<'float'>;
+  exp: UnaryOperation<'float'>;
+  expm1: UnaryOperation<'float'>;
+  log: UnaryOperation<'float'>;
+  log1p: UnaryOperation<'float'>;
+  sin: UnaryOperation<'float'>;
+  cos: UnaryOperation<'float'>;
+  tan: UnaryOperation<'float'>;
+  asin: UnaryOperation<'float'>;
+  acos: UnaryOperation<'float'>;
+  atan: UnaryOperation<'float'>;
+  tanh: UnaryOperation<'float'>;
+  erf: UnaryOperation<'float'>;
+  floor: UnaryOperation<'same'>;
+  ceil: UnaryOperation<'same'>;
+  /** Halves go to the even neighbour. */
+  round: UnaryOperation<'same'>;
+  trunc: UnaryOperation<'same'>;
+  eq: BinaryOperation<'bool'>;
+  ne: BinaryOperation<'bool'>;
+  lt: BinaryOperation<'bool'>;
+  le: BinaryOperation<'bool'>;
+  gt: BinaryOperation<'bool'>;
+  ge: BinaryOperation<'bool'>;
+  isNaN: UnaryOperation<'bool'>;
+  isFinite: UnaryOperation<'bool'>;
+  /** Bitwise on integers and logical on `bool`, as are `or`, `xor` and `not`. */
+  and: BinaryOperation<'same'>;
+  or: BinaryOperation<'same'>;
+  xor: BinaryOperation<'same'>;
+  not: UnaryOperation<'same'>;
+  /** A count past the width shifts everything out, as in `shr`. */
+  shl: BinaryOperation<'number'>;
+  shr: BinaryOperation<'number'>;
+  relu: UnaryOperation<'same'>;
+  sigmoid: UnaryOperation<'float'>;
+  gelu<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, options?: GeluOptions): DeviceBuffer<FloatOf<T>, S>;
+  softplus: UnaryOperation<'float'>;
+  /** The product of vectors, matrices or broadcast batches of matrices. Transposed views cost no copy. */
+  matmul<T extends DType, S extends Shape, U extends DType, R extends Shape>(
+    this: DeviceBuffer<T, S>,
+    other: DeviceBuffer<U, R> & InnerSizesAgree<S, R>,
+  ): DeviceBuffer<Promoted<T, U>, Product<S, R>>;
+}
+
+/** @internal */
+export const ARITHMETIC_METHODS = {
+  ...elementMethods<DeviceBuffer>((op, arity) => {
+    const formula = FORMULAS[op];
+    const { name } = formula;
+    return function (y, z) {
+      const { runtime } = this;
+      const x = runtime.use(name, this);
+      if (arity === 1) return runtime.evaluate(formula, [x]);
+      if (arity === 2) return runtime.evaluate(formula, [x, runtime.argument(name, y)]);
+      return runtime.evaluate(formula, [x, runtime.argument(name, y), runtime.argument(name, z)]);
+    };
+  }),
+
+  matmul(this: DeviceBuffer, other: DeviceBuffer): DeviceBuffer {
+    const { runtime } = this;
+    return runtime.apply('matmul', 'matmul', [runtime.use('matmul', this), runtime.use('matmul', other)], null);
+  },
+};

@@ -1,0 +1,160 @@
+import type { DType } from '../ir/dtype.js';
+import { ShapeError } from '../ir/errors.js';
+import { checkAxis, showShape, type Shape } from '../ir/shape.js';
+import type { TypedArray } from '../ir/typed-array.js';
+import type { Padding } from '../ops/assemble.js';
+import { fromHost } from '../ops/create.js';
+import { survey, type HostData } from '../ops/host-data.js';
+import { oneHot, type Indexing } from '../ops/indexing.js';
+import type { View } from '../ops/view.js';
+import type { Operand, Value } from './buffer-arithmetic.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { Runtime } from './runtime.js';
+
+/** Integers, on the device or the host. Negative ones count from the end. */
+export type Indices = DeviceBuffer | number | TypedArray | readonly Indices[];
+
+/** These always give new, contiguous memory. */
+export interface CopyMethods {
+  clone<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  contiguous<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
+  cast<U extends DType, S extends Shape>(this: DeviceBuffer<DType, S>, dtype: U): DeviceBuffer<U, S>;
+  /** One `[before, after]` for each axis. */
+  pad<T extends DType>(
+    this: DeviceBuffer<T>,
+    padding: readonly (readonly number[])[],
+    options?: { readonly value?: Value },
+  ): DeviceBuffer<T>;
+  /** With no axis, rolls the flattened elements. */
+  roll<T extends DType, S extends Shape>(
+    this: DeviceBuffer<T, S>,
+    shift: number | readonly number[],
+    axis?: number | readonly number[],
+  ): DeviceBuffer<T, S>;
+  /** Zeros above a diagonal of the last two axes. */
+  tril<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, diagonal?: number): DeviceBuffer<T, S>;
+  /** Zeros below a diagonal of the last two axes. */
+  triu<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, diagonal?: number): DeviceBuffer<T, S>;
+  /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
+  take<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
+  /** An index for each element of the result, along the last axis by default. */
+  takeAlongAxis<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
+  /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
+  scatterAdd<T extends DType, S extends Shape>(
+    this: DeviceBuffer<T, S>,
+    indices: Indices,
+    values: Operand,
+    axis?: number,
+  ): DeviceBuffer<T, S>;
+  /** Adds a last axis of `classes` elements. */
+  oneHot<U extends DType = 'f32'>(classes: number, options?: { readonly dtype?: U }): DeviceBuffer<NoInfer<U>>;
+}
+
+/** @internal Indices from the host are left pending in the sink. */
+export function indicesView(runtime: Runtime, op: string, indices: Indices): View {
+  if (typeof indices !== 'number' && !Array.isArray(indices) && !ArrayBuffer.isView(indices))
+    return runtime.use(op, indices);
+  const data = survey(op, indices as HostData);
+  const wholeNumbers = data.rows.every((row) => Array.isArray(row) && row.every(Number.isInteger));
+  return fromHost(runtime.sink, op, data, data.shape, { dtype: wholeNumbers ? 'i32' : data.dtype, kind: undefined });
+}
+
+/** @internal An axis that may be left off where there is only one. */
+export function onlyAxis(op: string, axis: number | undefined, shape: Shape): number {
+  if (axis === undefined && shape.length !== 1)
+    throw new ShapeError(`${op}: name the axis of shape ${showShape(shape)}`);
+  return checkAxis(op, axis ?? 0, shape);
+}
+
+function gathered(buffer: DeviceBuffer, op: string, how: Indexing, indices: Indices, axis: number): DeviceBuffer {
+  const { runtime } = buffer;
+  const x = runtime.use(op, buffer);
+  return runtime.withSink(() =>
+    runtime.apply('gather', op, [x, indicesView(runtime, op, indices)], {
+      op,
+      how,
+      axis: checkAxis(op, axis, x.shape),
+    }),
+  );
+}
+
+function shiftsByAxis(
+  shape: Shape,
+  shift: number | readonly number[],
+  axis: number | readonly number[] | undefined,
+): number[] | number {
+  const shifts = [shift].flat();
+  const axes = [axis ?? 0].flat();
+  if (!shifts.every(Number.isInteger) || (shifts.length !== axes.length && shifts.length !== 1 && axes.length !== 1)) {
+    throw new ShapeError(
+      `roll: needs a whole shift for each axis, not ${showShape(shifts)} for axes ${showShape(axes)}`,
+    );
+  }
+  if (axis === undefined) return shifts.reduce((total, each) => total + each, 0);
+  const totals = shape.map(() => 0);
+  for (let i = 0; i < Math.max(shifts.length, axes.length); i++) {
+    totals[checkAxis('roll', axes[i] ?? axes[0], shape)]! += shifts[i] ?? shifts[0]!;
+  }
+  return totals;
+}
+
+/** @internal */
+export const COPY_METHODS = {
+  clone(this: DeviceBuffer): DeviceBuffer {
+    return this.runtime.derive('copy', 'clone', this, { op: 'clone', dtype: this.dtype });
+  },
+
+  contiguous(this: DeviceBuffer): DeviceBuffer {
+    return this.runtime.derive('copy', 'contiguous', this, { op: 'contiguous', dtype: this.dtype });
+  },
+
+  cast(this: DeviceBuffer, dtype: DType): DeviceBuffer {
+    return this.runtime.derive('copy', 'cast', this, {
+      op: 'cast',
+      dtype: this.runtime.sink.requireDType('cast', dtype),
+    });
+  },
+
+  pad(this: DeviceBuffer, padding: Padding, { value = 0 }: { readonly value?: Value } = {}): DeviceBuffer {
+    const own = Array.isArray(padding)
+      ? (padding.map((pair: unknown) => (Array.isArray(pair) ? [...pair] : pair)) as Padding)
+      : padding;
+    return this.runtime.derive('pad', 'pad', this, { padding: own, value: this.runtime.number('pad', value) });
+  },
+
+  roll(this: DeviceBuffer, shift: number | readonly number[], axis?: number | readonly number[]): DeviceBuffer {
+    return this.runtime.derive('roll', 'roll', this, shiftsByAxis(this.shape, shift, axis));
+  },
+
+  tril(this: DeviceBuffer, diagonal: number = 0): DeviceBuffer {
+    return this.runtime.derive('triangle', 'tril', this, { op: 'tril', diagonal });
+  },
+
+  triu(this: DeviceBuffer, diagonal: number = 0): DeviceBuffer {
+    return this.runtime.derive('triangle', 'triu', this, { op: 'triu', diagonal });
+  },
+
+  take(this: DeviceBuffer, indices: Indices, axis?: number): DeviceBuffer {
+    if (axis !== undefined || this.shape.length === 1) return gathered(this, 'take', 'take', indices, axis ?? 0);
+    return this.device.scope(() => gathered(this.reshape([this.size]), 'take', 'take', indices, 0));
+  },
+
+  takeAlongAxis(this: DeviceBuffer, indices: Indices, axis: number = -1): DeviceBuffer {
+    return gathered(this, 'takeAlongAxis', 'along', indices, axis);
+  },
+
+  scatterAdd(this: DeviceBuffer, indices: Indices, values: Operand, axis?: number): DeviceBuffer {
+    const { runtime } = this;
+    const op = 'scatterAdd';
+    return runtime.withSink(() => {
+      const args = [runtime.use(op, this), indicesView(runtime, op, indices), runtime.argument(op, values)];
+      return runtime.apply(op, op, args, onlyAxis(op, axis, this.shape));
+    });
+  },
+
+  oneHot(this: DeviceBuffer, classes: number, { dtype = 'f32' }: { readonly dtype?: DType } = {}): DeviceBuffer {
+    const { runtime } = this;
+    return runtime.make('oneHot', (sink) => oneHot(sink, runtime.use('oneHot', this), classes, dtype));
+  },
+};

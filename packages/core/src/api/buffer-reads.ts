@@ -1,0 +1,113 @@
+import type { DType } from '../ir/dtype.js';
+import { CustosError, ShapeError } from '../ir/errors.js';
+import { denseForm } from '../ir/form.js';
+import { showShape, type Shape } from '../ir/shape.js';
+import { STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
+import { copy } from '../ops/copy.js';
+import { decode, nest } from '../ops/host-data.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { Device } from './device.js';
+import type { Element, MemoryArray, NestedAs, ReadArray } from './types.js';
+
+/** A read gives the values as of the call, whatever happens to the buffer afterwards. */
+export interface ReadMethods {
+  /** The elements in row-major order, in an array of their own. */
+  read<T extends DType>(this: DeviceBuffer<T>): Promise<ReadArray[T]>;
+  toArray<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): Promise<NestedAs<Element<T>, S>>;
+  /** The value of a buffer with one element. */
+  item<T extends DType>(this: DeviceBuffer<T>): Promise<Element<T>>;
+  /** A copy on another device. */
+  to<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, device: Device): Promise<DeviceBuffer<T, S>>;
+  /**
+   * Waits for the device, lends `use` an array over the buffer's own memory, and detaches that array afterwards. The
+   * buffer must be contiguous, in memory that the host can reach, and is not usable while it is lent.
+   */
+  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Promise<Awaited<R>>;
+}
+
+/** Failures reject the promise. Only a read while tracing throws, since a traced function could not notice otherwise. */
+function reading<R>(buffer: DeviceBuffer, op: string, read: () => Promise<R>): Promise<R> {
+  buffer.runtime.refuseWhileTracing(op, 'it has no values yet. Return the buffer, and read it after the call');
+  try {
+    return read();
+  } catch (error) {
+    return Promise.reject(error as Error);
+  }
+}
+
+function readBytes(buffer: DeviceBuffer, op: string): Promise<ArrayBuffer> {
+  const { runtime } = buffer;
+  const x = runtime.use(op, buffer);
+  if (x.form.size === 0) return runtime.backend.sync().then(() => new ArrayBuffer(0));
+  return runtime.withSink((sink) => {
+    const dense = x.form.contiguous ? x : copy(sink, op, x);
+    return runtime.backend.read(dense.block.ptr!, dense.byteOffset, dense.form.bytes);
+  });
+}
+
+function readValues(buffer: DeviceBuffer, op: string): Promise<TypedArray> {
+  return readBytes(buffer, op).then((bytes) => decode(bytes, buffer.dtype));
+}
+
+async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Promise<Awaited<R>> {
+  const op = 'withHostView';
+  const { runtime } = buffer;
+  const { backend } = runtime;
+  const x = runtime.use(op, buffer);
+  const { block, form } = x;
+  if (!form.contiguous) throw new ShapeError(`${op}: the buffer is not contiguous; view what it was made from`);
+  runtime.tape?.refuseOverwrite(op, x);
+  block.hold();
+  try {
+    await backend.sync();
+    runtime.checkOpen(op);
+    if (form.size === 0) return await use(new STORAGE_ARRAY[form.dtype](0));
+    if (block.lent) throw new CustosError(`${op}: the buffer's memory is lent to the host already`);
+    const loan = backend.lend?.(block.ptr!, x.byteOffset, form.bytes);
+    if (!loan)
+      throw new CustosError(`${op}: the host cannot reach this memory of ${backend.info.name}; use read and write`);
+    block.lent = true;
+    try {
+      const result = use(new STORAGE_ARRAY[form.dtype](loan.buffer, loan.byteOffset, form.size));
+      // A plain function's loan ends before any other task can run.
+      return result instanceof Promise ? await result : (result as Awaited<R>);
+    } finally {
+      block.lent = false;
+      loan.end();
+    }
+  } finally {
+    block.release();
+  }
+}
+
+/** @internal */
+export const READ_METHODS = {
+  read(this: DeviceBuffer): Promise<TypedArray> {
+    return reading(this, 'read', () => readValues(this, 'read'));
+  },
+
+  toArray(this: DeviceBuffer): Promise<unknown> {
+    return reading(this, 'toArray', () => readValues(this, 'toArray').then((values) => nest(values, this.shape)));
+  },
+
+  item(this: DeviceBuffer): Promise<unknown> {
+    return reading(this, 'item', () => {
+      if (this.size !== 1) throw new ShapeError(`item: needs exactly one element, not shape ${showShape(this.shape)}`);
+      return readValues(this, 'item').then((values) => values[0]);
+    });
+  },
+
+  to(this: DeviceBuffer, device: Device): Promise<DeviceBuffer> {
+    return reading(this, 'to', async () => {
+      const runtime = device?.runtime;
+      if (!runtime) throw new CustosError('to: needs an opened device');
+      const form = denseForm(runtime.sink.requireDType('to', this.dtype), this.shape);
+      const bytes = new Uint8Array(await readBytes(this, 'to'));
+      return runtime.make('to', (sink) => sink.upload(form, bytes));
+    });
+  },
+
+  withHostView(this: DeviceBuffer, use: (array: TypedArray) => unknown): Promise<unknown> {
+    return reading(this, 'withHostView', () => lend(this, use));
+  },
+};

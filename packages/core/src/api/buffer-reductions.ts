@@ -1,0 +1,138 @@
+import type { DType } from '../ir/dtype.js';
+import { CustosError } from '../ir/errors.js';
+import { checkAxes, checkAxis, type Shape } from '../ir/shape.js';
+import { sort, type Ordering } from '../ops/ordered.js';
+import type { ReductionOp } from '../ops/reduce.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { FloatOf, SumOf } from './types.js';
+
+/** One axis, several, or all of them. Negative axes count from the end. */
+export type Axes = number | readonly number[] | null;
+
+export interface ReduceOptions {
+  /** Keeps each reduced axis, with length 1. */
+  readonly keepDims?: boolean;
+}
+
+export interface VarianceOptions extends ReduceOptions {
+  /** Taken from the count that the sum of squares is divided by. 0 by default; 1 gives the sample variance. */
+  readonly ddof?: number;
+}
+
+export interface SortOptions {
+  readonly descending?: boolean;
+}
+
+export interface ReductionMethods {
+  /** `bool` and integers of up to 32 bits add up in 32 bits. */
+  sum<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<SumOf<T>>;
+  prod<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<SumOf<T>>;
+  mean<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<FloatOf<T>>;
+  variance<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
+  std<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
+  /** NaN propagates, as in `min`. */
+  max<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<T>;
+  min<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<T>;
+  /** The row-major place, among the reduced axes, of the first NaN or else the first maximum. */
+  argmax(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'i32'>;
+  argmin(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'i32'>;
+  any(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'bool'>;
+  all(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'bool'>;
+  logSumExp<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<FloatOf<T>>;
+  /** Along one axis, by default the last, as are the methods below. */
+  softmax<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<FloatOf<T>, S>;
+  logSoftmax<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<FloatOf<T>, S>;
+  cumsum<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<SumOf<T>, S>;
+  /** Stable. NaN is the greatest value. */
+  sort<T extends DType, S extends Shape>(
+    this: DeviceBuffer<T, S>,
+    axis?: number,
+    options?: SortOptions,
+  ): DeviceBuffer<T, S>;
+  argsort<S extends Shape>(this: DeviceBuffer<DType, S>, axis?: number, options?: SortOptions): DeviceBuffer<'i32', S>;
+  /** The `k` greatest values, largest first, and their places. */
+  topK<T extends DType>(
+    this: DeviceBuffer<T>,
+    k: number,
+    axis?: number,
+  ): { values: DeviceBuffer<T>; indices: DeviceBuffer<'i32'> };
+}
+
+function reduction(op: ReductionOp): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions) => DeviceBuffer {
+  return function (axis, { keepDims = false, ddof = 0 } = {}) {
+    const x = this.runtime.use(op, this);
+    if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${String(ddof)}`);
+    const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
+    return this.runtime.apply('reduce', op, [x], { op, axes, keepDims, ddof });
+  };
+}
+
+function normalization(op: ReductionOp): (this: DeviceBuffer, axis?: number) => DeviceBuffer {
+  const reduce = reduction(op);
+  return function (axis = -1) {
+    return reduce.call(this, checkAxis(op, axis, this.shape));
+  };
+}
+
+function sorted(buffer: DeviceBuffer, request: Omit<Ordering, 'count'>, count?: number): DeviceBuffer[] {
+  const { runtime } = buffer;
+  const { op, outputs } = request;
+  const x = runtime.use(op, buffer);
+  const axis = checkAxis(op, request.axis, x.shape);
+  // The gradient of sorted values is that of taking them by their places.
+  const followed = outputs[0] === 'values' && runtime.tape?.follows(op, x);
+  return runtime.withSink((sink) => {
+    const needed = followed ? (['values', 'indices'] as const) : outputs;
+    const results = sort(sink, x, { ...request, axis, outputs: needed, count: count ?? x.shape[axis]! });
+    if (followed) runtime.record('gather', op, [x, results[1]!], results[0]!, { op, how: 'along', axis });
+    return outputs.map((_, place) => runtime.own(results[place]!));
+  });
+}
+
+const REDUCTIONS = [
+  'sum',
+  'prod',
+  'mean',
+  'variance',
+  'std',
+  'max',
+  'min',
+  'argmax',
+  'argmin',
+  'any',
+  'all',
+  'logSumExp',
+] as const;
+
+/** @internal */
+export const REDUCTION_METHODS = {
+  ...Object.fromEntries(REDUCTIONS.map((op) => [op, reduction(op)])),
+  softmax: normalization('softmax'),
+  logSoftmax: normalization('logSoftmax'),
+
+  cumsum(this: DeviceBuffer, axis: number = -1): DeviceBuffer {
+    return this.runtime.apply(
+      'cumsum',
+      'cumsum',
+      [this.runtime.use('cumsum', this)],
+      checkAxis('cumsum', axis, this.shape),
+    );
+  },
+
+  sort(this: DeviceBuffer, axis: number = -1, { descending = false }: SortOptions = {}): DeviceBuffer {
+    return sorted(this, { op: 'sort', axis, outputs: ['values'], descending: Boolean(descending) })[0]!;
+  },
+
+  argsort(this: DeviceBuffer, axis: number = -1, { descending = false }: SortOptions = {}): DeviceBuffer {
+    return sorted(this, { op: 'argsort', axis, outputs: ['indices'], descending: Boolean(descending) })[0]!;
+  },
+
+  topK(this: DeviceBuffer, k: number, axis: number = -1): { values: DeviceBuffer; indices: DeviceBuffer } {
+    const [values, indices] = sorted(
+      this,
+      { op: 'topK', axis, outputs: ['values', 'indices'], descending: true },
+      k ?? NaN,
+    );
+    return { values: values!, indices: indices! };
+  },
+};

@@ -1,0 +1,94 @@
+import type { DType } from '../ir/dtype.js';
+import { checkAxes, type Shape } from '../ir/shape.js';
+import { flipCuts, resolveSlice, splitCuts, type AxisSpec } from '../ops/slice.js';
+import { bitcast, checkPermutation, detach, resolveShape, squeezedShape, unsqueezedShape } from '../ops/views.js';
+import type { Axes } from './buffer-reductions.js';
+import type { DeviceBuffer } from './buffer.js';
+import { Scalar } from './scalar.js';
+import type { Literal } from './types.js';
+
+export type SliceBound = number | Scalar | null | undefined;
+
+/** An index, which drops the axis; `null` for all of it; or `[start, stop, step]`, any part of which may be left off. */
+export type SliceSpec = SliceBound | readonly SliceBound[];
+
+/** These share the buffer's memory and copy nothing. */
+export interface ViewMethods {
+  /** One length may be -1. Copies only where strides cannot express the new shape. */
+  reshape<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>>;
+  permute<T extends DType>(this: DeviceBuffer<T>, axes: readonly number[]): DeviceBuffer<T>;
+  /** The result cannot be written. */
+  broadcastTo<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>>;
+  /** Drops axes of length 1: those named, or all. */
+  squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: number | readonly number[]): DeviceBuffer<T>;
+  unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number): DeviceBuffer<T>;
+  flip<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: Axes): DeviceBuffer<T, S>;
+  /** Into a number of equal parts, or at the given places, along axis 0 by default. */
+  split<T extends DType>(this: DeviceBuffer<T>, sections: number | readonly number[], axis?: number): DeviceBuffer<T>[];
+  /** One spec an axis; axes left off are taken whole. */
+  slice<T extends DType>(this: DeviceBuffer<T>, ...specs: readonly SliceSpec[]): DeviceBuffer<T>;
+  /** The same bytes as another dtype. Between widths, the last axis grows or shrinks. */
+  bitcast<U extends DType>(dtype: U): DeviceBuffer<U>;
+  /** Another handle on the same elements. Disposing of it frees nothing. */
+  shallow<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  /** A view through which no gradient flows. */
+  detach<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+}
+
+function unwrap(spec: SliceSpec): AxisSpec {
+  if (spec instanceof Scalar) return spec.host;
+  return Array.isArray(spec)
+    ? (spec as readonly SliceBound[]).map((bound) => (bound instanceof Scalar ? bound.host : bound))
+    : (spec as AxisSpec);
+}
+
+/** @internal */
+export const VIEW_METHODS = {
+  reshape(this: DeviceBuffer, shape: Shape): DeviceBuffer {
+    return this.runtime.derive('reshape', 'reshape', this, resolveShape('reshape', this.shape, shape));
+  },
+
+  permute(this: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
+    return this.runtime.derive('permute', 'permute', this, checkPermutation(axes ?? [], this.shape));
+  },
+
+  broadcastTo(this: DeviceBuffer, shape: Shape): DeviceBuffer {
+    return this.runtime.derive('broadcastTo', 'broadcastTo', this, shape);
+  },
+
+  squeeze(this: DeviceBuffer, axis?: number | readonly number[]): DeviceBuffer {
+    return this.runtime.derive('reshape', 'squeeze', this, squeezedShape(this.shape, axis));
+  },
+
+  unsqueeze(this: DeviceBuffer, axis: number): DeviceBuffer {
+    return this.runtime.derive('reshape', 'unsqueeze', this, unsqueezedShape('unsqueeze', this.shape, axis));
+  },
+
+  flip(this: DeviceBuffer, axis?: Axes): DeviceBuffer {
+    return this.runtime.derive('slice', 'flip', this, flipCuts(this.shape, checkAxes('flip', axis, this.shape)));
+  },
+
+  split(this: DeviceBuffer, sections: number | readonly number[], axis: number = 0): DeviceBuffer[] {
+    return splitCuts(this.shape, sections, axis).map((cuts) => this.runtime.derive('slice', 'split', this, cuts));
+  },
+
+  slice(this: DeviceBuffer, ...specs: readonly SliceSpec[]): DeviceBuffer {
+    return this.runtime.derive('slice', 'slice', this, resolveSlice(this.shape, specs.map(unwrap)));
+  },
+
+  bitcast(this: DeviceBuffer, dtype: DType): DeviceBuffer {
+    if (dtype === this.dtype) return this.shallow();
+    const { runtime } = this;
+    const x = runtime.use('bitcast', this);
+    runtime.tape?.refuseFollowed('bitcast', x, 'a value into its bits');
+    return runtime.share(bitcast(x, runtime.sink.requireDType('bitcast', dtype)), this.storage);
+  },
+
+  shallow(this: DeviceBuffer): DeviceBuffer {
+    return this.runtime.derive('reshape', 'shallow', this, this.shape);
+  },
+
+  detach(this: DeviceBuffer): DeviceBuffer {
+    return this.runtime.share(detach(this.runtime.use('detach', this)), this.storage);
+  },
+};

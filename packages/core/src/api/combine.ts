@@ -1,0 +1,48 @@
+/** Operations on several buffers. */
+import type { DType } from '../ir/dtype.js';
+import { DTypeError, ShapeError } from '../ir/errors.js';
+import { checkAxis } from '../ir/shape.js';
+import type { CommonDType, Operand, Value } from './buffer-arithmetic.js';
+import { DeviceBuffer } from './buffer.js';
+import { Expression, type ExpressionOperand } from './map.js';
+import { applyToAny, APPLY, type Scalar } from './scalar.js';
+import type { WithValue } from './types.js';
+
+function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number): DeviceBuffer {
+  if (!Array.isArray(buffers) || buffers.length === 0)
+    throw new ShapeError(`${op}: needs an array of one buffer or more`);
+  const first: unknown = buffers[0];
+  if (!(first instanceof DeviceBuffer)) throw new DTypeError(`${op}: needs buffers, not ${typeof first}`);
+  const { runtime, shape } = first;
+  const parts = buffers.map((buffer) => runtime.use(op, buffer));
+  return runtime.apply(op, op, parts, checkAxis(op, axis, shape, shape.length + (op === 'stack' ? 1 : 0)));
+}
+
+/** Joins buffers along an axis that they have. */
+export function concat<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number = 0): DeviceBuffer<T> {
+  return join('concat', buffers, axis) as DeviceBuffer<T>;
+}
+
+/** Joins buffers of one shape along a new axis. */
+export function stack<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number = 0): DeviceBuffer<T> {
+  return join('stack', buffers, axis) as DeviceBuffer<T>;
+}
+
+export type ChosenDType<A, B> =
+  A extends DeviceBuffer<infer T>
+    ? CommonDType<T, B>
+    : CommonDType<B extends DeviceBuffer<infer U> ? U : WithValue<'bool', B>, A>;
+
+/** `a` where the condition is true or not zero, else `b`. All three are broadcast. It works inside `map` too. */
+export function where(condition: Scalar, a: Scalar | number, b: Scalar | number): Scalar;
+export function where<A extends Operand, B extends Operand>(
+  condition: DeviceBuffer | Value,
+  a: A,
+  b: B,
+): DeviceBuffer<ChosenDType<A, B>>;
+export function where(condition: ExpressionOperand, a: ExpressionOperand, b: ExpressionOperand): Expression;
+export function where(...operands: ExpressionOperand[]): unknown {
+  const three = [operands[0], operands[1], operands[2]];
+  const expression = three.find((operand) => operand instanceof Expression);
+  return expression ? expression[APPLY]('where', three) : applyToAny('where', three);
+}

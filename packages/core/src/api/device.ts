@@ -1,0 +1,388 @@
+import { PRIMITIVES_VERSION, type Backend, type DeviceInfo } from '../backend/contract.js';
+import { AllocFlag } from '../backend/ptr.js';
+import type { DType } from '../ir/dtype.js';
+import { CustosError, DeviceUnavailableError, DTypeError } from '../ir/errors.js';
+import { denseForm } from '../ir/form.js';
+import { naturalDType } from '../ir/host-value.js';
+import { checkShape, type Shape } from '../ir/shape.js';
+import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.js';
+import type { Ident } from '../memory/cache.js';
+import { Loop } from '../memory/lifetimes.js';
+import type { MemoryOptions } from '../memory/memory.js';
+import { full } from '../ops/copy.js';
+import { arange, eye, fromHost, linspace, type Placement } from '../ops/create.js';
+import { survey, type HostData } from '../ops/host-data.js';
+import { HostScalar } from '../ops/host-scalar.js';
+import { initialState } from '../ops/random.js';
+import type { Sink } from '../ops/sink.js';
+import { View } from '../ops/view.js';
+import { resolveShape } from '../ops/views.js';
+import type { Value } from './buffer-arithmetic.js';
+import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
+import { compile, type Compiled } from './compiled.js';
+import { Profile } from './profile.js';
+import { Rng } from './rng.js';
+import { refuseAsync, Runtime } from './runtime.js';
+import { isRecord } from './trees.js';
+import type { DTypeOfData, Literal, ShapeOfData, UnknownShape, WithValue } from './types.js';
+import { UserKernel } from './user-kernel.js';
+
+export interface OpenOptions extends MemoryOptions {
+  /** Which of the devices that `list()` gives. */
+  readonly index?: number | undefined;
+}
+
+export interface CreateOptions<T extends DType = DType> {
+  readonly dtype?: T | undefined;
+  /** A kind of memory that the backend offers, such as CUDA's `'pageLocked'` and `'managed'`. */
+  readonly memory?: 'device' | 'pageLocked' | 'managed' | (string & {}) | undefined;
+}
+
+export interface DeviceStats {
+  /** Held by valid buffers. */
+  readonly liveBytes: number;
+  /** Taken from the backend, idle blocks included. */
+  readonly reservedBytes: number;
+  /** The most ever reserved. */
+  readonly peakBytes: number;
+  /** Calls of the backend's `alloc`. */
+  readonly allocations: number;
+  /** Kernels run, those in a replay included. */
+  readonly launches: number;
+  /** Kernels that the backend had to compile or load. */
+  readonly compiles: number;
+}
+
+function checkOpening(backend: Backend, { memoryLimit }: OpenOptions): void {
+  if (backend.primitives !== PRIMITIVES_VERSION) {
+    throw new DeviceUnavailableError(
+      `open: the ${backend.info.backend} backend is written for version ${backend.primitives} of the primitives, and ` +
+        `this @custos/core has version ${PRIMITIVES_VERSION}. Update @custos/core`,
+    );
+  }
+  if (memoryLimit !== undefined && !(typeof memoryLimit === 'number' && memoryLimit >= 0)) {
+    throw new CustosError(`open: memoryLimit is a number of bytes, not ${String(memoryLimit)}`);
+  }
+}
+
+/** One opened piece of hardware, with its cache, count and lifetimes. */
+export class Device {
+  /** @internal */
+  readonly runtime: Runtime;
+  /** Whether the device caches and pools nothing. */
+  readonly realloc: boolean;
+
+  /** For authors of backends; users call a backend's `open`. The device takes `backend` over, even when this throws. */
+  constructor(backend: Backend, options: OpenOptions = {}) {
+    try {
+      checkOpening(backend, options);
+      this.runtime = new Runtime(this, backend, options);
+      this.realloc = options.realloc ?? false;
+    } catch (error) {
+      backend.dispose();
+      throw error;
+    }
+  }
+
+  get info(): DeviceInfo {
+    return this.runtime.backend.info;
+  }
+
+  /** Copies a value, a typed array or nested arrays. Numbers give `f32`, booleans `bool` and bigints `i64`. */
+  from<const D extends HostData, T extends DType = DTypeOfData<D>, const S extends Shape = never>(
+    data: D,
+    options?: CreateOptions<T> & { readonly shape?: S },
+  ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>> {
+    const surveyed = survey('from', data);
+    const shape = options?.shape ? resolveShape('from', surveyed.shape, options.shape) : surveyed.shape;
+    return this.#create('from', surveyed.dtype, options, (sink, placement) =>
+      fromHost(sink, 'from', surveyed, shape, placement),
+    );
+  }
+
+  /** As `from`, but takes the array over: where the device can use its memory, it is detached and nothing is copied. */
+  adopt<A extends TypedArray, const S extends Shape = UnknownShape>(
+    array: A,
+    options?: { readonly shape?: S },
+  ): DeviceBuffer<DTypeOfData<A>, Literal<S>> {
+    if (!isTypedArray(array)) throw new DTypeError('adopt: needs a typed array; use from for other data');
+    const { runtime } = this;
+    const shape = resolveShape('adopt', [array.length], options?.shape ?? [-1]);
+    return this.#create('adopt', dtypeOfArray(array), {}, (sink, placement) => {
+      const whole =
+        array.length > 0 &&
+        array.byteLength === array.buffer.byteLength &&
+        array.buffer[Symbol.toStringTag] === 'ArrayBuffer';
+      const block = whole && !runtime.tracing ? runtime.memory.pool.adopt(array) : undefined;
+      if (!block) return fromHost(sink, 'adopt', survey('adopt', array), shape, placement);
+      block.idx = runtime.memory.count++;
+      sink.pending.push(block);
+      return new View(denseForm(placement.dtype, shape), block);
+    });
+  }
+
+  /** With whatever the memory held before. */
+  empty<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#create('empty', 'f32', options, (sink, { dtype, kind }) =>
+      sink.allocate(denseForm(dtype, checkShape('empty', shape)), kind),
+    );
+  }
+
+  zeros<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#filled('zeros', shape, 0, options);
+  }
+
+  ones<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#filled('ones', shape, 1, options);
+  }
+
+  full<const S extends Shape, V extends Value, T extends DType = WithValue<'bool', V>>(
+    shape: S,
+    value: V,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#filled('full', shape, value, options);
+  }
+
+  /** From `start` up to, and not including, `stop`. With one number, from 0. */
+  arange<T extends DType = 'i32'>(stop: number, options?: CreateOptions<T>): DeviceBuffer<NoInfer<T>>;
+  arange<T extends DType = 'i32'>(start: number, stop: number, options?: CreateOptions<T>): DeviceBuffer<NoInfer<T>>;
+  arange<T extends DType = 'i32'>(
+    start: number,
+    stop: number,
+    step: number | undefined,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>>;
+  arange(...args: (number | CreateOptions | undefined)[]): DeviceBuffer {
+    const given = args.filter((arg) => arg !== undefined);
+    const options = isRecord(given.at(-1)) ? (given.pop() as CreateOptions) : undefined;
+    const [start, stop, step = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
+    return this.#create('arange', 'i32', options, (sink, placement) => arange(sink, start!, stop!, step, placement));
+  }
+
+  /** `count` evenly spaced values, both ends included. */
+  linspace<const N extends number, T extends DType = 'f32'>(
+    start: number,
+    stop: number,
+    count: N,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<[N]>> {
+    return this.#create('linspace', 'f32', options, (sink, placement) => linspace(sink, start, stop, count, placement));
+  }
+
+  eye<const N extends number, T extends DType = 'f32'>(
+    size: N,
+    options?: CreateOptions<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<[N, N]>> {
+    return this.#create('eye', 'f32', options, (sink, placement) => eye(sink, size, placement));
+  }
+
+  /** Its state is an ordinary buffer, with an ordinary lifetime. */
+  rng(seed: number | bigint): Rng {
+    return new Rng(this.from(initialState(seed)));
+  }
+
+  /** A loop whose buffers live until the end of the next pass, and whose warm passes allocate nothing. */
+  range(count: number): IterableIterator<number>;
+  range(start: number, stop: number): IterableIterator<number>;
+  range(...bounds: number[]): IterableIterator<number> {
+    this.runtime.checkOpen('range');
+    const [start, stop] = (bounds[1] === undefined ? [0, bounds[0]] : bounds) as [number, number];
+    if (!Number.isInteger(start) || !(Number.isInteger(stop) || stop === Infinity)) {
+      throw new CustosError(`range: needs whole numbers, not ${bounds.map(String).join(' and ') || 'nothing'}`);
+    }
+    return new Loop(this.runtime.lifetimes, start, stop);
+  }
+
+  /** Ends the buffers that `fn` makes when it returns, but for those that it returns, at any depth. */
+  scope<R>(fn: () => R): R {
+    refuseAsync('scope', fn);
+    this.runtime.checkOpen('scope');
+    return this.runtime.scope('the end of the device.scope that made it', fn);
+  }
+
+  /** A function that behaves as `fn` does: traced once for each form of its arguments, fused, and replayed. */
+  compile<Args extends unknown[], Result>(fn: (...args: Args) => Result): Compiled<Args, Result> {
+    refuseAsync('compile', fn);
+    this.runtime.checkOpen('compile');
+    return compile(this.runtime, fn);
+  }
+
+  /** A kernel in `info.kernelLanguage`, or a binary that the driver loads. The same source and name give the same one. */
+  kernel(source: string | Uint8Array, options: { readonly name: string }): UserKernel {
+    const { runtime } = this;
+    const name = options?.name;
+    runtime.checkOpen('kernel');
+    if (this.info.kernelLanguage === null)
+      throw new CustosError(`kernel: ${this.info.name} runs no kernels of your own; its info.kernelLanguage is null`);
+    if (typeof name !== 'string' || name === '')
+      throw new CustosError('kernel: needs the name of the entry point, as { name }');
+    if (typeof source !== 'string' && !isTypedArray(source))
+      throw new CustosError('kernel: the source is a string, or a binary as a Uint8Array');
+    const own = typeof source === 'string' ? source : Uint8Array.from(source);
+    // A binary may be changed after the call, so only text can be a key.
+    if (typeof own !== 'string') return new UserKernel(runtime, own, name);
+    return runtime.eager.memo
+      .at('kernel')
+      .at(own)
+      .at(name)
+      .remember(() => new UserKernel(runtime, own, name));
+  }
+
+  /** Times each kernel that `fn` launches. Compiled functions run kernel by kernel meanwhile. */
+  async profile(fn: () => unknown): Promise<Profile> {
+    const { launcher } = this.runtime;
+    refuseAsync('profile', fn);
+    if (launcher.profile) throw new CustosError('profile: another profile is being taken on this device');
+    const launches = (launcher.profile = []);
+    try {
+      this.scope(() => void fn());
+    } finally {
+      launcher.profile = null;
+    }
+    return Profile.of(this.info.name, launches);
+  }
+
+  /** Resolves when all queued work has ended, and reports a failure in it. */
+  sync(): Promise<void> {
+    const { runtime } = this;
+    runtime.refuseWhileTracing('sync', 'nothing runs yet');
+    return (async () => {
+      runtime.checkOpen('sync');
+      await runtime.backend.sync();
+    })();
+  }
+
+  stats(): DeviceStats {
+    const { memory, launcher, backend, closed } = this.runtime;
+    const { reservedBytes, peakBytes, allocations } = memory.pool;
+    const liveBytes = closed ? 0 : memory.liveBytes;
+    return {
+      liveBytes,
+      reservedBytes,
+      peakBytes,
+      allocations,
+      launches: launcher.launches,
+      compiles: backend.compiles,
+    };
+  }
+
+  /** Hands idle memory back to the backend. */
+  trim(): void {
+    this.runtime.memory.pool.trim();
+  }
+
+  /** The `idx` of the next buffer. Each pass of a loop begins at the same one. */
+  get count(): number {
+    return this.runtime.memory.count;
+  }
+
+  /** Rewinds the count, after which `retrieve` gives the blocks that it gave before: the one way to alias memory. */
+  setCount(count: number): void {
+    this.runtime.refuseWhileTracing('setCount', 'the compiler plans its memory');
+    if (!Number.isSafeInteger(count) || count < 0)
+      throw new CustosError(`setCount: needs a whole number of 0 or more, not ${String(count)}`);
+    this.runtime.memory.count = count;
+  }
+
+  /** The block cached under the count, this length and this dtype, with its old contents. Bumps the count. */
+  retrieve<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: { readonly dtype?: T },
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    const { runtime } = this;
+    if (runtime.tracing) return this.empty(shape, options);
+    runtime.checkOpen('retrieve');
+    const form = denseForm(
+      runtime.sink.requireDType('retrieve', options?.dtype ?? 'f32'),
+      checkShape('retrieve', shape),
+    );
+    return runtime.withSink((sink) => {
+      const block = runtime.memory.retrieve(form, true);
+      sink.pending.push(block);
+      return runtime.own(new View(form, block), AllocFlag.Wrapper) as DeviceBuffer<T>;
+    });
+  }
+
+  /** A handle, which owns nothing, on the live buffer with this ident. */
+  getExistingBuf(ident: Ident): DeviceBuffer | undefined {
+    const { runtime } = this;
+    if (runtime.closed) return undefined;
+    const known = BUFFER_OF_IDENT.get(ident);
+    const storages = known
+      ? [known.storage].filter((storage) => known.runtime === runtime && storage.ended === null)
+      : [
+          ...runtime.lifetimes.owned().filter(({ idx, form }) => idx === ident.idx && form.size === ident.len),
+          ...runtime.memory.borrow(ident),
+        ];
+    if (new Set(storages.map((storage) => storage.block)).size > 1) {
+      throw new CustosError(
+        `getExistingBuf: several live buffers have idx ${ident.idx} and len ${ident.len}; pass buffer.ident itself, not a copy`,
+      );
+    }
+    const [storage] = storages;
+    // Not through `runtime.share`: to a trace, the handle is one from outside, whose life each call must check.
+    return storage && new DeviceBuffer(runtime, new View(storage.form, storage.block), storage, NOT_OWNER);
+  }
+
+  /** Frees all that the device holds. Pending reads still give their values. A second call does nothing. */
+  dispose(): void {
+    const { runtime } = this;
+    if (runtime.closed) return;
+    runtime.refuseWhileTracing('dispose', 'the device is in use');
+    runtime.closed = true;
+    runtime.memory.pool.close();
+    runtime.backend.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `Device ${this.info.backend} (${this.info.name})`;
+  }
+
+  #filled<T extends DType>(
+    op: string,
+    shape: Shape,
+    given: Value,
+    options: CreateOptions | undefined,
+  ): DeviceBuffer<T> {
+    const value = this.runtime.number(op, given);
+    const natural = value instanceof HostScalar ? (value.isBool ? 'bool' : 'f32') : naturalDType(value);
+    return this.#create(op, natural, options, (sink, { dtype, kind }) =>
+      full(sink, op, dtype, checkShape(op, shape), value, kind),
+    );
+  }
+
+  #create<T extends DType>(
+    op: string,
+    natural: DType,
+    options: CreateOptions | undefined,
+    make: (sink: Sink, placement: Placement) => View,
+  ): DeviceBuffer<T> {
+    const { runtime } = this;
+    if (options !== undefined && typeof options !== 'object')
+      throw new CustosError(`${op}: the options are an object, as in { dtype: 'f32' }, not ${String(options)}`);
+    const kinds = runtime.backend.memoryKinds ?? [];
+    const kind = options?.memory === 'device' ? undefined : options?.memory;
+    if (kind !== undefined && !kinds.includes(kind)) {
+      throw new CustosError(
+        `${op}: ${this.info.name} has no memory of kind ${String(kind)}. It has ${['device', ...kinds].join(', ')}`,
+      );
+    }
+    const dtype = runtime.sink.requireDType(op, options?.dtype ?? natural);
+    return runtime.make(op, (sink) => make(sink, { dtype, kind })) as DeviceBuffer<T>;
+  }
+}

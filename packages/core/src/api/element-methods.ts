@@ -1,0 +1,68 @@
+/** The element-wise methods that buffers, `map`'s expressions and `Scalar`s share. */
+import { CustosError } from '../ir/errors.js';
+import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
+
+export interface GeluOptions {
+  /** The tanh form in place of the exact one. */
+  readonly approximate?: 'tanh' | boolean;
+}
+
+type Hidden = 'square' | 'cube' | 'geluTanh' | 'where';
+type BinaryName =
+  | 'add'
+  | 'sub'
+  | 'mul'
+  | 'div'
+  | 'floorDiv'
+  | 'mod'
+  | 'pow'
+  | 'atan2'
+  | 'minimum'
+  | 'maximum'
+  | 'eq'
+  | 'ne'
+  | 'lt'
+  | 'le'
+  | 'gt'
+  | 'ge'
+  | 'and'
+  | 'or'
+  | 'xor'
+  | 'shl'
+  | 'shr';
+
+/** The methods without an operand, for a class whose types follow neither dtype nor shape. */
+export type UnaryMethods<Self> = Record<Exclude<ElementOp, Hidden | BinaryName | 'clip' | 'gelu'>, () => Self> & {
+  gelu(options?: GeluOptions): Self;
+};
+export type BinaryMethods<Method> = Record<BinaryName, Method>;
+
+/** Given an operation, the function that applies it to `this` and the other operands. */
+export type MethodMaker<Self> = (op: ElementOp, arity: number) => (this: Self, y?: unknown, z?: unknown) => unknown;
+
+export function installMethods(prototype: object, methods: object): void {
+  for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(methods))) {
+    Object.defineProperty(prototype, name, { ...descriptor, enumerable: false });
+  }
+}
+
+export function elementMethods<Self>(make: MethodMaker<Self>): object {
+  const plain = Object.fromEntries(ELEMENT_OPS.map((op) => [op, make(op, ELEMENT_RULES[op].arity)]));
+  const { square, cube, geluTanh, where: _where, ...methods } = plain as Record<ElementOp, ReturnType<typeof make>>;
+  return {
+    ...methods,
+    pow(this: Self, exponent: unknown): unknown {
+      return (exponent === 2 ? square : exponent === 3 ? cube : methods.pow).call(this, exponent);
+    },
+    clip(this: Self, low: unknown, high: unknown): unknown {
+      if (low === null || low === undefined) return methods.minimum.call(this, high);
+      return high === null || high === undefined ? methods.maximum.call(this, low) : methods.clip.call(this, low, high);
+    },
+    gelu(this: Self, { approximate = false }: GeluOptions = {}): unknown {
+      if (approximate !== 'tanh' && typeof approximate !== 'boolean') {
+        throw new CustosError(`gelu: approximate is 'tanh' or a boolean, not ${String(approximate)}`);
+      }
+      return (approximate ? geluTanh : methods.gelu).call(this);
+    },
+  };
+}

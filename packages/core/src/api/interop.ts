@@ -1,0 +1,96 @@
+/** What a backend's own methods need in order to work with buffers. */
+import type { Backend } from '../backend/contract.js';
+import { AllocFlag, type Ptr } from '../backend/ptr.js';
+import { BYTES, type DType } from '../ir/dtype.js';
+import { denseForm } from '../ir/form.js';
+import { checkShape, type Shape } from '../ir/shape.js';
+import { Block } from '../memory/block.js';
+import { restride, View } from '../ops/view.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { Device } from './device.js';
+
+export function backendOf(device: Device): Backend {
+  return device.runtime.backend;
+}
+
+export interface BufferMemory {
+  /** The whole allocation, as untyped bytes. */
+  readonly ptr: Ptr;
+  /** Where the first element lies. */
+  readonly byteOffset: number;
+  /** The size of the elements, which is their extent only when they are contiguous. */
+  readonly byteLength: number;
+  readonly contiguous: boolean;
+}
+
+/** Where a live buffer lies. What is done there is beyond the tape and the compiler, so both refuse. */
+export function memoryOf(buffer: DeviceBuffer, op: string = 'memoryOf'): BufferMemory {
+  const { runtime } = buffer;
+  runtime.refuseWhileTracing(op, 'buffers have no memory yet');
+  const view = runtime.use(op, buffer);
+  runtime.tape?.refuseFollowed(op, view, 'a value into raw memory');
+  runtime.withSink(() => runtime.tape?.preserve(view));
+  return {
+    ptr: view.block.ptr!,
+    byteOffset: view.byteOffset,
+    byteLength: view.form.bytes,
+    contiguous: view.form.contiguous,
+  };
+}
+
+/** Keeps a buffer's memory from being reused or freed until the returned function is called. */
+export function holdMemory(buffer: DeviceBuffer): () => void {
+  let block: Block | null = buffer.runtime.use('holdMemory', buffer).block.hold();
+  return () => {
+    block?.release();
+    block = null;
+  };
+}
+
+export interface WrapOptions<T extends DType> {
+  readonly shape: Shape;
+  readonly dtype: T;
+  readonly byteOffset?: number;
+  /** A buffer, of any device, whose memory this is. The new buffer goes stale when that one does. */
+  readonly owner?: DeviceBuffer;
+  /** Called once, when nothing needs the memory any more; not after the device was disposed of. */
+  readonly onRelease?: () => void;
+}
+
+/** A buffer, with an ordinary lifetime, on memory that the device's pool does not own. */
+export function wrapMemory<T extends DType>(device: Device, ptr: Ptr, options: WrapOptions<T>): DeviceBuffer<T> {
+  const { runtime } = device;
+  const { dtype, byteOffset = 0, owner, onRelease } = options;
+  runtime.checkOpen('wrap');
+  runtime.refuseWhileTracing('wrap', 'wrap the memory first, and close over the buffer');
+  const form = denseForm(runtime.sink.requireDType('wrap', dtype), checkShape('wrap', options.shape));
+  const releaseOwner = owner && holdMemory(owner);
+  const block = new Block(ptr, byteOffset + form.bytes, undefined, {
+    recycle: released(runtime, onRelease, releaseOwner),
+  });
+  block.idx = runtime.memory.count++;
+  const storage = runtime.memory.begin(block, form, AllocFlag.Wrapper, 0);
+  block.release();
+  if (owner) runtime.memory.dependOn(storage, owner.storage);
+  const buffer = runtime.share(
+    restride(new View(form, block), form.shape, form.strides, byteOffset / BYTES[dtype]),
+    storage,
+  );
+  buffer.epoch = storage.epoch;
+  return buffer as DeviceBuffer<T>;
+}
+
+/** A function apart, so that the block's closure does not keep the buffer from garbage collection. */
+function released(
+  runtime: { readonly closed: boolean },
+  onRelease?: () => void,
+  releaseOwner?: () => void,
+): () => void {
+  return () => {
+    try {
+      if (!runtime.closed) onRelease?.();
+    } finally {
+      releaseOwner?.();
+    }
+  };
+}

@@ -1,0 +1,48 @@
+import { environment } from '../backend/host.js';
+import type { DeviceDescription } from '../backend/open.js';
+import { DeviceUnavailableError, messageOf } from '../ir/errors.js';
+import type { Device, OpenOptions } from './device.js';
+
+/** A backend's class, such as `CPU` or `CUDA`. */
+export interface DeviceClass<D extends Device = Device> {
+  /** The name that `CUSTOS_DEVICE` and `info.backend` use. */
+  readonly backend: string;
+  open(options?: OpenOptions): Promise<D>;
+  list(): Promise<readonly DeviceDescription[]>;
+}
+
+function forced(candidates: readonly DeviceClass[], name: string): DeviceClass {
+  const chosen = candidates.find(({ backend }) => backend === name.toLowerCase());
+  if (chosen) return chosen;
+  const offered = candidates.map(({ backend }) => backend).join(', ');
+  throw new DeviceUnavailableError(`openFirst: CUSTOS_DEVICE=${name} is none of this program's backends: ${offered}`);
+}
+
+async function onlyEmulates(candidate: DeviceClass): Promise<boolean> {
+  const devices = await candidate.list();
+  return devices.length > 0 && devices.every((device) => device.software);
+}
+
+/**
+ * Opens the first backend that works. One that only emulates a GPU on the CPU is tried after the others.
+ * `CUSTOS_DEVICE` forces one, and a failure is then an error.
+ */
+export async function openFirst<const Classes extends readonly DeviceClass[]>(
+  candidates: Classes,
+  options: OpenOptions = {},
+): Promise<Awaited<ReturnType<Classes[number]['open']>>> {
+  type Opened = Awaited<ReturnType<Classes[number]['open']>>;
+  const name = environment('CUSTOS_DEVICE');
+  if (name !== undefined) return (await forced(candidates, name).open(options)) as Opened;
+  const failures: string[] = [];
+  const queue = [...candidates];
+  for (const [place, candidate] of queue.entries()) {
+    try {
+      if (place < candidates.length - 1 && (await onlyEmulates(candidate))) queue.push(candidate);
+      else return (await candidate.open(options)) as Opened;
+    } catch (error) {
+      failures.push(`\n- ${candidate.backend}: ${messageOf(error)}`);
+    }
+  }
+  throw new DeviceUnavailableError(`openFirst: no backend could be opened.${failures.join('')}`);
+}

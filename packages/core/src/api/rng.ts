@@ -1,0 +1,66 @@
+import type { DType } from '../ir/dtype.js';
+import type { Shape } from '../ir/shape.js';
+import { integers, normal, permutation, uniform } from '../ops/random.js';
+import type { Sink } from '../ops/sink.js';
+import type { View } from '../ops/view.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { Literal } from './types.js';
+
+/** Philox 4×32-10. Each call draws anew, and `uniform` and `integers` give the same bits on every backend. */
+export class Rng {
+  /** @internal */
+  constructor(
+    /** The count of draws and the key, as two words each. Copy it to save the generator, and write it to restore one. */
+    readonly state: DeviceBuffer<'u32', [4]>,
+  ) {}
+
+  /** In [0, 1). */
+  uniform<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: { readonly dtype?: T },
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#draw('uniform', (sink, state) => uniform(sink, state, shape, options?.dtype ?? 'f32'));
+  }
+
+  /** With mean 0 and variance 1. */
+  normal<const S extends Shape, T extends DType = 'f32'>(
+    shape: S,
+    options?: { readonly dtype?: T },
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#draw('normal', (sink, state) => normal(sink, state, shape, options?.dtype ?? 'f32'));
+  }
+
+  /** From `low` up to, and not including, `high`. */
+  integers<const S extends Shape, T extends DType = 'i32'>(
+    low: number,
+    high: number,
+    shape: S,
+    options?: { readonly dtype?: T },
+  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    return this.#draw('integers', (sink, state) => integers(sink, state, low, high, shape, options?.dtype ?? 'i32'));
+  }
+
+  /** The numbers below `length`, shuffled. */
+  permutation(length: number): DeviceBuffer<'i32'> {
+    return this.#draw('permutation', (sink, state) => permutation(sink, state, length));
+  }
+
+  /** The same as `state.keep()`. */
+  keep(): this {
+    this.state.keep();
+    return this;
+  }
+
+  dispose(): void {
+    this.state.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #draw<T extends DType>(op: string, run: (sink: Sink, state: View) => View): DeviceBuffer<T> {
+    const { runtime } = this.state;
+    return runtime.make(op, (sink) => run(sink, runtime.use(`rng.${op}`, this.state))) as DeviceBuffer<T>;
+  }
+}

@@ -1,0 +1,89 @@
+import { CustosError, DTypeError } from '../ir/errors.js';
+import { ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
+import { HOST_FUNCTIONS } from '../ops/host-functions.js';
+import { deriveScalar, HostScalar } from '../ops/host-scalar.js';
+import type { DeviceBuffer } from './buffer.js';
+import { elementMethods, installMethods, type BinaryMethods, type UnaryMethods } from './element-methods.js';
+import type { Expression } from './map.js';
+import type { DType } from '../ir/dtype.js';
+import type { Shape } from '../ir/shape.js';
+import type { WithValue } from './types.js';
+
+/** @internal How a buffer or an expression carries out an operation whose first operand is a `Scalar`. */
+export const APPLY: unique symbol = Symbol('apply');
+
+interface Applier {
+  [APPLY](op: ElementOp, operands: readonly unknown[]): unknown;
+}
+
+/** @internal */
+export function isApplier(value: unknown): value is Applier {
+  return typeof value === 'object' && value !== null && APPLY in value;
+}
+
+export interface ScalarOperation {
+  (other: Scalar | number | boolean): Scalar;
+  (other: Expression): Expression;
+  <T extends DType, S extends Shape>(other: DeviceBuffer<T, S>): DeviceBuffer<WithValue<T, number>, S>;
+}
+
+export interface Scalar extends UnaryMethods<Scalar>, BinaryMethods<ScalarOperation> {
+  clip(low: Scalar | number | null, high?: Scalar | number | null): Scalar;
+}
+
+/**
+ * A number argument inside a compiled function. It is read anew on every call, and serves as an operand, a slice
+ * index or a kernel's scalar. Its element-wise methods are computed on the host, in `f64`.
+ */
+export class Scalar {
+  /** @internal */
+  constructor(/** @internal */ readonly host: HostScalar) {}
+
+  /** Throws: the value differs from call to call, and JS would freeze the first. */
+  valueOf(): never {
+    throw new CustosError(
+      'a Scalar has no value while its function is traced. Compute with its methods, as in rate.mul(2), or pass a ' +
+        'boolean or a string to choose between branches',
+    );
+  }
+
+  toJSON(): never {
+    return this.valueOf();
+  }
+
+  [Symbol.toPrimitive](): never {
+    return this.valueOf();
+  }
+
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return 'Scalar';
+  }
+}
+
+function toHostScalar(op: string, operand: unknown): HostScalar {
+  if (operand instanceof Scalar) return operand.host;
+  if (typeof operand === 'number') return new HostScalar(operand);
+  if (typeof operand === 'boolean') return new HostScalar(Number(operand), true);
+  throw new DTypeError(`${op}: a Scalar combines with Scalars, numbers and buffers, not with ${typeof operand}`);
+}
+
+/** @internal Applies an operation to operands of any kind. */
+export function applyToAny(op: ElementOp, operands: readonly unknown[]): unknown {
+  const applier = operands.find(isApplier);
+  if (applier) return applier[APPLY](op, operands);
+  const scalars = operands.map((operand) => toHostScalar(op, operand));
+  const { typing } = ELEMENT_RULES[op];
+  const logical = typing === 'bitwise' && scalars.every((scalar) => scalar.isBool);
+  if (logical && op === 'not') return new Scalar(deriveScalar('eq', HOST_FUNCTIONS.eq, [scalars[0]!, 0], true));
+  return new Scalar(deriveScalar(op, HOST_FUNCTIONS[op], scalars, logical || typing === 'test'));
+}
+
+installMethods(
+  Scalar.prototype,
+  elementMethods<Scalar>(
+    (op, arity) =>
+      function (y, z) {
+        return applyToAny(op, [this, y, z].slice(0, arity));
+      },
+  ),
+);

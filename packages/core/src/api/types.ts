@@ -1,0 +1,194 @@
+/** Dtypes and shapes at the level of types. */
+import type { DType } from '../ir/dtype.js';
+import type { Shape } from '../ir/shape.js';
+
+export type Dim1<N extends number> = [N];
+export type Dim2<R extends number, C extends number> = [R, C];
+export type Dim3<D extends number, R extends number, C extends number> = [D, R, C];
+
+/** A shape that types do not follow. It is assignable to every shape, and every shape to it. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- no other type is assignable in both directions
+export type UnknownShape = any;
+
+/** The lengths of a shape, as numbers even when the shape is unknown. */
+export type Lengths<S extends Shape> = { readonly [Axis in keyof S]: S[Axis] & number };
+
+/** A shape argument as a result's shape: a tuple of lengths, or unknown. */
+export type Literal<S extends Shape> = number extends S['length']
+  ? UnknownShape
+  : number extends S[number]
+    ? UnknownShape
+    : -1 extends S[number]
+      ? UnknownShape
+      : [...S];
+
+export type Reversed<S extends Shape> = S extends readonly [infer A extends number, infer B extends number]
+  ? [B, A]
+  : S extends readonly [infer A extends number, infer B extends number, infer C extends number]
+    ? [C, B, A]
+    : S extends readonly [] | readonly [number]
+      ? S
+      : UnknownShape;
+
+type IsUnknown<S extends Shape> = 0 extends 1 & S ? true : number extends S['length'] ? true : false;
+
+/** The shape of an element-wise result: known when both operands have the same one. */
+export type Common<A extends Shape, B extends Shape> = true extends IsUnknown<A> | IsUnknown<B>
+  ? UnknownShape
+  : [Readonly<A>, Readonly<B>] extends [Readonly<B>, Readonly<A>]
+    ? A
+    : UnknownShape;
+
+type Last<S extends Shape> = S extends readonly [...number[], infer N] ? N : number;
+type Rows<S extends Shape> = S extends readonly [infer N]
+  ? N
+  : S extends readonly [...number[], infer N, number]
+    ? N
+    : number;
+
+/** Intersected with `matmul`'s argument: makes it unassignable when the inner sizes are known to differ. */
+export type InnerSizesAgree<A extends Shape, B extends Shape> = true extends IsUnknown<A> | IsUnknown<B>
+  ? unknown
+  : [Last<A> & Rows<B>] extends [never]
+    ? { 'matmul: inner sizes differ': [A, B] }
+    : unknown;
+
+export type Product<A extends Shape, B extends Shape> = true extends IsUnknown<A> | IsUnknown<B>
+  ? UnknownShape
+  : B extends readonly [number]
+    ? A extends readonly [...infer Rest extends number[], number]
+      ? Rest
+      : UnknownShape
+    : B extends readonly [number, infer N extends number]
+      ? A extends readonly [...infer Rest extends number[], number]
+        ? [...Rest, N]
+        : UnknownShape
+      : [A, B] extends [
+            readonly [infer D extends number, infer M extends number, number],
+            readonly [infer E, number, infer N extends number],
+          ]
+        ? [D, E] extends [E, D]
+          ? [D, M, N]
+          : UnknownShape
+        : UnknownShape;
+
+type Float = 'f16' | 'bf16' | 'f32' | 'f64';
+
+/** For each dtype, those that it promotes to. */
+interface Above {
+  bool: DType;
+  u8: 'u8' | Above['u16'] | Above['i16'];
+  u16: 'u16' | Above['u32'] | Above['i32'];
+  u32: 'u32' | 'u64' | Above['i64'];
+  u64: 'u64' | Float;
+  i8: 'i8' | Above['i16'];
+  i16: 'i16' | Above['i32'];
+  i32: 'i32' | Above['i64'];
+  i64: 'i64' | Float;
+  f16: 'f16' | Above['f32'];
+  bf16: 'bf16' | Above['f32'];
+  f32: 'f32' | 'f64';
+  f64: 'f64';
+}
+
+type Least<Candidates> = 'i16' extends Candidates
+  ? 'i16'
+  : 'i32' extends Candidates
+    ? 'i32'
+    : 'i64' extends Candidates
+      ? 'i64'
+      : 'f16' extends Candidates
+        ? 'f64'
+        : 'f32';
+
+export type Promoted<A extends DType, B extends DType> = A extends DType
+  ? B extends Above[A]
+    ? B
+    : A extends Above[B]
+      ? A
+      : Least<Above[A] & Above[B]>
+  : never;
+
+/** The dtype of a buffer combined with a JS value. */
+export type WithValue<T extends DType, V> = T extends 'bool'
+  ? V extends boolean
+    ? 'bool'
+    : V extends bigint
+      ? 'i64'
+      : 'f32'
+  : T;
+export type FloatOf<T extends DType> = T extends Float ? T : T extends 'i64' | 'u64' ? 'f64' : 'f32';
+export type NumberOf<T extends DType> = T extends 'bool' ? 'i32' : T;
+export type SumOf<T extends DType> = T extends 'bool' | 'i8' | 'i16' ? 'i32' : T extends 'u8' | 'u16' ? 'u32' : T;
+
+/** The typed array that `read` gives for each dtype. */
+export interface ReadArray {
+  bool: Uint8Array<ArrayBuffer>;
+  i8: Int8Array<ArrayBuffer>;
+  u8: Uint8Array<ArrayBuffer>;
+  i16: Int16Array<ArrayBuffer>;
+  u16: Uint16Array<ArrayBuffer>;
+  i32: Int32Array<ArrayBuffer>;
+  u32: Uint32Array<ArrayBuffer>;
+  i64: BigInt64Array<ArrayBuffer>;
+  u64: BigUint64Array<ArrayBuffer>;
+  f16: Float32Array<ArrayBuffer>;
+  bf16: Float32Array<ArrayBuffer>;
+  f32: Float32Array<ArrayBuffer>;
+  f64: Float64Array<ArrayBuffer>;
+}
+
+/** The typed array that `withHostView` lends for each dtype. The 16-bit floats appear as their bits. */
+export interface MemoryArray extends Omit<ReadArray, 'f16' | 'bf16'> {
+  f16: Uint16Array<ArrayBuffer>;
+  bf16: Uint16Array<ArrayBuffer>;
+}
+
+/** One value of a dtype, as `item` and `toArray` give it. A `bool` is 0 or 1. */
+export type Element<T extends DType> = ReadArray[T][number];
+
+export type Nested<V> = V | Nested<V>[];
+
+export type NestedAs<V, S extends Shape> =
+  true extends IsUnknown<S>
+    ? UnknownShape
+    : S extends readonly [number, ...infer Rest extends number[]]
+      ? NestedAs<V, Rest>[]
+      : V;
+
+/** The dtype that `from` gives to some data. */
+export type DTypeOfData<D> = D extends number
+  ? 'f32'
+  : D extends bigint
+    ? 'i64'
+    : D extends boolean
+      ? 'bool'
+      : D extends { readonly [Symbol.toStringTag]: infer Tag }
+        ? DTypeOfTag<Tag>
+        : D extends readonly (infer Item)[]
+          ? [Item] extends [never]
+            ? 'f32'
+            : DTypeOfItems<D, Item>
+          : DType;
+
+/** Stops at data whose type nests without end. */
+type DTypeOfItems<D, Item> = D extends Item ? DTypeOfData<Exclude<Item, readonly unknown[]>> : DTypeOfData<Item>;
+
+type DTypeOfTag<Tag> = Tag extends 'Uint8ClampedArray'
+  ? 'u8'
+  : Tag extends `${'' | 'Big'}Int${infer Bits}Array`
+    ? Extract<DType, `i${Bits}`>
+    : Tag extends `${'' | 'Big'}Uint${infer Bits}Array`
+      ? Extract<DType, `u${Bits}`>
+      : Tag extends `Float${infer Bits}Array`
+        ? Extract<DType, `f${Bits}`>
+        : DType;
+
+/** The shape that `from` gives to nested array literals. */
+export type ShapeOfData<D, Outer extends Shape = []> = [D] extends [number | bigint | boolean]
+  ? Outer
+  : [D] extends [readonly [infer First, ...unknown[]]]
+    ? number extends (D & Shape)['length']
+      ? UnknownShape
+      : ShapeOfData<First, [...Outer, (D & Shape)['length']]>
+    : UnknownShape;

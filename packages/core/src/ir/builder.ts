@@ -1,0 +1,169 @@
+import { isBigInteger, isNarrow, VALUE_TYPE, type DType, type ValueType } from './dtype.js';
+import { valueKey } from './host-value.js';
+import type { Operand } from './kernel.js';
+import type { BinaryOp, Comparison, Node, Reducer, UnaryOp } from './node.js';
+
+/** A node's place in its builder. */
+export type Value = number;
+
+export function nodeKey(node: Node): string {
+  const head = `${node.op} ${node.type} ${node.args.join()}`;
+  switch (node.op) {
+    case 'load':
+      return `${head} ${node.operand}`;
+    case 'gather':
+      return `${head} ${node.operand} ${node.stride}`;
+    case 'scalar':
+      return `${head} ${node.slot}`;
+    case 'const':
+      return `${head} ${valueKey(node.value)}`;
+    case 'position':
+      return `${head} ${node.start} ${node.strides.join()}`;
+    case 'checkIndex':
+      return `${head} ${node.extent}`;
+    case 'narrow':
+      return `${head} ${node.to}`;
+    case 'philox':
+      return `${head} ${node.word}`;
+    case 'reduce':
+      return `${head} ${node.reducer}`;
+    default:
+      return head;
+  }
+}
+
+/** Writes a list of nodes, and gives an equal node the place of the first. */
+export class NodeBuilder {
+  readonly nodes: Node[] = [];
+  readonly #places = new Map<string, Value>();
+
+  add(node: Node): Value {
+    const key = nodeKey(node);
+    let place = this.#places.get(key);
+    if (place === undefined) this.#places.set(key, (place = this.nodes.push(node) - 1));
+    return place;
+  }
+
+  typeOf(value: Value): ValueType {
+    return this.nodes[value]!.type;
+  }
+
+  constant(type: ValueType, value: number): Value {
+    const exact = isBigInteger(type) ? BigInt(value) : type === 'f32' ? Math.fround(value) : value;
+    return this.add({ op: 'const', type, args: [], value: exact });
+  }
+
+  /** A constant of the same type as `other`. */
+  like(other: Value, value: number): Value {
+    return this.constant(this.typeOf(other), value);
+  }
+
+  unary(op: UnaryOp, a: Value): Value {
+    return this.add({ op, type: this.typeOf(a), args: [a] });
+  }
+
+  binary(op: BinaryOp, a: Value, b: Value): Value {
+    return this.add({ op, type: this.typeOf(a), args: [a, b] });
+  }
+
+  /** `a op constant`. */
+  by(op: BinaryOp, a: Value, constant: number): Value {
+    return this.binary(op, a, this.like(a, constant));
+  }
+
+  compare(op: Comparison, a: Value, b: Value): Value {
+    return this.add({ op, type: 'bool', args: [a, b] });
+  }
+
+  select(condition: Value, a: Value, b: Value): Value {
+    return this.add({ op: 'select', type: this.typeOf(a), args: [condition, a, b] });
+  }
+
+  cast(a: Value, type: ValueType): Value {
+    return this.typeOf(a) === type ? a : this.add({ op: 'cast', type, args: [a] });
+  }
+
+  bitcast(a: Value, type: ValueType): Value {
+    return this.add({ op: 'bitcast', type, args: [a] });
+  }
+
+  /** Makes a value of `dtype`'s value type one that `dtype` holds. */
+  narrow(a: Value, dtype: DType): Value {
+    return isNarrow(dtype) ? this.add({ op: 'narrow', type: VALUE_TYPE[dtype], args: [a], to: dtype }) : a;
+  }
+
+  position(type: ValueType, strides: readonly number[], start: number = 0): Value {
+    return this.add({ op: 'position', type, args: [], start, strides });
+  }
+
+  reduce(reducer: Reducer, a: Value): Value {
+    const type = reducer === 'argmax' || reducer === 'argmin' ? 'i32' : this.typeOf(a);
+    return this.add({ op: 'reduce', type, args: [a], reducer });
+  }
+}
+
+/** What a kernel's roots need, renumbered. The sources say where each operand and scalar comes from. */
+export interface Pruned<Source, ScalarSource> {
+  readonly nodes: Node[];
+  readonly operands: Operand[];
+  readonly sources: Source[];
+  readonly scalars: ValueType[];
+  readonly scalarSources: ScalarSource[];
+  readonly roots: Value[];
+  /** The new number of an operand; one that no node uses is appended. */
+  operand(old: number): number;
+}
+
+/** A node builder that also collects operands and scalars. */
+export class KernelBuilder<Source, ScalarSource> extends NodeBuilder {
+  readonly #operands: { readonly source: Source; readonly operand: Operand }[] = [];
+  readonly #scalars: ScalarSource[] = [];
+
+  addOperand(source: Source, operand: Operand): number {
+    return this.#operands.push({ source, operand }) - 1;
+  }
+
+  load(operand: number): Value {
+    return this.add({ op: 'load', type: VALUE_TYPE[this.#operands[operand]!.operand.dtype], args: [], operand });
+  }
+
+  addScalar(source: ScalarSource, type: ValueType): Value {
+    return this.add({ op: 'scalar', type, args: [], slot: this.#scalars.push(source) - 1 });
+  }
+
+  prune(roots: readonly Value[]): Pruned<Source, ScalarSource> {
+    const needed = new Set(roots);
+    for (let place = this.nodes.length - 1; place >= 0; place--) {
+      if (needed.has(place)) for (const arg of this.nodes[place]!.args) needed.add(arg);
+    }
+    const operandPlaces: number[] = [];
+    const pruned: Pruned<Source, ScalarSource> = {
+      nodes: [],
+      operands: [],
+      sources: [],
+      scalars: [],
+      scalarSources: [],
+      roots: [],
+      operand: (old) => {
+        if (operandPlaces[old] === undefined) {
+          pruned.sources.push(this.#operands[old]!.source);
+          operandPlaces[old] = pruned.operands.push(this.#operands[old]!.operand) - 1;
+        }
+        return operandPlaces[old];
+      },
+    };
+    const places: Value[] = [];
+    this.nodes.forEach((node, place) => {
+      if (!needed.has(place)) return;
+      let moved: Node = { ...node, args: node.args.map((arg) => places[arg]!) };
+      if ('operand' in moved) moved = { ...moved, operand: pruned.operand(moved.operand) };
+      if (moved.op === 'scalar') {
+        pruned.scalarSources.push(this.#scalars[moved.slot]!);
+        moved = { ...moved, slot: pruned.scalars.push(moved.type) - 1 };
+      }
+      places[place] = pruned.nodes.push(moved) - 1;
+    });
+    pruned.roots.push(...roots.map((root) => places[root]!));
+    return pruned;
+  }
+}

@@ -1,0 +1,82 @@
+import { BYTES, type DType } from './dtype.js';
+import { ShapeError } from './errors.js';
+import { MAX_ALIGN } from './kernel.js';
+import { contiguousStrides, sameNumbers, showShape, sizeOf, type Shape } from './shape.js';
+import { spanOf, type Span } from './span.js';
+
+/**
+ * All of a strided view but its memory and exact offset. Forms are interned, so that a lowering is remembered under
+ * their identity. The table is bounded: two equal forms are almost always one object, but not always.
+ */
+export class Form {
+  readonly size: number;
+  readonly bytes: number;
+  readonly contiguous: boolean;
+  /** Whether several positions are one element, as after a broadcast. */
+  readonly repeats: boolean;
+  readonly span: Span;
+  /** The same form at the best alignment. */
+  readonly aligned: Form;
+
+  constructor(
+    readonly dtype: DType,
+    readonly shape: Shape,
+    /** 0 on axes of length 1, and everywhere in an empty form. */
+    readonly strides: readonly number[],
+    readonly align: number,
+  ) {
+    const dense = contiguousStrides(shape);
+    this.size = sizeOf(shape);
+    this.bytes = this.size * BYTES[dtype];
+    this.contiguous = this.size === 0 || shape.every((length, axis) => length === 1 || strides[axis] === dense[axis]);
+    this.repeats = this.size > 0 && shape.some((length, axis) => length > 1 && strides[axis] === 0);
+    this.span = spanOf(shape, strides);
+    this.aligned = align === MAX_ALIGN ? this : formOf(dtype, shape, strides, MAX_ALIGN);
+  }
+}
+
+const MAX_FORMS = 1 << 14;
+const forms = new Map<number, Form[]>();
+let formCount = 0;
+
+export function formOf(dtype: DType, shape: Shape, strides: readonly number[], align: number): Form {
+  const empty = shape.includes(0);
+  const canonical = new Array<number>(shape.length);
+  let hash = align;
+  for (let axis = 0; axis < shape.length; axis++) {
+    canonical[axis] = empty || shape[axis] === 1 ? 0 : strides[axis]! + 0;
+    hash = (Math.imul(hash, 0x01000193) + Math.imul(shape[axis]!, 8191) + canonical[axis]!) & 0x3fffffff;
+  }
+  const bucket = forms.get(hash) ?? [];
+  for (const form of bucket) {
+    const alike = form.dtype === dtype && form.align === align;
+    if (alike && sameNumbers(form.shape, shape) && sameNumbers(form.strides, canonical)) return form;
+  }
+  if (++formCount > MAX_FORMS) {
+    forms.clear();
+    formCount = 0;
+  }
+  // Users see the shape, and every buffer of this form shares it.
+  const form = new Form(dtype, Object.freeze(shape.map((length) => length + 0)), canonical, align);
+  forms.set(hash, [...(forms.get(hash) ?? []), form]);
+  return form;
+}
+
+export function denseForm(dtype: DType, shape: Shape): Form {
+  return formOf(dtype, shape, contiguousStrides(shape), MAX_ALIGN);
+}
+
+/** The greatest power of two, up to `MAX_ALIGN`, that divides an offset. */
+export function alignmentOf(offset: number): number {
+  const low = Math.abs(offset) % MAX_ALIGN;
+  return low === 0 ? MAX_ALIGN : low & -low;
+}
+
+/** The strides that read `form` as `shape`. */
+export function broadcastStrides(op: string, form: Form, shape: Shape): number[] {
+  const added = shape.length - form.shape.length;
+  if (added < 0 || form.shape.some((length, axis) => length !== 1 && length !== shape[added + axis])) {
+    throw new ShapeError(`${op}: cannot broadcast ${showShape(form.shape)} to ${showShape(shape)}`);
+  }
+  return shape.map((_, axis) => form.strides[axis - added] ?? 0);
+}

@@ -1,0 +1,66 @@
+import { isBigInteger, type DType, type HostValue } from './dtype.js';
+import { DTypeError } from './errors.js';
+import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from './half.js';
+
+export type JsValue = number | bigint | boolean;
+
+export type IntegerType = Exclude<DType, 'f16' | 'bf16' | 'f32' | 'f64'>;
+
+/** The least value, and one past the greatest. Both are exact as doubles. */
+export const INTEGER_RANGE: Readonly<Record<IntegerType, readonly [number, number]>> = {
+  bool: [0, 2],
+  i8: [-128, 128],
+  u8: [0, 256],
+  i16: [-32768, 32768],
+  u16: [0, 65536],
+  i32: [-(2 ** 31), 2 ** 31],
+  u32: [0, 2 ** 32],
+  i64: [-(2 ** 63), 2 ** 63],
+  u64: [0, 2 ** 64],
+};
+
+export function isJsValue(value: unknown): value is JsValue {
+  return typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean';
+}
+
+/** The dtype that a JS value has by itself. */
+export function naturalDType(value: JsValue): DType {
+  return typeof value === 'number' ? 'f32' : typeof value === 'bigint' ? 'i64' : 'bool';
+}
+
+/** A double that rounds to a narrower float as the exact value does: a long bigint keeps a sticky last bit. */
+export function forNarrowFloat(value: JsValue): number {
+  if (typeof value !== 'bigint' || Number.isSafeInteger(Number(value))) return Number(value);
+  const magnitude = value < 0n ? -value : value;
+  const dropped = BigInt(magnitude.toString(2).length - 53);
+  const kept = magnitude >> dropped;
+  const sticky = kept << dropped === magnitude ? kept : kept | 1n;
+  return (value < 0n ? -1 : 1) * Number(sticky << dropped);
+}
+
+/** Rounds to a float dtype; refuses what an integer dtype cannot hold. */
+export function toHostValue(op: string, value: JsValue, dtype: DType): HostValue {
+  switch (dtype) {
+    case 'f32':
+      return Math.fround(forNarrowFloat(value));
+    case 'f64':
+      return Number(value);
+    case 'f16':
+      return fromF16Bits(toF16Bits(forNarrowFloat(value)));
+    case 'bf16':
+      return fromBF16Bits(toBF16Bits(forNarrowFloat(value)));
+  }
+  const exact = typeof value === 'boolean' ? Number(value) : value;
+  const [least, end] = INTEGER_RANGE[dtype];
+  if ((typeof exact === 'number' && !Number.isInteger(exact)) || exact < least || exact >= end) {
+    throw new DTypeError(
+      `${op}: ${dtype} cannot hold ${exact}; cast the buffer to a dtype that can, as in cast('f32')`,
+    );
+  }
+  return isBigInteger(dtype) ? BigInt(exact) : Number(exact) + 0;
+}
+
+/** Tells apart all values of one type, 0 and -0 too. */
+export function valueKey(value: HostValue): string {
+  return Object.is(value, -0) ? '-0' : String(value);
+}

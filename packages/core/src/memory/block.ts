@@ -1,0 +1,53 @@
+import type { Ptr } from '../backend/ptr.js';
+
+/** Where a block goes when nothing holds it. */
+export interface BlockHome {
+  recycle(block: Block): void;
+}
+
+const NOWHERE: BlockHome = { recycle: () => undefined };
+
+/** One allocation of untyped bytes, with a count of those who need it. */
+export class Block {
+  /** @internal */
+  holds = 1;
+  /** @internal The same object for all blocks that may share bytes. Only stand-ins in a trace differ from theirs. */
+  memory: Block = this;
+  /** @internal The device's count when the block was last handed out. */
+  idx = 0;
+  /** @internal Its place on the pool's shelf while it is idle, else -1. */
+  shelfPlace = -1;
+  /** @internal The pool's clock when it went idle. */
+  idleSince = 0;
+  /** @internal Whether the host has it, through `withHostView`. */
+  lent = false;
+
+  /** @internal */
+  constructor(
+    /** @internal `null` for a stand-in, in a trace. */
+    readonly ptr: Ptr | null,
+    readonly bytes: number,
+    /** @internal */
+    readonly kind: string | undefined = undefined,
+    /** @internal */
+    readonly home: BlockHome = NOWHERE,
+  ) {}
+
+  /** Keeps the block from being reused until a matching `release`. */
+  hold(): this {
+    this.holds++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.holds === 0) this.home.recycle(this);
+  }
+}
+
+/** What a cache takes blocks from. */
+export interface BlockSource {
+  /** An idle or new block of at least `bytes`, held once. */
+  take(bytes: number): Block;
+  /** Holds `block` again if it has stayed idle since its release. */
+  reclaim(block: Block): boolean;
+}

@@ -1,0 +1,88 @@
+/** Copies, casts and writes. */
+import { BYTES, type DType } from '../ir/dtype.js';
+import { DTypeError, ShapeError } from '../ir/errors.js';
+import { denseForm, Form } from '../ir/form.js';
+import { promote } from '../ir/promote.js';
+import { showShape, type Shape } from '../ir/shape.js';
+import { convert } from './convert.js';
+import { kindOf } from './elementwise.js';
+import type { HostNumber } from './host-scalar.js';
+import type { Argument, Sink } from './sink.js';
+import { StepBuilder } from './step-builder.js';
+import { mayOverlap, restride, sameElements, View } from './view.js';
+
+/** Broadcasts and converts `source` into `target`, which it must not overlap. */
+export function store(sink: Sink, op: string, target: View, source: Argument): View {
+  const kind = kindOf(source);
+  const { form } = target;
+  const step = sink.memo
+    .at('store')
+    .at(op)
+    .at(form)
+    .at(kind)
+    .remember(() => {
+      const b = new StepBuilder(op, form.shape);
+      const value =
+        kind instanceof Form ? convert(b, b.input(0, kind), kind.dtype, form.dtype) : b.number(0, form.dtype);
+      return b.store(value, 1, form);
+    });
+  sink.run(step, [source, target]);
+  return target;
+}
+
+/** A contiguous copy. */
+export function copy(sink: Sink, op: string, x: View, dtype: DType = x.dtype): View {
+  return store(sink, op, sink.allocate(denseForm(sink.requireDType(op, dtype), x.shape)), x);
+}
+
+/** `x` itself where it already has the dtype. */
+export function castIfNeeded(sink: Sink, op: string, x: View, dtype: DType): View {
+  return x.dtype === dtype ? x : copy(sink, op, x, dtype);
+}
+
+export function full(sink: Sink, op: string, dtype: DType, shape: Shape, value: HostNumber, kind?: string): View {
+  return store(sink, op, sink.allocate(denseForm(dtype, shape), kind), value);
+}
+
+export function checkWritable(op: string, target: View): void {
+  if (target.form.repeats) {
+    throw new ShapeError(`${op}: cannot write through a broadcast view of shape ${showShape(target.shape)}; clone it`);
+  }
+}
+
+export function checkNotNarrowed(op: string, target: DType, source: Argument): void {
+  if (source instanceof View && promote(source.dtype, target) !== target) {
+    throw new DTypeError(`${op}: will not narrow ${source.dtype} to ${target}; cast('${target}') first`);
+  }
+}
+
+/** `source`, or a copy of it where writing `target` could change it. */
+export function apartFrom<A extends Argument>(sink: Sink, op: string, target: View, source: A): A | View {
+  return source instanceof View && mayOverlap(source, target) ? copy(sink, op, source) : source;
+}
+
+/** Drops leading axes of length 1 that a target of `rank` lacks, as NumPy's assignment does. */
+export function trimmedTo(source: Argument, rank: number): Argument {
+  if (!(source instanceof View)) return source;
+  const extra = source.shape.length - rank;
+  if (extra <= 0 || source.shape.slice(0, extra).some((length) => length !== 1)) return source;
+  return restride(source, source.shape.slice(extra), source.form.strides.slice(extra));
+}
+
+export function assign(sink: Sink, op: string, target: View, source: Argument): void {
+  checkWritable(op, target);
+  checkNotNarrowed(op, target.dtype, source);
+  if (source instanceof View && sameElements(source, target)) return;
+  store(sink, op, target, apartFrom(sink, op, target, trimmedTo(source, target.shape.length)));
+}
+
+/** Writes elements, given in row-major order in the target's own layout in memory. */
+export function writeBytes(sink: Sink, op: string, target: View, bytes: Uint8Array): void {
+  checkWritable(op, target);
+  if (bytes.length !== target.form.bytes) {
+    const count = bytes.length / BYTES[target.dtype];
+    throw new ShapeError(`${op}: ${count} values do not fill shape ${showShape(target.shape)}`);
+  }
+  if (target.form.contiguous && sink.writeDirectly(target, bytes)) return;
+  store(sink, op, target, sink.upload(denseForm(target.dtype, target.shape), bytes));
+}

@@ -1,0 +1,87 @@
+import { isBigInteger, isFloat, type DType } from '../ir/dtype.js';
+import { DTypeError, ShapeError } from '../ir/errors.js';
+import { denseForm } from '../ir/form.js';
+import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
+import { checkShape, type Shape } from '../ir/shape.js';
+import { convert } from './convert.js';
+import { encode, type Surveyed } from './host-data.js';
+import type { Sink } from './sink.js';
+import { StepBuilder } from './step-builder.js';
+import type { View } from './view.js';
+
+/** What a new buffer holds, and in which kind of memory. */
+export interface Placement {
+  readonly dtype: DType;
+  readonly kind: string | undefined;
+}
+
+export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, { dtype, kind }: Placement): View {
+  return sink.upload(denseForm(dtype, shape), encode(op, data, dtype), kind);
+}
+
+/** Fractional sequences are computed on the host, in `f64`, so that each value is rounded once on every device. */
+function tabulate(sink: Sink, op: string, count: number, placement: Placement, at: (index: number) => number): View {
+  const values = new Float64Array(count);
+  for (let index = 0; index < count; index++) values[index] = at(index);
+  return fromHost(sink, op, { shape: [count], dtype: 'f64', rows: [values] }, [count], placement);
+}
+
+function checkFinite(op: string, numbers: readonly number[]): void {
+  if (!numbers.every(Number.isFinite))
+    throw new ShapeError(`${op}: needs finite numbers, not ${numbers.map(String).join(', ')}`);
+}
+
+function holds(dtype: IntegerType, values: readonly number[]): boolean {
+  const [least, end] = INTEGER_RANGE[dtype];
+  return values.every((value) => value >= least && value < end);
+}
+
+export function arange(sink: Sink, start: number, stop: number, step: number, placement: Placement): View {
+  const { dtype, kind } = placement;
+  checkFinite('arange', [start, stop, step]);
+  if (step === 0) throw new ShapeError('arange: the step must not be 0');
+  const count = checkShape('arange', [Math.max(0, Math.ceil((stop - start) / step))])[0]!;
+  const ends = count > 0 ? [start, start + (count - 1) * step] : [];
+  const whole = Number.isInteger(start) && Number.isInteger(step);
+  if (!isFloat(dtype) && !(whole && holds(dtype as IntegerType, ends))) {
+    throw new DTypeError(`arange: ${dtype} cannot hold ${start} to ${stop} in steps of ${step}; pass { dtype: 'f32' }`);
+  }
+  const type = isBigInteger(dtype) ? 'i64' : 'i32';
+  if (!whole || !holds(type, [...ends, start, step, count])) {
+    return tabulate(sink, 'arange', count, placement, (index) => start + index * step);
+  }
+  const form = denseForm(dtype, [count]);
+  const lowered = sink.memo
+    .at('arange')
+    .at(form)
+    .remember(() => {
+      const b = new StepBuilder('arange', form.shape);
+      const value = b.binary('add', b.number(0, type), b.binary('mul', b.position(type, [1]), b.number(1, type)));
+      return b.store(convert(b, value, type, dtype), 2, form);
+    });
+  const result = sink.allocate(form, kind);
+  sink.run(lowered, [start, step, result]);
+  return result;
+}
+
+export function linspace(sink: Sink, start: number, stop: number, count: number, placement: Placement): View {
+  checkFinite('linspace', [start, stop]);
+  checkShape('linspace', [count]);
+  const step = (stop - start) / (count - 1);
+  const at = (index: number): number => (index === 0 ? start : index === count - 1 ? stop : start + index * step);
+  return tabulate(sink, 'linspace', count, placement, isFloat(placement.dtype) ? at : (index) => Math.floor(at(index)));
+}
+
+export function eye(sink: Sink, size: number, { dtype, kind }: Placement): View {
+  const form = denseForm(dtype, checkShape('eye', [size, size]));
+  const step = sink.memo
+    .at('eye')
+    .at(form)
+    .remember(() => {
+      const b = new StepBuilder('eye', form.shape);
+      return b.store(convert(b, b.compare('eq', b.coordinate(0), b.coordinate(1)), 'bool', dtype), 0, form);
+    });
+  const result = sink.allocate(form, kind);
+  sink.run(step, [result]);
+  return result;
+}

@@ -1,0 +1,73 @@
+import type { Form } from '../ir/form.js';
+import type { Kernel } from '../ir/kernel.js';
+import type { Block } from '../memory/block.js';
+import type { Memory } from '../memory/memory.js';
+import { trafficOf, type Launcher } from './launcher.js';
+import { scalarValue, Sink, type Argument, type ReusedCommand, type Step } from './sink.js';
+import type { View } from './view.js';
+
+const MAX_PREPARED = 4096;
+
+/** Sends each step to the backend at once. */
+export class EagerSink extends Sink {
+  #prepared: Step[] = [];
+
+  constructor(
+    readonly launcher: Launcher,
+    readonly memory: Memory,
+  ) {
+    super(launcher.backend, launcher.backend.limits.chainedRow);
+  }
+
+  upload(form: Form, bytes: Uint8Array, kind?: string): View {
+    const view = this.allocate(form, kind);
+    this.writeDirectly(view, bytes);
+    return view;
+  }
+
+  writeDirectly(target: View, bytes: Uint8Array): boolean {
+    if (bytes.length > 0) this.backend.write(target.block.ptr!, target.byteOffset, bytes);
+    return true;
+  }
+
+  run(step: Step, args: readonly Argument[]): void {
+    const { kernel, sources, scalars } = step;
+    if (kernel === null) {
+      for (const source of scalars) scalarValue(step.op, source, args);
+      return;
+    }
+    const commands = step.prepared ?? this.#prepare(step, kernel);
+    const command = commands[0];
+    for (let i = 0; i < sources.length; i++) {
+      const view = args[sources[i]!] as View;
+      command.buffers[i] = view.block.ptr!;
+      command.offsets[i] = view.offset;
+    }
+    for (let i = 0; i < scalars.length; i++) command.scalars[i] = scalarValue(step.op, scalars[i]!, args);
+    if (command.program.scratchBytes > 0) {
+      const scratch = this.memory.pool.take(command.program.scratchBytes);
+      this.pending.push(scratch);
+      command.scratch = scratch.ptr;
+    }
+    const { launcher } = this;
+    launcher.launches++;
+    if (launcher.profile === null) this.backend.submit(commands);
+    else launcher.submitTimed(step.op, trafficOf(kernel), command);
+  }
+
+  protected newBlock(form: Form, kind: string | undefined): Block {
+    return this.memory.retrieve(form, false, kind);
+  }
+
+  #prepare(step: Step, kernel: Kernel): readonly [ReusedCommand] {
+    if (this.#prepared.length >= MAX_PREPARED) {
+      for (const old of this.#prepared.splice(0, MAX_PREPARED / 4)) {
+        old.prepared![0].program.dispose();
+        old.prepared = null;
+      }
+    }
+    step.prepared = [{ program: this.launcher.compile(kernel), buffers: [], offsets: [], scalars: [], scratch: null }];
+    this.#prepared.push(step);
+    return step.prepared;
+  }
+}

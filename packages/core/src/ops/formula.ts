@@ -1,0 +1,103 @@
+/** Element-wise expressions before they are typed. A single operation and a whole `map` are both formulas. */
+import type { Value } from '../ir/builder.js';
+import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { DTypeError } from '../ir/errors.js';
+import { Form } from '../ir/form.js';
+import { floatOf, promote } from '../ir/promote.js';
+import { convert } from './convert.js';
+import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './element-rules.js';
+import type { Sink } from './sink.js';
+import type { StepBuilder } from './step-builder.js';
+
+/** `args` name earlier terms. */
+export type Term =
+  | { readonly op: 'argument'; readonly argument: number; readonly args: readonly [] }
+  | { readonly op: 'cast'; readonly dtype: DType; readonly args: readonly [number] }
+  | { readonly op: ElementOp; readonly args: readonly number[] };
+
+/** The last term is the result. Lowerings are remembered under a formula's identity. */
+export interface Formula {
+  readonly name: string;
+  readonly terms: readonly Term[];
+}
+
+/** All that a lowering needs to know of an argument: a view's form, or a number's JS type. */
+export type ArgumentKind = Form | 'number' | 'bigint' | 'boolean';
+
+function singleOperation(op: ElementOp): Formula {
+  const args = Array.from({ length: ELEMENT_RULES[op].arity }, (_, argument) => argument);
+  const name = op === 'square' || op === 'cube' ? 'pow' : op === 'geluTanh' ? 'gelu' : op;
+  return { name, terms: [...args.map((argument): Term => ({ op: 'argument', argument, args: [] })), { op, args }] };
+}
+
+export const FORMULAS = Object.fromEntries(ELEMENT_OPS.map((op) => [op, singleOperation(op)])) as Readonly<
+  Record<ElementOp, Formula>
+>;
+
+/** A term's node and dtype. A JS number has neither until it meets a buffer. */
+export type Lowered =
+  | { readonly dtype: DType; readonly value: Value; readonly operands: readonly Value[] }
+  | { readonly dtype: null; readonly kind: Exclude<ArgumentKind, Form>; readonly argument: number };
+
+function commonDType(operands: readonly Lowered[]): DType {
+  const buffers = operands.reduce<DType>((common, { dtype }) => promote(common, dtype ?? 'bool'), 'bool');
+  if (buffers !== 'bool') return buffers;
+  const kinds = operands.map((operand) => (operand.dtype === null ? operand.kind : 'boolean'));
+  return kinds.includes('number') ? 'f32' : kinds.includes('bigint') ? 'i64' : 'bool';
+}
+
+function workingDType(op: ElementOp, typing: Typing, common: DType): DType {
+  if (typing === 'float') return floatOf(common);
+  if (typing === 'signed' && common === 'bool') {
+    throw new DTypeError(`${op}: not defined for bool; use xor or not, or cast to a number first`);
+  }
+  if ((typing === 'bitwise' || typing === 'shift') && isFloat(common)) {
+    throw new DTypeError(`${op}: needs integers or bool, not ${common}; cast first`);
+  }
+  if (common !== 'bool') return common;
+  // These stand for `pow` with a JS number, which is `f32` beside `bool`.
+  if (op === 'square' || op === 'cube') return 'f32';
+  return typing === 'number' || typing === 'shift' ? 'i32' : common;
+}
+
+export function valueAs(b: StepBuilder, term: Lowered, dtype: DType): Value {
+  return term.dtype === null ? b.number(term.argument, dtype) : convert(b, term.value, term.dtype, dtype);
+}
+
+function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonly Lowered[]): Lowered {
+  const { typing, lower } = ELEMENT_RULES[op];
+  const common = commonDType(typing === 'choice' ? args.slice(1) : args);
+  const dtype = sink.requireDType(b.op, workingDType(op, typing, common));
+  const countsBools = dtype === 'bool' && (typing === 'any' || typing === 'test');
+  const operands = args.map((arg, place) => {
+    if (typing === 'choice' && place === 0) return b.cast(valueAs(b, arg, arg.dtype ?? commonDType([arg])), 'bool');
+    return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : valueAs(b, arg, dtype);
+  });
+  const value = lower(b, operands[0]!, operands[1]!, operands[2]!);
+  if (typing === 'test') return { dtype: 'bool', value, operands };
+  return { dtype, value: typing === 'choice' ? value : b.narrow(b.cast(value, VALUE_TYPE[dtype]), dtype), operands };
+}
+
+/** Types and lowers every term. */
+export function lowerFormula(sink: Sink, b: StepBuilder, formula: Formula, kinds: readonly ArgumentKind[]): Lowered[] {
+  const lowered: Lowered[] = [];
+  for (const term of formula.terms) {
+    const args = term.args.map((arg) => lowered[arg]!);
+    if (term.op === 'argument') {
+      const { argument } = term;
+      const kind = kinds[argument]!;
+      if (kind instanceof Form) lowered.push({ dtype: kind.dtype, value: b.input(argument, kind), operands: [] });
+      else lowered.push({ dtype: null, kind, argument });
+    } else if (term.op === 'cast') {
+      const dtype = sink.requireDType('cast', term.dtype);
+      lowered.push({ dtype, value: valueAs(b, args[0]!, dtype), operands: [] });
+    } else {
+      lowered.push(lowerOperation(sink, b, term.op, args));
+    }
+  }
+  return lowered;
+}
+
+export function resultDType(term: Lowered): DType {
+  return term.dtype ?? commonDType([term]);
+}

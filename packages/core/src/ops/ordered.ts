@@ -1,0 +1,84 @@
+/** Running sums and sorts along one axis. */
+import { VALUE_TYPE } from '../ir/dtype.js';
+import { ShapeError } from '../ir/errors.js';
+import { denseForm, type Form } from '../ir/form.js';
+import type { Operand, SortKernel } from '../ir/kernel.js';
+import { sumOf } from '../ir/promote.js';
+import { castIfNeeded } from './copy.js';
+import { Step, type Sink } from './sink.js';
+import { operandOf } from './step-builder.js';
+import type { View } from './view.js';
+
+function axisLast(values: readonly number[], axis: number): number[] {
+  return [...values.toSpliced(axis, 1), values[axis]!];
+}
+
+function rowOperand(form: Form, written: boolean, axis: number): Operand {
+  return operandOf(form, written, axisLast(form.strides, axis));
+}
+
+export function cumsum(sink: Sink, x: View, axis: number): View {
+  const dtype = sumOf(x.dtype);
+  const wide = castIfNeeded(sink, 'cumsum', x, VALUE_TYPE[dtype]);
+  const { form } = wide;
+  const step = sink.memo
+    .at('cumsum')
+    .at(form)
+    .at(axis)
+    .remember(() => {
+      const result = denseForm(form.dtype, form.shape);
+      const operands = [rowOperand(form, false, axis), rowOperand(result, true, axis)] as const;
+      const kernel = { kind: 'scan', shape: axisLast(form.shape, axis), operands } as const;
+      return new Step('cumsum', form.size > 0 ? kernel : null, [0, 1], [], result);
+    });
+  return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);
+}
+
+export interface Ordering extends Pick<SortKernel, 'outputs' | 'descending' | 'count'> {
+  readonly op: string;
+  readonly axis: number;
+}
+
+/** One view for each of `outputs`. */
+export function sort(sink: Sink, x: View, { op, axis, outputs, descending, count }: Ordering): View[] {
+  const { form } = x;
+  const length = form.shape[axis]!;
+  if (length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index an axis of length ${length}`);
+  if (!Number.isInteger(count) || count < 0 || count > length) {
+    throw new ShapeError(
+      `${op}: k must be a whole number from 0 to the axis's length, ${length}, not ${String(count)}`,
+    );
+  }
+  const forms = outputs.map((output) =>
+    denseForm(output === 'values' ? form.dtype : 'i32', form.shape.with(axis, count)),
+  );
+  const step = sink.memo
+    .at('sort')
+    .at(op)
+    .at(form)
+    .at(axis)
+    .along(outputs)
+    .at(descending)
+    .at(count)
+    .remember(() => {
+      const operands = [rowOperand(form, false, axis), ...forms.map((output) => rowOperand(output, true, axis))];
+      const kernel: SortKernel = {
+        kind: 'sort',
+        shape: axisLast(form.shape, axis),
+        operands,
+        outputs,
+        descending,
+        count,
+      };
+      return new Step(
+        op,
+        forms[0]!.size > 0 ? kernel : null,
+        operands.map((_, place) => place),
+        [],
+        forms[0]!,
+      );
+    });
+  const results = forms.map((output) => sink.allocate(output));
+  sink.run(step, [x, ...results]);
+  return results;
+}

@@ -1,0 +1,99 @@
+import type { Backend, Command } from '../backend/contract.js';
+import type { DType, HostValue } from '../ir/dtype.js';
+import { DTypeError } from '../ir/errors.js';
+import type { Form } from '../ir/form.js';
+import { toHostValue } from '../ir/host-value.js';
+import type { Kernel } from '../ir/kernel.js';
+import type { Block } from '../memory/block.js';
+import { checkScalar, HostScalar, type HostNumber } from './host-scalar.js';
+import { Memo } from './memo.js';
+import { View } from './view.js';
+
+/** What a step runs on: its views and numbers, in the order that the operation chose. */
+export type Argument = View | HostNumber;
+
+/** Where a kernel's scalar comes from: an argument, or else a value that the shapes fix. */
+export interface ScalarSource {
+  readonly dtype: DType;
+  readonly argument: number;
+  readonly fixed: number;
+}
+
+/** A command whose memory and scalars are filled in again for each run. */
+export interface ReusedCommand extends Command {
+  readonly buffers: Command['buffers'][number][];
+  readonly offsets: number[];
+  readonly scalars: HostValue[];
+  scratch: Command['scratch'];
+}
+
+/** One kernel of a lowered operation. Apart from sorts and raw kernels, it writes one operand. */
+export class Step {
+  /** Made by the eager sink on the first run. */
+  prepared: readonly [ReusedCommand] | null = null;
+
+  constructor(
+    readonly op: string,
+    /** With the operation's own axes, unmerged; `null` when there is nothing to do. */
+    readonly kernel: Kernel | null,
+    /** For each operand, its argument. */
+    readonly sources: readonly number[],
+    readonly scalars: readonly ScalarSource[],
+    /** The form of what it writes. */
+    readonly result: Form,
+  ) {}
+}
+
+export function scalarValue(op: string, source: ScalarSource, args: readonly Argument[]): HostValue {
+  const value = source.argument < 0 ? source.fixed : (args[source.argument] as HostNumber);
+  return toHostValue(op, value instanceof HostScalar ? checkScalar(op, value).value : value, source.dtype);
+}
+
+/** Where operations send their steps: to the backend, or into a trace. */
+export abstract class Sink {
+  readonly memo = new Memo();
+  /** Blocks that operations have made, each held once until `settle`. */
+  readonly pending: Block[] = [];
+
+  constructor(
+    readonly backend: Backend,
+    /** The longest row that an operation may send as one chained kernel. */
+    readonly chainedRow: number,
+  ) {}
+
+  /** A new contiguous view with any contents. */
+  allocate(form: Form, kind?: string): View {
+    const block = this.newBlock(form, kind);
+    this.pending.push(block);
+    return new View(form, block);
+  }
+
+  /** Runs a step into a new view, which it appends to `args`. */
+  produce(step: Step, args: Argument[]): View {
+    const result = this.allocate(step.result);
+    args.push(result);
+    this.run(step, args);
+    return result;
+  }
+
+  /** Lets go of the blocks made since `pending` had this length. */
+  settle(mark: number): void {
+    const { pending } = this;
+    while (pending.length > mark) pending.pop()!.release();
+  }
+
+  requireDType(op: string, dtype: DType): DType {
+    const { dtypes, name } = this.backend.info;
+    if (!dtypes.includes(dtype)) {
+      throw new DTypeError(`${op}: ${name} has no dtype ${String(dtype)}. It has ${dtypes.join(', ')}`);
+    }
+    return dtype;
+  }
+
+  /** A new contiguous view that holds `bytes`. */
+  abstract upload(form: Form, bytes: Uint8Array, kind?: string): View;
+  /** Writes `bytes` to a contiguous view, if that can be done without a kernel. */
+  abstract writeDirectly(target: View, bytes: Uint8Array): boolean;
+  abstract run(step: Step, args: readonly Argument[]): void;
+  protected abstract newBlock(form: Form, kind: string | undefined): Block;
+}

@@ -1,0 +1,106 @@
+/** Operations that give another view of the same memory. */
+import { BYTES, type DType } from '../ir/dtype.js';
+import { DTypeError, ShapeError } from '../ir/errors.js';
+import { broadcastStrides, type Form } from '../ir/form.js';
+import { mergeAxes } from '../ir/normalize.js';
+import {
+  allAxes,
+  checkAxes,
+  checkAxis,
+  checkShape,
+  contiguousStrides,
+  pick,
+  showShape,
+  sizeOf,
+  type Shape,
+} from '../ir/shape.js';
+import { copy } from './copy.js';
+import type { Sink } from './sink.js';
+import { restride, View } from './view.js';
+
+/** Fills in a `-1`. */
+export function resolveShape(op: string, from: Shape, shape: Shape): Shape {
+  const refuse = (): never => {
+    throw new ShapeError(`${op}: cannot give ${showShape(from)} the shape ${showShape(shape)}`);
+  };
+  const size = sizeOf(from);
+  const open = Array.isArray(shape) ? shape.indexOf(-1) : -1;
+  if (open < 0) return sizeOf(checkShape(op, shape)) === size ? shape : refuse();
+  if (shape.lastIndexOf(-1) !== open) throw new ShapeError(`${op}: only one length may be -1: ${showShape(shape)}`);
+  const length = size / sizeOf(checkShape(op, shape.with(open, 1)));
+  return Number.isInteger(length) ? shape.with(open, length) : refuse();
+}
+
+/** The strides that give `form` a new shape, or `null` where only a copy can. */
+export function reshapedStrides(form: Form, shape: Shape): number[] | null {
+  if (form.contiguous) return contiguousStrides(shape);
+  const runs = mergeAxes(form.shape, allAxes(form.shape.length), [form.strides]);
+  const strides = new Array<number>(shape.length).fill(0);
+  let axis = shape.length - 1;
+  for (const run of runs.reverse()) {
+    const length = sizeOf(pick(form.shape, run));
+    let covered = 1;
+    for (; covered < length; covered *= shape[axis--]!) strides[axis] = covered * form.strides[run.at(-1)!]!;
+    if (covered !== length) return null;
+  }
+  return strides;
+}
+
+export function reshape(sink: Sink, x: View, shape: Shape): View {
+  const strides = reshapedStrides(x.form, shape);
+  return strides ? restride(x, shape, strides) : restride(copy(sink, 'reshape', x), shape, contiguousStrides(shape));
+}
+
+export function checkPermutation(axes: readonly number[], shape: Shape): number[] {
+  const checked = checkAxes('permute', axes, shape);
+  if (checked.length !== shape.length) {
+    throw new ShapeError(`permute: ${showShape(checked)} does not name every axis of shape ${showShape(shape)}`);
+  }
+  return checked;
+}
+
+export function permute(x: View, axes: readonly number[]): View {
+  return restride(x, pick(x.shape, axes), pick(x.form.strides, axes));
+}
+
+export function lastTwoSwapped(shape: Shape): number[] {
+  const rank = shape.length;
+  if (rank < 2) throw new ShapeError(`mT: needs two axes or more, not shape ${showShape(shape)}`);
+  return [...allAxes(rank - 2), rank - 1, rank - 2];
+}
+
+export function broadcastTo(x: View, shape: Shape): View {
+  return restride(x, checkShape('broadcastTo', shape), broadcastStrides('broadcastTo', x.form, shape));
+}
+
+export function squeezedShape(shape: Shape, axes: number | readonly number[] | undefined): Shape {
+  const chosen = checkAxes('squeeze', axes, shape);
+  const long = axes === undefined ? undefined : chosen.find((axis) => shape[axis] !== 1);
+  if (long !== undefined) throw new ShapeError(`squeeze: axis ${long} of shape ${showShape(shape)} is not of length 1`);
+  return shape.filter((length, axis) => length !== 1 || !chosen.includes(axis));
+}
+
+export function unsqueezedShape(op: string, shape: Shape, axis: number): Shape {
+  return checkShape(op, shape.toSpliced(checkAxis(op, axis, shape, shape.length + 1), 0, 1));
+}
+
+/** Between widths, the last axis grows or shrinks, as in NumPy's `view`. */
+export function bitcast(x: View, dtype: DType): View {
+  const ratio = BYTES[x.dtype] / BYTES[dtype];
+  const { shape, strides } = x.form;
+  if (ratio === 1) return restride(x, shape, strides, x.offset, dtype);
+  const what = `bitcast: ${x.dtype} ${showShape(shape)} to ${dtype}`;
+  const length = (shape.at(-1) ?? NaN) * ratio;
+  if (!Number.isInteger(length)) throw new ShapeError(`${what} needs a last axis that holds whole elements`);
+  const scaled = strides.map((stride) => stride * ratio).with(-1, 1);
+  const adjacent = x.form.size === 0 || shape.at(-1) === 1 || strides.at(-1) === 1;
+  const offsets = [x.offset * ratio, (x.dynamic?.granule ?? 0) / BYTES[dtype], ...scaled];
+  if (!adjacent || !offsets.every(Number.isInteger)) {
+    throw new DTypeError(`${what} needs a contiguous last axis, aligned to ${dtype}; call contiguous() first`);
+  }
+  return restride(x, shape.with(-1, length), scaled, x.offset * ratio, dtype);
+}
+
+export function detach(x: View): View {
+  return new View(x.form, x.block, x.offset, x.dynamic, {});
+}
