@@ -1,1 +1,76 @@
+/// <reference types="@webgpu/types" preserve="true" />
+/**
+ * The WebGPU device, for Node and browsers.
+ *
+ * @packageDocumentation
+ */
+import { platform } from '#platform';
+import { CustosError, Device, type DeviceBuffer, type DeviceDescription, type OpenOptions } from '@custos/core';
+import { memoryOf } from '@custos/core/backend';
+import { listAdapters, requestDevice } from './adapters.js';
+import { WGPUBackend } from './backend.js';
+import type { WGPUPtr } from './ptr.js';
+
 export { WGPUPtr } from './ptr.js';
+
+export interface WGPUOptions extends OpenOptions {
+  /** The application's own device to compute on, with the limits and features that it has. It is never destroyed. */
+  readonly device?: GPUDevice;
+}
+
+/** Where a buffer's values lie, in bytes. It can be used as a bind group's resource as it is. */
+export interface LentBuffer {
+  readonly buffer: GPUBuffer;
+  readonly offset: number;
+  readonly size: number;
+}
+
+export class WGPU extends Device {
+  static readonly backend = 'wgpu';
+  readonly #backend: WGPUBackend;
+
+  private constructor(backend: WGPUBackend, options: OpenOptions) {
+    super(backend, options);
+    this.#backend = backend;
+  }
+
+  static async open(options: WGPUOptions = {}): Promise<WGPU> {
+    const { device, ...common } = options;
+    if (device !== undefined && typeof device?.createComputePipeline !== 'function') {
+      throw new CustosError('WGPU.open: device must be a GPUDevice, as from adapter.requestDevice()');
+    }
+    if (device && common.index !== undefined) throw new CustosError('WGPU.open: give device or index, not both');
+    const owned = !device;
+    // On the application's device, its own error scopes and listeners might take our errors.
+    const errorsAreImmediate = owned && platform.errorsAreImmediate;
+    const gpuDevice = device ?? (await requestDevice(common.index));
+    return new WGPU(new WGPUBackend(gpuDevice, { owned, errorsAreImmediate }), common);
+  }
+
+  /** The adapters that WebGPU shows, the fastest first. */
+  static async list(): Promise<DeviceDescription[]> {
+    return listAdapters();
+  }
+
+  /** The device that the buffers are on, for drawing from them. */
+  get gpuDevice(): GPUDevice {
+    return this.#backend.runtime.device;
+  }
+
+  /**
+   * Submits the work queued so far, and lends the memory of a contiguous buffer for as long as that lives. Commands
+   * that the application submits next see its values, and later operations see what those commands write.
+   */
+  gpuBuffer(buffer: DeviceBuffer): LentBuffer {
+    if (buffer.device !== this) throw new CustosError('gpuBuffer: the buffer is on another device');
+    const { ptr, byteOffset, byteLength, contiguous } = memoryOf(buffer);
+    if (!contiguous) throw new CustosError('gpuBuffer: the buffer is not contiguous; call contiguous() first');
+    if (byteLength === 0) throw new CustosError('gpuBuffer: the buffer is empty');
+    const { allocation } = ptr as WGPUPtr;
+    const { failures, queue } = this.#backend.runtime;
+    failures.checkAlive();
+    allocation.prepare(false);
+    queue.flush();
+    return { buffer: allocation.buffer, offset: byteOffset, size: byteLength };
+  }
+}
