@@ -65,6 +65,7 @@ export const CUDA_DIALECT: Dialect = cDialect({
   bitcast,
   vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
+  prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
   atomic(_code, type, combine, pointer, value): string {
     const name = TYPES[type === 'i64' ? 'u64' : type];
     return `${combine === 'add' ? 'atomicAdd' : 'atomicMax'}((${name}*)${pointer}, (${name})${value})`;

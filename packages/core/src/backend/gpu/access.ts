@@ -69,6 +69,11 @@ export function affordableRuns(nodes: readonly Node[], loads: number, lanes: num
   return floorPowerOfTwo(Math.min(wanted, elements / Math.min(lanes, 8)));
 }
 
+/** The elements by which a prefetch runs ahead of the loads: about what the groups that run at one time read. */
+export function prefetchDistance(target: GpuTarget, { dtype }: Operand): number {
+  return (target.computeUnits * TUNING.prefetchBytes) / BYTES[dtype];
+}
+
 /** The threads that keep the whole device busy. */
 export function threadsToFill(target: GpuTarget): number {
   return target.computeUnits * TUNING.threadsPerUnit;

@@ -232,6 +232,11 @@ export class KernelBuilder extends Code {
     this.storesAlone = false;
   }
 
+  /** Hints that some group will soon load this element. It does nothing in a dialect that has no such hint. */
+  prefetch(view: View, index: string): void {
+    this.dialect.prefetch?.(this, this.address('load', view, index, 1));
+  }
+
   atomic(view: View, index: string, combine: 'add' | 'max', value: string): void {
     this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
   }

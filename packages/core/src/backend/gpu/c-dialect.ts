@@ -25,6 +25,8 @@ export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier
   kernelPrefix(groupSize: number): string;
   /** A `uint2` or `uint4` of these words. */
   vector(words: readonly string[]): string;
+  /** A statement that asks for what `pointer` points to to be brought into the cache that all groups share. */
+  readonly prefetch?: (pointer: string) => string;
   /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. */
   atomic(code: Code, type: ValueType, combine: 'add' | 'max', pointer: string, value: string): string;
 }
@@ -87,7 +89,7 @@ function printModule(flavour: CFlavour, parts: KernelModule): string {
  * order of accesses to operands that are the same elements.
  */
 export function cDialect(flavour: CFlavour): Dialect {
-  const { types, globalQualifier } = flavour;
+  const { types, globalQualifier, prefetch } = flavour;
   const elementType = ({ dtype }: Address): string => types[UNSIGNED_OF_SIZE[BYTES[dtype] as 1 | 2 | 4 | 8]]!;
   const wordsType = (count: number): string => (count === 1 ? types.u32! : `uint${count}`);
   const pointer = (address: Address): string => {
@@ -129,6 +131,7 @@ export function cDialect(flavour: CFlavour): Dialect {
     storeWords(code, address, values): void {
       code.assign(words(address, values.length), values.length === 1 ? values[0]! : flavour.vector(values));
     },
+    ...(prefetch && { prefetch: (code, address) => code.line(prefetch(pointer(address))) }),
     atomic(code, address, combine, value): void {
       code.line(`${flavour.atomic(code, address.dtype as ValueType, combine, pointer(address), value)};`);
     },

@@ -144,6 +144,8 @@ export interface Dialect {
   loadWords(code: Code, address: Address, count: WordCount): string[];
   /** Emits the matching store. No other thread stores to these words. */
   storeWords(code: Code, address: Address, words: readonly string[]): void;
+  /** Emits a hint that some group will soon load this element. */
+  prefetch?(code: Code, address: Address): void;
   /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. */
   atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): void;
 

@@ -1,6 +1,6 @@
 /** Spreads the positions of a map or a scatter over threads. */
 import type { ExpressionKernelBase, MapKernel, ScatterKernel } from '../../ir/kernel.js';
-import { affordableRuns, threadsToFill } from './access.js';
+import { affordableRuns, prefetchDistance, threadsToFill } from './access.js';
 import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { Expression, type Run } from './expression.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
@@ -15,40 +15,75 @@ export interface ElementwiseWork {
   commit(run: Run, builder: KernelBuilder): void;
 }
 
-/**
- * How far apart a thread's runs lie in a stencil: about a row, so that the rows that are read several times stay in
- * the nearest cache, but a whole number of cache lines, so that the stores stay aligned.
- */
-function stencilSpacing(
-  { operands }: ExpressionKernelBase,
-  shape: readonly number[],
-  perThread: number,
-): number | undefined {
-  const [height = 0, width = 0] = shape.slice(-2);
-  if (perThread === 1 || width < 2 * TUNING.skew || height < 4 * perThread) return undefined;
-  const walks = operands
-    .filter(({ written, strides }) => !written && !strides.includes(0))
-    .map(({ strides }) => strides.join());
-  const isStencil = walks.length - new Set(walks).size >= 2;
-  return isStencil ? Math.round(width / TUNING.skew) * TUNING.skew : undefined;
+/** The threads whose stores should begin together at the start of a cache line. */
+const ALIGNED_THREADS = 32;
+
+/** Where three loads or more step alike, they are likely shifted views of one array. Gives the first of them. */
+function stencilOperand({ operands }: ExpressionKernelBase): number | undefined {
+  const walks = operands.map(({ written, strides }) => (written || strides.includes(0) ? undefined : strides.join()));
+  const first = walks.findIndex((walk) => walk && walks.filter((other) => other === walk).length >= 3);
+  return first < 0 ? undefined : first;
 }
 
-/** Launches the threads, and gives the row-major places of this one's runs: `spacing` apart, or else a group. */
-function placesOfRuns(builder: KernelBuilder, count: number, perThread: number, spacing: number | undefined): string[] {
-  const { groupSize } = builder;
-  const localId = builder.toIndex(builder.localId);
-  if (spacing === undefined) {
-    const group = builder.launch(ceilDiv(count, groupSize * perThread));
-    const first = builder.index(`${group} * ${builder.toIndex(groupSize * perThread)} + ${localId}`);
-    return upTo(perThread).map((run) => builder.advance(first, run * groupSize));
+/** Gives each thread `perThread` runs, whose row-major places in `shape` count runs and not elements. */
+class Spread {
+  private readonly end: string;
+  private readonly unravel: (place: string) => string[];
+
+  constructor(
+    private readonly expression: Expression,
+    private readonly shape: readonly number[],
+    private readonly lanes: number,
+    private readonly perThread: number,
+  ) {
+    this.end = expression.builder.size(product(shape));
+    this.unravel = expression.builder.unraveller(shape);
   }
-  const group = builder.launch(ceilDiv(ceilDiv(count, spacing * perThread) * spacing, groupSize));
-  const [band, column] = builder.divider(spacing)(
-    builder.index(`${group} * ${builder.toIndex(groupSize)} + ${localId}`),
-  );
-  const step = builder.size(spacing);
-  const first = builder.index(`${band} * ${builder.toIndex(perThread)} * ${step} + ${column}`);
-  return upTo(perThread).map((run) => `${first} + ${builder.toIndex(run)} * ${step}`);
+
+  runs(): Run[] {
+    const [height = 0, width = 0] = this.shape.slice(-2);
+    const roomy = this.perThread > 1 && width >= 2 * ALIGNED_THREADS && height >= 4 * this.perThread;
+    const stencil = roomy ? stencilOperand(this.expression.kernel) : undefined;
+    return stencil === undefined ? this.groupApart() : this.rowApart(stencil, width);
+  }
+
+  private groupApart(): Run[] {
+    const { builder } = this.expression;
+    const perGroup = builder.groupSize * this.perThread;
+    const group = builder.launch(ceilDiv(product(this.shape), perGroup));
+    const first = builder.index(`${group} * ${builder.toIndex(perGroup)} + ${builder.toIndex(builder.localId)}`);
+    return upTo(this.perThread).map((run) => this.runAt(builder.advance(first, run * builder.groupSize)));
+  }
+
+  /**
+   * A thread's runs lie about a row apart, so that the rows that are read several times stay in the nearest cache,
+   * but a whole number of cache lines, so that the stores stay aligned.
+   */
+  private rowApart(stencil: number, width: number): Run[] {
+    const { builder, kernel } = this.expression;
+    const spacing = Math.round(width / ALIGNED_THREADS) * ALIGNED_THREADS;
+    const threads = ceilDiv(product(this.shape), spacing * this.perThread) * spacing;
+    const group = builder.launch(ceilDiv(threads, builder.groupSize));
+    const thread = builder.index(
+      `${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)}`,
+    );
+    const perThread = builder.toIndex(this.perThread);
+    if (builder.dialect.prefetch) {
+      // Repeated loads fill the registers, which leaves too few new bytes in flight to keep the memory busy.
+      const ahead = builder.size(prefetchDistance(builder.target, kernel.operands[stencil]!) / this.lanes);
+      builder.prefetch(builder.operand(stencil), this.runAt(`${thread} * ${perThread} + ${ahead}`).indexOf(stencil));
+    }
+    const [band, column] = builder.divider(spacing)(thread);
+    const step = builder.size(spacing);
+    const first = builder.index(`${band} * ${perThread} * ${step} + ${column}`);
+    return upTo(this.perThread).map((run) => this.runAt(`${first} + ${builder.toIndex(run)} * ${step}`));
+  }
+
+  private runAt(place: string): Run {
+    const { expression, lanes } = this;
+    const { index, live } = expression.builder.clamp(place, this.end);
+    return expression.at({ coordinates: expression.builder.scaleLast(this.unravel(index), lanes), lanes, live });
+  }
 }
 
 export function planElementwise(
@@ -76,14 +111,7 @@ export function planElementwise(
     for (const run of runs) roots.forEach((root) => run.values(root));
     for (const run of runs) work.commit(run, builder);
   };
-  const places = placesOfRuns(builder, product(runShape), perThread, stencilSpacing(kernel, runShape, perThread));
-  const [end, unravel] = [builder.size(product(runShape)), builder.unraveller(runShape)];
-  carryOut(
-    places.map((place) => {
-      const { index, live } = builder.clamp(place, end);
-      return expression.at({ coordinates: builder.scaleLast(unravel(index), lanes), lanes, live });
-    }),
-  );
+  carryOut(new Spread(expression, runShape, lanes, perThread).runs());
   if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
     const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;

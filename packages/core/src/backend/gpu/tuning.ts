@@ -6,12 +6,14 @@ export const TUNING = {
   unrolledCost: 1024,
   /** The most elements that a thread loads before it uses any. */
   loadsInFlight: 40,
+  /** How far ahead memory is prefetched, for each compute unit. */
+  prefetchBytes: 32768,
+  rowPrefetch: 32,
 
   mapGroup: 256,
   /** The runs that a thread of a large map takes, when they are vectors and when they are single elements. */
   mapVectors: 2,
   mapElements: 8,
-  skew: 32,
 
   /** The elements of a tile, and its side where it is square. */
   tileArea: 4096,
@@ -26,8 +28,9 @@ export const TUNING = {
   columnThreads: 32,
   /** The steps that a thread takes along a row that is split among groups. */
   splitSteps: 16,
-  /** The elements of a chained row that a thread keeps in registers: by preference, and at most. */
+  /** What a thread keeps of a chained row by preference: this many elements or this many vectors, whichever is more. */
   residentElements: 16,
-  residentLimit: 32,
   residentVectors: 4,
+  /** The most elements that it keeps. */
+  residentLimit: 32,
 };
