@@ -15,6 +15,11 @@ const UPLOAD_CHUNK_BYTES = 2 ** 22;
 
 const explainWrite = explainAs('writing');
 
+/** Dawn crashes the process on a view of a SharedArrayBuffer. */
+function unshared(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  return bytes.buffer instanceof ArrayBuffer ? (bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(bytes);
+}
+
 /** One GPUDevice's memory, queue and caches. It knows nothing of kernel descriptions. */
 export class Runtime {
   readonly failures: Failures;
@@ -63,8 +68,8 @@ export class Runtime {
       this.queue.flushIfUsing(target);
       this.failures.guard(() => {
         for (let at = head; at < tail; at += UPLOAD_CHUNK_BYTES) {
-          const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES)) as Uint8Array<ArrayBuffer>;
-          this.device.queue.writeBuffer(target.buffer, byteOffset + at, chunk);
+          const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES));
+          this.device.queue.writeBuffer(target.buffer, byteOffset + at, unshared(chunk));
         }
       }, explainWrite);
       this.uploads.add(data.length);
