@@ -62,17 +62,17 @@ async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Pro
     await backend.sync();
     runtime.checkOpen(op);
     if (form.size === 0) return await use(new STORAGE_ARRAY[form.dtype](0));
-    if (block.lent) throw new CustosError(`${op}: the buffer's memory is lent to the host already`);
+    if (block.memory.lent) throw new CustosError(`${op}: the buffer's memory is lent to the host already`);
     const loan = backend.lend?.(block.ptr!, x.byteOffset, form.bytes);
     if (!loan)
       throw new CustosError(`${op}: the host cannot reach this memory of ${backend.info.name}; use read and write`);
-    block.lent = true;
+    block.memory.lent = true;
     try {
       const result = use(new STORAGE_ARRAY[form.dtype](loan.buffer, loan.byteOffset, form.size));
       // A plain function's loan ends before any other task can run.
       return result instanceof Promise ? await result : (result as Awaited<R>);
     } finally {
-      block.lent = false;
+      block.memory.lent = false;
       loan.end();
     }
   } finally {

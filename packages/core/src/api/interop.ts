@@ -51,7 +51,7 @@ export interface WrapOptions<T extends DType> {
   readonly shape: Shape;
   readonly dtype: T;
   readonly byteOffset?: number;
-  /** A buffer, of any device, whose memory this is. The new buffer goes stale when that one does. */
+  /** A buffer, of any device, whose memory this is. The new buffer goes stale when that one does. Offsets count from the same byte in both. */
   readonly owner?: DeviceBuffer;
   /** Called once, when nothing needs the memory any more; not after the device was disposed of. */
   readonly onRelease?: () => void;
@@ -68,6 +68,7 @@ export function wrapMemory<T extends DType>(device: Device, ptr: Ptr, options: W
   const block = new Block(ptr, byteOffset + form.bytes, undefined, {
     recycle: released(runtime, onRelease, releaseOwner),
   });
+  if (owner) block.memory = owner.view.block.memory;
   block.idx = runtime.memory.count++;
   const storage = runtime.memory.begin(block, form, AllocFlag.Wrapper, 0);
   block.release();

@@ -72,7 +72,7 @@ export class Runtime {
   use(op: string, buffer: unknown): View {
     if (!(buffer instanceof DeviceBuffer)) throw new DTypeError(`${op}: needs a buffer, not ${describe(buffer)}`);
     const usable = buffer.runtime === this && buffer.ended === null && buffer.storage.ended === null;
-    if (!usable || this.closed || buffer.view.block.lent) this.#refuse(op, buffer);
+    if (!usable || this.closed || buffer.view.block.memory.lent) this.#refuse(op, buffer);
     if (this.tracing !== null && !this.tracing.made.has(buffer)) this.tracing.captured.add(buffer);
     return buffer.view;
   }

@@ -11,7 +11,7 @@ const NOWHERE: BlockHome = { recycle: () => undefined };
 export class Block {
   /** @internal */
   holds = 1;
-  /** @internal The same object for all blocks that may share bytes. Only stand-ins in a trace differ from theirs. */
+  /** @internal The same object for all blocks that may share bytes. Only wrappers and stand-ins in a trace differ. */
   memory: Block = this;
   /** @internal The device's count when the block was last handed out. */
   idx = 0;
