@@ -134,6 +134,9 @@ importers:
       '@custos/core':
         specifier: workspace:*
         version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
       '@types/node':
         specifier: ^20.19.0
         version: 20.19.43

@@ -1,2 +1,8 @@
+/**
+ * The OpenCL device of custos.
+ *
+ * @packageDocumentation
+ */
 export type { OpenCLDescription } from './devices.js';
+export { OpenCL } from './opencl.js';
 export { CLPtr, type HostView } from './ptr.js';
