@@ -100,10 +100,17 @@ importers:
         version: 6.0.3
 
   packages/io:
+    dependencies:
+      '@zip.js/zip.js':
+        specifier: ^2.25.1
+        version: 2.25.1
     devDependencies:
       '@custos/core':
         specifier: workspace:*
         version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
       '@types/node':
         specifier: ^20.19.0
         version: 20.19.43
@@ -641,6 +648,10 @@ packages:
 
   '@webgpu/types@0.1.74':
     resolution: {integrity: sha512-lgiI4hbuLcI9unnm2cL/tvCaQU45dp0xcLWJh5uB/9MBGvIA4F8XIk7nSiBeg+K4xWGYwgZKn80LmERI5CxoTA==}
+
+  '@zip.js/zip.js@2.25.1':
+    resolution: {integrity: sha512-/ZRBU5LNmnmj/4SGnvSmYe5UMavqeOg4MvfoMhAr0CRQGpRITwOJ8QD+9ppCIEkuzXJVDz0pIc8ZHCXoKCio1Q==}
+    engines: {bun: '>=0.7.0', deno: '>=1.0.0', node: '>=18.0.0'}
 
   acorn-jsx@5.3.2:
     resolution: {integrity: sha512-rq9s+JNhf0IChjtDXxllJ7g41oZk5SlXtp0LHwyA5cejwn7vKmKp4pPri6YEePv2PU65sAsegbXtIinmDFDXgQ==}
@@ -2055,6 +2066,8 @@ snapshots:
       tinyrainbow: 3.2.1
 
   '@webgpu/types@0.1.74': {}
+
+  '@zip.js/zip.js@2.25.1': {}
 
   acorn-jsx@5.3.2(acorn@8.19.2):
     dependencies:

@@ -1,0 +1,50 @@
+/** Paths, in Node. */
+import { randomUUID } from 'node:crypto';
+import { chmod, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { CustosError, FormatError } from '@custos/core';
+import { messageOf } from '@custos/core/backend';
+import type { Bytes } from './types.js';
+
+function failure(action: string, path: string | URL, error: unknown): CustosError {
+  if (error instanceof CustosError) return error;
+  return new CustosError(`cannot ${action} ${String(path)}: ${messageOf(error)}`, { cause: error });
+}
+
+export async function openFile(path: string | URL): Promise<Bytes> {
+  const fail = (error: unknown): never => {
+    throw failure('read', path, error);
+  };
+  const { size } = await stat(path).catch(fail);
+  const file = await open(path).catch(fail);
+  return {
+    size,
+    async read(offset, length) {
+      const bytes = new Uint8Array(length);
+      for (let filled = 0; filled < length;) {
+        const { bytesRead } = await file.read(bytes, filled, length - filled, offset + filled).catch(fail);
+        if (bytesRead === 0) throw new FormatError('the file was truncated while it was being read');
+        filled += bytesRead;
+      }
+      return bytes;
+    },
+    close: () => file.close(),
+  };
+}
+
+/** Writes beside the file and then renames, so the old one stays whole until the new one is. Links and modes stay. */
+export async function replaceFile(path: string | URL, chunks: AsyncIterable<Uint8Array>): Promise<void> {
+  let draft: string | undefined;
+  try {
+    const old = await stat(path).catch(() => undefined);
+    const target = old ? await realpath(path) : path instanceof URL ? fileURLToPath(path) : path;
+    draft = join(dirname(target), `.${randomUUID()}.tmp`);
+    await writeFile(draft, chunks, { flag: 'wx', flush: true, mode: old?.mode });
+    if (old) await chmod(draft, old.mode);
+    await rename(draft, target);
+  } catch (error) {
+    if (draft) await rm(draft, { force: true }).catch(() => undefined);
+    throw failure('write', path, error);
+  }
+}

@@ -1,0 +1,109 @@
+/** Moves arrays between files and a device, a slab at a time. */
+import { DTypeError, type Device, type DeviceBuffer, type DType, type TypedArray } from '@custos/core';
+import {
+  BYTES,
+  bytesOf,
+  fromBF16Bits,
+  fromF16Bits,
+  isInteger,
+  isSignedInteger,
+  STORAGE_ARRAY,
+} from '@custos/core/backend';
+import type { OutgoingArray, StoredArray } from './types.js';
+
+const SLAB_BYTES = 2 ** 23;
+
+interface Slab {
+  readonly specs: readonly (number | [number, number])[];
+  readonly size: number;
+}
+
+function sizeOf(shape: readonly number[]): number {
+  return shape.reduce((product, length) => product * length, 1);
+}
+
+/** Slices of at most `most` elements that cover `shape` in row-major order. */
+function* slabsOf(shape: readonly number[], most: number, indices: readonly number[] = []): Generator<Slab> {
+  const size = sizeOf(shape);
+  if (size <= most) {
+    if (size > 0) yield { specs: indices, size };
+    return;
+  }
+  const [length = 1, ...inner] = shape;
+  const innerSize = size / length;
+  const step = Math.floor(most / innerSize);
+  for (let start = 0; start < length; start += step || 1) {
+    const stop = Math.min(start + step, length);
+    if (step === 0) yield* slabsOf(inner, most, [...indices, start]);
+    else yield { specs: [...indices, [start, stop]], size: (stop - start) * innerSize };
+  }
+}
+
+/** A view whose typed arrays have the layout of its memory. */
+function asStored(buffer: DeviceBuffer): DeviceBuffer {
+  return buffer.dtype === 'f16' || buffer.dtype === 'bf16' ? buffer.bitcast('u16') : buffer;
+}
+
+function reverseEach(bytes: Uint8Array, width: number): void {
+  for (let start = 0; start < bytes.length; start += width) {
+    for (let low = start, high = start + width - 1; low < high; low++, high--) {
+      const byte = bytes[low]!;
+      bytes[low] = bytes[high]!;
+      bytes[high] = byte;
+    }
+  }
+}
+
+async function takeElements({ dtype, bigEndian, take }: StoredArray, count: number): Promise<TypedArray> {
+  const bytes = await take(count * BYTES[dtype]);
+  if (bigEndian) reverseEach(bytes, BYTES[dtype]);
+  return new STORAGE_ARRAY[dtype](bytes.buffer);
+}
+
+function valuesOf(elements: TypedArray, dtype: DType): TypedArray {
+  if (dtype !== 'f16' && dtype !== 'bf16') return elements;
+  return new Float32Array(elements as Uint16Array).map(dtype === 'f16' ? fromF16Bits : fromBF16Bits);
+}
+
+/** A cast would wrap, which turns a file's large ids or counts into other ones unnoticed. */
+function checkFit(elements: TypedArray, dtype: DType): void {
+  const count = 2 ** (8 * BYTES[dtype]);
+  const least = isSignedInteger(dtype) ? -count / 2 : 0;
+  for (const value of elements) {
+    if (value < least || value >= least + count) throw new DTypeError(`load: ${dtype} cannot hold the file's ${value}`);
+  }
+}
+
+/** Fills `target`. Another dtype is converted on the host, so the device need not have the file's. */
+export async function upload(device: Device, array: StoredArray, target: DeviceBuffer): Promise<void> {
+  const { dtype, shape, columnMajor } = array;
+  let first = true;
+  for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, SLAB_BYTES / BYTES[dtype])) {
+    const elements = await takeElements(array, size);
+    if (dtype !== target.dtype && isInteger(dtype) && isInteger(target.dtype)) checkFit(elements, target.dtype);
+    // Else a device slower than the disk would queue the whole file.
+    if (!first) await device.sync();
+    first = false;
+    device.scope(() => {
+      const slab = (columnMajor ? target.T : target).slice(...specs);
+      if (dtype === target.dtype) asStored(slab).write(elements);
+      else slab.write(valuesOf(elements, dtype));
+    });
+  }
+}
+
+function* readSlabs(buffer: DeviceBuffer): Generator<Promise<Uint8Array>> {
+  for (const { specs } of slabsOf(buffer.shape, SLAB_BYTES / BYTES[buffer.dtype])) {
+    const read = buffer.device.scope(() => asStored(buffer.slice(...specs)).read()).then(bytesOf);
+    // A save that has already failed never awaits the rest.
+    read.catch(() => undefined);
+    yield read;
+  }
+}
+
+/** With `snapshot`, every read is begun now; otherwise each when its turn comes. */
+export function download(buffer: DeviceBuffer, snapshot: boolean): OutgoingArray {
+  const { dtype, shape, size } = buffer;
+  const chunks = readSlabs(buffer);
+  return { dtype, shape, byteLength: size * BYTES[dtype], chunks: snapshot ? [...chunks] : chunks };
+}

@@ -1,0 +1,104 @@
+import { readFileSync } from 'node:fs';
+import { CustosError, FormatError } from '@custos/core';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { load, toBytes } from '../dist/index.js';
+import { device, fixture, scratch } from './helpers.js';
+
+async function expectRefusal(source, cause, options?) {
+  const { liveBytes } = device.stats();
+  const error = await load(device, source, options).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(FormatError);
+  expect(error.message).toMatch(cause);
+  expect(device.stats().liveBytes).toBeLessThanOrEqual(liveBytes);
+}
+
+function npy(header, dataBytes) {
+  const lead = Buffer.from('\x93NUMPY\x01\x00..', 'latin1');
+  lead.writeUInt16LE(header.length, 8);
+  return Buffer.concat([lead, Buffer.from(header), Buffer.alloc(dataBytes)]);
+}
+
+function safetensors(header, dataBytes) {
+  const text = Buffer.from(typeof header === 'string' ? header : JSON.stringify(header));
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(text.length);
+  return Buffer.concat([length, text, Buffer.alloc(dataBytes)]);
+}
+
+const shaped = (shape, dataBytes) => npy(`{'descr': '<f4', 'fortran_order': False, 'shape': ${shape}, }`, dataBytes);
+const entry = (begin, end, shape = [1], dtype = 'F32') => ({ dtype, shape, data_offsets: [begin, end] });
+
+test.each(['version1.npy', 'names.npz', 'bf16.safetensors'])('every truncation of %s', async (name) => {
+  const bytes = readFileSync(fixture(name));
+  const format = name.split('.')[1];
+  for (let length = 0; length < bytes.length; length += format === 'npz' ? 7 : 1) {
+    await expectRefusal(bytes.subarray(0, length), /truncated|empty/, { format });
+  }
+});
+
+test.each([
+  ['pickled', /unsupported.npz: "pickled": .*pickled Python objects/],
+  ['complex', /'<c16': complex/],
+  ['strings', /strings/],
+  ['structured', /structured/],
+  ['absent', /no array "absent". The file has "good", "pickled"/],
+])('the array %s is refused, and what was loaded before it is freed', (key, cause) =>
+  expectRefusal(fixture('unsupported.npz'), cause, { keys: ['good', key] }),
+);
+
+test('an unsupported array that is not asked for does no harm', async () => {
+  expect(Object.keys(await load(device, fixture('unsupported.npz'), { keys: ['good'] }))).toEqual(['good']);
+});
+
+test.each([
+  ['a huge shape', shaped('(1000000000000,)', 4), /truncated/],
+  ['a shape whose product wraps', shaped('(2, 2, 5, 5581, 8681, 49477, 384773)', 16), /truncated/],
+  ['a shape too small', shaped('(1,)', 8), /4 more bytes/],
+  ['a negative length', shaped('(-1,)', 4), /no valid 'shape'/],
+  ['too many axes', shaped(`(${'1,'.repeat(65)})`, 4), /65 axes/],
+  ['no order', npy("{'descr': '<f4', 'shape': ()}", 4), /fortran_order/],
+  ['a later version', Buffer.from('\x93NUMPY\x04\x00', 'latin1'), /version 4.0/],
+  ['a huge header', Buffer.from('\x93NUMPY\x02\x00\xff\xff\xff\xff', 'latin1'), /header claims/],
+  ['overlapping ranges', safetensors({ a: entry(0, 4), b: entry(0, 4) }, 4), /"b" overlaps/],
+  ['a gap', safetensors({ a: entry(4, 8) }, 8), /gap/],
+  ['surplus data', safetensors({ a: entry(0, 4) }, 8), /4 more bytes/],
+  ['a range that does not fit the shape', safetensors({ a: entry(0, 4, [2]) }, 4), /needs 8 bytes/],
+  ['a fractional length', safetensors({ a: entry(0, 4, [0.5, 2]) }, 4), /not a list of lengths/],
+  ['an 8-bit float', safetensors({ a: entry(0, 1, [1], 'F8_E4M3') }, 1), /"F8_E4M3"/],
+  ['an entry that is null', safetensors({ a: null }, 0), /"a" lacks/],
+  ['metadata that is not text', safetensors({ __metadata__: { n: 1 } }, 0), /metadata/],
+  ['broken JSON', safetensors('{"a":', 0), /not JSON/],
+  ['a Git LFS pointer', Buffer.from('version https://git-lfs.github.com/spec/v1\n'), /Git LFS/],
+  ['text', Buffer.from('1,2,3\n4,5,6\n'), /not a .npy, .npz or .safetensors/],
+  ['a number as the source', 5, /source must be/],
+])('%s', async (_, source, cause) => {
+  const { allocations } = device.stats();
+  await expectRefusal(source, cause);
+  expect(device.stats().allocations).toBe(allocations);
+});
+
+test('contents in another format than the one named', () =>
+  expectRefusal(fixture('stored.npz'), /expected .npy, but this is .npz/, { format: 'npy' }));
+
+test('a changed byte of data in an archive fails its checksum', async () => {
+  const bytes = Buffer.from(await toBytes({ x: device.zeros([100_000]) }, { format: 'npz' }));
+  bytes[200_000] = 1;
+  await expectRefusal(bytes, /"x": .*damaged.*CRC/i);
+});
+
+test('a missing file is named', async () => {
+  await expect(load(device, scratch('absent.npy'))).rejects.toThrow(/cannot read .*absent.npy: ENOENT/);
+});
+
+test.each(['version3.npy', 'compressed.npz', 'stored.npz', 'dtypes.safetensors'])(
+  'a changed byte in %s loads, or is an error of ours',
+  async (name) => {
+    const original = readFileSync(fixture(name));
+    const property = fc.asyncProperty(fc.nat(original.length - 1), fc.nat(255), async (place, byte) => {
+      const result = await load(device, Uint8Array.from(original).with(place, byte)).catch((error) => error);
+      if (result instanceof Error) expect(result).toBeInstanceOf(CustosError);
+    });
+    await fc.assert(property, { seed: 1, numRuns: 40 });
+  },
+);
