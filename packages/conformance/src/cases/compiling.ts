@@ -1,0 +1,218 @@
+/** The rules of `compile`. Most functions here take several kernels, so that a backend's recording is replayed. */
+import { CustosError, StaleBufferError, valueAndGrad, type DeviceBuffer, type Scalar } from '@custos/core';
+import { agree, asBuffer, asTensor, matches, upload, type Tensor } from '../agree.js';
+import { check, holds, refuses, same } from '../assert.js';
+import type { Case } from '../context.js';
+import { uniform, whole } from '../data.js';
+import { agreement, group, test } from './define.js';
+
+/** A product between two element-wise steps, with a branch beside them. */
+const layers = (x: Tensor, w: Tensor, scale: number): Tensor[] => [x.mul(scale).matmul(w).add(scale), x.sum(0)];
+
+const replays = [
+  test('arguments, results and numbers are bound anew on each call', async ({ device }) => {
+    using compiled = device.compile((x: DeviceBuffer, w: DeviceBuffer, scale: Scalar) =>
+      layers(asTensor(x), asTensor(w), scale as never).map(asBuffer),
+    );
+    const [xs, ws] = [whole('f32', [12, 8, 4], 1), whole('f32', [3, 4, 4], 2)];
+    const [allXs, ownWs] = [upload(device, xs), [0, 1, 2].map((i) => upload(device, ws.slice(i)))];
+    // Nothing is read until every call is queued, and every result is still alive.
+    const calls = Array.from({ length: 12 }, (_, i) => compiled(allXs.slice(i), ownWs[i % 3]!, i - 5));
+    for (const [i, results] of calls.entries()) {
+      const expected = layers(xs.slice(i), ws.slice(i % 3), i - 5);
+      for (const which of [0, 1]) await matches(results[which]!, expected[which]!, `call ${i}, result ${which}`);
+    }
+  }),
+  test('a call works after the memory of the last one is freed', async ({ device }) => {
+    using compiled = device.compile((x: DeviceBuffer) => layers(asTensor(x), asTensor(x), 2).map(asBuffer));
+    for (let i = 0; i < 4; i++) {
+      const x = whole('f32', [4, 4], i);
+      await device.scope(() => matches(compiled(upload(device, x))[0]!, layers(x, x, 2)[0]!, `call ${i}`));
+      device.trim();
+    }
+  }),
+  test('a loop feeds each result to the next call, and compiles once', async ({ device }) => {
+    const shift = device.from([[0, 1, 0], [0, 0, 1], [1, 0, 0]]);
+    using step = device.compile((u: DeviceBuffer, i: Scalar) => u.matmul(shift).add(i));
+    let u: DeviceBuffer = device.from([[1, 2, 3], [4, 5, 6]]);
+    let warm = 0;
+    for (const i of device.range(100)) {
+      u = step(u, i);
+      if (i === 0) warm = device.stats().compiles;
+    }
+    await holds(u, [3, 1, 2, 6, 4, 5].map((value) => value + 4950));
+    same(device.stats().compiles, warm, 'compiles');
+  }),
+  test('a number serves as a slice index, aligned or not', async ({ device }) => {
+    const table = whole('f32', [9, 5]);
+    const rows = upload(device, table);
+    using pick = device.compile((i: Scalar) => rows.slice(i).add(i.mul(2)).cumsum());
+    for (const i of [0, 1, 8, 2, -1, 4]) await matches(pick(i), table.slice(i).add(2 * i).cumsum(), `row ${i}`);
+    await refuses(CustosError, () => pick(9).read());
+  }),
+  test('arguments at another alignment give the same values', async ({ device }) => {
+    const values = whole('f32', [80]);
+    const x = upload(device, values);
+    using twice = device.compile((part: DeviceBuffer) => part.add(part).cumsum());
+    for (const start of [0, 1, 4, 2, 3, 0]) {
+      await matches(twice(x.slice([start, start + 64])), values.slice([start, start + 64]).mul(2).cumsum(), `from ${start}`);
+    }
+  }),
+  test('a function that writes one argument and reads another, when they overlap', async ({ device }) => {
+    const update = (a: Tensor, b: Tensor): Tensor => {
+      a.assign(a.add(b));
+      return b.mul(2);
+    };
+    using compiled = device.compile((a: DeviceBuffer, b: DeviceBuffer) => asBuffer(update(asTensor(a), asTensor(b))));
+    const [x, y] = [whole('f32', [6, 6], 1), whole('f32', [6, 6], 2)];
+    const [deviceX, deviceY] = [asTensor(upload(device, x)), asTensor(upload(device, y))];
+    const choices: ((x: Tensor, y: Tensor) => [Tensor, Tensor])[] = [
+      (x, y) => [x, y],
+      (x) => [x, x],
+      (x, y) => [x, y.T],
+      (x) => [x, x.T],
+      (x) => [x.slice([0, 3]), x.slice([3])],
+      (x) => [x.slice([0, 3]), x.slice([2, 5])],
+      (x) => [x.slice([2, 5]), x.slice([0, 3])],
+      (x, y) => [y, x],
+    ];
+    for (const choose of choices) {
+      const [a, b] = choose(deviceX, deviceY);
+      await matches(compiled(asBuffer(a), asBuffer(b)), update(...choose(x, y)), `the result of ${String(choose)}`);
+      await matches(asBuffer(deviceX), x, `x after ${String(choose)}`);
+    }
+  }),
+  test('a compiled training step follows the eager one', async ({ device }) => {
+    const x = upload(device, uniform('f32', [16, 4]));
+    const trainer = (w: DeviceBuffer) => (rate: Scalar | number) => {
+      const { value, grads } = valueAndGrad(() => x.matmul(w).sub(1).pow(2).mean(), [w]);
+      w.assign(w.sub(grads[0]!.mul(rate)));
+      return value;
+    };
+    const eager = trainer(device.zeros([4, 2]));
+    using compiled = device.compile(trainer(device.zeros([4, 2])));
+    let loss = 1;
+    for (const i of device.range(10)) {
+      loss = Number(await compiled(0.1 + i / 100).item());
+      check(Math.abs(Number(await eager(0.1 + i / 100).item()) - loss) < 1e-5, `the losses of step ${i} agree`);
+    }
+    check(loss < 0.99, `the loss falls; it is ${loss}`);
+  }),
+];
+
+const rules = [
+  test('a value that is used twice, or returned as a view, survives the memory plan', async ({ device }) => {
+    using chain = device.compile((a: DeviceBuffer) => {
+      const c = a.mul(2).mul(2);
+      return { e: c.mul(2), sum: c.sum(), flipped: c.flip(0) };
+    });
+    const { e, sum, flipped } = chain(device.from([1, 2, 3, 4]));
+    await holds(e, [8, 16, 24, 32]);
+    await holds(sum, [40]);
+    await holds(flipped, [16, 12, 8, 4]);
+  }),
+  test('it traces once for each shape, dtype and flag', async ({ device }) => {
+    let traces = 0;
+    using scaled = device.compile((x: DeviceBuffer, { twice }: { twice: boolean }) => {
+      traces++;
+      return twice ? x.add(x) : x.mul(x);
+    });
+    for (let round = 0; round < 2; round++) {
+      await holds(scaled(device.from([1, 3]), { twice: true }), [2, 6]);
+      await holds(scaled(device.from([1, 3]), { twice: false }), [1, 9]);
+      await holds(scaled(device.from([1, 3, 5]), { twice: true }), [2, 6, 10]);
+      await holds(scaled(device.from(Int32Array.of(1, 3)), { twice: true }), [2, 6]);
+    }
+    same(traces, 4, 'traces');
+  }),
+  test('closed-over buffers are read live, written on each call, and checked for life', async ({ device }) => {
+    const [total, step] = [device.from([0, 0]), device.from([1, 2])];
+    using advance = device.compile(() => {
+      const before = total.clone();
+      total.assign(total.add(step));
+      return before;
+    });
+    const first = advance();
+    step.write(Float32Array.of(10, 20));
+    const second = advance();
+    await holds(first, [0, 0]);
+    await holds(second, [1, 2]);
+    step.dispose();
+    await refuses(StaleBufferError, advance);
+    await holds(total, [11, 22]);
+  }),
+  test('host data is frozen at the trace', async ({ device }) => {
+    const data = Float32Array.of(1, 2);
+    using shifted = device.compile((x: DeviceBuffer) => x.add(device.from(data)));
+    await holds(shifted(device.from([10, 20])), [11, 22]);
+    data.fill(0);
+    await holds(shifted(device.from([30, 40])), [31, 42]);
+  }),
+  test('a buffer that escapes the trace is stale', async ({ device }) => {
+    let escaped: DeviceBuffer = device.from([1]);
+    using leaky = device.compile((x: DeviceBuffer) => (escaped = x.add(x)).add(x));
+    await holds(leaky(escaped), [3]);
+    await refuses(StaleBufferError, () => escaped.read());
+  }),
+  test('reading or keeping while tracing is an error, and the device goes on', async ({ device }) => {
+    const x = device.from([1]);
+    await refuses(CustosError, () => device.compile(() => x.add(x).item() as never)());
+    await refuses(CustosError, () => device.compile(() => x.add(x).keep())());
+    await refuses(CustosError, () => device.compile((n: Scalar) => x.add(Number(n)))(1));
+    await holds(x.add(x), [2]);
+  }),
+  test('after an exception in mid-trace, the next call traces again', async ({ device }) => {
+    const x = device.from([1]);
+    let broken = true;
+    using fragile = device.compile(() => {
+      const sum = x.add(x);
+      if (broken) throw new RangeError('broken');
+      return sum;
+    });
+    await refuses(RangeError, fragile);
+    broken = false;
+    await holds(fragile(), [2]);
+  }),
+  test('compiled functions call each other', async ({ device }) => {
+    using inner = device.compile((x: DeviceBuffer, n: Scalar) => x.mul(n));
+    using outer = device.compile((x: DeviceBuffer, n: Scalar) => inner(x, n).add(inner(x, 10)));
+    await holds(outer(device.from([1, 2]), 3), [13, 26]);
+    await holds(outer(device.from([1, 2]), 4), [14, 28]);
+  }),
+];
+
+const fusion = [
+  test('a chain of element-wise steps is one kernel', async ({ device }) => {
+    using chain = device.compile((x: DeviceBuffer) => x.mul(x).add(1).neg().abs());
+    const x = device.from([1, 2, 3]);
+    chain(x);
+    const before = device.stats().launches;
+    const result = chain(x);
+    same(device.stats().launches - before, 1, 'launches');
+    await holds(result, [2, 5, 10]);
+  }),
+  test('an expression of 80 buffers and 80 numbers is cut to fit', (context) => {
+    const inputs = Array.from({ length: 80 }, (_, i) => whole('f32', [9], i));
+    return agree(context, inputs, (...all) => all.reduce((total, x, i) => total.add(x.mul(i + 3))));
+  }),
+  agreement(
+    'a chain of 1,200 steps is cut to fit',
+    () => [whole('i32', [33], 1), whole('i32', [33], 2)],
+    (x, y) => Array.from({ length: 600 }).reduce<Tensor>((u) => u.mul(x).add(y), x),
+  ),
+  agreement(
+    'writes between reads keep their order',
+    () => [whole('f32', [8, 8], 1), whole('f32', [8, 8], 2)],
+    (x, y) => {
+      const before = x.matmul(y);
+      x.slice(0).assign(y.sum(0));
+      const between = x.add(y);
+      y.assign(x.T);
+      return [before, between, x.matmul(y)];
+    },
+  ),
+];
+
+export function compilingCases(): Case[] {
+  return group('compile', [replays, rules, fusion]);
+}

@@ -1,0 +1,36 @@
+import type { DType } from '@custos/core';
+import { agree, fusedUnlessThorough, type AgreeOptions, type Program } from '../agree.js';
+import type { Case } from '../context.js';
+import type { Reference } from '../oracle/reference.js';
+
+export const FLOATS: readonly DType[] = ['f32', 'f16', 'bf16', 'f64'];
+
+/** One dtype of each width in memory. */
+export const WIDTHS: readonly DType[] = ['f32', 'u8', 'f16', 'i64'];
+
+export function test(name: string, run: Case['run']): Case {
+  return { name, run };
+}
+
+/** A case in which the device must agree with the oracle. The inputs are made only when it runs. */
+export function agreement(name: string, inputs: () => Reference[], program: Program, options?: AgreeOptions): Case {
+  return test(name, (context) => agree(context, inputs(), program, options));
+}
+
+/** The same for a program of many operations, which runs eagerly only in a thorough run. */
+export function fused(name: string, inputs: () => Reference[], program: Program): Case {
+  return test(name, (context) => agree(context, inputs(), program, { modes: fusedUnlessThorough(context) }));
+}
+
+export function group(title: string, cases: readonly (Case | readonly Case[])[]): Case[] {
+  return cases.flat().map(({ name, run }) => ({ name: `${title}: ${name}`, run }));
+}
+
+export const shapeName = (shape: readonly number[]): string => shape.join('×') || 'rank 0';
+
+export function byName<Name extends string, Result>(
+  names: readonly Name[],
+  result: (name: Name) => Result,
+): Record<string, Result> {
+  return Object.fromEntries(names.map((name) => [name, result(name)]));
+}

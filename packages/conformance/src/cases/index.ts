@@ -1,0 +1,35 @@
+import type { Case } from '../context.js';
+import { compilingCases } from './compiling.js';
+import { elementwiseCases } from './elementwise.js';
+import { gradientCases } from './gradients.js';
+import { hostCases } from './host.js';
+import { indexingCases } from './indexing.js';
+import { knownCases } from './known.js';
+import { layoutCases } from './layouts.js';
+import { matmulCases } from './matmul.js';
+import { memoryCases } from './memory.js';
+import { orderingCases } from './ordering.js';
+import { ownKernelCases } from './own-kernels.js';
+import { programCases } from './programs.js';
+import { reductionCases } from './reductions.js';
+
+/** From the simplest to the most involved, so that the first failure is the one to look at. */
+const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
+  hostCases,
+  knownCases,
+  layoutCases,
+  elementwiseCases,
+  reductionCases,
+  orderingCases,
+  matmulCases,
+  indexingCases,
+  memoryCases,
+  gradientCases,
+  compilingCases,
+  ownKernelCases,
+  programCases,
+];
+
+export function allCases(thorough: boolean): Case[] {
+  return GROUPS.flatMap((cases) => cases(thorough));
+}

@@ -1,0 +1,141 @@
+/**
+ * Seeded random programs. A program is a list of steps, each of which reads the values so far and adds one. A step
+ * makes sense of any numbers that it is given, so every list is a valid program, and fast-check can shrink freely.
+ */
+import type { DType } from '@custos/core';
+import fc from 'fast-check';
+import { agree, concat, fusedUnlessThorough, where, type Tensor } from '../agree.js';
+import { Mismatch } from '../assert.js';
+import type { Case, Context } from '../context.js';
+import { uniform, whole } from '../data.js';
+import { group, test } from './define.js';
+import { gradientsAgree } from './gradients.js';
+
+/** `choice` picks among a step's variants. */
+type Step = (a: Tensor, b: Tensor, choice: number) => Tensor;
+
+/** Every value is a matrix. This gives views of two that broadcast against each other. */
+function fitted(a: Tensor, b: Tensor): [Tensor, Tensor] {
+  const common = (axis: number): number => Math.min(a.shape[axis]!, b.shape[axis] === 1 ? Infinity : b.shape[axis]!);
+  return [a.slice([0, common(0)], [0, common(1)]), b.slice([-common(0)], [-common(1)])];
+}
+
+const between = (combine: (a: Tensor, b: Tensor) => Tensor): Step => (a, b) => combine(...fitted(a, b));
+
+const VIEWS: Record<string, Step> = {
+  transpose: (a) => a.T,
+  flip: (a, _, choice) => a.flip(choice % 2),
+  window: (a, _, choice) => a.slice([choice % a.shape[0]!], [0, 1 + ((choice >> 2) % a.shape[1]!)]),
+  step: (a, _, choice) => (choice % 2 ? a.slice([null, null, 2]) : a.slice(null, [null, null, -2])),
+};
+
+const LINEAR: Record<string, Step> = {
+  add: between((a, b) => a.add(b)),
+  sub: between((a, b) => a.sub(b)),
+  reshape: (a) => a.reshape([a.shape[1]!, -1]).clone(),
+  concat: (a, b) => concat(fitted(a, b).map((part) => part.slice(null, [0, 1])), 0),
+};
+
+/** Whole numbers stay whole and small, so every result is exact. */
+const tamed = (x: Tensor): Tensor => x.mod(16);
+
+function product(a: Tensor, b: Tensor): Tensor {
+  const inner = Math.min(a.shape[1]!, b.shape[0]!);
+  return a.slice(null, [0, inner]).matmul(b.slice([0, inner]));
+}
+
+const EXACT: Record<string, Step> = {
+  ...VIEWS,
+  ...LINEAR,
+  mul: between((a, b) => tamed(a.mul(b))),
+  where: between((a, b) => where(a.lt(b), a.add(1), b)),
+  sum: (a, _, choice) => tamed(a.sum(choice % 2, { keepDims: true })).cast(a.dtype),
+  centre: (a, _, choice) => a.sub(a.max(choice % 2, { keepDims: true })),
+  cumsum: (a, _, choice) => tamed(a.cumsum(choice % 2)).cast(a.dtype),
+  matmul: (a, b) => tamed(product(a, b)),
+  gather: (a, b) => a.take(b.slice(0).cast('i32').mod(a.shape[0]!), 0),
+  assign: (a, b) => {
+    const [target, source] = fitted(a, b);
+    target.assign(source);
+    return target;
+  },
+  update: (a, b) => {
+    const [target, source] = fitted(a, b);
+    target.assign(tamed(target.add(source)));
+    return a;
+  },
+  fill: (a, _, choice) => {
+    a.slice(choice % a.shape[0]!).fill(choice % 7);
+    return a;
+  },
+};
+
+const SMOOTH: Record<string, Step> = {
+  ...VIEWS,
+  ...LINEAR,
+  mul: between((a, b) => a.mul(b.tanh())),
+  div: between((a, b) => a.div(b.mul(b).add(1))),
+  mean: (a, _, choice) => a.mean(choice % 2, { keepDims: true }),
+  sin: (a) => a.sin(),
+  softmax: (a, _, choice) => a.softmax(choice % 2),
+  matmul: (a, b) => product(a, b).mul(0.25),
+};
+
+interface Script {
+  readonly shape: [number, number];
+  /** Each step's name, its arguments counted back from the newest value, and its choice. */
+  readonly steps: [string, number, number, number][];
+}
+
+function scripts(steps: Record<string, Step>, longest: number): fc.Arbitrary<Script> {
+  const length = fc.integer({ min: 1, max: longest });
+  const step = fc.tuple(fc.constantFrom(...Object.keys(steps)), fc.nat(2), fc.nat(7), fc.nat(63));
+  return fc.record({ shape: fc.tuple(length, length), steps: fc.array(step, { minLength: 1, maxLength: 10, size: 'max' }) });
+}
+
+/** All the values: the inputs, then one for each step. */
+function play(table: Record<string, Step>, { steps }: Script, inputs: Tensor[]): Tensor[] {
+  const values = [...inputs];
+  const back = (distance: number): Tensor => values.at(-1 - (distance % values.length))!;
+  for (const [name, a, b, choice] of steps) values.push(table[name]!(back(a), back(b), choice));
+  return values;
+}
+
+async function holdsFor(arbitrary: fc.Arbitrary<Script>, seed: number, numRuns: number, run: (script: Script) => Promise<void>): Promise<void> {
+  const outcome = await fc.check(fc.asyncProperty(arbitrary, run), { seed, numRuns, unbiased: true });
+  if (outcome.failed) {
+    throw new Mismatch(`${JSON.stringify(outcome.counterexample?.[0])}\n${String(outcome.errorInstance)}`);
+  }
+}
+
+function exactPrograms(context: Context, dtype: DType, seed: number, runs: number): Promise<void> {
+  context.needDTypes(dtype);
+  return holdsFor(scripts(EXACT, 20), seed, runs, (script) => {
+    const inputs = [1, 2].map((i) => whole(dtype, script.shape, i));
+    // The third argument is the first again, under another view.
+    return agree(context, inputs, (x, y, alias) => play(EXACT, script, [alias, y, x]).slice(3).filter((_, i, all) => (all.length - i) % 3 === 1), {
+      argumentsOf: (x, y) => [x, y, script.steps.length % 2 ? x : x.flip(0)],
+    });
+  });
+}
+
+function smoothPrograms(context: Context, seed: number, runs: number): Promise<void> {
+  return holdsFor(scripts(SMOOTH, 4), seed, runs, (script) => {
+    const inputs = [1, 2].map((i) => uniform('f32', script.shape, i, -1, 1));
+    const formulas = { program: (...variables: Tensor[]) => play(SMOOTH, script, variables).at(-1)! };
+    return gradientsAgree(context, inputs, formulas, fusedUnlessThorough(context));
+  });
+}
+
+export function programCases(thorough: boolean): Case[] {
+  const dtypes: DType[] = thorough ? ['f32', 'f32', 'f32', 'f32', 'i32', 'i32', 'u8', 'i16', 'i64', 'f64'] : ['f32'];
+  const runs = thorough ? 20 : 8;
+  return group('random programs', [
+    dtypes.map((dtype, seed) =>
+      test(`views, writes and aliases in ${dtype}, seed ${seed}`, (context) => exactPrograms(context, dtype, seed, runs)),
+    ),
+    (thorough ? [0, 1, 2, 3] : [0]).map((seed) =>
+      test(`gradients, seed ${seed}`, (context) => smoothPrograms(context, seed, runs)),
+    ),
+  ]);
+}

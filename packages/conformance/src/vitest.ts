@@ -1,0 +1,43 @@
+/**
+ * The suite as vitest tests.
+ *
+ * @packageDocumentation
+ */
+import { DeviceUnavailableError, type Device } from '@custos/core';
+import { afterAll, beforeAll, describe, test } from 'vitest';
+import type { Open } from './context.js';
+import { runCase, selectCases, type Selection } from './run.js';
+
+function isRequired(name: string): boolean {
+  const backend = /^[\w-]*/.exec(name)![0];
+  return (process.env['CUSTOS_REQUIRE'] ?? '').split(',').some((required) => required.trim() === backend);
+}
+
+/**
+ * Declares one test for each case. Where the device cannot be opened, the tests are skipped with the reason, unless
+ * `CUSTOS_REQUIRE` lists the first word of `name`: then they fail.
+ */
+export function describeConformance(name: string, open: Open, selection: Selection = {}): void {
+  describe(`conformance of ${name}`, () => {
+    let device: Device | undefined;
+
+    beforeAll(async () => {
+      try {
+        device = await open({});
+      } catch (error) {
+        if (!(error instanceof DeviceUnavailableError) || isRequired(name)) throw error;
+        process.stderr.write(`Conformance of ${name} was not tried: ${error.message}\n`);
+      }
+    });
+    afterAll(() => device?.dispose());
+
+    for (const testCase of selectCases(selection)) {
+      test(testCase.name, async ({ skip }) => {
+        if (!device) return skip(`${name} is not available`);
+        const { status, message } = await runCase(testCase, device, open, selection.thorough ?? false);
+        if (status === 'failed') throw new Error(message);
+        if (status === 'skipped') skip(message);
+      });
+    }
+  });
+}
