@@ -1,0 +1,73 @@
+"""A Python peer of the bench: `worker.py PEER MACHINE`. src/protocol.ts describes the messages."""
+
+import json
+import sys
+import time
+
+REPLY_PREFIX = "@reply "
+
+
+def open_peer(name, machine):
+    if name in ("numpy", "cupy"):
+        from array_peers import CuPyPeer, NumPyPeer
+
+        return NumPyPeer() if name == "numpy" else CuPyPeer()
+    from torch_peers import TorchPeer
+
+    return TorchPeer(name, "cuda" if machine == "gpu" else "cpu")
+
+
+class Worker:
+    def __init__(self, peer):
+        self.peer = peer
+        self.call = None
+
+    def seconds_of(self, calls):
+        call = self.call
+        self.peer.sync()
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        self.peer.sync()
+        return time.perf_counter() - start
+
+    def hello(self):
+        return {"device": self.peer.device_name, "version": self.peer.version}
+
+    def load(self, task):
+        self.unload()
+        self.call = self.peer.load(task)
+        first = self.seconds_of(1)
+        flat = self.call().reshape(-1)
+        values = [repr(float(flat[place])) for place in task["probes"]]
+        del flat
+        self.peer.reset_peak()
+        return {"firstCallSeconds": first, "values": values}
+
+    def sample(self, calls):
+        # An untimed call wakes the device and its threads after the other contenders' turns.
+        if calls > 1:
+            self.call()
+        return {"seconds": self.seconds_of(calls)}
+
+    def unload(self):
+        peak = self.peer.peak_bytes()
+        self.call = None
+        self.peer.sync()
+        self.peer.release()
+        return {"peakBytes": peak}
+
+
+def main():
+    worker = None
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            worker = worker or Worker(open_peer(*sys.argv[1:3]))
+            reply = getattr(worker, request.pop("op"))(**request)
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}"[:600]}
+        print(f"\n{REPLY_PREFIX}{json.dumps(reply)}", flush=True)
+
+
+main()

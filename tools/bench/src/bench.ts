@@ -1,0 +1,233 @@
+/** Runs rows on the contenders' processes. A failure costs one entry of one row, and no more. */
+import { execFile } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import type { Contender } from './contenders.js';
+import { checkFor, type Check } from './expected.js';
+import { writeNumbers } from './numbers.js';
+import type { Replies } from './protocol.js';
+import { messageOf, type Entry, type Presence } from './results.js';
+import type { Row } from './rows.js';
+import { WorkerProcess } from './worker-process.js';
+
+export interface Settings {
+  readonly samples: number;
+  readonly timeoutSeconds: number;
+  /** An empty folder, for the inputs and for kernel caches that start cold. */
+  readonly folder: string;
+  readonly coldCaches: boolean;
+}
+
+const LEAST_ACCURACY = 97;
+const CACHE_VARIABLES = ['CUSTOS_CACHE_DIR', 'TORCHINDUCTOR_CACHE_DIR', 'TRITON_CACHE_DIR', 'CUPY_CACHE_DIR', 'CUDA_CACHE_PATH'];
+/** Thread pools spin for a while after their work, which would slow the next contender on the same cores. */
+const SPIN_DOWN_MS = 40;
+
+const batchSeconds = ({ suite, machine }: Row): number => (machine === 'cpu' ? 0.05 : suite === 'main' ? 0.02 : 0.005);
+const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
+const isFirstCall = (row: Row): boolean => row.suite === 'startup' && row.task.workload === 'chain';
+const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !== 'training';
+
+/** One contender's part in one row. After a failure it does nothing more. */
+class Attempt {
+  readonly samples: number[] = [];
+  calls = 1;
+  #details: Partial<Entry> = {};
+
+  constructor(readonly contender: Contender) {}
+
+  async step(action: () => Promise<Partial<Entry> | undefined>): Promise<void> {
+    if (this.#details.error !== undefined) return;
+    const details = await action().catch((error: unknown) => ({ error: messageOf(error) }));
+    this.#details = { ...this.#details, ...details };
+  }
+
+  get entry(): Entry {
+    const { name: contender, kind } = this.contender;
+    const { error } = this.#details;
+    if (error !== undefined) return { contender, kind, error };
+    return { contender, kind, seconds: median(this.samples), samples: this.samples, ...this.#details };
+  }
+}
+
+export class Bench {
+  readonly #numbers: Float32Array;
+  readonly #lanes = new Map<Contender, WorkerProcess[]>();
+  readonly #checks = new Map<Row, Check>();
+
+  constructor(
+    private readonly rows: readonly Row[],
+    private readonly settings: Settings,
+  ) {
+    this.#numbers = writeNumbers(join(settings.folder, 'numbers'));
+  }
+
+  #env({ name, env }: Contender): NodeJS.ProcessEnv {
+    const { folder, coldCaches } = this.settings;
+    const caches = coldCaches ? CACHE_VARIABLES.map((key) => [key, join(folder, name.replace(/\W/g, '-'), key)]) : [];
+    return { ...process.env, ...Object.fromEntries(caches), ...env, BENCH_NUMBERS: join(folder, 'numbers') };
+  }
+
+  #spawn(contender: Contender): WorkerProcess {
+    return new WorkerProcess(contender.command, this.#env(contender), this.settings.timeoutSeconds);
+  }
+
+  #rowsOf(contender: Contender): Row[] {
+    return this.rows.filter((row) => row.machine === contender.machine && contender.runs(row));
+  }
+
+  /** The process that has this row, started again if an earlier row brought it down. */
+  #worker(contender: Contender, row: Row): WorkerProcess {
+    const lanes = this.#lanes.get(contender)!;
+    const lane = this.#rowsOf(contender).indexOf(row) % lanes.length;
+    if (!lanes[lane]!.alive) lanes[lane] = this.#spawn(contender);
+    return lanes[lane]!;
+  }
+
+  #check(row: Row): Check {
+    if (!this.#checks.has(row)) this.#checks.set(row, checkFor(row.task, this.#numbers));
+    return this.#checks.get(row)!;
+  }
+
+  async #load(worker: WorkerProcess, row: Row): Promise<Replies['load']> {
+    const { probes, problemWith } = this.#check(row);
+    const reply = await worker.ask({ op: 'load', task: { ...row.task, probes } });
+    const problem = problemWith(reply.values);
+    if (problem) throw new Error(problem);
+    return reply;
+  }
+
+  /** Starts the contenders that have a row to run, all at once. */
+  async start(contenders: readonly Contender[]): Promise<Presence[]> {
+    const started = contenders
+      .filter((contender) => this.#rowsOf(contender).length > 0)
+      .map(async (contender): Promise<Presence> => {
+        const { name, machine, compilesSlowly } = contender;
+        const most = compilesSlowly ? Math.max(1, Math.min(8, availableParallelism() >> 1)) : 1;
+        const count = Math.min(most, this.#rowsOf(contender).length);
+        const lanes = Array.from({ length: count }, () => this.#spawn(contender));
+        try {
+          const [hello] = await Promise.all(lanes.map((lane) => lane.ask({ op: 'hello' })));
+          this.#lanes.set(contender, lanes);
+          return { name, machine, ...hello };
+        } catch (error) {
+          for (const lane of lanes) lane.stop();
+          return { name, machine, missing: messageOf(error) };
+        }
+      });
+    return Promise.all(started);
+  }
+
+  /**
+   * Does the slow work that is not timed side by side: the peers compile, and the expected values are worked out. What
+   * fails here fails again in its row, and is reported there.
+   */
+  async prepare(): Promise<void> {
+    const compiling = [...this.#lanes]
+      .filter(([contender]) => contender.compilesSlowly)
+      .flatMap(([contender, lanes]) =>
+        lanes.map(async (worker, lane) => {
+          for (const row of this.#rowsOf(contender).filter((row, i) => i % lanes.length === lane && isBatched(row))) {
+            await Promise.allSettled([worker.ask({ op: 'load', task: { ...row.task, probes: [0] } })]);
+            await Promise.allSettled([worker.ask({ op: 'unload' })]);
+          }
+        }),
+      );
+    for (const row of this.rows) {
+      await sleep(1);
+      this.#check(row);
+    }
+    await Promise.all(compiling);
+  }
+
+  /** The rows in the order of running: a first call comes before anything else has compiled the same kernel. */
+  get schedule(): { first: Row[]; rest: Row[] } {
+    return { first: this.rows.filter(isFirstCall), rest: this.rows.filter((row) => !isFirstCall(row)) };
+  }
+
+  async measure(row: Row): Promise<Entry[]> {
+    const attempts = [...this.#lanes.keys()]
+      .filter((contender) => this.#rowsOf(contender).includes(row))
+      .sort((a, b) => Number(b.kind === 'custos') - Number(a.kind === 'custos') || a.name.localeCompare(b.name))
+      .map((contender) => new Attempt(contender));
+    if (isBatched(row)) await this.#batches(row, attempts);
+    else if (isFirstCall(row)) await this.#firstCalls(row, attempts);
+    else {
+      for (const attempt of attempts) {
+        await attempt.step(() => (row.suite === 'training' ? this.#training(attempt) : this.#processStart(row, attempt)));
+      }
+    }
+    return attempts.map(({ entry }) => entry);
+  }
+
+  async #batches(row: Row, attempts: readonly Attempt[]): Promise<void> {
+    const workers = new Map(attempts.map((attempt) => [attempt, this.#worker(attempt.contender, row)]));
+    const inTurn = async (action: (attempt: Attempt, perCall: () => Promise<number>) => Promise<void>): Promise<void> => {
+      for (const [attempt, worker] of workers) {
+        const perCall = async (): Promise<number> => {
+          return (await worker.ask({ op: 'sample', calls: attempt.calls })).seconds / attempt.calls;
+        };
+        if (row.machine === 'cpu') await sleep(SPIN_DOWN_MS);
+        await attempt.step(async () => void (await action(attempt, perCall)));
+      }
+    };
+    await Promise.all([...workers].map(([attempt, worker]) => attempt.step(async () => void (await this.#load(worker, row)))));
+    // Finding the batch's length is the warm-up too.
+    await inTurn(async (attempt, perCall) => {
+      for (let round = 0; round < 6; round++) {
+        const wanted = Math.ceil(batchSeconds(row) / (await perCall()));
+        if (wanted <= 1.25 * attempt.calls) break;
+        attempt.calls = Math.min(wanted, 30 * attempt.calls);
+      }
+    });
+    for (let round = 0; round < this.settings.samples; round++) {
+      await inTurn(async (attempt, perCall) => void attempt.samples.push(await perCall()));
+    }
+    await Promise.all(
+      [...workers].map(async ([attempt, worker]) => {
+        // A worker that cannot even unload has lost its device, so the next row gets a new one.
+        const reply = await worker.ask({ op: 'unload' }).catch(() => void worker.stop());
+        await attempt.step(async () => reply);
+      }),
+    );
+  }
+
+  /** Each compiler first gets going on another formula, so that only the building of this kernel is timed. */
+  async #firstCalls(row: Row, attempts: readonly Attempt[]): Promise<void> {
+    const warmUp: Row = { ...row, task: { ...row.task, workload: 'axpy' } };
+    await Promise.all(
+      attempts.map((attempt) => attempt.step(async () => void (await this.#load(this.#worker(attempt.contender, row), warmUp)))),
+    );
+    for (const attempt of attempts) {
+      await attempt.step(async () => {
+        attempt.samples.push((await this.#load(this.#worker(attempt.contender, row), row)).firstCallSeconds);
+        return { note: 'one sample' };
+      });
+    }
+  }
+
+  async #processStart(row: Row, attempt: Attempt): Promise<Partial<Entry>> {
+    const start = performance.now();
+    const worker = this.#spawn(attempt.contender);
+    await this.#load(worker, row).finally(() => worker.stop());
+    attempt.samples.push((performance.now() - start) / 1000);
+    return { note: 'one sample' };
+  }
+
+  /** Both trainers time their own loop, compiling included, and print the same two lines. */
+  async #training({ contender, samples }: Attempt): Promise<Partial<Entry>> {
+    const [program, ...args] = contender.trainer!;
+    const { folder: cwd, timeoutSeconds } = this.settings;
+    const { stdout } = await promisify(execFile)(program!, args, { cwd, env: this.#env(contender), timeout: 1000 * timeoutSeconds });
+    const [seconds, accuracy] = [/training: ([\d.]+) seconds/, /test accuracy: ([\d.]+)%/].map((line) => Number(line.exec(stdout)?.[1]));
+    if (!(seconds! > 0 && accuracy! >= LEAST_ACCURACY)) throw new Error(`wrong result: ${stdout.slice(-200)}`);
+    samples.push(seconds!);
+    return { note: `${accuracy}% right` };
+  }
+
+  stop(): void {
+    for (const lanes of this.#lanes.values()) for (const lane of lanes) lane.stop();
+  }
+}

@@ -1,0 +1,113 @@
+/** What is measured, at which sizes, and against which targets. */
+import { availableParallelism } from 'node:os';
+import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
+
+export type Machine = 'cpu' | 'gpu';
+
+export const SUITES = ['main', 'eager', 'awkward', 'dtypes', 'extra', 'large', 'threads', 'startup', 'training'] as const;
+export type Suite = (typeof SUITES)[number];
+
+export interface Row {
+  readonly name: string;
+  readonly suite: Suite;
+  readonly machine: Machine;
+  readonly task: Omit<Task, 'probes'>;
+  /** The most that our time may be, over that of the fastest native peer. */
+  readonly target?: number | undefined;
+  /** Whether the row is also given as a multiple of a plain copy. */
+  readonly memoryBound: boolean;
+}
+
+/** The main rows: the first input's shape and the target, on a CPU and with CUDA. */
+const MAIN: Partial<Record<Workload, Partial<Record<Machine, [Shape, number?]>>>> = {
+  copy: { cpu: [[2 ** 24]], gpu: [[2 ** 28]] },
+  'tiny-add': { cpu: [[1024], 1.5], gpu: [[1024], 0.5] },
+  axpy: { cpu: [[2 ** 24], 0.8], gpu: [[2 ** 28], 1.03] },
+  chain: { cpu: [[2 ** 24], 0.3], gpu: [[2 ** 28], 1.03] },
+  sum: { cpu: [[2 ** 24], 1.1], gpu: [[2 ** 28], 1.03] },
+  'sum-columns': { cpu: [[4096, 4096], 0.8], gpu: [[16384, 16384], 1.05] },
+  transpose: { cpu: [[4096, 4096], 0.3], gpu: [[16384, 16384], 1] },
+  softmax: { cpu: [[4096, 4096], 0.9], gpu: [[65536, 4096], 0.87] },
+  heat: { cpu: [[4096, 4096], 0.75], gpu: [[16384, 16384], 0.87] },
+  matmul: { cpu: [[1024, 1024], 1.15], gpu: [[8192, 8192], 1.03] },
+  'mlp-step': { cpu: [[128, 784], 0.7], gpu: [[128, 784], 0.9] },
+  upload: { gpu: [[2 ** 26], 0.5] },
+};
+
+export const MEMORY_BOUND: readonly Workload[] = ['axpy', 'chain', 'sum', 'sum-columns', 'transpose', 'softmax', 'heat'];
+const AWKWARD_SHAPES = [[1000, 1000], [1023, 1023], [4097, 4097], [1_000_003, 7]];
+
+function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
+  const width = shape.at(-1)!;
+  const others: Partial<Record<Workload, Shape[]>> = {
+    'tiny-add': [shape],
+    axpy: [shape],
+    chain: [shape],
+    matmul: [[width, width]],
+    search: [[width]],
+    'mlp-step': [[width, 256], [256], [256, 10], [10]],
+  };
+  return [shape, ...(others[workload] ?? [])].map((own, i) => ({
+    shape: own,
+    offset: i * 1_000_003,
+    scale: workload === 'mlp-step' && i > 0 ? 1 / 16 : 1,
+  }));
+}
+
+interface Variant extends Partial<Pick<Task, 'dtype' | 'style' | 'threads'>> {
+  readonly label?: string;
+  readonly shape?: Shape;
+  readonly target?: number | undefined;
+}
+
+/** Ten times the elements, or for a product ten times the arithmetic. */
+function tenfold(workload: Workload, shape: Shape): Shape {
+  if (workload === 'matmul') return shape.map((length) => Math.round(length * Math.cbrt(10)));
+  return shape.with(0, shape[0]! * 10);
+}
+
+export function rowsFor(machine: Machine): Row[] {
+  const main = (workload: Workload): [Shape, number?] => MAIN[workload]![machine]!;
+  const row = (suite: Suite, workload: Workload, variant: Variant = {}): Row => {
+    const { label, shape = main(workload)[0], target, dtype = 'f32', threads = 0 } = variant;
+    const style = variant.style ?? (['copy', 'tiny-add', 'upload'].includes(workload) ? 'eager' : 'compiled');
+    const memoryBound = MEMORY_BOUND.includes(workload) && sizeOf(shape) >= 2 ** 22 && threads === 0;
+    const task = { workload, dtype, style, threads, inputs: inputsOf(workload, shape) };
+    return { name: label ? `${workload} ${label}` : workload, suite, machine, task, target, memoryBound };
+  };
+  const inDType = (dtype: Task['dtype'], workloads: Workload[]): Row[] =>
+    workloads.map((workload) => row('dtypes', workload, { label: dtype, dtype }));
+  const workloads = (Object.keys(MAIN) as Workload[]).filter((workload) => MAIN[workload]![machine]);
+  const computing: Workload[] = [...MEMORY_BOUND, 'matmul', 'mlp-step'];
+  const threadCounts = [1, 2, 4, 8, 16].filter((threads) => threads <= availableParallelism());
+
+  const onlyHere =
+    machine === 'gpu'
+      ? [row('main', 'matmul', { label: 'f16', dtype: 'f16', target: 1.03 })]
+      : [
+          ...computing.map((workload) => row('large', workload, { label: '×10', shape: tenfold(workload, main(workload)[0]) })),
+          ...(['axpy', 'chain', 'sum', 'softmax', 'matmul'] as const).flatMap((workload) =>
+            threadCounts.map((threads) => row('threads', workload, { label: `on ${threads} of the threads`, threads })),
+          ),
+        ];
+  const rows = [
+    ...workloads.map((workload) => row('main', workload, { target: main(workload)[1] })),
+    row('main', 'chain', { label: 'by map', style: 'map', target: main('chain')[1] }),
+    ...computing.map((workload) => row('eager', workload, { label: 'eager', style: 'eager', target: 1 })),
+    ...computing.slice(0, -1).flatMap((workload) =>
+      // To the first three a matrix is a vector, and one odd length says it all.
+      (computing.indexOf(workload) < 3 ? [[4097, 4097]] : AWKWARD_SHAPES).map((shape) =>
+        row('awkward', workload, { label: shape.join('×'), shape, target: 1.5 }),
+      ),
+    ),
+    ...inDType('f64', ['axpy', 'chain', 'sum', 'softmax', 'matmul']),
+    ...inDType('f16', ['axpy', 'chain', 'softmax']),
+    row('extra', 'search', { shape: [1_000_000, 384] }),
+    row('extra', 'sort', { shape: [2 ** 24] }),
+    ...onlyHere,
+    row('startup', 'chain', { label: 'first call', shape: [2 ** 20], target: machine === 'gpu' ? 0.3 : undefined }),
+    row('startup', 'tiny-add', { label: 'from process start' }),
+    row('training', 'mlp-step', { label: 'on MNIST, 5 epochs' }),
+  ];
+  return rows.sort((a, b) => SUITES.indexOf(a.suite) - SUITES.indexOf(b.suite));
+}

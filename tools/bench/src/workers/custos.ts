@@ -1,0 +1,124 @@
+/** The workloads in custos, through the public API as a user would write them. */
+import { readFileSync } from 'node:fs';
+import { map, valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
+import type { DeviceName } from '../contenders.js';
+import { PERIOD, readInput } from '../numbers.js';
+import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type Task, type Workload } from '../protocol.js';
+import { NUMBERS, serve, type Loaded } from './serve.js';
+
+type Buffer = DeviceBuffer<'f32'>;
+type Formula = (...inputs: Buffer[]) => DeviceBuffer;
+
+const OPEN: Record<DeviceName, (threads: number) => Promise<Device>> = {
+  cpu: async (threads) => (await import('@custos/cpu')).CPU.open(threads ? { threads } : {}),
+  cuda: async () => (await import('@custos/cuda')).CUDA.open(),
+  opencl: async () => (await import('@custos/opencl')).OpenCL.open(),
+  wgpu: async () => (await import('@custos/wgpu')).WGPU.open(),
+};
+
+const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
+  copy: (x) => x.clone(),
+  'tiny-add': (a, b) => a.add(b),
+  axpy: (x, y) => x.mul(2).add(y),
+  chain: (x, y) => x.mul(y).add(0.5).tanh().mul(x.mul(x).neg().exp()).add(y.abs().sqrt()),
+  sum: (x) => x.sum(),
+  'sum-columns': (x) => x.sum(0),
+  transpose: (x) => x.T.contiguous(),
+  softmax: (x) => x.softmax(),
+  heat: (u) => {
+    const centre = u.slice([1, -1], [1, -1]);
+    const [north, south] = [u.slice([0, -2], [1, -1]), u.slice([2], [1, -1])];
+    const [east, west] = [u.slice([1, -1], [2]), u.slice([1, -1], [0, -2])];
+    return centre.add(north.add(south).add(east).add(west).sub(centre.mul(4)).mul(0.1));
+  },
+  matmul: (a, b) => a.matmul(b),
+  'mlp-step': (x, w1, b1, w2, b2, labels) => {
+    const weights = [w1, b1, w2, b2];
+    const { value, grads } = valueAndGrad(() => {
+      const logits = x.matmul(w1).add(b1).relu().matmul(w2).add(b2);
+      return logits.logSoftmax().mul(labels.oneHot(b2.size)).sum(1).mean().neg();
+    }, weights);
+    weights.forEach((weight, i) => weight.assign(weight.sub(grads[i]!.mul(MLP_RATE))));
+    return value;
+  },
+  search: (table, query) => table.matmul(query).div(query.mul(query).sum().sqrt()).topK(SEARCH_COUNT).indices,
+  sort: (x) => x.sort(),
+};
+
+const chainByMap: Formula = (...inputs) =>
+  map(inputs, (x, y) => x.mul(y).add(0.5).tanh().mul(x.mul(x).neg().exp()).add(y.abs().sqrt()));
+
+/** An input longer than the file is repeated on the device, which is far quicker than to upload it all. */
+function upload(device: Device, input: Input, dtype: Task['dtype']): Buffer {
+  const size = sizeOf(input.shape);
+  const period = device.from(readInput(NUMBERS, input, Math.min(size, PERIOD))).cast(dtype);
+  const whole = device.empty([size], { dtype });
+  for (let start = 0; start < size; start += PERIOD) {
+    whole.slice([start, start + PERIOD]).assign(period.slice([0, size - start]));
+  }
+  return whole.reshape(input.shape) as Buffer;
+}
+
+function inputsOf(device: Device, { workload, inputs, dtype }: Task): Buffer[] {
+  if (workload === 'upload') return [];
+  const buffers = inputs.map((input) => upload(device, input, dtype));
+  const first = buffers[0]!;
+  if (workload === 'search') first.assign(first.div(first.mul(first).sum(1, { keepDims: true }).sqrt()));
+  if (workload !== 'mlp-step') return buffers;
+  const labels = Int32Array.from({ length: first.shape[0]! }, (_, row) => row % buffers.at(-1)!.size);
+  return [...buffers, device.from(labels) as DeviceBuffer as Buffer];
+}
+
+function formulaOf(device: Device, { workload, style, inputs }: Task): Formula {
+  if (workload !== 'upload') return style === 'map' ? chainByMap : FORMULAS[workload];
+  const data = readInput(NUMBERS, inputs[0]!);
+  return () => device.from(data);
+}
+
+async function load(device: Device, task: Task): Promise<Loaded> {
+  const inputs = device.scope(() => inputsOf(device, task));
+  const formula = formulaOf(device, task);
+  const compiled = task.style === 'compiled' ? device.compile(formula) : undefined;
+  const call = compiled ?? formula;
+  await device.sync();
+  device.trim();
+
+  return {
+    run(calls) {
+      device.scope(() => {
+        for (const _ of device.range(calls)) call(...inputs);
+      });
+      return device.sync();
+    },
+    probe: (places) =>
+      device.scope(() => {
+        const flat = call(...inputs).reshape([-1]);
+        return Promise.all(places.map(async (place) => Number(await flat.slice(place).item())));
+      }),
+    unload() {
+      // The pool keeps what the loops used, so what is reserved now is their peak.
+      const { reservedBytes } = device.stats();
+      compiled?.dispose();
+      for (const input of inputs) input.dispose();
+      device.trim();
+      return reservedBytes;
+    },
+  };
+}
+
+await serve(async () => {
+  const name = process.argv[2] as DeviceName;
+  let [device, threads] = [await OPEN[name](0), 0];
+  const manifest = readFileSync(new URL(`../../node_modules/@custos/${name}/package.json`, import.meta.url), 'utf8');
+  return {
+    device: device.info.name + (device.info.engine ? ` (${device.info.engine} engine)` : ''),
+    version: (JSON.parse(manifest) as { version: string }).version,
+    async load(task) {
+      if (task.threads !== threads) {
+        device.dispose();
+        [device, threads] = [await OPEN[name](task.threads), task.threads];
+      }
+      return load(device, task);
+    },
+  };
+});

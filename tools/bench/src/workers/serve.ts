@@ -1,0 +1,61 @@
+/** The loop of a JavaScript worker. */
+import { createInterface } from 'node:readline';
+import { REPLY_PREFIX, type Replies, type Request, type Task } from '../protocol.js';
+import { messageOf } from '../results.js';
+
+export const NUMBERS = process.env['BENCH_NUMBERS']!;
+
+/** A task with its inputs in place. */
+export interface Loaded {
+  /** Makes that many calls, and waits for them to end. */
+  run(calls: number): Promise<void>;
+  /** Makes one call, and reads those places of its result. */
+  probe(places: readonly number[]): Promise<number[]>;
+  /** Frees the task's memory, and gives the most that it held. */
+  unload(): number | null;
+}
+
+export type Library = Replies['hello'] & { load(task: Task): Promise<Loaded> };
+
+async function secondsOf(work: () => Promise<void>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+export async function serve(open: () => Promise<Library>): Promise<never> {
+  let library: Library | undefined;
+  let loaded: Loaded | undefined;
+
+  function unload(): number | null {
+    const last = loaded;
+    loaded = undefined;
+    return last?.unload() ?? null;
+  }
+
+  async function answer(request: Request): Promise<Replies[Request['op']]> {
+    library ??= await open();
+    switch (request.op) {
+      case 'hello':
+        return { device: library.device, version: library.version };
+      case 'load': {
+        unload();
+        loaded = await library.load(request.task);
+        const firstCallSeconds = await secondsOf(() => loaded!.run(1));
+        return { firstCallSeconds, values: (await loaded.probe(request.task.probes)).map(String) };
+      }
+      case 'sample':
+        // An untimed call wakes the device and its threads after the other contenders' turns.
+        if (request.calls > 1) await loaded!.run(1);
+        return { seconds: await secondsOf(() => loaded!.run(request.calls)) };
+      case 'unload':
+        return { peakBytes: unload() };
+    }
+  }
+
+  for await (const line of createInterface(process.stdin)) {
+    const reply = await answer(JSON.parse(line) as Request).catch((error: unknown) => ({ error: messageOf(error) }));
+    process.stdout.write(`\n${REPLY_PREFIX}${JSON.stringify(reply)}\n`);
+  }
+  process.exit(0);
+}
