@@ -11,6 +11,7 @@ import { memoryCases } from './memory.js';
 import { orderingCases } from './ordering.js';
 import { ownKernelCases } from './own-kernels.js';
 import { programCases } from './programs.js';
+import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
 
 /** From the simplest to the most involved, so that the first failure is the one to look at. */
@@ -23,6 +24,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   orderingCases,
   matmulCases,
   indexingCases,
+  randomCases,
   memoryCases,
   gradientCases,
   compilingCases,
