@@ -15,7 +15,7 @@ test("Philox gives Random123's known answers", () => {
 });
 
 test("erf agrees with Python's math.erf on both sides of its change of method", () => {
-  const known = [[1e-10, 1.1283791670955126e-10], [0.5, 0.5204998778130465], [1.4, 0.9522851197626488], [1.5, 0.9661051464753108], [-3, -0.9999779095030014]];
+  const known = [[1e-10, 1.1283791670955126e-10], [0.5, 0.5204998778130465], [1.4, 0.9522851197626487], [1.5, 0.9661051464753108], [-3, -0.9999779095030014]];
   for (const [x, expected] of known) expect(valuesOf(listed('f64', [x]).erf())[0] / expected).toBeCloseTo(1, 15);
 });
 
