@@ -1,11 +1,11 @@
 /** Runs one program on the oracle and on the device, and compares the results. */
 import * as core from '@custos/core';
-import type { Device, DeviceBuffer } from '@custos/core';
+import type { Device, DeviceBuffer, DType, TypedArray } from '@custos/core';
 import { Mismatch, same, show } from './assert.js';
 import type { Context } from './context.js';
 import { bitsOf, formatOf, isBig, isFloat, type Value } from './oracle/dtypes.js';
 import { Reference, type Operand } from './oracle/reference.js';
-import type { Shape, Table } from './oracle/table.js';
+import { sizeOf, type Shape, type Table } from './oracle/table.js';
 
 /** What a program is given: the oracle's buffers or the device's, whose methods are the same. */
 export type Tensor = Reference;
@@ -23,7 +23,7 @@ export const asTensor = (buffer: DeviceBuffer): Tensor => buffer as unknown as T
 
 export function where(condition: Tensor, yes: Operand, no: Operand): Tensor {
   if (condition instanceof Reference) return Reference.where(condition, yes, no);
-  return asTensor(core.where(condition, yes as number, no as number));
+  return asTensor(core.where(asBuffer(condition), yes as number, no as number));
 }
 
 export function concat(parts: readonly Tensor[], axis: number): Tensor {
@@ -43,27 +43,39 @@ export function map(inputs: readonly Tensor[], expression: (...elements: Tensor[
   return asTensor(core.map(inputs.map(asBuffer), expression as never));
 }
 
+const WORD_ARRAYS: Partial<Record<DType, new (values: Float64Array) => TypedArray>> = { f32: Float32Array, i32: Int32Array };
+
 export function upload(device: Device, { dtype, shape, table: { values } }: Reference): DeviceBuffer {
-  if (!isBig(dtype)) return device.from(values as Float64Array, { shape, dtype });
-  return device.from((dtype === 'i64' ? BigInt64Array : BigUint64Array).from(values as bigint[]), { shape });
+  if (isBig(dtype)) return device.from((dtype === 'i64' ? BigInt64Array : BigUint64Array).from(values as bigint[]), { shape });
+  return device.from(new (WORD_ARRAYS[dtype] ?? Float64Array)(values as Float64Array), { shape, dtype });
 }
 
 /** Leaves wrong values in the blocks that results like these will be given, where a missing store then shows. */
 export function soil(device: Device, results: readonly Pick<Table, 'dtype' | 'shape'>[]): void {
   device.scope(() => {
     for (const { dtype, shape } of results) {
-      const block = device.empty(shape, { dtype });
-      block.write(isBig(dtype) ? new BigInt64Array(block.size).fill(77n) : new Uint8Array(block.size).fill(77));
+      const words = Math.ceil((sizeOf(shape) * bitsOf(dtype)) / 32);
+      device.from(new Int32Array(words).fill(0x4d4d4d4d));
     }
   });
 }
 
-function isClose(actual: Value, expected: Value, error: number, greatest: number): boolean {
+function isClose(actual: number, expected: number, error: number, greatest: number): boolean {
   if (actual === expected || error === Infinity) return true;
   if (Number.isNaN(expected)) return Number.isNaN(actual);
-  if (typeof actual === 'bigint' || typeof expected === 'bigint') return false;
   const overflowed = Math.abs(actual) === Infinity && Math.sign(actual) * expected + error > greatest;
   return overflowed || Math.abs(actual - expected) <= error;
+}
+
+function wrongPlaces(values: ArrayLike<Value>, { dtype, values: expected, errors }: Table): number[] {
+  if (isBig(dtype)) return Array.from(errors.keys()).filter((i) => values[i] !== expected[i]);
+  const actual = new Float64Array(values as ArrayLike<number>);
+  const greatest = isFloat(dtype) ? formatOf(dtype).greatest : Infinity;
+  const wrong: number[] = [];
+  for (let i = 0; i < actual.length; i++) {
+    if (!isClose(actual[i]!, expected[i] as number, errors[i]!, greatest)) wrong.push(i);
+  }
+  return wrong;
 }
 
 export interface Reading {
@@ -81,11 +93,7 @@ export function differences(actual: Reading, expected: Table, inputs: readonly T
   const [got, wanted] = [actual, expected].map(({ dtype, shape }) => dtype + show(shape));
   if (got !== wanted) return [`got ${got}, expected ${wanted}`];
   same(actual.values.length, expected.values.length, 'the number of values read');
-  const greatest = isFloat(expected.dtype) ? formatOf(expected.dtype).greatest : Infinity;
-  const wrong: number[] = [];
-  for (let i = 0; i < actual.values.length; i++) {
-    if (!isClose(actual.values[i]!, expected.values[i]!, expected.errors[i]!, greatest)) wrong.push(i);
-  }
+  const wrong = wrongPlaces(actual.values, expected);
   if (wrong.length === 0) return [];
   const quoted = inputs.filter((input) => show(input.shape) === show(expected.shape));
   const examples = wrong.slice(0, 4).map((i) => {
