@@ -27,7 +27,9 @@ export function where(condition: Tensor, yes: Operand, no: Operand): Tensor {
 }
 
 export function concat(parts: readonly Tensor[], axis: number): Tensor {
-  return parts[0] instanceof Reference ? Reference.concat(parts, axis) : asTensor(core.concat(parts.map(asBuffer), axis));
+  return parts[0] instanceof Reference
+    ? Reference.concat(parts, axis)
+    : asTensor(core.concat(parts.map(asBuffer), axis));
 }
 
 export function stack(parts: readonly Tensor[], axis: number): Tensor {
@@ -43,10 +45,14 @@ export function map(inputs: readonly Tensor[], expression: (...elements: Tensor[
   return asTensor(core.map(inputs.map(asBuffer), expression as never));
 }
 
-const WORD_ARRAYS: Partial<Record<DType, new (values: Float64Array) => TypedArray>> = { f32: Float32Array, i32: Int32Array };
+const WORD_ARRAYS: Partial<Record<DType, new (values: Float64Array) => TypedArray>> = {
+  f32: Float32Array,
+  i32: Int32Array,
+};
 
 export function upload(device: Device, { dtype, shape, table: { values } }: Reference): DeviceBuffer {
-  if (isBig(dtype)) return device.from((dtype === 'i64' ? BigInt64Array : BigUint64Array).from(values as bigint[]), { shape });
+  if (isBig(dtype))
+    return device.from((dtype === 'i64' ? BigInt64Array : BigUint64Array).from(values as bigint[]), { shape });
   return device.from(new (WORD_ARRAYS[dtype] ?? Float64Array)(values as Float64Array), { shape, dtype });
 }
 
@@ -153,7 +159,9 @@ export async function agree(
       });
       same(readings.length, tables.length, 'the number of results');
       readings.forEach((reading, i) => {
-        problems.push(...differences(reading, tables[i]!, quoted).map((text) => `${mode}, ${expected[i]![0]}: ${text}`));
+        problems.push(
+          ...differences(reading, tables[i]!, quoted).map((text) => `${mode}, ${expected[i]![0]}: ${text}`),
+        );
       });
     } finally {
       compiled?.dispose();

@@ -32,7 +32,8 @@ async function loadDeviceClass(specifier: string, name: string | undefined): Pro
   const names = Object.keys(exported).filter((key) => typeof exported[key]?.open === 'function');
   const chosen = name ?? names[0];
   if (chosen === undefined) throw new Error(`${specifier} exports nothing with an open method`);
-  if (!names.includes(chosen)) throw new Error(`--export: ${specifier} has no device ${chosen}; it has ${names.join(', ')}`);
+  if (!names.includes(chosen))
+    throw new Error(`--export: ${specifier} has no device ${chosen}; it has ${names.join(', ')}`);
   return exported[chosen] as DeviceClass;
 }
 

@@ -39,7 +39,8 @@ export class Context {
 
   needBytes(bytes: number): void {
     const { maxBufferBytes } = this.device.info;
-    if (bytes > maxBufferBytes) throw new MissingCapability(`the device's buffers hold ${maxBufferBytes} bytes at most`);
+    if (bytes > maxBufferBytes)
+      throw new MissingCapability(`the device's buffers hold ${maxBufferBytes} bytes at most`);
   }
 
   close(): void {

@@ -55,7 +55,25 @@ export function spanning(dtype: DType, shape: Shape, seed = 1): Reference {
 }
 
 /** Where functions turn, saturate or overflow, in some dtype. */
-const TURNING_POINTS = [1e-30, 1e-7, 1e-3, 0.4999999, 0.5, 1, 1.5, Math.PI / 2, 2, 2.5, 3, Math.PI, 6, 20, 88.5, 90, 710];
+const TURNING_POINTS = [
+  1e-30,
+  1e-7,
+  1e-3,
+  0.4999999,
+  0.5,
+  1,
+  1.5,
+  Math.PI / 2,
+  2,
+  2.5,
+  3,
+  Math.PI,
+  6,
+  20,
+  88.5,
+  90,
+  710,
+];
 const WIDTHS = [1000, 65504, 2 ** 23 + 1, 2 ** 31, 2 ** 32, 2 ** 63, 2 ** 64];
 
 export function specialValues(dtype: DType): Value[] {

@@ -21,7 +21,13 @@ export interface Settings {
 }
 
 const LEAST_ACCURACY = 97;
-const CACHE_VARIABLES = ['CUSTOS_CACHE_DIR', 'TORCHINDUCTOR_CACHE_DIR', 'TRITON_CACHE_DIR', 'CUPY_CACHE_DIR', 'CUDA_CACHE_PATH'];
+const CACHE_VARIABLES = [
+  'CUSTOS_CACHE_DIR',
+  'TORCHINDUCTOR_CACHE_DIR',
+  'TRITON_CACHE_DIR',
+  'CUPY_CACHE_DIR',
+  'CUDA_CACHE_PATH',
+];
 /** Thread pools spin for a while after their work, which would slow the next contender on the same cores. */
 const SPIN_DOWN_MS = 40;
 
@@ -156,7 +162,9 @@ export class Bench {
     else if (isFirstCall(row)) await this.#firstCalls(row, attempts);
     else {
       for (const attempt of attempts) {
-        await attempt.step(() => (row.suite === 'training' ? this.#training(attempt) : this.#processStart(row, attempt)));
+        await attempt.step(() =>
+          row.suite === 'training' ? this.#training(attempt) : this.#processStart(row, attempt),
+        );
       }
     }
     return attempts.map(({ entry }) => entry);
@@ -164,7 +172,9 @@ export class Bench {
 
   async #batches(row: Row, attempts: readonly Attempt[]): Promise<void> {
     const workers = new Map(attempts.map((attempt) => [attempt, this.#worker(attempt.contender, row)]));
-    const inTurn = async (action: (attempt: Attempt, perCall: () => Promise<number>) => Promise<void>): Promise<void> => {
+    const inTurn = async (
+      action: (attempt: Attempt, perCall: () => Promise<number>) => Promise<void>,
+    ): Promise<void> => {
       for (const [attempt, worker] of workers) {
         const perCall = async (): Promise<number> => {
           return (await worker.ask({ op: 'sample', calls: attempt.calls })).seconds / attempt.calls;
@@ -173,7 +183,9 @@ export class Bench {
         await attempt.step(async () => void (await action(attempt, perCall)));
       }
     };
-    await Promise.all([...workers].map(([attempt, worker]) => attempt.step(async () => void (await this.#load(worker, row)))));
+    await Promise.all(
+      [...workers].map(([attempt, worker]) => attempt.step(async () => void (await this.#load(worker, row)))),
+    );
     // Finding the batch's length is the warm-up too.
     await inTurn(async (attempt, perCall) => {
       for (let round = 0; round < 6; round++) {
@@ -198,7 +210,9 @@ export class Bench {
   async #firstCalls(row: Row, attempts: readonly Attempt[]): Promise<void> {
     const warmUp: Row = { ...row, task: { ...row.task, workload: 'axpy' } };
     await Promise.all(
-      attempts.map((attempt) => attempt.step(async () => void (await this.#load(this.#worker(attempt.contender, row), warmUp)))),
+      attempts.map((attempt) =>
+        attempt.step(async () => void (await this.#load(this.#worker(attempt.contender, row), warmUp))),
+      ),
     );
     for (const attempt of attempts) {
       await attempt.step(async () => {
@@ -220,8 +234,14 @@ export class Bench {
   async #training({ contender, samples }: Attempt): Promise<Partial<Entry>> {
     const [program, ...args] = contender.trainer!;
     const { folder: cwd, timeoutSeconds } = this.settings;
-    const { stdout } = await promisify(execFile)(program!, args, { cwd, env: this.#env(contender), timeout: 1000 * timeoutSeconds });
-    const [seconds, accuracy] = [/training: ([\d.]+) seconds/, /test accuracy: ([\d.]+)%/].map((line) => Number(line.exec(stdout)?.[1]));
+    const { stdout } = await promisify(execFile)(program!, args, {
+      cwd,
+      env: this.#env(contender),
+      timeout: 1000 * timeoutSeconds,
+    });
+    const [seconds, accuracy] = [/training: ([\d.]+) seconds/, /test accuracy: ([\d.]+)%/].map((line) =>
+      Number(line.exec(stdout)?.[1]),
+    );
     if (!(seconds! > 0 && accuracy! >= LEAST_ACCURACY)) throw new Error(`wrong result: ${stdout.slice(-200)}`);
     samples.push(seconds!);
     return { note: `${accuracy}% right` };

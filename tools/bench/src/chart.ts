@@ -44,7 +44,12 @@ function drawRow(comparison: Comparison, y: number): string[] {
 
 export function chart(results: Results): string {
   const parts = [
-    text(16, 24, 'Speed of custos as a multiple of its peers’ (to the right of 1× is faster)', 'font-size="15" font-weight="bold"'),
+    text(
+      16,
+      24,
+      'Speed of custos as a multiple of its peers’ (to the right of 1× is faster)',
+      'font-size="15" font-weight="bold"',
+    ),
     ...SERIES.flatMap(({ colour, label }, i) => [bar(16 + 250 * i, 38, 18, colour), text(40 + 250 * i, 47, label)]),
   ];
   let y = 56;
@@ -55,7 +60,9 @@ export function chart(results: Results): string {
     y += 52;
     for (const tick of TICKS) {
       const x = PARITY_X + DOUBLING * tick;
-      parts.push(`<path d="M${x} ${y - 4}v${comparisons.length * ROW_HEIGHT + 4}" stroke="${tick ? '#e4e4e4' : '#555'}"/>`);
+      parts.push(
+        `<path d="M${x} ${y - 4}v${comparisons.length * ROW_HEIGHT + 4}" stroke="${tick ? '#e4e4e4' : '#555'}"/>`,
+      );
       parts.push(text(x, y - 9, tick < 0 ? `1/${2 ** -tick}` : `${2 ** tick}×`, 'font-size="10" text-anchor="middle"'));
     }
     parts.push(...comparisons.flatMap((comparison, i) => drawRow(comparison, y + i * ROW_HEIGHT)));

@@ -47,7 +47,10 @@ export function compare(row: RowResult, results: Results): Comparison[] {
       return {
         ...peers,
         goal: isTimed(base) && limit ? { base, limit, met: ours.seconds <= limit * base.seconds } : undefined,
-        copies: row.memoryBound && isTimed(copy) ? (ours.seconds / copy.seconds) * (inputBytes(copyRow!) / inputBytes(row)) : undefined,
+        copies:
+          row.memoryBound && isTimed(copy)
+            ? (ours.seconds / copy.seconds) * (inputBytes(copyRow!) / inputBytes(row))
+            : undefined,
       };
     });
 }

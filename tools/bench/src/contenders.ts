@@ -51,9 +51,13 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
     kind: 'js',
     machine,
     command,
-    runs: ({ suite, task }) => task.dtype === 'f32' && task.workload !== 'copy' && (suite === 'main' || (suite === 'startup' && machine === 'cpu')),
+    runs: ({ suite, task }) =>
+      task.dtype === 'f32' &&
+      task.workload !== 'copy' &&
+      (suite === 'main' || (suite === 'startup' && machine === 'cpu')),
   });
-  const compiles = ({ suite, task }: Row): boolean => task.style !== 'eager' && suite !== 'threads' && suite !== 'training';
+  const compiles = ({ suite, task }: Row): boolean =>
+    task.style !== 'eager' && suite !== 'threads' && suite !== 'training';
   const arrays = ({ suite, task }: Row): boolean => suite !== 'training' && suite !== 'eager' && task.threads === 0;
   const torch = (machine: Machine): Contender[] => [
     {

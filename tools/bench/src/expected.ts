@@ -26,14 +26,22 @@ function valuesOf({ shape, at }: Source): Float64Array {
   return values;
 }
 
-const pointwise = (formula: (x: number, y: number) => number) => (x: Source, y: Source = x): Expectation => ({
-  size: sizeOf(x.shape),
-  at: (place) => formula(x.at(place), y.at(place)),
-});
+const pointwise =
+  (formula: (x: number, y: number) => number) =>
+  (x: Source, y: Source = x): Expectation => ({
+    size: sizeOf(x.shape),
+    at: (place) => formula(x.at(place), y.at(place)),
+  });
 
 /** The loss of the second step, which rests on every gradient of the first. */
 function secondLoss(...sources: Source[]): number {
-  const [x, w1, b1, w2, b2] = sources.map(valuesOf) as [Float64Array, Float64Array, Float64Array, Float64Array, Float64Array];
+  const [x, w1, b1, w2, b2] = sources.map(valuesOf) as [
+    Float64Array,
+    Float64Array,
+    Float64Array,
+    Float64Array,
+    Float64Array,
+  ];
   const [batch, width] = sources[0]!.shape as [number, number];
   const [hidden, classes] = sources[3]!.shape as [number, number];
   const step = (): number => {
@@ -149,7 +157,9 @@ export function checkFor({ workload, dtype, inputs }: Omit<Task, 'probes'>, numb
   return {
     probes,
     problemWith(values) {
-      const wrong = expected.findIndex((value, i) => !(Math.abs(Number(values[i]) - value) <= TOLERANCE[dtype] * scale));
+      const wrong = expected.findIndex(
+        (value, i) => !(Math.abs(Number(values[i]) - value) <= TOLERANCE[dtype] * scale),
+      );
       return wrong < 0 ? undefined : `wrong result: ${values[wrong]} at ${probes[wrong]}, expected ${expected[wrong]}`;
     },
   };

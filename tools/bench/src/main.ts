@@ -32,21 +32,21 @@ Rows go to standard error as they come. The exit status is 1 when custos failed 
 const text = { type: 'string' } as const;
 const flag = { type: 'boolean' } as const;
 const OPTIONS = {
-      device: { ...text, default: 'cpu' },
-      suite: { ...text, default: 'main' },
-      only: text,
-      peers: text,
-      python: { ...text, default: 'python3' },
-      samples: { ...text, default: '7' },
-      timeout: { ...text, default: '180' },
-      json: flag,
-      save: text,
-      from: text,
-      markdown: text,
-      chart: text,
-      list: flag,
-      help: flag,
-    } as const;
+  device: { ...text, default: 'cpu' },
+  suite: { ...text, default: 'main' },
+  only: text,
+  peers: text,
+  python: { ...text, default: 'python3' },
+  samples: { ...text, default: '7' },
+  timeout: { ...text, default: '180' },
+  json: flag,
+  save: text,
+  from: text,
+  markdown: text,
+  chart: text,
+  list: flag,
+  help: flag,
+} as const;
 type Options = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
 
 function choose<Name extends string>(option: string, list: string, known: readonly Name[]): Name[] {
@@ -66,7 +66,11 @@ function selectRows({ device, suite, only }: Options): Row[] {
   const suites = suite === 'all' ? SUITES : choose('suite', suite, SUITES);
   const rows = [...machines].flatMap(rowsFor).filter((row) => suites.includes(row.suite));
   if (only === undefined) return rows;
-  const names = choose('only', only, rows.flatMap(({ name, task }) => [task.workload, name]));
+  const names = choose(
+    'only',
+    only,
+    rows.flatMap(({ name, task }) => [task.workload, name]),
+  );
   return rows.filter(({ name, task }) => names.includes(name) || names.includes(task.workload));
 }
 
@@ -76,7 +80,10 @@ async function measure(options: Options): Promise<Results> {
   const peers = peersFor(devices, options.python);
   const known = peers.map(({ name }) => name);
   const wanted = options.peers === undefined ? known : choose('peers', options.peers, ['none', ...known]);
-  const limits = { samples: positive('samples', options.samples), timeoutSeconds: positive('timeout', options.timeout) };
+  const limits = {
+    samples: positive('samples', options.samples),
+    timeoutSeconds: positive('timeout', options.timeout),
+  };
 
   const folder = mkdtempSync(join(tmpdir(), 'custos-bench-'));
   const bench = new Bench(rows, { ...limits, folder, coldCaches: rows.some(({ suite }) => suite === 'startup') });
@@ -86,7 +93,10 @@ async function measure(options: Options): Promise<Results> {
   });
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 
-  const contenders = await bench.start([...devices.map(custosOn), ...peers.filter(({ name }) => wanted.includes(name))]);
+  const contenders = await bench.start([
+    ...devices.map(custosOn),
+    ...peers.filter(({ name }) => wanted.includes(name)),
+  ]);
   const host = `${cpus()[0]?.model}, ${availableParallelism()} cores, Node ${process.versions.node}`;
   const results: Results = { date: new Date().toISOString().slice(0, 10), host, contenders, rows: [] };
   console.error([host, ...contenders.map(describePresence)].join('\n'));
@@ -123,7 +133,13 @@ function merged(paths: readonly string[]): Results {
 
 async function main(options: Options): Promise<number> {
   if (options.help || options.list) {
-    console.log(options.help ? HELP : selectRows(options).map(({ name, machine }) => `${name} (${machine})`).join('\n'));
+    console.log(
+      options.help
+        ? HELP
+        : selectRows(options)
+            .map(({ name, machine }) => `${name} (${machine})`)
+            .join('\n'),
+    );
     return 0;
   }
   const results = options.from === undefined ? await measure(options) : merged(options.from.split(','));
@@ -131,7 +147,9 @@ async function main(options: Options): Promise<number> {
   if (options.markdown) writeFileSync(options.markdown, markdown(results));
   if (options.chart) writeFileSync(options.chart, chart(results));
   const absent = results.contenders.some(({ name, missing }) => name.startsWith('custos') && missing !== undefined);
-  const failed = results.rows.some(({ entries }) => entries.some(({ kind, error }) => kind === 'custos' && error !== undefined));
+  const failed = results.rows.some(({ entries }) =>
+    entries.some(({ kind, error }) => kind === 'custos' && error !== undefined),
+  );
   return absent || failed ? 1 : 0;
 }
 

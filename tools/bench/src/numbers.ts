@@ -19,10 +19,14 @@ export function writeNumbers(path: string): Float32Array {
 }
 
 /** The first `length` values of an input. */
-export function readInput(path: string, { shape, offset, scale }: Input, length = sizeOf(shape)): Float32Array<ArrayBuffer> {
+export function readInput(
+  path: string,
+  { shape, offset, scale }: Input,
+  length = sizeOf(shape),
+): Float32Array<ArrayBuffer> {
   const values = new Float32Array(length);
   const file = openSync(path, 'r');
-  for (let done = 0; done < length; ) {
+  for (let done = 0; done < length;) {
     const start = (offset + done) % PERIOD;
     const count = Math.min(length - done, PERIOD - start);
     readSync(file, values, 4 * done, 4 * count, 4 * start);

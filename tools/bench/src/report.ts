@@ -4,7 +4,8 @@ import type { Entry, Presence, Results, RowResult } from './results.js';
 
 const oneLine = (text: string): string => text.replace(/\s+/g, ' ').replaceAll('|', '\\|');
 const megabytes = ({ peakBytes }: Entry): string => (peakBytes ? `${formatNumber(peakBytes / 2 ** 20)} MiB` : '');
-const ratio = (a: Entry, b: Entry | undefined): string => (isTimed(a) && isTimed(b) ? formatNumber(a.seconds / b.seconds) : '');
+const ratio = (a: Entry, b: Entry | undefined): string =>
+  isTimed(a) && isTimed(b) ? formatNumber(a.seconds / b.seconds) : '';
 const time = (entry: Entry): string => (isTimed(entry) ? formatSeconds(entry.seconds) : 'failed');
 const named = (entry: Entry | undefined): string => (entry ? `${time(entry)}, ${entry.contender}` : '');
 
@@ -15,7 +16,9 @@ function verdict({ goal, ours, native }: Comparison): string {
 }
 
 export function describePresence({ name, machine, device, version, missing }: Presence): string {
-  return missing === undefined ? `${name} ${version}: ${device}` : `${name} (${machine}) is missing: ${oneLine(missing)}`;
+  return missing === undefined
+    ? `${name} ${version}: ${device}`
+    : `${name} (${machine}) is missing: ${oneLine(missing)}`;
 }
 
 /** One row as it comes, with every contender. */
@@ -69,10 +72,16 @@ export function markdown(results: Results): string {
     const columns = Object.entries(COLUMNS).filter(([, cell]) => comparisons.some(cell));
     const cells = comparisons.map((comparison) => columns.map(([, cell]) => cell(comparison)));
     const device = results.contenders.find(({ name }) => name === contender)?.device;
-    return [`### ${contender}: ${device}`, markdownTable([columns.map(([title]) => title), ...cells]), summary(comparisons)];
+    return [
+      `### ${contender}: ${device}`,
+      markdownTable([columns.map(([title]) => title), ...cells]),
+      summary(comparisons),
+    ];
   });
   const failures = results.rows.flatMap(({ name, machine, entries }) =>
-    entries.flatMap(({ contender, error }) => (error === undefined ? [] : `${contender} failed on ${name} (${machine}): ${oneLine(error)}`)),
+    entries.flatMap(({ contender, error }) =>
+      error === undefined ? [] : `${contender} failed on ${name} (${machine}): ${oneLine(error)}`,
+    ),
   );
   const notes = [`${results.date}; ${results.host}`, ...results.contenders.map(describePresence), ...failures];
   return `${[...tables, notes.map((note) => `- ${note}`).join('\n')].filter(Boolean).join('\n\n')}\n`;

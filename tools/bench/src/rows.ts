@@ -4,7 +4,17 @@ import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
 
 export type Machine = 'cpu' | 'gpu';
 
-export const SUITES = ['main', 'eager', 'awkward', 'dtypes', 'extra', 'large', 'threads', 'startup', 'training'] as const;
+export const SUITES = [
+  'main',
+  'eager',
+  'awkward',
+  'dtypes',
+  'extra',
+  'large',
+  'threads',
+  'startup',
+  'training',
+] as const;
 export type Suite = (typeof SUITES)[number];
 
 export interface Row {
@@ -34,8 +44,21 @@ const MAIN: Partial<Record<Workload, Partial<Record<Machine, [Shape, number?]>>>
   upload: { gpu: [[2 ** 26], 0.5] },
 };
 
-export const MEMORY_BOUND: readonly Workload[] = ['axpy', 'chain', 'sum', 'sum-columns', 'transpose', 'softmax', 'heat'];
-const AWKWARD_SHAPES = [[1000, 1000], [1023, 1023], [4097, 4097], [1_000_003, 7]];
+export const MEMORY_BOUND: readonly Workload[] = [
+  'axpy',
+  'chain',
+  'sum',
+  'sum-columns',
+  'transpose',
+  'softmax',
+  'heat',
+];
+const AWKWARD_SHAPES = [
+  [1000, 1000],
+  [1023, 1023],
+  [4097, 4097],
+  [1_000_003, 7],
+];
 
 function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
   const width = shape.at(-1)!;
@@ -85,7 +108,9 @@ export function rowsFor(machine: Machine): Row[] {
     machine === 'gpu'
       ? [row('main', 'matmul', { label: 'f16', dtype: 'f16', target: 1.03 })]
       : [
-          ...computing.map((workload) => row('large', workload, { label: '×10', shape: tenfold(workload, main(workload)[0]) })),
+          ...computing.map((workload) =>
+            row('large', workload, { label: '×10', shape: tenfold(workload, main(workload)[0]) }),
+          ),
           ...(['axpy', 'chain', 'sum', 'softmax', 'matmul'] as const).flatMap((workload) =>
             threadCounts.map((threads) => row('threads', workload, { label: `on ${threads} of the threads`, threads })),
           ),

@@ -14,7 +14,8 @@ const wrapped = (replace) => async (options) => {
 };
 
 const rewriting = (change) => (real) => ({ compile: (kernel) => real.compile({ ...kernel, ...change(kernel) }) });
-const rewritingNodes = (change) => rewriting(({ nodes }) => (nodes ? { nodes: nodes.map((node) => ({ ...node, ...change(node) })) } : {}));
+const rewritingNodes = (change) =>
+  rewriting(({ nodes }) => (nodes ? { nodes: nodes.map((node) => ({ ...node, ...change(node) })) } : {}));
 
 /** Changes the `f32` values on their way to the host. */
 const reading = (change) => (real) => ({
@@ -22,7 +23,10 @@ const reading = (change) => (real) => ({
 });
 
 const FAULTS = {
-  'truncates where it should round': ['every unary function of f32', rewritingNodes(({ op }) => (op === 'round' ? { op: 'trunc' } : {}))],
+  'truncates where it should round': [
+    'every unary function of f32',
+    rewritingNodes(({ op }) => (op === 'round' ? { op: 'trunc' } : {})),
+  ],
   'gives results 6 ulp off': ['circular functions', reading((x) => (Math.abs(x) < 1 ? x * (1 + 6 * 2 ** -23) : x))],
   'loses NaN': ['NaN and infinities in rows of 5', reading((x) => (Number.isNaN(x) ? 0 : x))],
   'drops the tail of a vector': [
@@ -39,8 +43,14 @@ const FAULTS = {
   ],
   'sorts the wrong way': ['the top of 100', rewriting(({ kind }) => (kind === 'sort' ? { descending: false } : {}))],
   'takes the wrong word of Philox': ['uniform f32', rewritingNodes(({ op }) => (op === 'philox' ? { word: 3 } : {}))],
-  'has a wrong derivative of sin': ['gradients: every unary', rewritingNodes(({ op }) => (op === 'cos' ? { op: 'sin' } : {}))],
-  'subtracts where it should add': ['random programs: views', rewritingNodes(({ op }) => (op === 'add' ? { op: 'sub' } : {}))],
+  'has a wrong derivative of sin': [
+    'gradients: every unary',
+    rewritingNodes(({ op }) => (op === 'cos' ? { op: 'sin' } : {})),
+  ],
+  'subtracts where it should add': [
+    'random programs: views',
+    rewritingNodes(({ op }) => (op === 'add' ? { op: 'sub' } : {})),
+  ],
   'replays with the numbers of the first call': [
     'bound anew',
     (real) => ({
@@ -71,7 +81,13 @@ const FAULTS = {
 };
 
 test.each(Object.entries(FAULTS))('a backend that %s fails', async (_, [filter, fault]) => {
-  const [right, wrong] = [await runConformance(wrapped(() => ({})), { filter }), await runConformance(wrapped(fault), { filter })];
+  const [right, wrong] = [
+    await runConformance(
+      wrapped(() => ({})),
+      { filter },
+    ),
+    await runConformance(wrapped(fault), { filter }),
+  ];
   expect(right).toMatchObject({ failed: 0, skipped: 0 });
   expect(wrong.results.find(({ status }) => status === 'failed')?.message).toMatch(/got .*, expected /);
 });

@@ -32,22 +32,40 @@ const replays = [
     }
   }),
   test('a loop feeds each result to the next call, and compiles once', async ({ device }) => {
-    const shift = device.from([[0, 1, 0], [0, 0, 1], [1, 0, 0]]);
+    const shift = device.from([
+      [0, 1, 0],
+      [0, 0, 1],
+      [1, 0, 0],
+    ]);
     using step = device.compile((u: DeviceBuffer, i: Scalar) => u.matmul(shift).add(i));
-    let u: DeviceBuffer = device.from([[1, 2, 3], [4, 5, 6]]);
+    let u: DeviceBuffer = device.from([
+      [1, 2, 3],
+      [4, 5, 6],
+    ]);
     let warm = 0;
     for (const i of device.range(100)) {
       u = step(u, i);
       if (i === 0) warm = device.stats().compiles;
     }
-    await holds(u, [3, 1, 2, 6, 4, 5].map((value) => value + 4950));
+    await holds(
+      u,
+      [3, 1, 2, 6, 4, 5].map((value) => value + 4950),
+    );
     same(device.stats().compiles, warm, 'compiles');
   }),
   test('a number serves as a slice index, aligned or not', async ({ device }) => {
     const table = whole('f32', [9, 5]);
     const rows = upload(device, table);
     using pick = device.compile((i: Scalar) => rows.slice(i).add(i.mul(2)).cumsum());
-    for (const i of [0, 1, 8, 2, -1, 4]) await matches(pick(i), table.slice(i).add(2 * i).cumsum(), `row ${i}`);
+    for (const i of [0, 1, 8, 2, -1, 4])
+      await matches(
+        pick(i),
+        table
+          .slice(i)
+          .add(2 * i)
+          .cumsum(),
+        `row ${i}`,
+      );
     await refuses(CustosError, () => pick(9).read());
   }),
   test('arguments at another alignment give the same values', async ({ device }) => {
@@ -55,7 +73,14 @@ const replays = [
     const x = upload(device, values);
     using twice = device.compile((part: DeviceBuffer) => part.add(part).cumsum());
     for (const start of [0, 1, 4, 2, 3, 0]) {
-      await matches(twice(x.slice([start, start + 64])), values.slice([start, start + 64]).mul(2).cumsum(), `from ${start}`);
+      await matches(
+        twice(x.slice([start, start + 64])),
+        values
+          .slice([start, start + 64])
+          .mul(2)
+          .cumsum(),
+        `from ${start}`,
+      );
     }
   }),
   test('a function that writes one argument and reads another, when they overlap', async ({ device }) => {

@@ -24,10 +24,10 @@ async function sweep(context: Context, dtype: DType, program: Program, count: nu
   const inputs = testVectors(dtype, context.thorough ? 4 * count : count).slice(0, program.length);
   // A device with small buffers gets the vectors in pieces.
   const piece = Math.floor(context.device.info.maxBufferBytes / 8);
-    for (let start = 0; start < inputs[0]!.size; start += piece) {
-      const pieces = inputs.map((input) => input.slice([start, start + piece]));
-      await agree(context, pieces, program, { modes: fusedUnlessThorough(context) });
-    }
+  for (let start = 0; start < inputs[0]!.size; start += piece) {
+    const pieces = inputs.map((input) => input.slice([start, start + piece]));
+    await agree(context, pieces, program, { modes: fusedUnlessThorough(context) });
+  }
 }
 
 function everyFunction(dtype: DType, thorough: boolean): Case[] {

@@ -1,5 +1,18 @@
 import { customGrad, CustosError, valueAndGrad, vjp, type DeviceBuffer, type DType } from '@custos/core';
-import { agree, asBuffer, asTensor, BOTH, concat, fusedUnlessThorough, map, stack, where, type Mode, type Program, type Tensor } from '../agree.js';
+import {
+  agree,
+  asBuffer,
+  asTensor,
+  BOTH,
+  concat,
+  fusedUnlessThorough,
+  map,
+  stack,
+  where,
+  type Mode,
+  type Program,
+  type Tensor,
+} from '../agree.js';
 import { holds, refuses } from '../assert.js';
 import type { Case, Context } from '../context.js';
 import { listed, uniform, whole } from '../data.js';
@@ -19,7 +32,14 @@ const byTape: PullBack = (formula, variables, cotangent) =>
   vjp(() => asBuffer(formula(...variables)), variables.map(asBuffer), asBuffer(cotangent)).grads.map(asTensor);
 
 const byDifferences: PullBack = (formula, variables, cotangent) =>
-  finiteDifferences((...moved) => formula(...moved).mul(cotangent).sum(), variables, TOLERANCE[cotangent.dtype]!);
+  finiteDifferences(
+    (...moved) =>
+      formula(...moved)
+        .mul(cotangent)
+        .sum(),
+    variables,
+    TOLERANCE[cotangent.dtype]!,
+  );
 
 /**
  * Pulls a random cotangent back through each formula, and compares with finite differences on the oracle. The float
@@ -35,14 +55,16 @@ export function gradientsAgree(
   const { dtype } = inputs[0]!;
   const named = Object.entries(formulas).map(([name, formula]) => ({ name, formula, like: formula(...inputs) }));
 
-  const pulledBackBy = (pullBack: PullBack): Program => (weights, ...given) =>
-    Object.fromEntries(
-      named.flatMap(({ name, formula, like }) => {
-        const cotangent = weights.slice([0, like.size]).reshape(like.shape);
-        const bound: Formula = (...variables) => formula(...variables, ...given.slice(count));
-        return pullBack(bound, given.slice(0, count), cotangent).map((grad, i) => [`${name}, gradient ${i}`, grad]);
-      }),
-    );
+  const pulledBackBy =
+    (pullBack: PullBack): Program =>
+    (weights, ...given) =>
+      Object.fromEntries(
+        named.flatMap(({ name, formula, like }) => {
+          const cotangent = weights.slice([0, like.size]).reshape(like.shape);
+          const bound: Formula = (...variables) => formula(...variables, ...given.slice(count));
+          return pullBack(bound, given.slice(0, count), cotangent).map((grad, i) => [`${name}, gradient ${i}`, grad]);
+        }),
+      );
   const weights = uniform(dtype, [Math.max(...named.map(({ like }) => like.size))], 99, 0.5, 1.5);
   return agree(context, [weights, ...inputs], pulledBackBy(byTape), { modes, oracle: pulledBackBy(byDifferences) });
 }
@@ -51,7 +73,10 @@ function checked(name: string, inputs: () => Reference[], formulas: Readonly<Rec
   return test(name, (context) => gradientsAgree(context, inputs(), formulas, fusedUnlessThorough(context)));
 }
 
-const floats = (...shapes: Shape[]) => () => shapes.map((shape, i) => uniform('f32', shape, i + 1));
+const floats =
+  (...shapes: Shape[]) =>
+  () =>
+    shapes.map((shape, i) => uniform('f32', shape, i + 1));
 
 /** The functions that are not real below zero. */
 const POSITIVE: readonly string[] = ['sqrt', 'rsqrt', 'log'];
@@ -107,7 +132,10 @@ const rules = [
     const earlier = x.flip(0);
     await refuses(CustosError, () => valueAndGrad(() => earlier.sum(), [x]));
     await refuses(CustosError, () => valueAndGrad(() => x.add(x), [x]));
-    for (const [target, source] of [[other, x], [x, other]] as const) {
+    for (const [target, source] of [
+      [other, x],
+      [x, other],
+    ] as const) {
       const overwrite = (): DeviceBuffer => {
         target.assign(source);
         return target.sum();
@@ -143,7 +171,11 @@ export function gradientCases(thorough: boolean): Case[] {
       transposed: (x) => x.T.reshape([3, 8]),
       sliced: (x) => x.slice([1], [null, null, -2]),
       broadcast: (x) => x.slice(2).broadcastTo([2, 6]),
-      padded: (x) => x.pad([[1, 0], [0, 2]]),
+      padded: (x) =>
+        x.pad([
+          [1, 0],
+          [0, 2],
+        ]),
       rolled: (x) => x.roll(2, 1).tril(),
       joined: (x) => stack([concat(x.split(2, 1), 0).T, x.reshape([3, 8])], 0),
     }),
@@ -152,16 +184,25 @@ export function gradientCases(thorough: boolean): Case[] {
       sort: (x) => x.sort(),
       topK: (x) => x.topK(2).values,
     }),
-    checked('take and scatterAdd with repeated indices', () => [...floats([4, 3], [5, 3])(), listed('i32', [2, 0, 2, -1, 2])], {
-      take: (x, values, indices) => x.take(indices, 0).mul(values),
-      scatterAdd: (x, values, indices) => x.scatterAdd(indices, values, 0),
-    }),
+    checked(
+      'take and scatterAdd with repeated indices',
+      () => [...floats([4, 3], [5, 3])(), listed('i32', [2, 0, 2, -1, 2])],
+      {
+        take: (x, values, indices) => x.take(indices, 0).mul(values),
+        scatterAdd: (x, values, indices) => x.scatterAdd(indices, values, 0),
+      },
+    ),
     checked('matmul of batches and vectors', floats([2, 3, 4], [4, 5]), {
       batch: (a, b) => a.matmul(b),
       vector: (a, b) => a.slice(0, 1).matmul(b),
     }),
     test('a two-layer network with cross-entropy', (context) =>
-      gradientsAgree(context, [...floats([5, 4], [4], [4, 3], [6, 5])(), whole('i32', [6, 1], 5, 0, 2)], { network }, BOTH)),
+      gradientsAgree(
+        context,
+        [...floats([5, 4], [4], [4, 3], [6, 5])(), whole('i32', [6, 1], 5, 0, 2)],
+        { network },
+        BOTH,
+      )),
     rules,
   ]);
 }

@@ -7,7 +7,16 @@ import { group, test } from './define.js';
 const creation = [
   test('from infers dtype and shape', async ({ device }) => {
     const made = [device.from([[1, 2, 3]]), device.from([true, false]), device.from(Int32Array.of(7)), device.from(5)];
-    same(made.map(({ dtype, shape }) => [dtype, shape]), [['f32', [1, 3]], ['bool', [2]], ['i32', [1]], ['f32', []]], 'the types');
+    same(
+      made.map(({ dtype, shape }) => [dtype, shape]),
+      [
+        ['f32', [1, 3]],
+        ['bool', [2]],
+        ['i32', [1]],
+        ['f32', []],
+      ],
+      'the types',
+    );
     same(await made[0]!.toArray(), [[1, 2, 3]], 'toArray');
     same(await made[3]!.item(), 5, 'item');
   }),
@@ -22,7 +31,15 @@ const creation = [
   test('zeros, ones and full overwrite recycled memory', async ({ device }) => {
     device.scope(() => void [0, 1, 2].map(() => device.from([7, 7, 7])));
     const made = [device.zeros([3]), device.ones([3]), device.full([3], -2.5)];
-    same(await Promise.all(made.map((buffer) => buffer.read())), [[0, 0, 0], [1, 1, 1], [-2.5, -2.5, -2.5]], 'the values');
+    same(
+      await Promise.all(made.map((buffer) => buffer.read())),
+      [
+        [0, 0, 0],
+        [1, 1, 1],
+        [-2.5, -2.5, -2.5],
+      ],
+      'the values',
+    );
   }),
   test('arange, linspace and eye', async ({ device }) => {
     await holds(device.arange(2, 11, 3), [2, 5, 8]);
@@ -52,7 +69,15 @@ const transfers = [
     const third = x.read();
     x.dispose();
     device.from([5, 5, 5]);
-    same(await Promise.all([first, second, third]), [[1, 2, 3], [2, 4, 6], [7, 8, 9]], 'the three reads');
+    same(
+      await Promise.all([first, second, third]),
+      [
+        [1, 2, 3],
+        [2, 4, 6],
+        [7, 8, 9],
+      ],
+      'the three reads',
+    );
   }),
   test('writes and kernels take effect in order', async ({ device }) => {
     const x = device.empty([2]);
@@ -60,13 +85,23 @@ const transfers = [
       x.write(Float32Array.of(i, -i));
       return x.add(x);
     });
-    same(await Promise.all(sums.map((sum) => sum.read())), sums.map((_, i) => [2 * i, -2 * i]), 'the sums');
+    same(
+      await Promise.all(sums.map((sum) => sum.read())),
+      sums.map((_, i) => [2 * i, -2 * i]),
+      'the sums',
+    );
   }),
   test('reads and writes begin and end at any byte', async (context) => {
     context.needDTypes('u8');
     const expected = Uint8Array.from({ length: 23 }, (_, i) => i);
     const x = context.device.from(expected);
-    for (const [start, stop] of [[1, 2], [3, 9], [4, 7], [10, 12], [13, 23]] as const) {
+    for (const [start, stop] of [
+      [1, 2],
+      [3, 9],
+      [4, 7],
+      [10, 12],
+      [13, 23],
+    ] as const) {
       const data = new Uint8Array(stop - start).fill(100 + start);
       x.slice([start, stop]).write(data);
       expected.set(data, start);

@@ -30,7 +30,13 @@ function outOfRange(name: string, operation: (typeof BY_INDEX)[string]): Case {
 }
 
 export function indexingCases(thorough: boolean): Case[] {
-  const sums = ['f32', 'i32', 'f64', 'i64', ...(thorough ? (['u8', 'u32', 'u64', 'f16', 'bf16'] as const) : [])] as const;
+  const sums = [
+    'f32',
+    'i32',
+    'f64',
+    'i64',
+    ...(thorough ? (['u8', 'u32', 'u64', 'f16', 'bf16'] as const) : []),
+  ] as const;
   return group('indexing', [
     (thorough ? DTYPES : WIDTHS).map((dtype) =>
       agreement(
@@ -49,7 +55,11 @@ export function indexingCases(thorough: boolean): Case[] {
       (x, indices) => [x.take(indices.slice(0), 0), x.take(indices, 0), x.flip(0).T.take(indices.T.slice(1), 1)],
     ),
     (['u8', 'u32', 'i64'] as const).map((dtype) =>
-      agreement(`indices of ${dtype}`, () => [whole('f32', [30]), whole(dtype, [77], 2, -30, 29)], (x, i) => x.take(i, 0)),
+      agreement(
+        `indices of ${dtype}`,
+        () => [whole('f32', [30]), whole(dtype, [77], 2, -30, 29)],
+        (x, i) => x.take(i, 0),
+      ),
     ),
     agreement(
       'takeAlongAxis along each axis',
@@ -81,7 +91,11 @@ export function indexingCases(thorough: boolean): Case[] {
       () => [whole('f32', [2, 3]), whole('i32', [6000], 2, 0, 2), whole('f32', [2, 6000], 3)],
       (x, indices, values) => x.scatterAdd(indices, values, 1),
     ),
-    agreement('oneHot', () => [whole('i32', [6, 5], 1, 0, 9)], (labels) => labels.oneHot(10)),
+    agreement(
+      'oneHot',
+      () => [whole('i32', [6, 5], 1, 0, 9)],
+      (labels) => labels.oneHot(10),
+    ),
     Object.entries(BY_INDEX).map(([name, operation]) => outOfRange(name, operation)),
     test('an index that needs all 64 bits, or the top bit of u32, is out of range', async (context) => {
       const { device } = context;

@@ -36,9 +36,27 @@ const product = (a: DeviceBuffer, b: DeviceBuffer): DeviceBuffer => a.reshape([4
 export function knownCases(): Case[] {
   return group('known values', [
     gives('tanh saturates', 'f32', [[1000, -1000]], (x) => x.tanh(), [1, -1]),
-    gives('sigmoid and its gradient stay finite', 'f32', [[-90, 90]], (x) =>
-      x.sigmoid().add(gradient(() => x.sigmoid().sum(), x)).isFinite(), [1, 1]),
-    gives('powers of negative numbers and of zero', 'f32', [[-3, -4, 0], [2, 1.5, 0]], (x, y) => x.pow(y), [9, NaN, 1]),
+    gives(
+      'sigmoid and its gradient stay finite',
+      'f32',
+      [[-90, 90]],
+      (x) =>
+        x
+          .sigmoid()
+          .add(gradient(() => x.sigmoid().sum(), x))
+          .isFinite(),
+      [1, 1],
+    ),
+    gives(
+      'powers of negative numbers and of zero',
+      'f32',
+      [
+        [-3, -4, 0],
+        [2, 1.5, 0],
+      ],
+      (x, y) => x.pow(y),
+      [9, NaN, 1],
+    ),
     gives('three u16 values, six bytes', 'u16', [[0, 1, 2]], (x) => x, [0, 1, 2]),
     gives('max meets a NaN', 'f32', [[1, NaN]], (x) => x.max(), [NaN]),
     gives('argmax meets a NaN', 'f32', [[3, NaN, 1, 5]], (x) => x.argmax(), [1]),
@@ -51,20 +69,76 @@ export function knownCases(): Case[] {
     gives('halves round to even', 'f32', [[2.5, 3.5, -0.5, -1.5]], (x) => x.round(), [2, 4, 0, -2]),
     gives('the least i32 over -1', 'i32', [[MIN_I32], [-1]], (x, y) => x.floorDiv(y), [MIN_I32]),
     gives('a comparison with a number', 'f32', [[1, 2, 3]], (x) => x.eq(2), [0, 1, 0]),
-    gives('f32 ties round to even', 'f32', [[2 ** 24, 2 ** 24 + 2], [1, 1]], (x, y) => x.add(y), [2 ** 24, 2 ** 24 + 4]),
-    gives('f16 rounds after each step', 'f16', [[2048, 2050], [1, 1]], (x, y) => x.add(y).sub(x), [0, 2]),
-    gives('bf16 rounds after each step', 'bf16', [[256, 258], [1, 1]], (x, y) => x.add(y).sub(x), [0, 2]),
+    gives(
+      'f32 ties round to even',
+      'f32',
+      [
+        [2 ** 24, 2 ** 24 + 2],
+        [1, 1],
+      ],
+      (x, y) => x.add(y),
+      [2 ** 24, 2 ** 24 + 4],
+    ),
+    gives(
+      'f16 rounds after each step',
+      'f16',
+      [
+        [2048, 2050],
+        [1, 1],
+      ],
+      (x, y) => x.add(y).sub(x),
+      [0, 2],
+    ),
+    gives(
+      'bf16 rounds after each step',
+      'bf16',
+      [
+        [256, 258],
+        [1, 1],
+      ],
+      (x, y) => x.add(y).sub(x),
+      [0, 2],
+    ),
     gives('u8 wraps after each step', 'u8', [[200, 100]], (x) => x.add(x).shr(1), [72, 100]),
     gives('float additions are not regrouped', 'f32', [[1e8], [1]], (x, y) => x.add(y).sub(x), [0]),
-    gives('bitcast keeps the bits', 'f32', [[1, -0, -Infinity]], (x) => x.clone().bitcast('u32'), [0x3f800000, 0x80000000, 0xff800000]),
+    gives(
+      'bitcast keeps the bits',
+      'f32',
+      [[1, -0, -Infinity]],
+      (x) => x.clone().bitcast('u32'),
+      [0x3f800000, 0x80000000, 0xff800000],
+    ),
     gives('a matrix product', 'f32', [LEFT, RIGHT], product, [9, 12, 15, 19, 26, 33, 24, 33, 42, 26, 37, 48]),
-    gives('its left gradient', 'f32', [LEFT, RIGHT], (a, b) => gradient(() => product(a, b).sum(), a), [6, 15, 6, 15, 6, 15, 6, 15]),
-    gives('its right gradient', 'f32', [LEFT, RIGHT], (a, b) => gradient(() => product(a, b).sum(), b), [14, 14, 14, 16, 16, 16]),
+    gives(
+      'its left gradient',
+      'f32',
+      [LEFT, RIGHT],
+      (a, b) => gradient(() => product(a, b).sum(), a),
+      [6, 15, 6, 15, 6, 15, 6, 15],
+    ),
+    gives(
+      'its right gradient',
+      'f32',
+      [LEFT, RIGHT],
+      (a, b) => gradient(() => product(a, b).sum(), b),
+      [14, 14, 14, 16, 16, 16],
+    ),
     gives(
       'the gradient of a matrix shared by a batch',
       'f32',
-      [[1, 2, 3, 4, 5, 6, 7, 8], [9, 10, 11, 12]],
-      (a, b) => gradient(() => a.reshape([2, 2, 2]).matmul(b.reshape([2, 2])).sum(), b),
+      [
+        [1, 2, 3, 4, 5, 6, 7, 8],
+        [9, 10, 11, 12],
+      ],
+      (a, b) =>
+        gradient(
+          () =>
+            a
+              .reshape([2, 2, 2])
+              .matmul(b.reshape([2, 2]))
+              .sum(),
+          b,
+        ),
       [16, 16, 20, 20],
     ),
     gives('ties in max share the gradient', 'f32', [[3, 1, 3, 2]], (x) => gradient(() => x.max(), x), [0.5, 0, 0.5, 0]),

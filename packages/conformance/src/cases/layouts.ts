@@ -7,7 +7,9 @@ import type { Shape } from '../oracle/table.js';
 import { agreement, group, shapeName, WIDTHS } from './define.js';
 
 const LENGTHS = [1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 63, 65, 127, 128, 129, 255, 257, 1023, 1024, 1025, 4097];
-const pair = (dtype: DType, a: Shape, b = a) => () => [whole(dtype, a, 1, 0, 60), whole(dtype, b, 2, 0, 60)];
+const pair =
+  (dtype: DType, a: Shape, b = a) =>
+  () => [whole(dtype, a, 1, 0, 60), whole(dtype, b, 2, 0, 60)];
 
 function tails(dtype: DType): Case[] {
   return [
@@ -83,15 +85,29 @@ export function layoutCases(thorough: boolean): Case[] {
       .filter(([, [shape]]) => dtype === 'f32' || shape.every((length) => length < 500))
       .map(([name, [a, b, program]]) => agreement(`${dtype} with ${name}`, pair(dtype, a, b), program));
   return group('layouts', [
-    DTYPES.map((dtype) => agreement(`${dtype} comes back as it went in`, () => [spanning(dtype, [3]), spanning(dtype, [7, 11])], () => [])),
+    DTYPES.map((dtype) =>
+      agreement(
+        `${dtype} comes back as it went in`,
+        () => [spanning(dtype, [3]), spanning(dtype, [7, 11])],
+        () => [],
+      ),
+    ),
     ...dtypes.map(tails),
     ...(thorough ? WIDTHS : (['f32'] as const)).map(strided),
-    [[9, 11], [66, 130], [203, 1028]].map(stencil),
+    [
+      [9, 11],
+      [66, 130],
+      [203, 1028],
+    ].map(stencil),
     Object.entries(OVERLAPS).map(([name, write]) =>
-      agreement(`a buffer assigned from itself, ${name}`, () => [whole('f32', [90, 90], 1, 0, 999)], (x) => {
-        write(x);
-        return [];
-      }),
+      agreement(
+        `a buffer assigned from itself, ${name}`,
+        () => [whole('f32', [90, 90], 1, 0, 999)],
+        (x) => {
+          write(x);
+          return [];
+        },
+      ),
     ),
     agreement('slices of every form', matrix, (x) => [
       x.slice(2),
@@ -114,11 +130,19 @@ export function layoutCases(thorough: boolean): Case[] {
     agreement('writes through views reach the owner', matrix, (x) => {
       x.T.slice(2).fill(-1);
       x.reshape([6, 24]).slice([1, 3], [null, null, 5]).clear();
-      x.flip(1).slice([8], [0, 4]).copyFrom(x.slice([0, 2], [0, 8]).clone());
+      x.flip(1)
+        .slice([8], [0, 4])
+        .copyFrom(x.slice([0, 2], [0, 8]).clone());
       return [];
     }),
     agreement('pad, roll and tril', matrix, (x) => [
-      x.pad([[1, 2], [0, 3]], { value: -1 }),
+      x.pad(
+        [
+          [1, 2],
+          [0, 3],
+        ],
+        { value: -1 },
+      ),
       x.roll(5, 1),
       x.roll(-14, 0),
       x.tril(),

@@ -31,12 +31,24 @@ const LAYOUTS: Record<string, [Shape, Shape, Program]> = {
   'one matrix and a batch': [[6, 20], [4, 20, 7], (a, b) => a.matmul(b)],
   'batches broadcast both ways': [[3, 1, 4, 5], [2, 5, 6], (a, b) => a.matmul(b)],
   'over 65,535 small matrices': [[66_000, 2, 2], [66_000, 2, 2], (a, b) => a.matmul(b)],
-  'windows of larger matrices': [[40, 50], [50, 45], (a, b) => a.slice([1, 34], [3, 39]).matmul(b.slice([2, 38], [1, 41]))],
+  'windows of larger matrices': [
+    [40, 50],
+    [50, 45],
+    (a, b) => a.slice([1, 34], [3, 39]).matmul(b.slice([2, 38], [1, 41])),
+  ],
   'reversed and stepped views': [[12, 20], [10, 9], (a, b) => a.slice(null, [null, null, 2]).matmul(b.flip(0))],
   'a broadcast row': [[8], [8, 5], (a, b) => a.broadcastTo([6, 8]).matmul(b)],
   'one buffer on both sides': [[30, 21], [], (a) => [a.matmul(a.T), a.T.matmul(a)]],
   'no inner length, into recycled memory': [[4, 0], [0, 4], (a, b) => a.matmul(b)],
-  'a bias and a ReLU after it': [[33, 40], [41, 24], (a, b) => a.matmul(b.slice([1])).add(b.slice(0)).relu()],
+  'a bias and a ReLU after it': [
+    [33, 40],
+    [41, 24],
+    (a, b) =>
+      a
+        .matmul(b.slice([1]))
+        .add(b.slice(0))
+        .relu(),
+  ],
   'a result assigned to its own operand': [[40, 40], [40, 40], (a, b) => a.assign(a.matmul(b)).clone()],
 };
 
@@ -76,7 +88,11 @@ export function matmulCases(thorough: boolean): Case[] {
       ),
     ),
     (['i32', 'u8', 'i64'] as const).map((dtype) =>
-      agreement(`${dtype} wraps`, () => [spanning(dtype, [5, 9], 1), spanning(dtype, [9, 4], 2)], (a, b) => a.matmul(b)),
+      agreement(
+        `${dtype} wraps`,
+        () => [spanning(dtype, [5, 9], 1), spanning(dtype, [9, 4], 2)],
+        (a, b) => a.matmul(b),
+      ),
     ),
     agreement(
       'NaN and infinity reach only their own rows and columns',

@@ -1,5 +1,12 @@
 /** Lifetimes, the cache and the memory limit. Each case counts on a device of its own. */
-import { CustosError, OutOfMemoryError, StaleBufferError, valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
+import {
+  CustosError,
+  OutOfMemoryError,
+  StaleBufferError,
+  valueAndGrad,
+  type Device,
+  type DeviceBuffer,
+} from '@custos/core';
 import { check, holds, refuses, same } from '../assert.js';
 import { MissingCapability, type Case, type Context } from '../context.js';
 import { group, test } from './define.js';
@@ -72,7 +79,11 @@ const lifetimes = [
   }),
   alone('concurrent scoped reads each get their own values', async (device) => {
     const tasks = Array.from({ length: 300 }, (_, i) => device.scope(() => doubled(device, i, 3).item()));
-    same(await Promise.all(tasks), tasks.map((_, i) => 8 * i), 'the results');
+    same(
+      await Promise.all(tasks),
+      tasks.map((_, i) => 8 * i),
+      'the results',
+    );
   }),
   alone('a view dies with its memory, and its own end spares the owner', async (device) => {
     const owner = device.from([1, 2, 3]);

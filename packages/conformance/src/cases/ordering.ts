@@ -13,17 +13,35 @@ export function orderingCases(thorough: boolean): Case[] {
   const scanDTypes = thorough ? DTYPES : (['bool', 'u32', 'f16', 'i64', 'f64'] as const);
   return [
     ...group('cumsum', [
-      SHAPES.map((shape) => agreement(`along ${shapeName(shape)}`, () => [whole('f32', shape)], (x) => x.cumsum())),
+      SHAPES.map((shape) =>
+        agreement(
+          `along ${shapeName(shape)}`,
+          () => [whole('f32', shape)],
+          (x) => x.cumsum(),
+        ),
+      ),
       agreement(
         'down columns, along a middle axis and through views',
         () => [whole('f32', [6, 300, 7])],
         (x) => [x.cumsum(0), x.cumsum(1), x.flip(1).cumsum(1), x.slice(null, [1, null, 2]).cumsum()],
       ),
       scanDTypes.map((dtype) =>
-        agreement(`of ${dtype}`, () => [(isFloat(dtype) ? uniform : spanning)(dtype, [3, 200])], (x) => x.cumsum()),
+        agreement(
+          `of ${dtype}`,
+          () => [(isFloat(dtype) ? uniform : spanning)(dtype, [3, 200])],
+          (x) => x.cumsum(),
+        ),
       ),
-      agreement('accuracy along a long row', () => [generated('f32', [500_000], () => 0.1)], (x) => x.cumsum()),
-      agreement('accuracy down long columns', () => [generated('f32', [50_000, 4], () => 0.1)], (x) => x.cumsum(0)),
+      agreement(
+        'accuracy along a long row',
+        () => [generated('f32', [500_000], () => 0.1)],
+        (x) => x.cumsum(),
+      ),
+      agreement(
+        'accuracy down long columns',
+        () => [generated('f32', [50_000, 4], () => 0.1)],
+        (x) => x.cumsum(0),
+      ),
       agreement(
         'an infinity or NaN spoils only what follows it',
         () => [listed('f32', [1, 2, Infinity, 3, 4, 1, 2, 3, NaN, 4], [2, 5])],
@@ -34,7 +52,15 @@ export function orderingCases(thorough: boolean): Case[] {
       SHAPES.map((shape) =>
         agreement(
           `values, stable places and the top of ${shapeName(shape)}`,
-          () => [whole('f32', shape.map((length) => Math.min(length, 100_003)), 1, -300, 300)],
+          () => [
+            whole(
+              'f32',
+              shape.map((length) => Math.min(length, 100_003)),
+              1,
+              -300,
+              300,
+            ),
+          ],
           (x) => ({ sort: x.sort(), argsort: x.argsort(), ...x.topK(Math.min(10, x.shape.at(-1)!)) }),
         ),
       ),

@@ -1,4 +1,12 @@
-import { CompileError, customGrad, CustosError, valueAndGrad, type Device, type DeviceBuffer, type Scalar } from '@custos/core';
+import {
+  CompileError,
+  customGrad,
+  CustosError,
+  valueAndGrad,
+  type Device,
+  type DeviceBuffer,
+  type Scalar,
+} from '@custos/core';
 import { holds, refuses, same } from '../assert.js';
 import { MissingCapability, type Case } from '../context.js';
 import { group, test } from './define.js';
@@ -15,7 +23,11 @@ function own(name: string, run: (device: Device, sources: KernelSources) => Prom
 /** `y += scale × x`, or with the other name `y -= scale × x`. */
 function axpy(device: Device, x: DeviceBuffer, y: DeviceBuffer, scale: number | Scalar, name = 'add_scaled'): void {
   const kernel = device.kernel(KERNEL_SOURCES[device.info.kernelLanguage!].axpy, { name });
-  kernel.launch([x, y, { f32: scale }, { i32: x.size }], { grid: [Math.ceil(x.size / 64)], block: [64], readOnly: [0] });
+  kernel.launch([x, y, { f32: scale }, { i32: x.size }], {
+    grid: [Math.ceil(x.size / 64)],
+    block: [64],
+    readOnly: [0],
+  });
 }
 
 const counting = (length: number): Float32Array => Float32Array.from({ length }, (_, i) => i);
@@ -26,7 +38,10 @@ export function ownKernelCases(): Case[] {
       const x = device.from(counting(1000));
       const y = x.add(x);
       axpy(device, x, y, 3);
-      await holds(y.add(x), counting(1000).map((value) => 6 * value));
+      await holds(
+        y.add(x),
+        counting(1000).map((value) => 6 * value),
+      );
     }),
     own('offsets are honoured', async (device) => {
       const [x, y] = [device.from(counting(200)), device.from(new Float32Array(8))];
@@ -46,12 +61,21 @@ export function ownKernelCases(): Case[] {
     own('the grid counts blocks, in three dimensions', async (device, { places }) => {
       const out = device.from(new Uint32Array(6 * 4 * 4));
       device.kernel(places, { name: 'places' }).launch([out, { u32: 4e9 }], { grid: [3, 2, 2], block: [2, 2, 2] });
-      await holds(out, Uint32Array.from({ length: 96 }, (_, i) => 4e9 + (i % 6) + 10 * (Math.floor(i / 6) % 4) + 100 * Math.floor(i / 24)));
+      await holds(
+        out,
+        Uint32Array.from(
+          { length: 96 },
+          (_, i) => 4e9 + (i % 6) + 10 * (Math.floor(i / 6) % 4) + 100 * Math.floor(i / 24),
+        ),
+      );
     }),
     own('threads of a block share memory', async (device, { reverse }) => {
       const x = device.from(counting(128));
       device.kernel(reverse, { name: 'reverse_blocks' }).launch([x], { grid: [2], block: [64] });
-      await holds(x, counting(128).map((i) => i ^ 63));
+      await holds(
+        x,
+        counting(128).map((i) => i ^ 63),
+      );
     }),
     own('a source that does not compile gives the log', async (device, { axpy: source }) => {
       const x = device.from([1, 2]);

@@ -20,7 +20,10 @@ function fitted(a: Tensor, b: Tensor): [Tensor, Tensor] {
   return [a.slice([0, common(0)], [0, common(1)]), b.slice([-common(0)], [-common(1)])];
 }
 
-const between = (combine: (a: Tensor, b: Tensor) => Tensor): Step => (a, b) => combine(...fitted(a, b));
+const between =
+  (combine: (a: Tensor, b: Tensor) => Tensor): Step =>
+  (a, b) =>
+    combine(...fitted(a, b));
 
 const VIEWS: Record<string, Step> = {
   transpose: (a) => a.T,
@@ -33,7 +36,11 @@ const LINEAR: Record<string, Step> = {
   add: between((a, b) => a.add(b)),
   sub: between((a, b) => a.sub(b)),
   reshape: (a) => a.reshape([a.shape[1]!, -1]).clone(),
-  concat: (a, b) => concat(fitted(a, b).map((part) => part.slice(null, [0, 1])), 0),
+  concat: (a, b) =>
+    concat(
+      fitted(a, b).map((part) => part.slice(null, [0, 1])),
+      0,
+    ),
 };
 
 /** Whole numbers stay whole and small, so every result is exact. */
@@ -90,7 +97,10 @@ interface Script {
 function scripts(steps: Record<string, Step>, longest: number): fc.Arbitrary<Script> {
   const length = fc.integer({ min: 1, max: longest });
   const step = fc.tuple(fc.constantFrom(...Object.keys(steps)), fc.nat(2), fc.nat(7), fc.nat(63));
-  return fc.record({ shape: fc.tuple(length, length), steps: fc.array(step, { minLength: 1, maxLength: 10, size: 'max' }) });
+  return fc.record({
+    shape: fc.tuple(length, length),
+    steps: fc.array(step, { minLength: 1, maxLength: 10, size: 'max' }),
+  });
 }
 
 /** All the values: the inputs, then one for each step. */
@@ -101,7 +111,12 @@ function play(table: Record<string, Step>, { steps }: Script, inputs: Tensor[]):
   return values;
 }
 
-async function holdsFor(arbitrary: fc.Arbitrary<Script>, seed: number, numRuns: number, run: (script: Script) => Promise<void>): Promise<void> {
+async function holdsFor(
+  arbitrary: fc.Arbitrary<Script>,
+  seed: number,
+  numRuns: number,
+  run: (script: Script) => Promise<void>,
+): Promise<void> {
   const outcome = await fc.check(fc.asyncProperty(arbitrary, run), { seed, numRuns, unbiased: true });
   if (outcome.failed) {
     throw new Mismatch(`${JSON.stringify(outcome.counterexample?.[0])}\n${String(outcome.errorInstance)}`);
@@ -113,9 +128,17 @@ function exactPrograms(context: Context, dtype: DType, seed: number, runs: numbe
   return holdsFor(scripts(EXACT, 20), seed, runs, (script) => {
     const inputs = [1, 2].map((i) => whole(dtype, script.shape, i));
     // The third argument is the first again, under another view.
-    return agree(context, inputs, (x, y, alias) => play(EXACT, script, [alias, y, x]).slice(3).filter((_, i, all) => (all.length - i) % 3 === 1), {
-      argumentsOf: (x, y) => [x, y, script.steps.length % 2 ? x : x.flip(0)],
-    });
+    return agree(
+      context,
+      inputs,
+      (x, y, alias) =>
+        play(EXACT, script, [alias, y, x])
+          .slice(3)
+          .filter((_, i, all) => (all.length - i) % 3 === 1),
+      {
+        argumentsOf: (x, y) => [x, y, script.steps.length % 2 ? x : x.flip(0)],
+      },
+    );
   });
 }
 
@@ -132,7 +155,8 @@ export function programCases(thorough: boolean): Case[] {
   const runs = thorough ? 20 : 8;
   return group('random programs', [
     dtypes.map((dtype, seed) =>
-      test(`views, writes and aliases in ${dtype}, seed ${seed}`, (context) => exactPrograms(context, dtype, seed, runs)),
+      test(`views, writes and aliases in ${dtype}, seed ${seed}`, (context) =>
+        exactPrograms(context, dtype, seed, runs)),
     ),
     (thorough ? [0, 1, 2, 3] : [0]).map((seed) =>
       test(`gradients, seed ${seed}`, (context) => smoothPrograms(context, seed, runs)),

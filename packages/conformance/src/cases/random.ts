@@ -44,11 +44,17 @@ export function randomCases(): Case[] {
     test('two draws in one compiled call are those of two eager calls', async ({ device }) => {
       const rng = device.rng(Number(SEED));
       using pair = device.compile(() => [rng.uniform(SHAPE), rng.uniform(SHAPE)]);
-      for (const [i, drawn] of [...pair(), ...pair()].entries()) await matches(drawn, uniformDraw('f32', BigInt(i)), `draw ${i}`);
+      for (const [i, drawn] of [...pair(), ...pair()].entries())
+        await matches(drawn, uniformDraw('f32', BigInt(i)), `draw ${i}`);
     }),
     test('integers have the bits of Philox, over small and full ranges', async ({ device }) => {
       const rng = device.rng(Number(SEED));
-      const ranges = [[0, 10], [-3, -2], [-5, 2 ** 31], [-(2 ** 31), 2 ** 31]] as const;
+      const ranges = [
+        [0, 10],
+        [-3, -2],
+        [-5, 2 ** 31],
+        [-(2 ** 31), 2 ** 31],
+      ] as const;
       for (const [i, [low, high]] of ranges.entries()) {
         await matches(rng.integers(low, high, SHAPE), integerDraw(low, high, BigInt(i)), `from ${low} to ${high}`);
       }
@@ -62,7 +68,11 @@ export function randomCases(): Case[] {
     }),
     test('normal has the moments of the standard normal distribution', async ({ device }) => {
       const values = await device.rng(3).normal([10_000]).read();
-      const moments = [[1, 0, 0.04], [2, 1, 0.06], [4, 3, 0.4]] as const;
+      const moments = [
+        [1, 0, 0.04],
+        [2, 1, 0.06],
+        [4, 3, 0.4],
+      ] as const;
       for (const [power, expected, fourDeviations] of moments) {
         const moment = values.reduce((sum, value) => sum + value ** power, 0) / values.length;
         check(Math.abs(moment - expected) < fourDeviations, `moment ${power} is near ${expected}; it is ${moment}`);
@@ -71,7 +81,11 @@ export function randomCases(): Case[] {
     test('permutation holds each place once, out of order', async ({ device }) => {
       for (const length of [100, 5000]) {
         const order = await device.rng(4).permutation(length).read();
-        same(order.toSorted(), order.map((_, i) => i), 'the sorted places');
+        same(
+          order.toSorted(),
+          order.map((_, i) => i),
+          'the sorted places',
+        );
         check(order.filter((place, i) => place === i).length < 10, 'few places stay where they were');
       }
     }),

@@ -10,11 +10,32 @@ import { agreement, byName, FLOATS, fused, group, shapeName } from './define.js'
 /** Whole vectors; short, middling and long rows, few and many; columns; and axes that do not merge. */
 const GEOMETRIES: readonly (readonly [Shape, Axes])[] = [
   ...[1, 2, 33, 1000, 4097, 65_537, 1_048_580].map((length) => [[length], undefined] as const),
-  ...[[70_001, 2], [1001, 10], [129, 32], [65, 100], [33, 1024], [7, 4097], [3, 100_003]].map((shape) => [shape, 1] as const),
-  ...[[2, 70_001], [10, 1001], [128, 256], [257, 1023], [4097, 36], [100_003, 3]].map((shape) => [shape, 0] as const),
+  ...[
+    [70_001, 2],
+    [1001, 10],
+    [129, 32],
+    [65, 100],
+    [33, 1024],
+    [7, 4097],
+    [3, 100_003],
+  ].map((shape) => [shape, 1] as const),
+  ...[
+    [2, 70_001],
+    [10, 1001],
+    [128, 256],
+    [257, 1023],
+    [4097, 36],
+    [100_003, 3],
+  ].map((shape) => [shape, 0] as const),
   [[5, 300, 17], 1],
-  [[40, 9, 64], [0, 2]],
-  [[3, 4, 5, 6, 7], [1, 3]],
+  [
+    [40, 9, 64],
+    [0, 2],
+  ],
+  [
+    [3, 4, 5, 6, 7],
+    [1, 3],
+  ],
 ];
 
 const geometryName = (shape: Shape, axes: Axes): string =>
@@ -43,7 +64,11 @@ function everyReduction(dtype: DType): Case {
     if (!isFloat(dtype) && dtype !== 'bool') x.slice(2).assign(x.slice(2).or(1));
     return x;
   };
-  return fused(`every reduction of ${dtype}`, () => [input()], (x) => byName(names, (name) => x[name](1)));
+  return fused(
+    `every reduction of ${dtype}`,
+    () => [input()],
+    (x) => byName(names, (name) => x[name](1)),
+  );
 }
 
 /** Rows that hold one NaN or infinity: first, last, or anywhere between. */
@@ -63,7 +88,17 @@ function layerNorm(x: Tensor, gain: Tensor): Tensor {
   return centred.mul(centred.mul(centred).mean(-1, { keepDims: true }).add(1e-5).rsqrt()).mul(gain);
 }
 
-const ROW_SHAPES = [[1001, 2], [128, 10], [67, 33], [9, 256], [5, 1000], [4, 4096], [3, 4097], [2, 20_000], [2, 100_000]];
+const ROW_SHAPES = [
+  [1001, 2],
+  [128, 10],
+  [67, 33],
+  [9, 256],
+  [5, 1000],
+  [4, 4096],
+  [3, 4097],
+  [2, 20_000],
+  [2, 100_000],
+];
 
 function accuracy(dtype: DType, shape: Shape, axes: Axes): Case {
   // Adding one value again and again rounds the same way each time, so a running sum drifts far.
@@ -75,7 +110,9 @@ export function reductionCases(thorough: boolean): Case[] {
   const few = GEOMETRIES.filter(([shape]) => ['65537', '65,100', '257,1023'].includes(String(shape)));
   return group('reductions', [
     geometries('f32', GEOMETRIES),
-    ...(thorough ? (['u8', 'i32', 'i64', 'f16', 'f64'] as const) : (['u8'] as const)).map((dtype) => geometries(dtype, few)),
+    ...(thorough ? (['u8', 'i32', 'i64', 'f16', 'f64'] as const) : (['u8'] as const)).map((dtype) =>
+      geometries(dtype, few),
+    ),
     DTYPES.map(everyReduction),
     agreement(
       'sums of reversed, stepped, transposed and broadcast views',
@@ -94,11 +131,17 @@ export function reductionCases(thorough: boolean): Case[] {
       (x) => [x.T.argmax(), x.flip(1).argmax(1), x.flip(0).argmax(0)],
     ),
     [5, 3000, 70_000].map((length) =>
-      fused(`NaN and infinities in rows of ${length}`, () => [poisoned(length)], (x) =>
-        byName(['sum', 'max', 'min', 'argmax', 'argmin'], (name) => x[name](1))),
+      fused(
+        `NaN and infinities in rows of ${length}`,
+        () => [poisoned(length)],
+        (x) => byName(['sum', 'max', 'min', 'argmax', 'argmin'], (name) => x[name](1)),
+      ),
     ),
-    fused('NaN and infinities in columns', () => [poisoned(3000).T], (x) =>
-      byName(['sum', 'max', 'min', 'argmax', 'argmin'], (name) => x[name](0))),
+    fused(
+      'NaN and infinities in columns',
+      () => [poisoned(3000).T],
+      (x) => byName(['sum', 'max', 'min', 'argmax', 'argmin'], (name) => x[name](0)),
+    ),
     accuracy('f32', [2_000_003], undefined),
     accuracy('f32', [300_000, 4], 0),
     accuracy('f32', [16_384, 64], 0),
@@ -117,24 +160,36 @@ export function reductionCases(thorough: boolean): Case[] {
       (x) => ({ variance: x.variance(1), std: x.std(0) }),
     ),
     ROW_SHAPES.flatMap((shape) => [
-      agreement(`softmax of ${shapeName(shape)}`, () => [uniform('f32', shape, 1, -8, 8)], (x) => x.softmax()),
+      agreement(
+        `softmax of ${shapeName(shape)}`,
+        () => [uniform('f32', shape, 1, -8, 8)],
+        (x) => x.softmax(),
+      ),
       fused(
         `layer normalisation of ${shapeName(shape)}`,
         () => [uniform('f32', shape, 1, -1, 3), uniform('f32', shape.slice(1), 2)],
         layerNorm,
       ),
     ]),
-    agreement('softmax down columns', () => [uniform('f32', [300, 70], 1, -8, 8)], (x) => x.softmax(0)),
+    agreement(
+      'softmax down columns',
+      () => [uniform('f32', [300, 70], 1, -8, 8)],
+      (x) => x.softmax(0),
+    ),
     agreement(
       'softmax and its kin on huge and masked scores',
       () => [listed('f32', [1000, 999, -1000, 0, -Infinity, 1, -2000, -2001, -2002], [3, 3])],
       (x) => ({ softmax: x.softmax(), logSoftmax: x.logSoftmax(), logSumExp: x.logSumExp(1) }),
     ),
     FLOATS.slice(1).map((dtype) =>
-      fused(`softmax and variance of ${dtype}`, () => [uniform(dtype, [5, 301], 1, -3, 3)], (x) => ({
-        softmax: x.softmax(),
-        variance: x.variance(1),
-      })),
+      fused(
+        `softmax and variance of ${dtype}`,
+        () => [uniform(dtype, [5, 301], 1, -3, 3)],
+        (x) => ({
+          softmax: x.softmax(),
+          variance: x.variance(1),
+        }),
+      ),
     ),
   ]);
 }

@@ -81,7 +81,9 @@ export class Reference extends ElementwiseMethods {
   }
 
   #rearranged(axis: number, change: (offsets: number[]) => number[]): Reference {
-    return this.#view(axisOffsets(this.shape).map((offsets, i) => (i === this.#axis(axis) ? change(offsets) : offsets)));
+    return this.#view(
+      axisOffsets(this.shape).map((offsets, i) => (i === this.#axis(axis) ? change(offsets) : offsets)),
+    );
   }
 
   #moved(from: number, to: number): Reference {

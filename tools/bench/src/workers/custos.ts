@@ -9,12 +9,13 @@ import { NUMBERS, serve, type Loaded } from './serve.js';
 type Buffer = DeviceBuffer<'f32'>;
 type Formula = (...inputs: Buffer[]) => DeviceBuffer;
 
-const OPEN: Record<DeviceName, (threads: number) => Promise<Device>> = {
-  cpu: async (threads) => (await import('@custos/cpu')).CPU.open(threads ? { threads } : {}),
-  cuda: async () => (await import('@custos/cuda')).CUDA.open(),
-  opencl: async () => (await import('@custos/opencl')).OpenCL.open(),
-  wgpu: async () => (await import('@custos/wgpu')).WGPU.open(),
-};
+const CLASS_NAMES: Record<DeviceName, string> = { cpu: 'CPU', cuda: 'CUDA', opencl: 'OpenCL', wgpu: 'WGPU' };
+
+/** Only the one backend is imported, as in a user's program. */
+async function open(name: DeviceName, threads: number): Promise<Device> {
+  const exported = (await import(`@custos/${name}`)) as Record<string, { open(options: object): Promise<Device> }>;
+  return exported[CLASS_NAMES[name]]!.open(threads ? { threads } : {});
+}
 
 const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
   copy: (x) => x.clone(),
@@ -108,7 +109,7 @@ async function load(device: Device, task: Task): Promise<Loaded> {
 
 await serve(async () => {
   const name = process.argv[2] as DeviceName;
-  let [device, threads] = [await OPEN[name](0), 0];
+  let [device, threads] = [await open(name, 0), 0];
   const manifest = readFileSync(new URL(`../../node_modules/@custos/${name}/package.json`, import.meta.url), 'utf8');
   return {
     device: device.info.name + (device.info.engine ? ` (${device.info.engine} engine)` : ''),
@@ -116,7 +117,7 @@ await serve(async () => {
     async load(task) {
       if (task.threads !== threads) {
         device.dispose();
-        [device, threads] = [await OPEN[name](task.threads), task.threads];
+        [device, threads] = [await open(name, task.threads), task.threads];
       }
       return load(device, task);
     },

@@ -13,7 +13,11 @@ const backend = process.argv[2] as 'wasm' | 'webgpu';
 const FORMULAS: Partial<Record<Workload, Formula>> = {
   'tiny-add': (a, b) => a.add(b),
   axpy: (x, y) => x.mul(2).add(y),
-  chain: (x, y) => np.tanh(x.ref.mul(y.ref).add(0.5)).mul(np.exp(np.square(x).neg())).add(np.sqrt(np.abs(y))),
+  chain: (x, y) =>
+    np
+      .tanh(x.ref.mul(y.ref).add(0.5))
+      .mul(np.exp(np.square(x).neg()))
+      .add(np.sqrt(np.abs(y))),
   sum: (x) => x.sum(),
   'sum-columns': (x) => x.sum(0),
   // A jitted function's result is laid out afresh.
@@ -21,7 +25,8 @@ const FORMULAS: Partial<Record<Workload, Formula>> = {
   softmax: (x) => nn.softmax(x, -1),
   heat: (u) => {
     const [rows, columns] = u.shape as [number, number];
-    const shifted = (down: number, right: number): Array => u.ref.slice([1 + down, rows - 1 + down], [1 + right, columns - 1 + right]);
+    const shifted = (down: number, right: number): Array =>
+      u.ref.slice([1 + down, rows - 1 + down], [1 + right, columns - 1 + right]);
     const around = shifted(-1, 0).add(shifted(1, 0)).add(shifted(0, 1)).add(shifted(0, -1));
     const result = shifted(0, 0).add(around.sub(shifted(0, 0).mul(4)).mul(0.1));
     u.dispose();
@@ -33,7 +38,11 @@ const FORMULAS: Partial<Record<Workload, Formula>> = {
 function crossEntropy([w1, b1, w2, b2]: Array[], x: Array, labels: Array): Array {
   const logits = np.matmul(nn.relu(np.matmul(x, w1!).add(b1!)), w2!).add(b2!);
   const [batch, classes] = logits.shape as [number, number];
-  return nn.logSoftmax(logits, -1).mul(nn.oneHot(labels, classes)).sum().mul(-1 / batch);
+  return nn
+    .logSoftmax(logits, -1)
+    .mul(nn.oneHot(labels, classes))
+    .sum()
+    .mul(-1 / batch);
 }
 
 const refs = (arrays: Array[]): Array[] => arrays.map((array) => array.ref);
@@ -80,7 +89,8 @@ async function load(task: Task): Promise<Loaded> {
   await drain();
   return {
     async run(calls) {
-      for (let left = calls; left > 0; left -= inFlight) await settle(Array.from({ length: Math.min(left, inFlight) }, call));
+      for (let left = calls; left > 0; left -= inFlight)
+        await settle(Array.from({ length: Math.min(left, inFlight) }, call));
       await drain();
     },
     async probe(places) {

@@ -13,7 +13,8 @@ await serve(async () => {
   const formulas: Partial<Record<Workload, (...inputs: Tensor[]) => Tensor>> = {
     'tiny-add': (a, b) => tf.add(a, b),
     axpy: (x, y) => tf.add(tf.mul(x, 2), y),
-    chain: (x, y) => tf.add(tf.mul(tf.tanh(tf.add(tf.mul(x, y), 0.5)), tf.exp(tf.neg(tf.square(x)))), tf.sqrt(tf.abs(y))),
+    chain: (x, y) =>
+      tf.add(tf.mul(tf.tanh(tf.add(tf.mul(x, y), 0.5)), tf.exp(tf.neg(tf.square(x)))), tf.sqrt(tf.abs(y))),
     sum: (x) => tf.sum(x),
     'sum-columns': (x) => tf.sum(x, 0),
     transpose: (x) => tf.transpose(x),
@@ -42,7 +43,8 @@ await serve(async () => {
 
   async function load({ workload, inputs }: Task): Promise<Loaded> {
     const tensors = inputs.map((input) => tf.tensor(readInput(NUMBERS, input), [...input.shape]));
-    const call = workload === 'mlp-step' ? trainingStep(tensors[0]!, ...tensors.slice(1)) : () => formulas[workload]!(...tensors);
+    const call =
+      workload === 'mlp-step' ? trainingStep(tensors[0]!, ...tensors.slice(1)) : () => formulas[workload]!(...tensors);
     return {
       async run(calls) {
         for (let i = 0; i < calls; i++) tf.tidy(() => void call());
