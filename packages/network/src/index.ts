@@ -1,1 +1,81 @@
-export {};
+/**
+ * A device on another machine, in Node and in browsers.
+ *
+ * @packageDocumentation
+ */
+import { Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
+import { chooseDevice, environment } from '@custos/core/backend';
+import { NetworkBackend } from './client/backend.js';
+import type { Endpoint } from './client/connection.js';
+import { checkTimeout, checkToken } from './protocol/settings.js';
+
+export interface NetworkOptions extends OpenOptions {
+  /** The server's `ws:` or `wss:` address. By default `CUSTOS_NETWORK_URL`. */
+  readonly url?: string;
+  /** By default `CUSTOS_NETWORK_TOKEN`. */
+  readonly token?: string;
+  /** In Node: the PEM certificates to trust in place of the system's, as for a self-signed server. */
+  readonly ca?: string;
+  /** The server counts as lost after this much silence. By default 30,000. */
+  readonly timeoutMs?: number;
+}
+
+function parseUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  // The text is not quoted, since it may hold a secret.
+  if (url?.protocol !== 'ws:' && url?.protocol !== 'wss:') {
+    throw new DeviceUnavailableError('Network.open: the url must look like ws://host:port or wss://host:port');
+  }
+  if (url.username || url.password || url.search || url.hash) {
+    throw new DeviceUnavailableError(
+      'Network.open: the url may hold no credentials, query or fragment. Pass the token as { token }',
+    );
+  }
+  return url;
+}
+
+function endpointOf(options: NetworkOptions): Endpoint {
+  const { url = environment('CUSTOS_NETWORK_URL'), token = environment('CUSTOS_NETWORK_TOKEN') } = options;
+  const { ca, timeoutMs = 30_000 } = options;
+  if (url === undefined || token === undefined) {
+    throw new DeviceUnavailableError(
+      'Network.open: pass { url, token }, or set CUSTOS_NETWORK_URL and CUSTOS_NETWORK_TOKEN. ' +
+        '`npx custos-serve` starts a server and prints both',
+    );
+  }
+  checkToken('Network.open', token);
+  checkTimeout('Network.open: timeoutMs', timeoutMs);
+  return { url: parseUrl(url), token, ca, timeoutMs };
+}
+
+function describe(backend: NetworkBackend): DeviceDescription {
+  return { backend: 'network', index: 0, name: backend.info.name };
+}
+
+/** The device that a `custos-serve` server owns. */
+export class Network extends Device {
+  static readonly backend = 'network';
+
+  static async open(options: NetworkOptions = {}): Promise<Network> {
+    const backend = await NetworkBackend.connect(endpointOf(options));
+    try {
+      chooseDevice([describe(backend)], options.index);
+    } catch (error) {
+      backend.dispose();
+      throw error;
+    }
+    return new Network(backend, options);
+  }
+
+  /** The server's one device; empty where no server is named or it cannot be used. `open` says why. */
+  static async list(options: NetworkOptions = {}): Promise<DeviceDescription[]> {
+    try {
+      const backend = await NetworkBackend.connect(endpointOf(options));
+      backend.dispose();
+      return [describe(backend)];
+    } catch (error) {
+      if (error instanceof DeviceUnavailableError) return [];
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,204 @@
+import { AllocFlag, CustosError, DeviceError, type DeviceInfo, type DType } from '@custos/core';
+import {
+  convertedLength,
+  ownsMemory,
+  type Backend,
+  type Command,
+  type GemmKernel,
+  type Kernel,
+  type Limits,
+  type RecordedCommand,
+  type Recording,
+} from '@custos/core/backend';
+import { Account, checkKernelSize, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
+import type { Capabilities } from '../protocol/replies.js';
+import { CHUNK_BYTES, encodeItem, MAX_MESSAGE_BYTES, MIB, toWire } from '../protocol/wire.js';
+import { Connection, type Endpoint } from './connection.js';
+import type { NetworkProgram, NetworkPtr } from './handles.js';
+import { expand, ReplayState } from './recording.js';
+
+const PRIMITIVES = 1;
+const MAX_QUEUED_COMMAND_BYTES = 64 * MIB;
+/** Queued uploads may fill all of the client's memory on the server once, and this much more. */
+const SPARE_QUEUED_DATA_BYTES = 256 * MIB;
+/** The most that one changed binding or scalar adds to a `replay`. */
+const BYTES_PER_CHANGE = 32;
+
+type NetworkCommand = Command<NetworkPtr, NetworkProgram>;
+
+function kernelToWire(kernel: Kernel): unknown {
+  if (kernel.kind === 'raw' && kernel.parameters.some(({ kind }) => kind === 'resource')) {
+    throw new CustosError("network: a kernel's arguments must be buffers and scalars; a resource cannot be sent");
+  }
+  if (!('nodes' in kernel)) return kernel;
+  const nodes = kernel.nodes.map((node) => (node.op === 'const' ? { ...node, value: toWire(node.value) } : node));
+  return { ...kernel, nodes };
+}
+
+function commandToWire({ program, buffers, offsets, scalars }: NetworkCommand): unknown[] {
+  return [program.handle, buffers.map((ptr) => ptr.handle), offsets, scalars.map(toWire)];
+}
+
+/** Turns each call of the contract into an item of the protocol. Only `read`, `timed` and `sync` get replies. */
+export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
+  readonly primitives = PRIMITIVES;
+  readonly info: DeviceInfo;
+  readonly limits: Limits;
+  readonly gemmDTypes: readonly DType[];
+  readonly #account: Account;
+  #nextHandle = 0;
+
+  static async connect(endpoint: Endpoint): Promise<NetworkBackend> {
+    const connection = new Connection(endpoint, PRIMITIVES);
+    return new NetworkBackend(connection, await connection.welcome, endpoint.url.host);
+  }
+
+  private constructor(
+    private readonly connection: Connection,
+    private readonly server: Capabilities,
+    host: string,
+  ) {
+    const { backend, name, dtypes, maxBufferBytes, kernelLanguage } = server;
+    this.info = {
+      backend: 'network',
+      name: `${name} (${backend} at ${host})`,
+      dtypes,
+      unifiedMemory: false,
+      maxBufferBytes,
+      kernelLanguage,
+    };
+    this.limits = server.limits;
+    this.gemmDTypes = server.gemmDTypes;
+    this.#account = new Account(server.quota);
+  }
+
+  get compiles(): number {
+    return this.connection.compiles;
+  }
+
+  alloc(bytes: number): NetworkPtr {
+    this.#checkRoom();
+    this.#account.addBlock(bytes);
+    const handle = this.#nextHandle++;
+    this.#post('alloc', handle, bytes);
+    return { handle, bytes, len: bytes, dtype: 'u8', flag: AllocFlag.None };
+  }
+
+  free(ptr: NetworkPtr): void {
+    if (!ownsMemory(ptr.flag)) return;
+    this.#account.removeBlock(ptr.bytes);
+    this.#post('free', ptr.handle);
+  }
+
+  convert(ptr: NetworkPtr, dtype: DType, flag: AllocFlag, len = convertedLength(ptr, dtype)): NetworkPtr {
+    return { handle: ptr.handle, bytes: ptr.bytes, len, dtype, flag };
+  }
+
+  write(ptr: NetworkPtr, byteOffset: number, data: Uint8Array): void {
+    this.#checkRoom();
+    if (this.connection.outbox.queuedDataBytes > this.#account.bytes + SPARE_QUEUED_DATA_BYTES) throw queueFull('data');
+    for (let start = 0; start < data.length; start += CHUNK_BYTES) {
+      const chunk = data.subarray(start, start + CHUNK_BYTES);
+      this.connection.post(encodeItem(['write', ptr.handle, byteOffset + start, chunk]), chunk.length);
+    }
+  }
+
+  async read(ptr: NetworkPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
+    const result = new Uint8Array(byteLength);
+    const readChunk = async (start: number): Promise<void> => {
+      const length = Math.min(CHUNK_BYTES, byteLength - start);
+      const chunk = await this.connection.request('read', ptr.handle, byteOffset + start, length);
+      if (!(chunk instanceof Uint8Array) || chunk.length !== length) {
+        throw new DeviceError(`network: the server did not answer a read with the ${length} bytes asked for`);
+      }
+      result.set(chunk, start);
+    };
+    // Every chunk is asked for now, so that all have the values as of this call. The server paces its replies.
+    const chunks = Math.ceil(byteLength / CHUNK_BYTES);
+    await Promise.all(Array.from({ length: chunks }, (_, chunk) => readChunk(chunk * CHUNK_BYTES)));
+    return result.buffer;
+  }
+
+  compile(kernel: Kernel): NetworkProgram {
+    this.#checkRoom();
+    checkKernelSize(kernel, this.limits, this.server.quota);
+    const handle = this.#nextHandle++;
+    const item = encodeItem(['compile', handle, kernelToWire(kernel)]);
+    if (item.length > MAX_MESSAGE_BYTES) {
+      throw new CustosError(`network: a kernel takes ${item.length} bytes; the server allows ${MAX_MESSAGE_BYTES}`);
+    }
+    const dispose = this.#register(handle, item, weightOfKernel(kernel));
+    // Working memory is the server's affair.
+    return { handle, operands: kernel.operands, scratchBytes: 0, dispose };
+  }
+
+  gemm(kernel: GemmKernel): NetworkProgram {
+    return this.compile(kernel);
+  }
+
+  submit(commands: readonly NetworkCommand[]): void {
+    this.#checkRoom();
+    for (const command of commands) this.#post('run', ...commandToWire(command));
+  }
+
+  record(commands: readonly RecordedCommand<NetworkProgram>[]): Recording<NetworkPtr> {
+    this.#checkRoom();
+    const state = new ReplayState(commands);
+    const handle = this.#nextHandle++;
+    const item = encodeItem(['record', handle, state.steps]);
+    if (Math.max(item.length, (state.places + 1) * BYTES_PER_CHANGE) > MAX_MESSAGE_BYTES) {
+      return {
+        replay: (bindings, byteOffsets, scalars) => this.submit(expand(commands, bindings, byteOffsets, scalars)),
+        dispose: () => undefined,
+      };
+    }
+    return {
+      dispose: this.#register(handle, item, weightOfRecording(commands)),
+      replay: (bindings, byteOffsets, scalars) => {
+        this.#checkRoom();
+        this.#post('replay', handle, state.bindingChanges(bindings, byteOffsets), state.scalarChanges(scalars));
+      },
+    };
+  }
+
+  async timed(command: NetworkCommand): Promise<number> {
+    return Number(await this.connection.request('timed', ...commandToWire(command)));
+  }
+
+  async sync(): Promise<void> {
+    await this.connection.request('sync');
+  }
+
+  dispose(): void {
+    this.connection.close();
+  }
+
+  #post(...item: unknown[]): void {
+    this.connection.post(encodeItem(item));
+  }
+
+  /** Sends a program or recording, and gives the function that frees it. */
+  #register(handle: number, item: Uint8Array, weight: number): () => void {
+    this.#account.addWeight(weight);
+    this.connection.post(item);
+    let live = true;
+    return () => {
+      if (!live) return;
+      live = false;
+      this.#account.removeWeight(weight);
+      this.#post('free', handle);
+    };
+  }
+
+  #checkRoom(): void {
+    this.connection.checkAlive();
+    const { queuedBytes, queuedDataBytes } = this.connection.outbox;
+    if (queuedBytes - queuedDataBytes > MAX_QUEUED_COMMAND_BYTES) throw queueFull('work');
+  }
+}
+
+function queueFull(what: string): CustosError {
+  return new CustosError(
+    `network: too much ${what} is waiting to be sent. Call \`await device.sync()\` now and then in a long loop`,
+  );
+}

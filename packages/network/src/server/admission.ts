@@ -1,0 +1,49 @@
+/** Who may connect: the page's origin, the versions and the token. */
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { CustosError } from '@custos/core';
+import { PRIMITIVES_VERSION } from '@custos/core/backend';
+import * as v from 'valibot';
+import { greeting, HELLO } from '../protocol/requests.js';
+import { parseItem } from '../protocol/schema.js';
+import { MIN_TIMEOUT_MS } from '../protocol/settings.js';
+import { decodeItems, MAX_HELLO_BYTES, PROTOCOL_VERSION, SILENT_BEATS } from '../protocol/wire.js';
+import { demand } from './demand.js';
+
+const LOOPBACK_ORIGIN = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
+const MAX_HEARTBEAT_MS = 3_600_000;
+
+/** Browsers name the page's origin; other clients name none. */
+export function originPolicy(origins: readonly string[] | undefined): (origin: string | undefined) => boolean {
+  if (origins === undefined) return (origin) => origin === undefined || LOOPBACK_ORIGIN.test(origin);
+  const allowed = origins.map((text) => {
+    const origin = URL.canParse(text) ? new URL(text).origin : 'null';
+    if (origin === 'null') throw new CustosError(`serve: an origin looks like https://example.com, not "${text}"`);
+    return origin;
+  });
+  return (origin) => origin === undefined || allowed.includes(origin);
+}
+
+/** Digests have one length, so the time taken tells nothing of the token, not even its length. */
+function isSameToken(a: string, b: string): boolean {
+  const digest = (token: string): Buffer => createHash('sha256').update(token).digest();
+  return timingSafeEqual(digest(a), digest(b));
+}
+
+/** Throws the reason for a refusal. Gives how often the client wants a heartbeat. */
+export function checkHello(message: Uint8Array, token: string): number {
+  demand(message.length <= MAX_HELLO_BYTES, `a hello must not be longer than ${MAX_HELLO_BYTES} bytes`);
+  const items = [...decodeItems(message)];
+  demand(items.length === 1, 'a hello must be a message of its own');
+  const [, version, details] = parseItem(HELLO, items[0]);
+  demand(
+    version === PROTOCOL_VERSION,
+    `the client speaks protocol ${version} and the server ${PROTOCOL_VERSION}: update @custos/network on the older side`,
+  );
+  demand(v.is(greeting, details), 'a hello must hold token, primitives and heartbeatMs');
+  demand(isSameToken(details.token, token), 'the token is wrong');
+  demand(
+    details.primitives <= PRIMITIVES_VERSION,
+    `the client's kernels are of version ${details.primitives} and the server's ${PRIMITIVES_VERSION}: update the server`,
+  );
+  return Math.min(Math.max(details.heartbeatMs, MIN_TIMEOUT_MS / SILENT_BEATS), MAX_HEARTBEAT_MS);
+}

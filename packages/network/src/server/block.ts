@@ -1,0 +1,63 @@
+import type { Ptr } from '@custos/core';
+import type { Allocation, SharedDevice } from './shared-device.js';
+
+const MAX_SPOILED_RANGES = 32;
+
+interface Spoiled {
+  readonly start: number;
+  readonly end: number;
+  readonly cause: unknown;
+}
+
+/**
+ * One allocation of a client. The client does not wait to hear whether a command ran, so a block remembers which of its
+ * bytes a failed one should have written. Reading those gives the failure, never the stale values.
+ */
+export class Block {
+  #allocation: Allocation | undefined;
+  #spoiled: Spoiled[] = [];
+
+  constructor(
+    private readonly shared: SharedDevice,
+    readonly bytes: number,
+  ) {}
+
+  /** Throws while the device has no room, and tries again at each use, since the client's pool goes on using the block. */
+  ptr(): Ptr {
+    return (this.#allocation ??= this.shared.allocate(this.bytes)).ptr;
+  }
+
+  free(): void {
+    this.#allocation?.free();
+    this.#allocation = undefined;
+  }
+
+  get sound(): boolean {
+    return this.#spoiled.length === 0;
+  }
+
+  checkSound(start: number, end: number): void {
+    for (const range of this.#spoiled) if (range.start < end && start < range.end) throw range.cause;
+  }
+
+  spoil(start: number, end: number, cause: unknown): void {
+    this.mend(start, end);
+    this.#keep([...this.#spoiled, { start, end, cause }]);
+  }
+
+  /** For bytes that were all written anew. */
+  mend(start: number, end: number): void {
+    if (this.sound) return;
+    this.#keep(
+      this.#spoiled.flatMap((range) => [
+        { ...range, end: Math.min(range.end, start) },
+        { ...range, start: Math.max(range.start, end) },
+      ]),
+    );
+  }
+
+  #keep(ranges: Spoiled[]): void {
+    const kept = ranges.filter(({ start, end }) => start < end);
+    this.#spoiled = kept.length > MAX_SPOILED_RANGES ? [{ start: 0, end: this.bytes, cause: kept[0]!.cause }] : kept;
+  }
+}

@@ -1,0 +1,42 @@
+import { CompileError } from '@custos/core';
+import { operandShape, type Backend, type Program } from '@custos/core/backend';
+import { product } from '../protocol/limits.js';
+import type { CheckedKernel } from './check-kernel.js';
+
+/** A client's checked description, and what the backend made of it. */
+export class ClientProgram {
+  /** How many live recordings use it. */
+  recordings = 0;
+  #program: Program | undefined;
+  #refusal: CompileError | undefined;
+
+  constructor(
+    private readonly backend: Backend,
+    readonly checked: CheckedKernel,
+  ) {}
+
+  /** Only the compiler's refusal is final. After another failure, the next use tries again. */
+  compiled(): Program {
+    if (this.#refusal) throw this.#refusal;
+    const { kernel } = this.checked;
+    try {
+      return (this.#program ??= kernel.kind === 'gemm' ? this.backend.gemm(kernel) : this.backend.compile(kernel));
+    } catch (error) {
+      if (error instanceof CompileError) this.#refusal = error;
+      throw error;
+    }
+  }
+
+  /** Whether a run writes every element of the operand's span. */
+  overwrites(operand: number): boolean {
+    const { kernel, spans } = this.checked;
+    const { written, strides } = kernel.operands[operand]!;
+    if (!written || kernel.kind === 'scatter' || kernel.kind === 'raw') return false;
+    const elements = product(operandShape(kernel, operand).filter((_, axis) => strides[axis] !== 0));
+    return elements === spans[operand]!.last - spans[operand]!.first + 1;
+  }
+
+  free(): void {
+    this.#program?.dispose();
+  }
+}

@@ -1,0 +1,10 @@
+import { describeConformance } from '@custos/conformance/vitest';
+import { CPU } from '@custos/cpu';
+import { afterAll } from 'vitest';
+import { Network } from '../dist/index.js';
+import { serve } from '../dist/server.js';
+
+const server = await serve({ open: () => CPU.open(), port: 0 });
+afterAll(() => server.close());
+
+describeConformance('network', (options) => Network.open({ ...options, url: server.url, token: server.token }));

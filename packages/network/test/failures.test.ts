@@ -1,0 +1,121 @@
+import { CompileError, DeviceLostError, OutOfMemoryError } from '@custos/core';
+import { backendOf } from '@custos/core/backend';
+import { CPU } from '@custos/cpu';
+import { expect, test, vi } from 'vitest';
+import { MIB, startLink, startServer } from './helpers.js';
+
+test("a client's memory limit is an OutOfMemoryError at the call", async () => {
+  const { connect } = await startServer({ limits: { clientMemoryBytes: 8 * MIB } });
+  const client = await connect();
+  expect(() => client.zeros([4 * MIB])).toThrow(OutOfMemoryError);
+  expect(() => client.zeros([4 * MIB])).toThrow(/allows each client/);
+  expect(await client.ones([MIB]).sum().item()).toBe(MIB);
+});
+
+test.each([
+  ["the device's memoryLimit", { open: () => CPU.open({ memoryLimit: 12 * MIB }) }],
+  ["the server's total", { limits: { totalMemoryBytes: 12 * MIB } }],
+])('past %s, what depends on the lost work fails, and nothing else', async (_, options) => {
+  const { server, connect } = await startServer(options);
+  const [hog, client] = [await connect(), await connect()];
+  const held = hog.ones([2 * MIB]);
+  await hog.sync();
+
+  const small = client.from([1, 2, 3]);
+  const twice = client.compile((x) => x.sum().mul(small).cumsum());
+  const large = client.ones([2 * MIB]);
+  const [eager, compiled] = [large.sum().add(1), twice(large)];
+  await expect(client.sync()).rejects.toThrow(OutOfMemoryError);
+  await client.sync();
+  for (const lost of [large, eager, compiled]) await expect(lost.read()).rejects.toThrow(OutOfMemoryError);
+  expect(await small.sum().item()).toBe(6);
+  expect(await held.sum().item()).toBe(2 * MIB);
+
+  hog.dispose();
+  await vi.waitFor(() => expect(server.clients).toBe(1));
+  await expect(large.read()).rejects.toThrow(OutOfMemoryError);
+  large.fill(1);
+  expect(await twice(large).toArray()).toEqual([2 * MIB, 6 * MIB, 12 * MIB]);
+});
+
+test("a compiler's refusal arrives with its log, and the result is never read as zeros", async () => {
+  const { device, connect } = await startServer();
+  const client = await connect();
+  const x = client.from([1, 2]);
+  await client.sync();
+  vi.spyOn(backendOf(device), 'compile').mockImplementation(() => {
+    throw new CompileError('it did not compile', 'line 1: no');
+  });
+  const y = x.exp();
+  for (let i = 0; i < 2; i++) {
+    const error = await y.read().catch((caught) => caught);
+    expect(error).toBeInstanceOf(CompileError);
+    expect(error).toMatchObject({ message: 'it did not compile\nline 1: no', log: 'line 1: no' });
+  }
+  expect(await x.toArray()).toEqual([1, 2]);
+});
+
+test('a kernel past the limit is refused at the call', async () => {
+  const { connect } = await startServer({ limits: { kernelPositions: 1000 } });
+  const client = await connect();
+  const one = client.ones([1]);
+  expect(() => one.broadcastTo([1001]).sum()).toThrow(/1001 positions; the server allows 1000/);
+  expect(await one.broadcastTo([1000]).sum().item()).toBe(1000);
+});
+
+async function expectLoss(client, x, pending, reason) {
+  const error = await pending.catch((caught) => caught);
+  expect(error).toBeInstanceOf(DeviceLostError);
+  expect(error.message).toMatch(reason);
+  expect(() => x.add(1)).toThrow(DeviceLostError);
+  await expect(async () => x.read()).rejects.toThrow(DeviceLostError);
+  await expect(async () => client.sync()).rejects.toThrow(DeviceLostError);
+  x.dispose();
+  client.dispose();
+}
+
+test('a server that shuts down fails pending and later calls', async () => {
+  const { server, connect } = await startServer();
+  const client = await connect();
+  const x = client.ones([8 * MIB]);
+  await Promise.all([expectLoss(client, x, x.read(), /shutting down/), server.close()]);
+});
+
+test('a connection that breaks in mid-transfer fails the read', async () => {
+  const { server, connect } = await startServer();
+  const client = await connect({ url: (await startLink(server.url, 3 * MIB)).url });
+  const x = client.ones([8 * MIB]);
+  await expectLoss(client, x, x.read(), /connection/);
+});
+
+test('when the link goes dead, the client gives up and the server frees its memory', async () => {
+  const { server, device, connect, logs } = await startServer({ limits: { idleMs: 400 } });
+  const link = await startLink(server.url);
+  const client = await connect({ url: link.url, timeoutMs: 400 });
+  const x = client.ones([MIB]);
+  await client.sync();
+  expect(device.stats().liveBytes).toBeGreaterThanOrEqual(4 * MIB);
+  link.freeze();
+  await expectLoss(client, x, x.read(), /silent for 400 ms/);
+  await vi.waitFor(() => expect(logs.at(-1)).toMatch(/the client was silent for 400 ms/), 10_000);
+  expect(device.stats()).toMatchObject({ liveBytes: 0, reservedBytes: 0 });
+});
+
+test('a client that is merely idle stays connected', async () => {
+  const { connect } = await startServer({ limits: { idleMs: 400 } });
+  const client = await connect({ timeoutMs: 400 });
+  const x = client.from([1, 2]);
+  await new Promise((resolve) => setTimeout(resolve, 1200));
+  expect(await x.toArray()).toEqual([1, 2]);
+});
+
+test('a lost device ends its clients, and is opened again for the next', async () => {
+  const { device, devices, connect } = await startServer();
+  const client = await connect();
+  const x = client.ones([2]);
+  await client.sync();
+  vi.spyOn(backendOf(device), 'read').mockRejectedValue(new DeviceLostError('it fell off the bus'));
+  await expectLoss(client, x, x.read(), /its device was lost: it fell off the bus/);
+  expect(await (await connect()).ones([2]).toArray()).toEqual([1, 1]);
+  expect(devices).toHaveLength(2);
+});
