@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { publishedPackages, ROOT } from '../dist/workspace.js';
+
+const packages = publishedPackages();
+
+test.each(packages)('$manifest.name has the licence and a README', ({ folder }) => {
+  expect(readFileSync(join(folder, 'LICENSE'), 'utf8')).toBe(readFileSync(join(ROOT, 'LICENSE'), 'utf8'));
+  expect(readFileSync(join(folder, 'README.md'), 'utf8')).toContain('custos');
+});
+
+test.each(packages)('$manifest.name needs no install script, and no package of ours but core', ({ manifest }) => {
+  // `prepare` would run on every install of the workspace; `prepack` runs only to pack, and to install from git.
+  for (const script of ['preinstall', 'install', 'postinstall', 'prepare']) {
+    expect(manifest.scripts).not.toHaveProperty(script);
+  }
+  expect(manifest.scripts.prepack).toBe(`pnpm --workspace-root exec turbo run build --filter=${manifest.name}`);
+  const ours = (dependencies = {}) => Object.keys(dependencies).filter((name) => name.startsWith('@custos/'));
+  expect(ours(manifest.dependencies)).toEqual([]);
+  expect(ours(manifest.peerDependencies).filter((name) => name !== '@custos/core')).toEqual([]);
+});
