@@ -9,3 +9,5 @@ autoInstallPeers: false
 # Its script only clears a quarantine flag that files from a registry do not have.
 ignoredBuiltDependencies:
   - webgpu
+  # Its script only prints a banner.
+  - core-js

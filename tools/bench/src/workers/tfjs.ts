@@ -50,7 +50,9 @@ await serve(async () => {
         for (let i = 0; i < calls; i++) tf.tidy(() => void call());
       },
       async probe(places) {
-        const values = tf.tidy(() => call().dataSync());
+        const result = tf.tidy(call);
+        const values = result.dataSync();
+        result.dispose();
         return places.map((place) => values[place]!);
       },
       unload() {
