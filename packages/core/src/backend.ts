@@ -11,6 +11,7 @@ export * from './backend/open.js';
 export * from './backend/ptr.js';
 export * from './ir/dtype.js';
 export { messageOf } from './ir/errors.js';
+export { gemmAsReduction } from './ir/gemm-as-reduction.js';
 export * from './ir/half.js';
 export * from './ir/kernel.js';
 export * from './ir/node.js';

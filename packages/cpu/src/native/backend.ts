@@ -4,6 +4,7 @@ import {
   AllocFlag,
   DTYPES,
   environment,
+  gemmAsReduction,
   indexOutOfRange,
   messageOf,
   ownsMemory,
@@ -25,7 +26,6 @@ import { detach } from '../detach.js';
 import { CPUPtr } from '../ptr.js';
 import { loadAddon, type Addon, type Engine } from './addon.js';
 import { encodeKernel } from './encode.js';
-import { asReduction } from './matrix-vector.js';
 import { usableCores, usableMemory } from './resources.js';
 
 const INSTRUCTION_SETS = ['avx512', 'avx2', 'baseline'];
@@ -159,7 +159,8 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   gemm(kernel: GemmKernel): NativeProgram {
-    return this.compile(asReduction(kernel) ?? kernel);
+    // A product with a vector uses each element of the matrix once, so packing it would only double the traffic.
+    return this.compile(kernel.m === 1 || kernel.n === 1 ? gemmAsReduction(kernel) : kernel);
   }
 
   submit(commands: readonly Command<NativePtr, NativeProgram>[]): void {

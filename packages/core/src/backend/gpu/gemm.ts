@@ -6,7 +6,8 @@
  * mostly empty, and the product is a reduce kernel.
  */
 import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
-import { gemmLayout, type GemmKernel, type ReduceKernel } from '../../ir/kernel.js';
+import { gemmAsReduction } from '../../ir/gemm-as-reduction.js';
+import { gemmLayout, type GemmKernel } from '../../ir/kernel.js';
 import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
 import { hasWholeQuads, Panel } from './gemm-panel.js';
 import { chooseTiling, QUAD, sharedQuads, threadsOf, type GemmTiling } from './gemm-tiles.js';
@@ -186,37 +187,9 @@ function addParts(builder: KernelBuilder, type: FieldType, size: number, parts: 
   return builder.finish();
 }
 
-/** The product as a sum over the inner axis, for each element of C by itself. */
-function asReduction({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): ReduceKernel {
-  const type = VALUE_TYPE[a.dtype];
-  const sizes = [batch, m, n];
-  const longAxes = upTo(3).filter((axis) => sizes[axis]! > 1);
-  const overKept = (values: readonly number[], alone: number): number[] =>
-    longAxes.length > 0 ? longAxes.map((axis) => values[axis]!) : [alone];
-  const kept = overKept(sizes, 1);
-  return {
-    kind: 'reduce',
-    shape: [...kept, k],
-    keptAxes: kept.length,
-    operands: [
-      { ...a, strides: [...overKept(a.strides.with(2, 0), 0), a.strides[2]!] },
-      { ...b, strides: [...overKept(b.strides.with(1, 0), 0), b.strides[1]!] },
-      { ...c, strides: [...overKept([m * n, n, 1], 0), 0] },
-    ],
-    scalars: [],
-    nodes: [
-      { op: 'load', type, args: [], operand: 0 },
-      { op: 'load', type, args: [], operand: 1 },
-      { op: 'mul', type, args: [0, 1] },
-      { op: 'reduce', type, args: [2], reducer: 'sum' },
-    ],
-    stores: [{ operand: 2, node: 3 }],
-  };
-}
-
 export function planGemm(kernel: GemmKernel, context: PlanContext): GpuPlan {
   const { m, n } = kernel;
-  if (m === 1 || n === 1 || m * n <= MAX_UNTILED_AREA) return planReduce(asReduction(kernel), context);
+  if (m === 1 || n === 1 || m * n <= MAX_UNTILED_AREA) return planReduce(gemmAsReduction(kernel), context);
   const { operands } = kernel;
   const tiling = chooseTiling(kernel, context.target);
   const { parts } = tiling;
