@@ -1,3 +1,4 @@
+import type { MemoryLocation } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
 import type { DType } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
@@ -26,6 +27,15 @@ export const BUFFER_OF_IDENT = new WeakMap<Ident, DeviceBuffer>();
 
 /** @internal The `epoch` of a handle that owns nothing. */
 export const NOT_OWNER = -1;
+
+function locate(op: string, buffer: DeviceBuffer): MemoryLocation {
+  const { runtime } = buffer;
+  const { backend } = runtime;
+  runtime.refuseWhileTracing(op, 'it has no memory yet');
+  const { block, form, byteOffset } = runtime.use(op, buffer);
+  if (!backend.locate) throw new CustosError(`${op}: ${backend.info.name} does not tell where its memory lies`);
+  return backend.locate(block.ptr!, form.size > 0 ? byteOffset : 0);
+}
 
 // eslint-disable-next-line @typescript-eslint/no-unused-vars -- a merged declaration must repeat the parameters
 export interface DeviceBuffer<out T extends DType = DType, out S extends Shape = UnknownShape>
@@ -80,6 +90,21 @@ export class DeviceBuffer<out T extends DType = DType, out S extends Shape = Unk
     const { ident } = this.storage;
     BUFFER_OF_IDENT.set(ident, this as DeviceBuffer);
     return ident;
+  }
+
+  /** On a device that tells it, as CUDA does: the address of the first element. */
+  get headAddress(): bigint {
+    return locate('headAddress', this as DeviceBuffer).headAddress;
+  }
+
+  /** On a device that tells it: the driver's word for the kind of memory. */
+  get memoryType(): MemoryLocation['memoryType'] {
+    return locate('memoryType', this as DeviceBuffer).memoryType;
+  }
+
+  /** On a device that tells it: the driver's number for the allocation, which its views share. */
+  get bufferId(): bigint {
+    return locate('bufferId', this as DeviceBuffer).bufferId;
   }
 
   /** A view with all axes reversed. */

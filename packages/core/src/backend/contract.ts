@@ -95,6 +95,13 @@ export interface HostLoan {
   end(): void;
 }
 
+/** What a driver says of an address. */
+export interface MemoryLocation {
+  readonly headAddress: bigint;
+  readonly memoryType: 'host' | 'pageLocked' | 'device';
+  readonly bufferId: bigint;
+}
+
 /** Matrix products with transposes, leading dimensions and batches. */
 export interface GenericBlas<G extends Program = Program> {
   /** Core computes products of other dtypes by casts or by a reduce kernel. */
@@ -138,6 +145,8 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
    * the memory until the loan ends, though the device may be disposed of. `undefined` where the host cannot reach it.
    */
   lend?(ptr: P, byteOffset: number, byteLength: number): HostLoan | undefined;
+  /** Where the hardware has addresses that mean something to users. */
+  locate?(ptr: P, byteOffset: number): MemoryLocation;
   /** The present bytes, for printing, where they can be had without waiting. Valid until the next call. */
   peek?(ptr: P, byteOffset: number, byteLength: number): Uint8Array;
 }
