@@ -1,6 +1,5 @@
 #include "blas.h"
 
-#include <cstdlib>
 #include <utility>
 
 #include "custos/arguments.h"
@@ -87,11 +86,8 @@ void Gemm::Choose(const Product& product) {
   for (int i = 0; i < 4; i++) prefer(lt::kAlignmentA + i, product.matrices[i < 3 ? i : 2].alignment);
 
   int found = 0;
-  lt::Heuristic all[16];
-  const char* pick = std::getenv("X_ALGO");
   const lt::Status status = blas_->api.cublasLtMatmulAlgoGetHeuristic(
-      blas_->handle, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), preference, pick ? 16 : 1, all, &found);
-  if (found) choice_ = all[pick ? std::min(found - 1, std::atoi(pick)) : 0];
+      blas_->handle, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), preference, 1, &choice_, &found);
   if (status != lt::kNotSupported) blas_->Check(status, "cublasLtMatmulAlgoGetHeuristic");
   supported_ = status == 0 && found > 0;
 }

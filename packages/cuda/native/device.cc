@@ -180,11 +180,17 @@ Napi::Value Device::Read(uint32_t handle, uint64_t offset, Napi::ArrayBuffer int
     downloader.Download(to, from, bytes);
     return Await([] {});
   }
-  const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(into));
-  return Await([this, ready, held, to, snapshot, bytes] {
-    ready->Wait();
-    downloader.Collect(to, snapshot, bytes);
-  });
+  try {
+    const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(into));
+    return Await([this, ready, held, to, snapshot, bytes] {
+      ready->Wait();
+      downloader.Collect(to, snapshot, bytes);
+    });
+  } catch (...) {
+    // No promise can be made in a worker that is being terminated.
+    driver.cuMemFreeAsync(snapshot, queue.stream());
+    throw;
+  }
 }
 
 std::shared_ptr<cu::StreamTag> Device::StreamOf(uint32_t handle) const {

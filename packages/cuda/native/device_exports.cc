@@ -94,7 +94,7 @@ void ExportMemory(const Exporter& add) {
 
 void ExportArrays(const Exporter& add) {
   add("addArray", [](Device& device, Call call) {
-    const unsigned flags = (ToBool(call[5]) ? cu::kArrayLayered : 0) | (ToBool(call[6]) ? cu::kArraySurface : 0);
+    const unsigned flags = (ToBool(call[5]) ? cu::kArrayLayered : 0) | cu::kArraySurface;
     const cu::ArrayDescriptor descriptor = {ToUint32(call[0]), ToUint32(call[1]),
                                             ToUint32(call[2]), static_cast<int>(ToUint32(call[3])),
                                             ToUint32(call[4]), flags};
@@ -187,6 +187,7 @@ void ExportQueue(const Exporter& add) {
   add("removeEvent", [](Device& device, Call call) { device.events.Remove(ToUint32(call[0])); });
   add("delayUntil",
       [](Device& device, Call call) { device.events.Get(ToUint32(call[0])).Delay(device.queue.stream()); });
+  add("eventDone", [](Device& device, Call call) { return device.events.Get(ToUint32(call[0])).Done(); });
   add("awaitEvent", [](Device& device, Call call) {
     return device.Await([event = device.events.Share(ToUint32(call[0]))] { event->Wait(); });
   });

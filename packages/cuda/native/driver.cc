@@ -68,11 +68,16 @@ Event::Event(Timing timing) {
   event_.reset(event);
 }
 
+bool Event::Done() const {
+  const cu::Result state = driver.cuEventQuery(get());
+  if (state != cu::kNotReady) Check(state, "cuEventQuery");
+  return state == cu::kSuccess;
+}
+
 void Event::Wait() const {
   const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
   do {
-    const cu::Result state = driver.cuEventQuery(get());
-    if (state != cu::kNotReady) return Check(state, "cuEventQuery");
+    if (Done()) return;
     std::this_thread::yield();
   } while (std::chrono::steady_clock::now() < deadline);
   CU(cuEventSynchronize, get());

@@ -53,6 +53,7 @@ class Event {
   void Record(cu::Stream stream) const { CU(cuEventRecord, get(), stream); }
   // Makes the stream's later work wait for this event.
   void Delay(cu::Stream stream) const { CU(cuStreamWaitEvent, stream, get(), 0); }
+  bool Done() const;
   // Blocks this thread. Returns at once if the event was never recorded.
   void Wait() const;
 

@@ -163,10 +163,6 @@ struct TextureDescriptor {
   X(cuGraphDestroy, Graph) \
   X(cuGraphAddKernelNode_v2, GraphNode*, Graph, const GraphNode*, size_t, const KernelNode*) \
   X(cuGraphAddChildGraphNode, GraphNode*, Graph, const GraphNode*, size_t, Graph) \
-  X(cuGraphGetNodes, Graph, GraphNode*, size_t*) \
-  X(cuGraphNodeGetType, GraphNode, int*) \
-  X(cuGraphKernelNodeGetParams_v2, GraphNode, KernelNode*) \
-  X(cuGraphKernelNodeCopyAttributes, GraphNode, GraphNode) \
   X(cuGraphInstantiateWithFlags, GraphExec*, Graph, unsigned long long) \
   X(cuGraphExecDestroy, GraphExec) \
   X(cuGraphExecKernelNodeSetParams_v2, GraphExec, GraphNode, const KernelNode*) \

@@ -24,7 +24,6 @@ class Graph {
     OwnedGraph original;
     Owned<cu::GraphExec, &cu::Api::cuGraphExecDestroy> executable;
     std::vector<cu::GraphNode> nodes;
-    std::vector<std::vector<cu::GraphNode>> flat;
     std::vector<Step> steps;
     std::vector<cu::Address> allocations;
   };

@@ -24,7 +24,6 @@ class Memory : public Tracked {
   Memory& operator=(const Memory&) = delete;
 
   size_t lead() const { return lead_; }
-  cu::Address base() const { return base_; }
 
   // The device's address of a range, which is checked.
   cu::Address At(uint64_t offset, uint64_t length) const {

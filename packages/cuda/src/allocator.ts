@@ -1,5 +1,5 @@
 /** Allocations of every kind of linear memory. */
-import { AllocFlag, OutOfMemoryError } from '@custos/core';
+import { AllocFlag, CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import type { Connection } from './connection.js';
 import { MEMORY_KINDS } from './native.js';
 import { CUDAPtr } from './ptr.js';
@@ -26,6 +26,21 @@ export class Allocator {
       this.#countManaged(bytes);
     }
     return new CUDAPtr(handle, kind, bytes, 'u8', AllocFlag.None);
+  }
+
+  /** The pointer begins at the aligned address below the array, as kernels expect of an allocation. */
+  register(array: TypedArray): { ptr: CUDAPtr; byteOffset: number } {
+    try {
+      const handle = this.connection.call((native) => native.register(array));
+      const byteOffset = this.connection.call((native) => native.lead(handle));
+      return {
+        ptr: new CUDAPtr(handle, 'registered', byteOffset + array.byteLength, 'u8', AllocFlag.None),
+        byteOffset,
+      };
+    } catch (error) {
+      if (!(error instanceof DeviceError && error.message.includes('ALREADY_REGISTERED'))) throw error;
+      throw new CustosError('register: some of this memory is registered already; use the buffer that was made then');
+    }
   }
 
   free(handle: number): void {

@@ -15,11 +15,12 @@ import {
   type HostLoan,
   type Kernel,
   type Limits,
+  type MemoryLocation,
   type RecordedCommand,
   type Recording,
 } from '@custos/core/backend';
 import { Allocator, type MemoryKind } from './allocator.js';
-import { Blas, GEMM_TYPES } from './blas.js';
+import { Blas, GEMM_TYPES, isSmallProduct } from './blas.js';
 import { CommandWriter, type CUDACommand, type CUDAProgram } from './commands.js';
 import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
@@ -48,7 +49,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly gemmDTypes = Object.keys(GEMM_TYPES) as DType[];
   readonly connection: Connection;
   readonly userKernels: UserKernels;
-  readonly #allocator: Allocator;
+  readonly allocator: Allocator;
   readonly #generator: Generator;
   readonly #blas: Blas;
   readonly #out: CommandWriter;
@@ -67,7 +68,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.memoryKinds = card.managedMemory ? ['pageLocked', 'managed'] : ['pageLocked'];
     this.connection = connection;
     this.userKernels = new UserKernels(connection, compiler, card);
-    this.#allocator = new Allocator(connection, card.index);
+    this.allocator = new Allocator(connection, card.index);
     this.#blas = new Blas(connection, driverVersion);
     this.#out = new CommandWriter(connection);
     const fault = this.alloc(16);
@@ -94,11 +95,11 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   alloc(bytes: number, memory: string = 'device'): CUDAPtr {
-    return this.#allocator.alloc(bytes, memory as MemoryKind);
+    return this.allocator.alloc(bytes, memory as MemoryKind);
   }
 
   free(ptr: CUDAPtr): void {
-    if (ownsMemory(ptr.flag)) this.#allocator.free(ptr.handle);
+    if (ownsMemory(ptr.flag)) this.allocator.free(ptr.handle);
   }
 
   convert(ptr: CUDAPtr, dtype: DType, flag: AllocFlag, len: number = convertedLength(ptr, dtype)): CUDAPtr {
@@ -120,36 +121,35 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return { buffer: loan.buffer, byteOffset: 0, end: () => loan.end() };
   }
 
+  locate(ptr: CUDAPtr, byteOffset: number): MemoryLocation {
+    return this.connection.call((native) => native.describe(ptr.handle, byteOffset));
+  }
+
   compile(kernel: Exclude<Kernel, GemmKernel>): CUDAProgram {
     return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new GeneratedProgram(this.#generator, kernel);
   }
 
   gemm(kernel: GemmKernel): CUDAProgram {
-    return (
-      (process.env['X_OWN'] ? undefined : this.#blas.gemm(kernel)) ?? new GeneratedProgram(this.#generator, kernel)
-    );
+    const library = isSmallProduct(kernel) ? undefined : this.#blas.gemm(kernel);
+    return library ?? new GeneratedProgram(this.#generator, kernel);
   }
 
   submit(commands: readonly CUDACommand[]): void {
-    const out = this.#out;
-    out.length = 0;
-    for (const command of commands) {
-      command.program.encode(out, command, false);
-      if (command.program.checksIndices) this.#faults.unchecked = true;
-    }
+    const length = this.#encode(commands);
     try {
-      this.connection.native.submit(out.length);
+      this.connection.native.submit(length);
     } catch (error) {
       throw this.connection.translate(error);
     }
   }
 
   timed(command: CUDACommand): Promise<number> {
+    const length = this.#encode([command]);
     const events: number[] = [];
     return this.connection.call((native) => {
       try {
         events.push(native.addEvent());
-        this.submit([command]);
+        native.submit(length);
         events.push(native.addEvent());
         return this.connection.wait(() => native.elapsed(events[0]!, events[1]!));
       } finally {
@@ -167,8 +167,19 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   dispose(): void {
-    this.#allocator.forgetAll();
+    this.allocator.forgetAll();
     this.connection.close();
+  }
+
+  /** Gives the number of words written. */
+  #encode(commands: readonly CUDACommand[]): number {
+    const out = this.#out;
+    out.length = 0;
+    for (const command of commands) {
+      command.program.encode(out, command, false);
+      if (command.program.checksIndices) this.#faults.unchecked = true;
+    }
+    return out.length;
   }
 
   async #download(ptr: CUDAPtr, byteOffset: number, into: ArrayBuffer): Promise<ArrayBuffer> {

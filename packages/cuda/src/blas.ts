@@ -12,6 +12,17 @@ export const GEMM_TYPES = { f32: 0, f64: 1, f16: 2, bf16: 14 } as const;
 const MAX_WORKSPACE_BYTES = 32 * 2 ** 20;
 const MAX_SIZE = 2 ** 31 - 1;
 
+/** Below this many multiplications, a product's time is mostly latency. */
+const SMALL_PRODUCT = 2 ** 25;
+
+/**
+ * Whether the generated kernel is the faster one. cuBLAS splits a small product over two launches, and takes half a
+ * second to load. The other dtypes have matrix units, which only cuBLAS uses.
+ */
+export function isSmallProduct({ batch, m, n, k, operands }: GemmKernel): boolean {
+  return operands[0].dtype === 'f32' && batch * m * n * k < SMALL_PRODUCT;
+}
+
 /** cuBLAS is column-major, so it sees a row-major matrix as its transpose. */
 function transposeOf(operand: Operand, rows: number, columns: number): NativeMatrix {
   const { transposed, leading, batchStride } = gemmLayout(operand);

@@ -32,7 +32,9 @@ export class Compiler {
   private constructor(path: string, architecture: number) {
     if (isAbsolute(path)) preloadBuiltins(dirname(path));
     this.#native = addon().loadCompiler(path);
-    this.#options = [targetOption(this.#native, architecture), '--std=c++17'];
+    // A newer NVRTC would keep a second copy in the driver's cache.
+    const noCache = this.#native.version >= 12090 ? ['--no-cache'] : [];
+    this.#options = [targetOption(this.#native, architecture), '--std=c++17', ...noCache];
   }
 
   static load(driverVersion: number, architecture: number): Compiler {

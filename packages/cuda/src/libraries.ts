@@ -38,7 +38,9 @@ const otherToolkits = (): string[] => [...setPaths('CONDA_PREFIX'), ...(windows 
 
 /** Where the toolkit's headers are, for users' kernels that include them. */
 export function includeFolders(): string[] {
-  return [...chosenToolkits(), ...otherToolkits()].map((root) => join(root, 'include')).filter(existsSync);
+  const places = ['include', `targets/${process.arch === 'arm64' ? 'sbsa' : 'x86_64'}-linux/include`];
+  const roots = [...chosenToolkits(), ...otherToolkits()];
+  return roots.flatMap((root) => places.map((place) => join(root, place))).filter(existsSync);
 }
 
 /** The folders of NVIDIA's wheels for the Python on the PATH. */

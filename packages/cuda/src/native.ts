@@ -1,7 +1,7 @@
 /** The addon's interface. Objects are named by handles, which it checks. An error of a library has its name as `code`. */
 import { createRequire } from 'node:module';
 import { DeviceUnavailableError, type TypedArray } from '@custos/core';
-import { messageOf } from '@custos/core/backend';
+import { messageOf, type MemoryLocation } from '@custos/core/backend';
 
 /** The kinds that `alloc` takes, by their place here. */
 export const MEMORY_KINDS = ['device', 'pageLocked', 'managed'] as const;
@@ -26,12 +26,6 @@ export interface NativeMatrix {
   readonly alignment: number;
 }
 
-export interface PointerFacts {
-  readonly headAddress: bigint;
-  readonly memoryType: 'host' | 'pageLocked' | 'device';
-  readonly bufferId: bigint;
-}
-
 export interface NativeDevice {
   alloc(bytes: number, kind: number): number;
   /** Holds the array. Its first byte is at the offset `lead(handle)`. */
@@ -42,19 +36,11 @@ export interface NativeDevice {
   write(memory: number, offset: number, data: Uint8Array): void;
   read(memory: number, offset: number, into: ArrayBuffer): Promise<void>;
   lend(memory: number, offset: number, length: number): { readonly buffer: ArrayBuffer; end(): void };
-  describe(memory: number, offset: number): PointerFacts;
-  describeHost(array: TypedArray): PointerFacts;
+  describe(memory: number, offset: number): MemoryLocation;
+  describeHost(array: TypedArray): MemoryLocation;
   memoryInfo(): { free: number; total: number };
 
-  addArray(
-    width: number,
-    height: number,
-    depth: number,
-    format: number,
-    channels: number,
-    layered: boolean,
-    surface: boolean,
-  ): number;
+  addArray(width: number, height: number, depth: number, format: number, channels: number, layered: boolean): number;
   removeArray(array: number): void;
   arrayAddress(array: number): bigint;
   copyArray(array: number, memory: number, offset: number, toArray: boolean): void;
@@ -93,6 +79,7 @@ export interface NativeDevice {
   addEvent(): number;
   removeEvent(event: number): void;
   delayUntil(event: number): void;
+  eventDone(event: number): boolean;
   awaitEvent(event: number): Promise<void>;
   elapsed(start: number, end: number): Promise<number>;
 

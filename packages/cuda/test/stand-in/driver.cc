@@ -6,7 +6,7 @@
 #include <cstring>
 #include <thread>
 
-#include "../native/driver_api.h"
+#include "../../native/driver_api.h"
 
 using namespace custos::cu;
 
@@ -16,7 +16,7 @@ extern "C" {
   __attribute__((weak)) Result name(__VA_ARGS__) { return kSuccess; }
 CUSTOS_DRIVER_FUNCTIONS(X)
 #else
-// Tests read these as the card's attributes from 1000 on.
+// Tests read these as the card's attributes from 1000 on. Asking for one also ends the running kernel.
 enum { kLiveBlocks, kInstances, kPatches, kGraphLaunches, kManagedBlocks, kCounters };
 static std::atomic<int> counters[kCounters];
 static std::atomic<Result> fault;
@@ -41,7 +41,8 @@ static Result Name(void* result) {
   return kSuccess;
 }
 static Result Finish() {
-  std::this_thread::sleep_until(busy_until.load());
+  while (std::chrono::steady_clock::now() < busy_until.load())
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return fault;
 }
 
@@ -55,8 +56,12 @@ Result cuGetErrorName(Result result, const char** name) {
   return *name = result == 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_ILLEGAL_ADDRESS", kSuccess;
 }
 Result cuDeviceGetAttribute(int* value, int attribute, int) {
+  if (attribute >= 1000) busy_until = std::chrono::steady_clock::now();
   int card[100] = {0, 1024, 1024, 1024, 64, INT32_MAX, 65535, 65535, 49152, 0, 32};
-  card[16] = 132, card[75] = 9, card[89] = 1, card[kDeviceMaxSharedOptIn] = 49152;
+  const char* chosen = std::getenv("STAND_IN_ARCHITECTURE");
+  const int architecture = chosen ? std::atoi(chosen) : 90;
+  card[16] = 132, card[75] = architecture / 10, card[76] = architecture % 10;
+  card[89] = 1, card[kDeviceMaxSharedOptIn] = 49152;
   return *value = attribute >= 1000 ? counters[attribute - 1000].load() : card[attribute], kSuccess;
 }
 Result cuFuncGetAttribute(int* value, int attribute, Function) { return *value = attribute ? 0 : 1024, kSuccess; }
