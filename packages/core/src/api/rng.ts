@@ -19,7 +19,7 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return this.#draw('uniform', (sink, state) => uniform(sink, state, shape, options?.dtype ?? 'f32'));
+    return draw(this, 'uniform', (sink, state) => uniform(sink, state, shape, options?.dtype ?? 'f32'));
   }
 
   /** With mean 0 and variance 1. */
@@ -27,7 +27,7 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return this.#draw('normal', (sink, state) => normal(sink, state, shape, options?.dtype ?? 'f32'));
+    return draw(this, 'normal', (sink, state) => normal(sink, state, shape, options?.dtype ?? 'f32'));
   }
 
   /** From `low` up to, and not including, `high`. */
@@ -37,12 +37,12 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return this.#draw('integers', (sink, state) => integers(sink, state, low, high, shape, options?.dtype ?? 'i32'));
+    return draw(this, 'integers', (sink, state) => integers(sink, state, low, high, shape, options?.dtype ?? 'i32'));
   }
 
   /** The numbers below `length`, shuffled. */
   permutation(length: number): DeviceBuffer<'i32'> {
-    return this.#draw('permutation', (sink, state) => permutation(sink, state, length));
+    return draw(this, 'permutation', (sink, state) => permutation(sink, state, length));
   }
 
   /** The same as `state.keep()`. */
@@ -58,9 +58,9 @@ export class Rng {
   [Symbol.dispose](): void {
     this.dispose();
   }
+}
 
-  #draw<T extends DType>(op: string, run: (sink: Sink, state: View) => View): DeviceBuffer<T> {
-    const { runtime } = this.state;
-    return runtime.make(op, (sink) => run(sink, runtime.use(`rng.${op}`, this.state))) as DeviceBuffer<T>;
-  }
+function draw<T extends DType>({ state }: Rng, op: string, run: (sink: Sink, state: View) => View): DeviceBuffer<T> {
+  const { runtime } = state;
+  return runtime.make(op, (sink) => run(sink, runtime.use(`rng.${op}`, state))) as DeviceBuffer<T>;
 }

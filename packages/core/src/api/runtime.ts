@@ -25,6 +25,7 @@ import { forEachBuffer } from './trees.js';
 export interface Tracing {
   /** Made while tracing, the arguments' stand-ins too. */
   readonly made: Set<DeviceBuffer>;
+  readonly parameters: Set<DeviceBuffer>;
   /** Closed over. */
   readonly captured: Set<DeviceBuffer>;
 }
@@ -221,7 +222,9 @@ export class Runtime {
   dispose(buffer: DeviceBuffer): void {
     const { storage } = buffer;
     if (buffer.ended !== null || storage.ended !== null) return;
-    if (this.tracing?.made.has(buffer) === false) this.refuseWhileTracing('dispose', 'the buffer was made outside it');
+    const { tracing } = this;
+    if (tracing && (!tracing.made.has(buffer) || tracing.parameters.has(buffer)))
+      this.refuseWhileTracing('dispose', 'the buffer was made outside it');
     buffer.ended = 'dispose()';
     if (buffer.epoch === storage.epoch && --storage.owners === 0) this.memory.end(storage, 'dispose() of its owner');
   }

@@ -32,7 +32,7 @@ function byFallingStride(axes: readonly number[], strides: Strides): number[] {
 }
 
 /** The strides of the operand that touches the most memory. */
-function dominantStrides({ shape, operands }: ExpressionKernel): Strides {
+export function dominantStrides({ shape, operands }: ExpressionKernel): Strides {
   const touched = ({ strides }: Operand): number => sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
   return operands.reduce((most, operand) => (touched(operand) > touched(most) ? operand : most)).strides;
 }

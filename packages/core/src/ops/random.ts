@@ -10,6 +10,7 @@ import { denseForm } from '../ir/form.js';
 import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
 import { checkShape, contiguousStrides, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
+import { copy } from './copy.js';
 import { gather } from './indexing.js';
 import { sort } from './ordered.js';
 import type { Sink } from './sink.js';
@@ -29,6 +30,10 @@ export function initialState(seed: number | bigint): Uint32Array {
   }
   const key = BigInt.asUintN(64, BigInt(seed));
   return Uint32Array.of(0, 0, Number(key & 0xffffffffn), Number(key >> 32n));
+}
+
+function wordsOf(state: View): View[] {
+  return Array.from({ length: STATE_WORDS }, (_, word) => restride(state, [], [], state.offset + word));
 }
 
 function advance(sink: Sink, low: View, high: View): void {
@@ -60,7 +65,8 @@ function draw(
   build: (b: StepBuilder, word: Word) => Value,
 ): View {
   const form = denseForm(sink.requireDType(op, dtype), checkShape(op, shape));
-  const words = Array.from({ length: STATE_WORDS }, (_, word) => restride(state, [], [], state.offset + word));
+  // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
+  const words = wordsOf(sink.fuses ? copy(sink, 'rng', state) : state);
   const step = sink.memo
     .at('draw')
     .at(op)
@@ -76,7 +82,8 @@ function draw(
       return b.store(value, STATE_WORDS + numbers.length, form);
     });
   const result = sink.produce(step, [...words, ...numbers]);
-  advance(sink, words[0]!, words[1]!);
+  const [low, high] = wordsOf(state);
+  advance(sink, low!, high!);
   return result;
 }
 

@@ -51,6 +51,8 @@ export function scalarValue(op: string, source: ScalarSource, args: readonly Arg
 
 /** Where operations send their steps: to the backend, or into a trace. */
 export abstract class Sink {
+  /** Whether steps are fused and reordered before they run. */
+  readonly fuses: boolean = false;
   readonly memo = new Memo();
   /** Blocks that operations have made, each held once until `settle`. */
   readonly pending: Block[] = [];

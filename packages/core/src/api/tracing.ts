@@ -1,0 +1,102 @@
+/** Runs a function on stand-ins, and keeps what later calls need in order to replay it. */
+import { Trace } from '../compile/trace.js';
+import { isTemporary, Tracer } from '../compile/tracer.js';
+import { CustosError } from '../ir/errors.js';
+import type { Form } from '../ir/form.js';
+import type { Block } from '../memory/block.js';
+import { copy } from '../ops/copy.js';
+import { checkScalar } from '../ops/host-scalar.js';
+import type { View } from '../ops/view.js';
+import { DeviceBuffer } from './buffer.js';
+import type { Runtime, Tracing } from './runtime.js';
+import { Scalar } from './scalar.js';
+import { mapLeaves, ResultMark } from './trees.js';
+
+const END_OF_TRACE = 'the end of the trace that made it: a compiled function must return what is to be used afterwards';
+
+export interface TracedCall {
+  readonly trace: Trace;
+  /** What the function returned, with a mark for each buffer. */
+  readonly template: unknown;
+  /** The memory that each call allocates for its results. */
+  readonly blocks: readonly { readonly form: Form; readonly kind: string | undefined }[];
+  /** For each mark, its view, and the place of its block. */
+  readonly results: readonly { readonly view: View; readonly block: number }[];
+  readonly captured: readonly DeviceBuffer[];
+  readonly capturedBlocks: ReadonlySet<Block>;
+  /** For each buffer argument, the closed-over block that it lay in, or `null`. */
+  readonly sharedWithCaptured: readonly (Block | null)[];
+}
+
+export function refusePromise(leaf: unknown): void {
+  if (leaf instanceof Promise) throw new CustosError('compile: the function must return buffers, not a promise');
+}
+
+/** A result needs memory of its own, at a fixed place; and a small part of a temporary is not worth all of it. */
+function settleResults(tracer: Tracer, handles: readonly DeviceBuffer[]): { view: View; form: Form }[] {
+  const sharers = new Map<Block, number>();
+  for (const { view } of handles) sharers.set(view.block, (sharers.get(view.block) ?? 0) + 1);
+  return handles.map(({ view, storage }) => {
+    const worthwhile = view.form.bytes >= view.block.bytes || sharers.get(view.block)! > 1;
+    if (isTemporary(view.block) && !view.dynamic && worthwhile) return { view, form: storage.form };
+    const fresh = copy(tracer, 'result', view);
+    return { view: fresh, form: fresh.form };
+  });
+}
+
+/** `buffers` are the distinct buffers among `args`. */
+export function traceCall(
+  runtime: Runtime,
+  fn: (...args: unknown[]) => unknown,
+  args: readonly unknown[],
+  buffers: readonly DeviceBuffer[],
+): TracedCall {
+  const tracer = new Tracer(runtime.backend, runtime.memory.pool);
+  const tracing: Tracing = { made: new Set(), captured: new Set(), parameters: new Set() };
+  const frame = runtime.lifetimes.enterScope();
+  runtime.sink = tracer;
+  runtime.tracing = tracing;
+  try {
+    const standIns = new Map(buffers.map((buffer) => [buffer, runtime.own(tracer.standIn(buffer.view))]));
+    for (const standIn of standIns.values()) tracing.parameters.add(standIn);
+    const given = mapLeaves('compile', args, (leaf) => {
+      if (typeof leaf === 'number' || leaf instanceof Scalar)
+        return new Scalar(tracer.scalars.input(typeof leaf === 'number' ? leaf : leaf.host.value));
+      return leaf instanceof DeviceBuffer ? standIns.get(leaf) : leaf;
+    });
+
+    const marks = new Map<DeviceBuffer, ResultMark>();
+    const template = mapLeaves('compile', fn(...(given as unknown[])), (leaf) => {
+      refusePromise(leaf);
+      if (leaf instanceof Scalar) checkScalar('compile', leaf.host);
+      if (!(leaf instanceof DeviceBuffer)) return leaf;
+      runtime.use('compile', leaf);
+      return marks.get(leaf) ?? marks.set(leaf, new ResultMark(marks.size)).get(leaf);
+    });
+    const settled = settleResults(tracer, [...marks.keys()]);
+    const forms = new Map(settled.map(({ view, form }) => [view.block, form]));
+    const places = new Map([...forms.keys()].map((block, place) => [block, place]));
+    const capturedBlocks = new Set([...tracing.captured].map(({ view }) => view.block));
+    return {
+      trace: new Trace(
+        tracer,
+        [...standIns.values()].map(({ view }) => view.block),
+        [...forms.keys()],
+        runtime.launcher,
+      ),
+      template,
+      blocks: [...forms].map(([{ kind }, form]) => ({ form, kind })),
+      results: settled.map(({ view }) => ({ view, block: places.get(view.block)! })),
+      captured: [...tracing.captured],
+      capturedBlocks,
+      sharedWithCaptured: buffers.map(({ view }) => (capturedBlocks.has(view.block) ? view.block : null)),
+    };
+  } finally {
+    runtime.sink = runtime.eager;
+    runtime.tracing = null;
+    tracer.scalars.open = false;
+    for (const handle of tracing.made) handle.ended ??= END_OF_TRACE;
+    runtime.lifetimes.leaveScope(frame, END_OF_TRACE);
+    for (const constant of tracer.constants.values()) constant.release();
+  }
+}

@@ -1,0 +1,58 @@
+import { showShape } from '../ir/shape.js';
+import { stagesOf } from '../ir/stages.js';
+import type { Kernel } from '../ir/kernel.js';
+import type { Block } from '../memory/block.js';
+import { trafficOf } from '../ops/launcher.js';
+import type { Executable } from './executable.js';
+
+function counted(count: number, one: string, many: string = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+function headingOf(kernel: Kernel): string {
+  switch (kernel.kind) {
+    case 'gemm':
+      return `gemm ${kernel.batch > 1 ? `${kernel.batch} × ` : ''}${showShape([kernel.m, kernel.k])} × ${showShape([kernel.k, kernel.n])}`;
+    case 'raw':
+      return `raw, grid ${showShape(kernel.grid)}`;
+    case 'reduce': {
+      const [rows, row] = [kernel.shape.slice(0, kernel.keptAxes), kernel.shape.slice(kernel.keptAxes)];
+      return `${stagesOf(kernel).chained ? 'chained ' : ''}reduce ${showShape(rows)} over ${showShape(row)}`;
+    }
+    default:
+      return `${kernel.kind} ${showShape(kernel.shape)}`;
+  }
+}
+
+/** The kernels and the memory plan, as text. */
+export function explain({ fused, plan }: Executable, operations: number): string {
+  const names = new Map<Block, string>([
+    ...fused.parameters.map((block, place) => [block, `argument ${place}`] as const),
+    ...fused.results.map((block, place) => [block, `result ${place}`] as const),
+    ...[...plan.slotOf].map(([block, slot]) => [block, `temporary ${slot}`] as const),
+  ]);
+  let outside = 0;
+  const nameOf = (block: Block): string => names.get(block) ?? names.set(block, `closed-over ${outside++}`).get(block)!;
+  const kernels = fused.launches.flatMap(({ name, kernel, places }, index) => {
+    const listed = (written: boolean): string =>
+      [
+        ...new Set(
+          places
+            .filter((_, operand) => kernel.operands[operand]!.written === written)
+            .map(({ block }) => nameOf(block)),
+        ),
+      ].join(', ') || 'nothing';
+    const scratch = plan.scratch[index]! < 0 ? '' : `; works in temporary ${plan.scratch[index]}`;
+    return [
+      `  ${index}: ${headingOf(kernel)}: ${name}`,
+      `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes`,
+    ];
+  });
+  const bytes = plan.slots.reduce((sum, slot) => sum + slot.bytes, 0);
+  return [
+    `${counted(kernels.length / 2, 'kernel')} from ${counted(operations, 'operation')}`,
+    ...kernels,
+    `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${bytes} bytes`,
+    ...plan.slots.map((slot, place) => `  temporary ${place}: ${slot.bytes} bytes`),
+  ].join('\n');
+}

@@ -1,0 +1,87 @@
+/** Gives each temporary a slot, which others use before and after it. */
+import { sameNumbers } from '../ir/shape.js';
+import type { Block } from '../memory/block.js';
+import { isTemporary, type Launch } from './tracer.js';
+
+export interface Slot {
+  bytes: number;
+  readonly kind: string | undefined;
+}
+
+export interface MemoryPlan {
+  readonly slots: readonly Slot[];
+  readonly slotOf: ReadonlyMap<Block, number>;
+  /** For each launch, the slot of its working memory, or -1. */
+  readonly scratch: readonly number[];
+}
+
+/** The free slots, by the power of two that their size lies under. */
+class FreeSlots {
+  readonly slots: Slot[] = [];
+  readonly #free: number[][] = Array.from({ length: 54 }, () => []);
+
+  /** A free slot of about this size, else a larger one, else a smaller one made larger, else a new one. */
+  take(bytes: number, kind?: string): number {
+    const size = sizeRank(bytes);
+    const reusable =
+      kind === undefined
+        ? (this.#free.find((list, rank) => rank >= size && list.length > 0) ??
+          this.#free.findLast((list) => list.length > 0))
+        : undefined;
+    const place = reusable?.pop() ?? this.slots.push({ bytes, kind }) - 1;
+    this.slots[place]!.bytes = Math.max(this.slots[place]!.bytes, bytes);
+    return place;
+  }
+
+  give(place: number): void {
+    const { bytes, kind } = this.slots[place]!;
+    if (kind === undefined) this.#free[sizeRank(bytes)]!.push(place);
+  }
+}
+
+function sizeRank(bytes: number): number {
+  return Math.ceil(Math.log2(bytes || 1));
+}
+
+/** Whether a map can write `target` over `source`: each position reads only the element that it then writes. */
+function fitsInPlace({ kernel, places }: Launch, source: Block, target: Block): boolean {
+  if (kernel.kind !== 'map' || source.bytes !== target.bytes || source.kind !== target.kind) return false;
+  const written = places.findIndex(({ block }) => block === target);
+  const { dtype, strides } = kernel.operands[written]!;
+  const gathered = kernel.nodes.flatMap((node) => (node.op === 'gather' ? [node.operand] : []));
+  return places.every(({ block, offset, dynamic }, operand) => {
+    if (block !== source && block !== target) return true;
+    const own = kernel.operands[operand]!;
+    const alike = own.dtype === dtype && offset === places[written]!.offset && sameNumbers(own.strides, strides);
+    return alike && !dynamic && !gathered.includes(operand) && own.written === (block === target);
+  });
+}
+
+export function planMemory(
+  launches: readonly Launch[],
+  scratchBytes: readonly number[],
+  results: ReadonlySet<Block>,
+): MemoryPlan {
+  const temporariesOf = ({ places }: Launch): Block[] =>
+    [...new Set(places.map(({ block }) => block))].filter((block) => isTemporary(block) && !results.has(block));
+  const lastUse = new Map(
+    launches.flatMap((launch, index) => temporariesOf(launch).map((block) => [block, index] as const)),
+  );
+  const free = new FreeSlots();
+  const slotOf = new Map<Block, number>();
+  const scratch = launches.map((launch, index) => {
+    const blocks = temporariesOf(launch);
+    const ending = new Set(blocks.filter((block) => lastUse.get(block) === index));
+    const overwritable = [...ending].filter((block) => slotOf.has(block));
+    for (const block of blocks.filter((each) => !slotOf.has(each))) {
+      const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launch, each, block));
+      if (source) ending.delete(source);
+      slotOf.set(block, source ? slotOf.get(source)! : free.take(block.bytes, block.kind));
+    }
+    const working = scratchBytes[index]! > 0 ? free.take(scratchBytes[index]!) : -1;
+    if (working >= 0) free.give(working);
+    for (const block of ending) free.give(slotOf.get(block)!);
+    return working;
+  });
+  return { slots: free.slots, slotOf, scratch };
+}

@@ -1,0 +1,118 @@
+/** What the fuser knows of each traced operation. */
+import { BYTES } from '../ir/dtype.js';
+import type { ExpressionKernel, Operand } from '../ir/kernel.js';
+import type { Node } from '../ir/node.js';
+import { dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
+import { allAxes, contiguousStrides, sizeOf } from '../ir/shape.js';
+import type { Block } from '../memory/block.js';
+import { countWriters } from './simplify.js';
+import { isTemporary, type Launch } from './tracer.js';
+
+export interface Operation extends Launch {
+  /** Without axes of length 1. */
+  readonly kernel: ExpressionKernel;
+  /** Its place in the program. */
+  readonly index: number;
+  /** The one written operand. */
+  readonly target: number;
+  /** All axes, but for a reduction. */
+  readonly keptAxes: number;
+  /** Whether it is the only writer of a temporary, and fills it in order: its result can then be computed anywhere. */
+  readonly pure: boolean;
+  /** Whether a reduction runs along memory. */
+  readonly alongMemory: boolean;
+  /** The arithmetic for one position, in additions. */
+  readonly cost: number;
+  /** The cost and the full-size loads of computing it from memory, with all that could be fused into it. */
+  readonly chain: { readonly cost: number; readonly loads: number };
+}
+
+const FREE = new Set<Node['op']>(['load', 'scalar', 'const']);
+const MODERATE = new Set<Node['op']>(['div', 'sqrt', 'rsqrt', 'gather']);
+const COSTLY = new Set<Node['op']>([
+  'exp',
+  'expm1',
+  'log',
+  'log1p',
+  'sin',
+  'cos',
+  'tan',
+  'asin',
+  'acos',
+  'atan',
+  'atan2',
+  'tanh',
+  'erf',
+  'pow',
+  'rem',
+]);
+
+function costOf({ op }: Node): number {
+  return FREE.has(op) ? 0 : MODERATE.has(op) ? 4 : COSTLY.has(op) ? 10 : op === 'philox' ? 40 : 1;
+}
+
+/** Groups the kept axes and the reduced ones, each by `runsOf`. */
+function regrouped(kernel: ExpressionKernel, runsOf: (axes: number[]) => number[][]): ExpressionKernel {
+  const axes = allAxes(kernel.shape.length);
+  if (kernel.kind !== 'reduce') return regroup(kernel, runsOf(axes));
+  const kept = runsOf(axes.slice(0, kernel.keptAxes));
+  return { ...regroup(kernel, [...kept, ...runsOf(axes.slice(kernel.keptAxes))]), keptAxes: kept.length };
+}
+
+function remembering(
+  make: (kernel: ExpressionKernel) => ExpressionKernel,
+): (kernel: ExpressionKernel) => ExpressionKernel {
+  const made = new WeakMap<ExpressionKernel, ExpressionKernel>();
+  return (kernel) => made.get(kernel) ?? made.set(kernel, make(kernel)).get(kernel)!;
+}
+
+const squeezed = remembering((kernel) =>
+  regrouped(kernel, (axes) => axes.filter((axis) => kernel.shape[axis] !== 1).map((axis) => [axis])),
+);
+
+/** With as few axes as its operands allow, which lets the most views be composed with it. */
+export const merged = remembering((kernel) =>
+  regrouped(kernel, (axes) => mergeAxes(kernel.shape, axes, strideListsOf(kernel))),
+);
+
+export function keptAxesOf(kernel: ExpressionKernel): number {
+  return kernel.kind === 'reduce' ? kernel.keptAxes : kernel.shape.length;
+}
+
+function fillsInOrder(kernel: ExpressionKernel, { dtype, strides }: Operand, block: Block): boolean {
+  const kept = kernel.shape.slice(0, keptAxesOf(kernel));
+  return (
+    sizeOf(kept) * BYTES[dtype] === block.bytes &&
+    contiguousStrides(kept).every((stride, axis) => strides[axis] === stride)
+  );
+}
+
+/** `null` for a kernel that nothing fuses with. */
+export function describeOperations(launches: readonly Launch[]): (Operation | null)[] {
+  const writers = countWriters(launches);
+  const pureMaps = new Map<Block, Operation>();
+  return launches.map((launch, index) => {
+    if (!('nodes' in launch.kernel)) return null;
+    const kernel = squeezed(launch.kernel);
+    const { shape, operands } = kernel;
+    const target = operands.findIndex((operand) => operand.written);
+    const { block, offset, dynamic } = launch.places[target]!;
+    const soleWriter = isTemporary(block) && writers.get(block) === 1 && offset === 0 && dynamic === null;
+    const pure = kernel.kind !== 'scatter' && soleWriter && fillsInOrder(kernel, operands[target]!, block);
+    const cost = kernel.nodes.reduce((sum, node) => sum + costOf(node), 0);
+    const chain = { cost, loads: 0 };
+    operands.forEach(({ written, strides }, operand) => {
+      if (written || shape.some((_, axis) => strides[axis] === 0)) return;
+      const producer = pureMaps.get(launch.places[operand]!.block)?.chain;
+      chain.cost += producer?.cost ?? 0;
+      chain.loads += producer?.loads ?? 1;
+    });
+    const keptAxes = keptAxesOf(kernel);
+    const alongMemory = dominantStrides(kernel)
+      .slice(keptAxes)
+      .some((stride) => Math.abs(stride) === 1);
+    const operation = { ...launch, kernel, index, target, keptAxes, pure, alongMemory, cost, chain };
+    if (pure && kernel.kind === 'map') pureMaps.set(block, operation);
+    return operation;
+  });
+}
