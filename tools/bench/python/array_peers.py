@@ -103,7 +103,7 @@ class CuPyPeer(NumPyPeer):
         self.version = cupy.__version__
         self.device_name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
         self.pool = cupy.get_default_memory_pool()
-        self.axpy = cupy.ElementwiseKernel("T x, T y", "T z", "z = T(2) * x + y", "axpy")
+        self.axpy = cupy.ElementwiseKernel("T x, T y", "T z", "z = 2.0f * x + y", "axpy")
         self.chain = cupy.ElementwiseKernel(
             "T x, T y",
             "T z",
@@ -112,7 +112,10 @@ class CuPyPeer(NumPyPeer):
             "chain",
         )
         self.stencil = cupy.ElementwiseKernel(
-            "T c, T n, T s, T e, T w", "T z", "z = c + T(0.1) * (n + s + e + w - T(4) * c)", "heat"
+            "T centre, T north, T south, T east, T west",
+            "T z",
+            "z = centre + 0.1f * (north + south + east + west - 4.0f * centre)",
+            "heat",
         )
 
     def heat(self, u):

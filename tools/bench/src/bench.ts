@@ -30,24 +30,36 @@ const CACHE_VARIABLES = [
 ];
 /** Thread pools spin for a while after their work, which would slow the next contender on the same cores. */
 const SPIN_DOWN_MS = 40;
+/** A call shorter than this is mostly the host's time, so it gets every round, for the JIT to settle. */
+const SHORT_CALL_SECONDS = 200e-6;
+const WARM_UP_ROUNDS = 8;
+/** A peer that is this slow is far from the fastest, and one sample says enough. */
+const HOPELESS_SECONDS = { cpu: 5, gpu: 0.3 };
 
 const batchSeconds = ({ suite, machine }: Row): number => (machine === 'cpu' ? 0.05 : suite === 'main' ? 0.02 : 0.005);
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const isFirstCall = (row: Row): boolean => row.suite === 'startup' && row.task.workload === 'chain';
 const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !== 'training';
 
-/** One contender's part in one row. After a failure it does nothing more. */
+/** One contender's part in one row. Once it has failed or is settled, it does nothing more. */
 class Attempt {
   readonly samples: number[] = [];
   calls = 1;
+  #settled = false;
   #details: Partial<Entry> = {};
 
   constructor(readonly contender: Contender) {}
 
   async step(action: () => Promise<Partial<Entry> | undefined>): Promise<void> {
-    if (this.#details.error !== undefined) return;
+    if (this.#settled || this.#details.error !== undefined) return;
     const details = await action().catch((error: unknown) => ({ error: messageOf(error) }));
     this.#details = { ...this.#details, ...details };
+  }
+
+  settle(seconds: number): void {
+    this.samples.push(seconds);
+    this.#details = { note: 'one sample' };
+    this.#settled = true;
   }
 
   get entry(): Entry {
@@ -77,7 +89,11 @@ export class Bench {
   }
 
   #spawn(contender: Contender): WorkerProcess {
-    return new WorkerProcess(contender.command, this.#env(contender), this.settings.timeoutSeconds);
+    return new WorkerProcess(
+      contender.command,
+      this.#env(contender),
+      Math.min(contender.timeoutSeconds ?? Infinity, this.settings.timeoutSeconds),
+    );
   }
 
   #rowsOf(contender: Contender): Row[] {
@@ -110,8 +126,8 @@ export class Bench {
     const started = contenders
       .filter((contender) => this.#rowsOf(contender).length > 0)
       .map(async (contender): Promise<Presence> => {
-        const { name, machine, compilesSlowly } = contender;
-        const most = compilesSlowly ? Math.max(1, Math.min(8, availableParallelism() >> 1)) : 1;
+        const { name, machine } = contender;
+        const most = Math.max(1, Math.min(contender.lanes ?? 1, availableParallelism() >> 1));
         const count = Math.min(most, this.#rowsOf(contender).length);
         const lanes = Array.from({ length: count }, () => this.#spawn(contender));
         try {
@@ -132,7 +148,7 @@ export class Bench {
    */
   async prepare(): Promise<void> {
     const compiling = [...this.#lanes]
-      .filter(([contender]) => contender.compilesSlowly)
+      .filter(([contender]) => contender.lanes !== undefined)
       .flatMap(([contender, lanes]) =>
         lanes.map(async (worker, lane) => {
           for (const row of this.#rowsOf(contender).filter((row, i) => i % lanes.length === lane && isBatched(row))) {
@@ -188,9 +204,12 @@ export class Bench {
     );
     // Finding the batch's length is the warm-up too.
     await inTurn(async (attempt, perCall) => {
-      for (let round = 0; round < 6; round++) {
-        const wanted = Math.ceil(batchSeconds(row) / (await perCall()));
-        if (wanted <= 1.25 * attempt.calls) break;
+      for (let round = 0; round < WARM_UP_ROUNDS; round++) {
+        const seconds = await perCall();
+        if (attempt.contender.kind !== 'custos' && seconds > HOPELESS_SECONDS[row.machine])
+          return attempt.settle(seconds);
+        const wanted = Math.ceil(batchSeconds(row) / seconds);
+        if (round > 0 && wanted <= 1.25 * attempt.calls && seconds > SHORT_CALL_SECONDS) break;
         attempt.calls = Math.min(wanted, 30 * attempt.calls);
       }
     });
@@ -216,18 +235,18 @@ export class Bench {
     );
     for (const attempt of attempts) {
       await attempt.step(async () => {
-        attempt.samples.push((await this.#load(this.#worker(attempt.contender, row), row)).firstCallSeconds);
-        return { note: 'one sample' };
+        attempt.settle((await this.#load(this.#worker(attempt.contender, row), row)).firstCallSeconds);
+        return undefined;
       });
     }
   }
 
-  async #processStart(row: Row, attempt: Attempt): Promise<Partial<Entry>> {
+  async #processStart(row: Row, attempt: Attempt): Promise<undefined> {
     const start = performance.now();
     const worker = this.#spawn(attempt.contender);
     await this.#load(worker, row).finally(() => worker.stop());
-    attempt.samples.push((performance.now() - start) / 1000);
-    return { note: 'one sample' };
+    attempt.settle((performance.now() - start) / 1000);
+    return undefined;
   }
 
   /** Both trainers time their own loop, compiling included, and print the same two lines. */
