@@ -1,0 +1,4 @@
+import { describeConformance } from '@custos/conformance/vitest';
+import { Stack } from '../dist/index.js';
+
+describeConformance('stack', (options) => Stack.open(options));
