@@ -7,6 +7,9 @@ import { CustosError, FormatError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
 import type { Bytes } from './types.js';
 
+/** A pipe cannot be read out of order, and a rename would replace it. */
+const NOT_A_FILE = 'it is not a regular file';
+
 function failure(action: string, path: string | URL, error: unknown): CustosError {
   if (error instanceof CustosError) return error;
   return new CustosError(`cannot ${action} ${String(path)}: ${messageOf(error)}`, { cause: error });
@@ -16,10 +19,11 @@ export async function openFile(path: string | URL): Promise<Bytes> {
   const fail = (error: unknown): never => {
     throw failure('read', path, error);
   };
-  const { size } = await stat(path).catch(fail);
+  const stats = await stat(path).catch(fail);
+  if (!stats.isFile()) fail(NOT_A_FILE);
   const file = await open(path).catch(fail);
   return {
-    size,
+    size: stats.size,
     async read(offset, length) {
       const bytes = new Uint8Array(length);
       for (let filled = 0; filled < length;) {
@@ -38,6 +42,7 @@ export async function replaceFile(path: string | URL, chunks: AsyncIterable<Uint
   let draft: string | undefined;
   try {
     const old = await stat(path).catch(() => undefined);
+    if (old && !old.isFile()) throw new Error(NOT_A_FILE);
     const target = old ? await realpath(path) : path instanceof URL ? fileURLToPath(path) : path;
     draft = join(dirname(target), `.${randomUUID()}.tmp`);
     await writeFile(draft, chunks, { flag: 'wx', flush: true, mode: old?.mode });

@@ -111,3 +111,8 @@ test('what a format cannot hold is refused', async () => {
   }
   await expect(save(scratch('absent/x.npy'), x)).rejects.toThrow(/cannot write .*x.npy: ENOENT/);
 });
+
+test('a path that is no regular file is refused', async () => {
+  await expect(save(folder, device.ones([1]), { format: 'npy' })).rejects.toThrow(/cannot write .*not a regular file/);
+  await expect(load(device, folder)).rejects.toThrow(/cannot read .*not a regular file/);
+});

@@ -30,7 +30,8 @@ export function searchService(vectors: DeviceBuffer<'f32'>): Hono {
     throw new ShapeError(`search: expected a matrix with one vector a row, not [${shape.join(', ')}]`);
   }
   const [count, width] = shape as [number, number];
-  const stored = device.scope(() => device.compile(normalise)(vectors));
+  using normaliseAll = device.compile(normalise);
+  const stored = normaliseAll(vectors);
   const nearest = device.compile((query: DeviceBuffer<'f32'>) =>
     stored.matmul(normalise(query)).topK(Math.min(RESULTS, count)),
   );
