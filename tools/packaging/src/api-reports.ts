@@ -20,7 +20,7 @@ function configure({ folder }: Package, { specifier, types }: EntryPoint): Extra
       compiler: {
         overrideTsconfig: {
           compilerOptions: { module: 'NodeNext', lib: ['ESNext'], strict: true, skipLibCheck: true },
-          files: [],
+          files: [types],
         },
       },
       apiReport: {
