@@ -27,6 +27,8 @@ export interface ArrayView<T extends DType = DType> extends KernelResource {
   readonly array: CUDAArray<T>;
 }
 
+type OnDevice<T extends DType> = DeviceBuffer<T> | CUDAArray<T>;
+
 let lastViewId = 0;
 
 function remover(views: Views, ids: ReadonlyMap<string, number>): (native: NativeDevice, handle: number) => void {
@@ -40,7 +42,7 @@ function remover(views: Views, ids: ReadonlyMap<string, number>): (native: Nativ
 }
 
 /** It lives until `dispose`, `using` or garbage collection: no pass or scope ends it. */
-export class CUDAArray<T extends DType = DType> implements Memory, Memcpy<T>, Memset, Disposable {
+export class CUDAArray<out T extends DType = DType> implements Memory, Memcpy<T>, Memset, Disposable {
   readonly memoryType = 'array';
   readonly dtype: T;
   /** `[depth or layers, height, width, channels]`, without those that were left off, and without a single channel. */
@@ -75,18 +77,19 @@ export class CUDAArray<T extends DType = DType> implements Memory, Memcpy<T>, Me
     return this.#backend.connection.call((native) => native.arrayAddress(this.#resource.handle('headAddress')));
   }
 
-  copyFrom(source: DeviceBuffer<T> | CUDAArray<T> | HostArray<T>): this {
+  copyFrom<U extends DType>(this: CUDAArray<U>, source: OnDevice<NoInfer<U>> | HostArray<NoInfer<U>>): this;
+  copyFrom(source: unknown): this {
     const op = 'copyFrom';
     this.#check(op, source);
     if (source instanceof DeviceBuffer && memoryOf(source, op).contiguous) this.#copy(op, source, true);
-    else this.#through((staged) => this.#copy(op, staged.copyFrom(source), true));
+    else this.#through((staged) => this.#copy(op, staged.copyFrom(source as HostArray<T>), true));
     return this;
   }
 
   /** A typed array is filled when the promise resolves. */
-  copyTo(target: HostArray<T>): Promise<void>;
-  copyTo(target: DeviceBuffer<T> | CUDAArray<T>): void;
-  copyTo(target: DeviceBuffer<T> | CUDAArray<T> | HostArray<T>): Promise<void> | void {
+  copyTo<U extends DType>(this: CUDAArray<U>, target: HostArray<NoInfer<U>>): Promise<void>;
+  copyTo<U extends DType>(this: CUDAArray<U>, target: OnDevice<NoInfer<U>>): void;
+  copyTo(target: unknown): Promise<void> | void {
     const op = 'copyTo';
     this.#check(op, target);
     if (target instanceof DeviceBuffer && memoryOf(target, op).contiguous) this.#copy(op, target, false);

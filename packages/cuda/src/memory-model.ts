@@ -35,7 +35,7 @@ export interface Allocatable {
 
 /** Memory that the host can reach as one run of elements: registered, page-locked or managed. */
 export interface Continuous<T extends DType> {
-  withHostView<R>(use: (array: MemoryArray[T]) => R): Promise<Awaited<R>>;
+  withHostView<R>(this: Continuous<T> | DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Promise<Awaited<R>>;
 }
 
 /** Memory that the driver keeps track of. */

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -42,6 +43,12 @@ const hasHeaders = await available('cuda-headers', () => {
 test.runIf(hasHeaders)("our declarations agree with NVIDIA's headers", () => {
   const includes = includeFolders().map((folder) => `-I${folder}`);
   run(compiler, ['-std=c++17', '-fsyntax-only', ...includes, here('declarations.cc')]);
+});
+
+test("buffers, arrays and the device have the types of accel's contracts, which reject another dtype", () => {
+  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+  const options = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --lib es2023,esnext.disposable';
+  run(process.execPath, [tsc, ...options.split(' '), here('types.ts')]);
 });
 
 test('without a card, the list is empty and open says what is missing', () => {
