@@ -37,12 +37,13 @@ function locate(op: string, buffer: DeviceBuffer): MemoryLocation {
   return backend.locate(block.ptr!, form.size > 0 ? byteOffset : 0);
 }
 
+// The dtype parameter is not named T, since API Extractor would confuse it with the member `T`.
 // eslint-disable-next-line @typescript-eslint/no-unused-vars -- a merged declaration must repeat the parameters
-export interface DeviceBuffer<out T extends DType = DType, out S extends Shape = UnknownShape>
+export interface DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape>
   extends ArithmeticMethods, ReductionMethods, ViewMethods, CopyMethods, WriteMethods, ReadMethods {}
 
 /** An array on a device: a handle on strided elements, with a checked lifetime. Devices make them. */
-export class DeviceBuffer<out T extends DType = DType, out S extends Shape = UnknownShape> {
+export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> {
   /** @internal What ended this handle, apart from its memory. */
   ended: string | null = null;
 
@@ -54,8 +55,8 @@ export class DeviceBuffer<out T extends DType = DType, out S extends Shape = Unk
     /** @internal The storage's epoch when this handle became one of its owners. */ public epoch: number,
   ) {}
 
-  get dtype(): T {
-    return this.view.form.dtype as T;
+  get dtype(): D {
+    return this.view.form.dtype as D;
   }
 
   get shape(): Lengths<S> {
@@ -108,23 +109,23 @@ export class DeviceBuffer<out T extends DType = DType, out S extends Shape = Unk
   }
 
   /** A view with all axes reversed. */
-  get T(): DeviceBuffer<T, Reversed<S>> {
+  get T(): DeviceBuffer<D, Reversed<S>> {
     return this.runtime.derive(
       'permute',
       'T',
       this as DeviceBuffer,
       allAxes(this.view.shape.length).reverse(),
-    ) as DeviceBuffer<T>;
+    ) as DeviceBuffer<D>;
   }
 
   /** A view with the last two axes swapped. */
-  get mT(): DeviceBuffer<T> {
+  get mT(): DeviceBuffer<D> {
     return this.runtime.derive(
       'permute',
       'mT',
       this as DeviceBuffer,
       lastTwoSwapped(this.view.shape),
-    ) as DeviceBuffer<T>;
+    ) as DeviceBuffer<D>;
   }
 
   /** Takes the memory out of its pass or scope: it then lives until `dispose` or garbage collection. */
