@@ -277,6 +277,9 @@ importers:
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io
+      '@custos/network':
+        specifier: workspace:*
+        version: link:../../packages/network
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl

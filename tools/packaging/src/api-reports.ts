@@ -19,7 +19,13 @@ function configure({ folder }: Package, { specifier, types }: EntryPoint): Extra
       newlineKind: 'lf',
       compiler: {
         overrideTsconfig: {
-          compilerOptions: { module: 'NodeNext', lib: ['ESNext'], strict: true, skipLibCheck: true },
+          compilerOptions: {
+            module: 'NodeNext',
+            lib: ['ESNext', 'DOM'],
+            types: ['node'],
+            strict: true,
+            skipLibCheck: true,
+          },
           files: [types],
         },
       },
