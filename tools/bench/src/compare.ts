@@ -27,10 +27,13 @@ function fastest(row: RowResult, kind: Entry['kind']): Timed | undefined {
 /** OpenCL and WebGPU are held to our CUDA time where memory is the limit, and to cuBLAS for a product. */
 function targetOf(row: RowResult, { contender }: Entry): [base: Entry | undefined, limit: number | undefined] {
   const native = fastest(row, 'native');
+  const named = (name: string): Entry | undefined => row.entries.find((entry) => entry.contender === name);
+  // Only a peer that fuses the formula has the same work to do in a first call.
+  if (row.suite === 'startup') return [named('torch.compile'), contender === 'custos cuda' ? row.target : undefined];
   if (contender === 'custos cpu' || contender === 'custos cuda') return [native, row.target];
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
   const limit = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload) ? 1.25 : undefined;
-  return [row.entries.find((entry) => entry.contender === 'custos cuda'), limit];
+  return [named('custos cuda'), limit];
 }
 
 const inputBytes = ({ task }: RowResult): number => (sizeOf(task.inputs[0]!.shape) * Number(task.dtype.slice(1))) / 8;

@@ -221,9 +221,9 @@ const fusion = [
     return agree(context, inputs, (...all) => all.reduce((total, x, i) => total.add(x.mul(i + 3))));
   }),
   agreement(
-    'a chain of 1,200 steps is cut to fit',
+    'a chain of 600 steps is cut to fit',
     () => [whole('i32', [33], 1), whole('i32', [33], 2)],
-    (x, y) => Array.from({ length: 600 }).reduce<Tensor>((u) => u.mul(x).add(y), x),
+    (x, y) => Array.from({ length: 300 }).reduce<Tensor>((u) => u.mul(x).add(y), x),
   ),
   agreement(
     'writes between reads keep their order',

@@ -3,7 +3,6 @@ import {
   agree,
   asBuffer,
   asTensor,
-  BOTH,
   concat,
   fusedUnlessThorough,
   map,
@@ -201,7 +200,7 @@ export function gradientCases(thorough: boolean): Case[] {
         context,
         [...floats([5, 4], [4], [4, 3], [6, 5])(), whole('i32', [6, 1], 5, 0, 2)],
         { network },
-        BOTH,
+        fusedUnlessThorough(context),
       )),
     rules,
   ]);

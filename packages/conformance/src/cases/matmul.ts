@@ -52,6 +52,14 @@ const LAYOUTS: Record<string, [Shape, Shape, Program]> = {
   'a result assigned to its own operand': [[40, 40], [40, 40], (a, b) => a.assign(a.matmul(b)).clone()],
 };
 
+function plain([m, k, n]: readonly [number, number, number]): Case {
+  return agreement(
+    `f32 ${shapeName([m, k])} by ${shapeName([k, n])}`,
+    () => [whole('f32', [m, k], 1), whole('f32', [k, n], 2)],
+    (a, b) => a.matmul(b),
+  );
+}
+
 function transposes(dtype: DType, [m, k, n]: readonly [number, number, number]): Case {
   return agreement(
     `${dtype} ${shapeName([m, k])} by ${shapeName([k, n])}, with each side transposed or not`,
@@ -68,7 +76,7 @@ function transposes(dtype: DType, [m, k, n]: readonly [number, number, number]):
 
 export function matmulCases(thorough: boolean): Case[] {
   return group('matmul', [
-    SIZES.map((size) => transposes('f32', size)),
+    SIZES.map((size, i) => (thorough || i % 3 === 1 ? transposes('f32', size) : plain(size))),
     thorough ? FLOATS.slice(1).flatMap((dtype) => SIZES.slice(0, -2).map((size) => transposes(dtype, size))) : [],
     Object.entries(LAYOUTS).map(([name, [a, b, program]]) =>
       agreement(name, () => [whole('f32', a, 1), whole('f32', b, 2)], program),

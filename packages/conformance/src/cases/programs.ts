@@ -152,7 +152,7 @@ function smoothPrograms(context: Context, seed: number, runs: number): Promise<v
 
 export function programCases(thorough: boolean): Case[] {
   const dtypes: DType[] = thorough ? ['f32', 'f32', 'f32', 'f32', 'i32', 'i32', 'u8', 'i16', 'i64', 'f64'] : ['f32'];
-  const runs = thorough ? 20 : 8;
+  const runs = thorough ? 20 : 3;
   return group('random programs', [
     dtypes.map((dtype, seed) =>
       test(`views, writes and aliases in ${dtype}, seed ${seed}`, (context) =>

@@ -41,6 +41,16 @@ const GEOMETRIES: readonly (readonly [Shape, Axes])[] = [
 const geometryName = (shape: Shape, axes: Axes): string =>
   `${shapeName(shape)} over ${axes === undefined ? 'all axes' : `axis ${String(axes)}`}`;
 
+function sums(list: typeof GEOMETRIES): Case[] {
+  return list.map(([shape, axes]) =>
+    agreement(
+      `f32 sum of ${geometryName(shape, axes)}`,
+      () => [whole('f32', shape)],
+      (x) => x.sum(axes),
+    ),
+  );
+}
+
 function geometries(dtype: DType, list: typeof GEOMETRIES): Case[] {
   return list.map(([shape, axes]) =>
     agreement(
@@ -107,13 +117,12 @@ function accuracy(dtype: DType, shape: Shape, axes: Axes): Case {
 }
 
 export function reductionCases(thorough: boolean): Case[] {
-  const few = GEOMETRIES.filter(([shape]) => ['65537', '65,100', '257,1023'].includes(String(shape)));
+  const few = GEOMETRIES.filter(([shape]) => ['65537', '1001,10', '65,100', '257,1023'].includes(String(shape)));
   return group('reductions', [
-    geometries('f32', GEOMETRIES),
-    ...(thorough ? (['u8', 'i32', 'i64', 'f16', 'f64'] as const) : (['u8'] as const)).map((dtype) =>
-      geometries(dtype, few),
-    ),
-    DTYPES.map(everyReduction),
+    sums(thorough ? [] : GEOMETRIES.filter((geometry) => !few.includes(geometry))),
+    geometries('f32', thorough ? GEOMETRIES : few),
+    ...(thorough ? (['u8', 'i32', 'i64', 'f16', 'f64'] as const) : []).map((dtype) => geometries(dtype, few)),
+    (thorough ? DTYPES : (['f32', 'bool', 'i8', 'u32', 'f16', 'i64', 'f64'] as const)).map(everyReduction),
     agreement(
       'sums of reversed, stepped, transposed and broadcast views',
       () => [whole('f32', [70, 131])],
@@ -130,7 +139,7 @@ export function reductionCases(thorough: boolean): Case[] {
       () => [whole('f32', [70, 131])],
       (x) => [x.T.argmax(), x.flip(1).argmax(1), x.flip(0).argmax(0)],
     ),
-    [5, 3000, 70_000].map((length) =>
+    (thorough ? [5, 3000, 70_000] : [5, 70_000]).map((length) =>
       fused(
         `NaN and infinities in rows of ${length}`,
         () => [poisoned(length)],
@@ -159,18 +168,20 @@ export function reductionCases(thorough: boolean): Case[] {
       () => [uniform('f32', [4, 1000], 1, 999, 1001)],
       (x) => ({ variance: x.variance(1), std: x.std(0) }),
     ),
-    ROW_SHAPES.flatMap((shape) => [
+    ROW_SHAPES.map((shape) =>
       agreement(
         `softmax of ${shapeName(shape)}`,
         () => [uniform('f32', shape, 1, -8, 8)],
         (x) => x.softmax(),
       ),
+    ),
+    ROW_SHAPES.filter((_, i) => thorough || i % 4 === 1).map((shape) =>
       fused(
         `layer normalisation of ${shapeName(shape)}`,
         () => [uniform('f32', shape, 1, -1, 3), uniform('f32', shape.slice(1), 2)],
         layerNorm,
       ),
-    ]),
+    ),
     agreement(
       'softmax down columns',
       () => [uniform('f32', [300, 70], 1, -8, 8)],
