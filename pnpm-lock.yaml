@@ -308,6 +308,9 @@ importers:
       typescript:
         specifier: 6.0.3
         version: 6.0.3
+      vite:
+        specifier: ^8.4.6
+        version: 8.4.6(@types/node@20.19.43)(yaml@2.9.1)
 
   tools/integration:
     devDependencies:

@@ -1,0 +1,45 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { openTab, serveSite, tryChromium, type Site, type Tab } from './support/browser.js';
+
+describe.runIf(tryChromium)('in Chromium', () => {
+  let site: Site;
+  let tab: Tab;
+  beforeAll(async () => {
+    site = await serveSite(fileURLToPath(new URL('pages/conformance', import.meta.url)));
+    tab = await openTab(site.url);
+  });
+  afterAll(async () => {
+    await tab?.close();
+    await site?.close();
+  });
+
+  test('a Vite build of core, cpu and wgpu holds nothing of Node', async () => {
+    const assets = join(site.outDir, 'assets');
+    const files = await Promise.all((await readdir(assets)).map((name) => readFile(join(assets, name), 'utf8')));
+    expect(files.join()).toContain('navigator.gpu');
+    expect(files.join().match(/["'`]node:\w+|vite-browser-external|createRequire|dawn\.node/g)).toBeNull();
+    expect(site.warnings.filter((warning) => /externalized/.test(warning))).toEqual([]);
+  });
+
+  test('the CPU runs on its JS engine', async () => {
+    const result = await tab.page.evaluate(async () => {
+      const device = await window.custos.CPU.open();
+      return [device.info.engine, await device.from([1, 2, 3]).mul(2).sum().item()];
+    });
+    expect(result).toEqual(['js', 12]);
+  });
+
+  test('WebGPU passes the conformance suite', { timeout: 900_000 }, async () => {
+    const report = await tab.page.evaluate(() => {
+      const { runConformance, WGPU } = window.custos;
+      return runConformance((options) => WGPU.open(options));
+    });
+    expect(report.results.filter(({ status }) => status === 'failed')).toEqual([]);
+    expect(report.device.backend).toBe('wgpu');
+    expect(report.passed).toBeGreaterThan(report.skipped);
+    expect(tab.errors).toEqual([]);
+  });
+});
