@@ -72,8 +72,10 @@ export class GeneratedProgram implements WGPUProgram {
           readback.mayHaveFaulted = true;
         }
       }
-      const at = queue.reserve(pass.parameterBytes, doubtful);
+      const at = queue.reserve(pass.parameterBytes + 4, doubtful);
       pass.writeParameters(queue.parameters, at, offsets, scalars);
+      // The dialect's `zero`.
+      queue.parameters.setUint32(at + pass.parameterBytes, 0);
       queue.dispatch(pipeline, bound, at, pass.groups, doubtful);
     }
   }

@@ -25,17 +25,43 @@ fn wg_times_sign(x: f32, of_sign: f32) -> f32 {
 
 fn wg_upper(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) & 0xfffff000u); }
 
+// The compiler cannot know that the word is zero, so it can neither regroup nor fuse across this.
+fn wg_rounded(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ p.zero); }
+
+fn wg_add(a: f32, b: f32) -> f32 { return wg_rounded(a + b); }
+
+fn wg_sub(a: f32, b: f32) -> f32 { return wg_rounded(a - b); }
+
+fn wg_mul(a: f32, b: f32) -> f32 { return wg_rounded(a * b); }
+
+// x 2^149 for |x| under 2^-100, subnormals too.
+fn wg_magnified(x: f32) -> f32 {
+  let size = wg_magnitude(x);
+  return wg_times_sign(select(bitcast<f32>(size + (149u << 23u)), f32(size), size < 0x800000u), x);
+}
+
+// An addition that flushes nothing to zero.
+fn wg_add_gradual(a: f32, b: f32) -> f32 {
+  if (max(wg_magnitude(a), wg_magnitude(b)) >= 0x0d800000u) { return wg_add(a, b); }
+  let sum = wg_magnified(a) + wg_magnified(b);
+  let size = select(wg_magnitude(sum) - (149u << 23u), u32(abs(sum)), abs(sum) < 0x1p23f);
+  return bitcast<f32>(size | (bitcast<u32>(sum) & 0x80000000u));
+}
+
 fn wg_neg(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ 0x80000000u); }
 
 fn wg_abs(x: f32) -> f32 { return bitcast<f32>(wg_magnitude(x)); }
 
-fn wg_eq(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a == b); }
+// An integer in the floats' own order. A float comparison may take a subnormal for zero.
+fn wg_rank(x: f32) -> i32 { return select(bitcast<i32>(x), -bitcast<i32>(wg_magnitude(x)), wg_is_negative(x)); }
+
+fn wg_eq(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (wg_rank(a) == wg_rank(b)); }
 
 fn wg_ne(a: f32, b: f32) -> bool { return !wg_eq(a, b); }
 
-fn wg_lt(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a < b); }
+fn wg_lt(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (wg_rank(a) < wg_rank(b)); }
 
-fn wg_le(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (a <= b); }
+fn wg_le(a: f32, b: f32) -> bool { return wg_ordered(a, b) & (wg_rank(a) <= wg_rank(b)); }
 
 fn wg_min(a: f32, b: f32) -> f32 { return select(wg_nan(), min(a, b), wg_ordered(a, b)); }
 
@@ -53,9 +79,6 @@ fn wg_ceil(x: f32) -> f32 { return wg_whole(x, ceil(x)); }
 fn wg_round(x: f32) -> f32 { return wg_whole(x, round(x)); }
 
 fn wg_trunc(x: f32) -> f32 { return wg_whole(x, trunc(x)); }
-
-// Both halves convert exactly, so the sum is the only rounding.
-fn wg_from_u32(x: u32) -> f32 { return fma(f32(x >> 16u), 65536.0f, f32(x & 0xffffu)); }
 
 // A GPU multiplies by a rough reciprocal. One step with the exact remainder makes 6 / 3 be 2.
 fn wg_div(dividend: f32, divisor: f32) -> f32 {
@@ -101,13 +124,9 @@ fn wg_rem(a: f32, b: f32) -> f32 {
     rest = (rest << taken) % divisor;
     places -= taken;
   }
-  return wg_times_sign(wg_scale(f32(rest), i32(exponent) - 150), a);
-}
-
-// x 2^k for |k| up to 252, in two steps so that each factor is a normal number.
-fn wg_scale(x: f32, k: i32) -> f32 {
-  let first = k >> 1u;
-  let scaled = x * bitcast<f32>((first + 127) << 23u);
-  return wg_times_sign(wg_abs(scaled) * bitcast<f32>((k - first + 127) << 23u), x);
+  // The result is put together from bits, so that a subnormal one keeps its sign and stays other than zero.
+  let shift = min(countLeadingZeros(rest) - 8u, exponent - 1u);
+  let magnitude = select(((exponent - 1u - shift) << 23u) + (rest << shift), 0u, rest == 0u);
+  return bitcast<f32>(magnitude | (bitcast<u32>(a) & 0x80000000u));
 }
 `;

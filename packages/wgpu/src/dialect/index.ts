@@ -13,14 +13,34 @@ import {
 import { call } from './library.js';
 import { declareBinding, memory } from './memory.js';
 
-const FROM_LIBRARY = [...FLOAT_FUNCTIONS, ...COMPARISONS, 'neg', 'abs', 'div', 'rem', 'pow', 'atan2', 'min', 'max'];
+const FROM_LIBRARY = [
+  ...FLOAT_FUNCTIONS,
+  ...COMPARISONS,
+  'neg',
+  'abs',
+  'sub',
+  'mul',
+  'div',
+  'pow',
+  'atan2',
+  'min',
+  'max',
+];
 
 function libraryFormula(name: string): Formula {
   return (code, type, ...args) => (type === 'f32' ? call(code, name, ...args) : undefined);
 }
 
+/** Kernels that take a float remainder. `mod` adds the divisor to one, which may be subnormal where the sum is not. */
+const withRemainder = new WeakSet<Code>();
+
 const formulas: Formulas = {
   ...Object.fromEntries(FROM_LIBRARY.map((name) => [name, libraryFormula(name)])),
+  rem(code, type, a, b): string | undefined {
+    if (type === 'f32') withRemainder.add(code);
+    return libraryFormula('rem')(code, type, a, b);
+  },
+  add: (code, type, a, b) => libraryFormula(withRemainder.has(code) ? 'add_gradual' : 'add')(code, type, a, b),
   isNaN: libraryFormula('is_nan'),
   // The short-circuit forms become branches.
   and: (_code, _type, a, b) => `(${a} & ${b})`,
@@ -44,14 +64,17 @@ function literal(code: Code, type: ValueType, value: HostValue): string {
 }
 
 function convert(from: ValueType, to: ValueType, value: string): string {
+  // Some drivers round a large u32 twice. Its halves convert exactly, so their sum is the only rounding.
+  if (from === 'u32' && to === 'f32') return `fma(f32((${value}) >> 16u), 65536.0f, f32((${value}) & 0xffffu))`;
   return from === 'f32' || to === 'f32' ? `${to}(${value})` : `bitcast<${to}>(${value})`;
 }
 
+/** The parameters end in one more word, `zero`, which whoever launches the kernel must clear. */
 function printModule(parts: KernelModule): string {
   return [
     // The templates bring whole groups to a shuffle, which the compiler cannot always prove.
     ...(parts.usesSubgroups ? ['enable subgroups;', 'diagnostic(off, subgroup_uniformity);'] : []),
-    `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')} }`,
+    `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')}, zero: u32 }`,
     ...parts.bindings.flatMap(declareBinding),
     `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
     ...parts.shared.map(

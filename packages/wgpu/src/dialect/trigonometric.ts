@@ -54,7 +54,7 @@ fn wg_reduce_large(magnitude: u32) -> vec2f {
   let shift = countLeadingZeros(high | 1u);
   let leading = (high << shift) | ((low >> 1u) >> (31u - shift));
   let times_quarter_pi = wg_upper_product(leading, 0xc90fdaa2u);
-  let r = wg_from_u32(times_quarter_pi) * bitcast<f32>((96u - shift) << 23u);
+  let r = f32(i32(times_quarter_pi >> 1u)) * bitcast<f32>((97u - shift) << 23u);
   return vec2f(select(r, -r, is_negative), f32(quadrant));
 }
 

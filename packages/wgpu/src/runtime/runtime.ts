@@ -10,8 +10,8 @@ import { Readback } from './readback.js';
 /** How far queued uploads may exceed the memory that they go to. */
 const MAX_QUEUED_UPLOAD_BYTES = 2 ** 32;
 
-/** Dawn stages writes up to this size in a ring that it reuses, and allocates anew for each larger one. */
-const UPLOAD_CHUNK_BYTES = 2 ** 22;
+/** Dawn reuses its staging memory for writes this small. With 4 MiB or more, uploads took twice as long. */
+const UPLOAD_CHUNK_BYTES = 2 ** 20;
 
 const explainWrite = explainAs('writing');
 
@@ -70,6 +70,8 @@ export class Runtime {
         for (let at = head; at < tail; at += UPLOAD_CHUNK_BYTES) {
           const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES));
           this.device.queue.writeBuffer(target.buffer, byteOffset + at, unshared(chunk));
+          // Only a submit lets the staging memory of earlier chunks be used again.
+          if (chunk.length === UPLOAD_CHUNK_BYTES) this.device.queue.submit([]);
         }
       }, explainWrite);
       this.uploads.add(data.length);
