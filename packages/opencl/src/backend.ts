@@ -102,6 +102,10 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.#call(() => this.#memory.adopt(array));
   }
 
+  attach(buffer: ArrayBuffer): CLPtr | undefined {
+    return this.#call(() => this.#memory.attach(buffer));
+  }
+
   /** A pointer to another device's memory, which `hostView` lends for each use. */
   borrow(bytes: number, hostView: HostView): CLPtr {
     return this.#call(() => this.#memory.borrow(bytes, hostView));

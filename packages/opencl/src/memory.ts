@@ -44,11 +44,13 @@ export class Memory {
 
   adopt(array: TypedArray): CLPtr | undefined {
     const buffer = array.buffer as ArrayBuffer;
-    const bytes = buffer.byteLength;
-    if (!this.#unified || this.#used + bytes > this.#capacity) return undefined;
-    if (!this.#native.isAligned(new Uint8Array(buffer))) return undefined;
-    const taken = detach(buffer);
-    return taken && this.#own(this.#native.useHostMemory(new Uint8Array(taken)), bytes);
+    const taken = this.#canUse(buffer) ? detach(buffer) : undefined;
+    return taken && this.attach(taken);
+  }
+
+  attach(buffer: ArrayBuffer): CLPtr | undefined {
+    if (!this.#canUse(buffer)) return undefined;
+    return this.#own(this.#native.useHostMemory(new Uint8Array(buffer)), buffer.byteLength);
   }
 
   borrow(bytes: number, hostView: HostView): CLPtr {
@@ -89,6 +91,11 @@ export class Memory {
   /** Closing the context has ended the open loans. */
   close(): void {
     this.#closed = true;
+  }
+
+  #canUse(buffer: ArrayBuffer): boolean {
+    const fits = this.#used + buffer.byteLength <= this.#capacity;
+    return this.#unified && fits && this.#native.isAligned(new Uint8Array(buffer));
   }
 
   #attach(allocation: Allocation): number {

@@ -35,7 +35,8 @@ function reading<R>(buffer: DeviceBuffer, op: string, read: () => Promise<R>): P
   }
 }
 
-function readBytes(buffer: DeviceBuffer, op: string): Promise<ArrayBuffer> {
+/** @internal */
+export function readBytes(buffer: DeviceBuffer, op: string): Promise<ArrayBuffer> {
   const { runtime } = buffer;
   const x = runtime.use(op, buffer);
   if (x.form.size === 0) return runtime.backend.sync().then(() => new ArrayBuffer(0));

@@ -40,6 +40,11 @@ export interface Alloc<P extends Ptr = Ptr> {
    * `undefined`, with the array untouched, where that cannot be done; core then copies.
    */
   adopt?(array: TypedArray): P | undefined;
+  /**
+   * Works in place on memory that another device has lent. Core waits for the work on it and ends the loan before it
+   * calls `free`. Gives `undefined` where that cannot be done.
+   */
+  attach?(buffer: ArrayBuffer): P | undefined;
 }
 
 export interface PtrConv<P extends Ptr = Ptr> {

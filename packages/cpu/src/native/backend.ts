@@ -109,9 +109,15 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   adopt(array: TypedArray): NativePtr | undefined {
-    if (this.closed) return undefined;
-    const buffer = detach(array.buffer as ArrayBuffer);
-    return buffer && this.own(this.engine.adopt(buffer), buffer.byteLength);
+    const buffer = this.closed ? undefined : detach(array.buffer as ArrayBuffer);
+    return buffer && this.attach(buffer);
+  }
+
+  attach(buffer: ArrayBuffer): NativePtr {
+    return this.own(
+      checked('attach', () => this.engine.adopt(buffer)),
+      buffer.byteLength,
+    );
   }
 
   free({ memory, flag }: NativePtr): void {

@@ -1,0 +1,193 @@
+// One test for each way in which a replayed function could differ from the function itself.
+import { CustosError, DTypeError, IndexError, StaleBufferError, valueAndGrad } from '@custos/core';
+import { describe, expect, test, vi } from 'vitest';
+import { openCpu, valuesOf } from './support/cpu.js';
+
+describe.each([{}, { realloc: true }, { engine: 'js' }])('with %o', (options) => {
+  test('a later call never overwrites an old result', async () => {
+    const device = await openCpu(options);
+    const state = device.zeros([2]);
+    const step = device.compile((x) => ({ same: x, state: state.assign(state.add(1)), host: device.from([7, 8]) }));
+    const x = device.from([1, 2]);
+    const first = step(x);
+    first.host.fill(0);
+    x.fill(9);
+    const second = step(x);
+    expect(await Promise.all([first.same, first.state, second.state, second.host].map(valuesOf))).toEqual([
+      [1, 2],
+      [1, 1],
+      [2, 2],
+      [7, 8],
+    ]);
+  });
+
+  test('numbers change without a new trace, nested ones too', async () => {
+    const device = await openCpu(options);
+    const fn = vi.fn((x, { scale, shifts }) => x.mul(scale.sqrt()).add(shifts[0].sub(shifts[1]).mul(x)));
+    const affine = device.compile(fn);
+    const x = device.from([1, 2]);
+    expect(await valuesOf(affine(x, { scale: 4, shifts: [1, 1] }))).toEqual([2, 4]);
+    expect(await valuesOf(affine(x, { scale: 9, shifts: [3, 1] }))).toEqual([5, 10]);
+    expect(fn).toHaveBeenCalledTimes(1);
+  });
+
+  test('a number is checked against its dtype on each call, before anything is written', async () => {
+    const device = await openCpu(options);
+    const counts = device.zeros([1], { dtype: 'u8' });
+    const bump = device.compile((by) => void counts.assign(counts.add(1).add(by)));
+    bump(2);
+    expect(() => bump(0.5)).toThrow(DTypeError);
+    expect(await counts.item()).toBe(3);
+  });
+
+  test('a number indexes and bounds slices, and a new length traces again', async () => {
+    const device = await openCpu(options);
+    const x = device.arange(0, 10);
+    const at = device.compile((i) => x.slice(i));
+    expect([await at(3).item(), await at(-1).item()]).toEqual([3, 9]);
+    expect(() => at(10)).toThrow(IndexError);
+    expect(() => at(0.5)).toThrow(IndexError);
+    const fn = vi.fn((start) => x.slice([start, start.add(4)]).sum());
+    const window = device.compile(fn);
+    expect(await Promise.all([0, 5, 8, 1].map((start) => window(start).item()))).toEqual([6, 26, 17, 10]);
+    expect(fn).toHaveBeenCalledTimes(2);
+  });
+
+  test('a Scalar is no JS number, and does not outlive its trace', async () => {
+    const device = await openCpu(options);
+    for (const misuse of [(n) => n + 1, (n) => n > 0, (n) => `${n}`, Number, (n) => device.zeros([n])]) {
+      expect(() => device.compile(misuse)(1)).toThrow(CustosError);
+    }
+    let escaped;
+    device.compile((n) => void (escaped = n))(1);
+    expect(() => device.ones([1]).mul(escaped)).toThrow(/outside the call/);
+  });
+
+  test('closed-over buffers are read live and checked for life; JS variables are frozen', async () => {
+    const device = await openCpu(options);
+    const base = device.from([1, 2]);
+    const view = base.flip(0);
+    let factor = 2;
+    const scaled = device.compile(() => view.mul(factor));
+    scaled();
+    factor = 100;
+    base.write([3, 4]);
+    expect(await valuesOf(scaled())).toEqual([8, 6]);
+    view.dispose();
+    expect(scaled).toThrow(StaleBufferError);
+  });
+
+  test('a closed-over buffer of an earlier pass is stale, not recycled', async () => {
+    const device = await openCpu(options);
+    let u;
+    const doubled = device.compile(() => u.mul(2));
+    expect(() => {
+      for (const i of device.range(3)) {
+        u = device.full([1], i);
+        doubled();
+      }
+    }).toThrow(StaleBufferError);
+  });
+
+  test('an argument that overlaps a closed-over buffer gets a trace of its own', async () => {
+    const device = await openCpu(options);
+    const state = device.from([1, 2, 3]);
+    const step = device.compile((x) => {
+      const before = x.add(0);
+      state.assign(state.mul(10));
+      return before.add(x);
+    });
+    expect(await valuesOf(step(device.from([1, 1, 1])))).toEqual([2, 2, 2]);
+    expect(await valuesOf(step(state.flip(0)))).toEqual([330, 220, 110]);
+  });
+
+  test('arguments at other offsets share a trace; other shapes, dtypes, strides and flags do not', async () => {
+    const device = await openCpu(options);
+    const fn = vi.fn((x, mode) => (mode === 'sum' ? x.sum() : x.max()));
+    const reduce = device.compile(fn);
+    const rows = device.arange(0, 9).reshape([3, 3]);
+    expect(await Promise.all([0, 1, 2].map((i) => reduce(rows.slice(i), 'sum').item()))).toEqual([3, 12, 21]);
+    expect(fn).toHaveBeenCalledTimes(1);
+    const others = [
+      [rows, 'sum'],
+      [rows.slice(null, 0), 'sum'],
+      [rows.slice(0).cast('f32'), 'sum'],
+      [rows.slice(0), 'max'],
+    ];
+    expect(await Promise.all(others.map((args) => reduce(...args).item()))).toEqual([36, 9, 3, 2]);
+    expect(fn).toHaveBeenCalledTimes(5);
+  });
+
+  test('traces are bounded, and dispose frees what they hold', async () => {
+    const device = await openCpu(options);
+    const padded = device.compile((x) => x.add(device.from(new Float32Array(1024)).sum()));
+    for (const i of device.range(300)) padded(device.ones([i + 1])).dispose();
+    device.trim();
+    expect(device.stats().reservedBytes).toBeLessThan(70 * 4096);
+    padded.dispose();
+    device.trim();
+    expect(device.stats().reservedBytes).toBeLessThan(4096);
+  });
+
+  test('buffers that escape a trace are stale: temporaries, arguments and views', async () => {
+    const device = await openCpu(options);
+    const outside = device.ones([2]);
+    const escaped = [];
+    device.compile((x) => void escaped.push(x, x.add(1), outside.T))(outside);
+    for (const buffer of escaped) await expect(buffer.read()).rejects.toThrow(StaleBufferError);
+    expect(await valuesOf(outside)).toEqual([1, 1]);
+  });
+
+  test('reading, keeping and disposing of outside buffers are errors while tracing', async () => {
+    const device = await openCpu(options);
+    const outside = device.ones([1]);
+    const misuses = [
+      (x) => x.read(),
+      (x) => x.item(),
+      () => outside.toArray(),
+      (x) => x.add(1).keep(),
+      (x) => x.dispose(),
+      () => outside.dispose(),
+      () => device.sync(),
+    ];
+    for (const misuse of misuses)
+      expect(() => device.compile(misuse)(device.ones([1]))).toThrow(/while device.compile traces/);
+    expect(() => device.compile(async () => outside)).toThrow(/async/);
+    expect(() => device.compile((x) => x)(new Float32Array(1))).toThrow(/frozen/);
+  });
+
+  test('an exception in mid-trace leaves nothing behind', async () => {
+    const device = await openCpu(options);
+    const x = device.from([1]);
+    let fails = true;
+    const step = device.compile(() => {
+      for (const _ of device.range(2)) {
+        x.assign(x.add(device.from([1])));
+        if (fails) throw new RangeError('mid-trace');
+      }
+    });
+    expect(step).toThrow(RangeError);
+    expect(device.stats().liveBytes).toBe(4);
+    fails = false;
+    step();
+    expect(await x.item()).toBe(3);
+  });
+
+  test('compiled functions call each other, and combine with gradients both ways round', async () => {
+    const device = await openCpu(options);
+    const power = device.compile((x, scale) => x.pow(3).mul(scale).sum());
+    const slope = device.compile((x, scale) => valueAndGrad(() => power(x, scale.mul(2)), [x]).grads[0]);
+    const x = device.from([1, 2]);
+    expect(await valuesOf(slope(x, 1))).toEqual([6, 24]);
+    expect(await valuesOf(slope(x, 2))).toEqual([12, 48]);
+    expect(await valuesOf(valueAndGrad(() => power(x, 1), [x]).grads[0])).toEqual([3, 12]);
+  });
+
+  test('a generator passed or closed over draws anew, as it does eagerly', async () => {
+    const device = await openCpu(options);
+    const [eager, passed] = [device.rng(5), device.rng(5)];
+    const draw = (rng) => rng.uniform([3]).sub(rng.uniform([3]));
+    const compiled = device.compile(draw);
+    for (let i = 0; i < 3; i++) expect(await valuesOf(compiled(passed))).toEqual(await valuesOf(draw(eager)));
+  });
+});
