@@ -69,7 +69,7 @@ export function affordableRuns(nodes: readonly Node[], loads: number, lanes: num
   return floorPowerOfTwo(Math.min(wanted, elements / Math.min(lanes, 8)));
 }
 
-/** The elements by which a prefetch runs ahead of the loads: about what the groups that run at one time read. */
+/** The elements by which a prefetch runs ahead of the loads. Much further, and the cache drops them unread. */
 export function prefetchDistance(target: GpuTarget, { dtype }: Operand): number {
   return (target.computeUnits * TUNING.prefetchBytes) / BYTES[dtype];
 }

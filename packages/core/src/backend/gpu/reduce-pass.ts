@@ -1,15 +1,13 @@
 /** Prints one launch of a reduce kernel. */
-import { BYTES } from '../../ir/dtype.js';
 import type { ReduceKernel, Store } from '../../ir/kernel.js';
 import type { ReduceNode } from '../../ir/node.js';
 import type { Stages } from '../../ir/stages.js';
-import { prefetchDistance, reachable } from './access.js';
+import { reachable } from './access.js';
 import type { KernelBuilder } from './builder.js';
 import { Expression, laneOf, type Run } from './expression.js';
 import { ceilDiv, product, upTo } from './geometry.js';
-import { reduceNodes, streamedOperands, type ReduceLayout } from './reduce-layout.js';
+import { reduceNodes, type ReduceLayout } from './reduce-layout.js';
 import { Reduction, combineTeam, stateTypes, type Accumulated, type State, type Team } from './reducer.js';
-import { TUNING } from './tuning.js';
 
 /** A kernel, or what is left of it to do on the partial results of an earlier pass. */
 export interface ReduceWork {
@@ -79,7 +77,6 @@ export class ReducePass {
     this.unravel = builder.unraveller(rowShape);
     const [length, share] = [builder.size(product(rowShape)), builder.size(layout.runsPerSplit)];
     this.begin = builder.index(`${this.split} * ${share} + ${this.member}`);
-    if (layout.resident && !columns && builder.dialect.prefetch && TUNING.rowPrefetch) this.prefetchLaterRow(index);
     this.end = builder.index(builder.op('min', builder.indexType, length, `(${this.split} * ${share} + ${share})`));
   }
 
@@ -111,30 +108,6 @@ export class ReducePass {
       }),
     );
     this.storeOnce(partials.flat());
-  }
-
-  /** A group loads nothing while it works on a row in registers, so it asks for a row that a later group will take. */
-  private prefetchLaterRow(row: string): void {
-    const { builder, kernel, layout } = this;
-    const main = streamedOperands(kernel).find(({ written }) => !written);
-    if (main?.strides.at(-1) !== 1 || product(kernel.shape) < 2 * prefetchDistance(builder.target, main)) return;
-    const operand = kernel.operands.indexOf(main);
-    const length = kernel.shape.at(-1)!;
-    const ahead = builder.size(ceilDiv(prefetchDistance(builder.target, main), length));
-    const later = builder.clamp(`${row} + ${ahead}`, builder.size(product(layout.keptShape)));
-    const kept = builder.unraveller(layout.keptShape)(later.index);
-    const sector = TUNING.rowPrefetch / BYTES[main.dtype];
-    const end = builder.size(length);
-    for (const turn of upTo(ceilDiv(layout.runsPerStep * layout.lanes, sector))) {
-      const place = builder.clamp(
-        `${builder.advance(this.member, turn * layout.teamSize)} * ${builder.toIndex(sector)}`,
-        end,
-      );
-      builder.prefetch(
-        builder.operand(operand),
-        this.expression.at({ coordinates: [...kept, place.index] }).indexOf(operand),
-      );
-    }
   }
 
   private storeOnce(stores: readonly Store[]): void {

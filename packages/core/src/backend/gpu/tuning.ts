@@ -6,9 +6,8 @@ export const TUNING = {
   unrolledCost: 1024,
   /** The most elements that a thread loads before it uses any. */
   loadsInFlight: 40,
-  /** How far ahead memory is prefetched, for each compute unit. */
-  prefetchBytes: 32768,
-  rowPrefetch: 32,
+  /** How far ahead a stencil prefetches, for each compute unit. */
+  prefetchBytes: 16384,
 
   mapGroup: 256,
   /** The runs that a thread of a large map takes, when they are vectors and when they are single elements. */
