@@ -210,6 +210,8 @@ export class Workspace implements Tenant {
   #spoil({ program }: ClientCommand, ranges: readonly Range<Block>[], cause: unknown): void {
     // A kernel that meets a bad index still writes its results.
     if (cause instanceof IndexError) return;
+    // As on a local device, the arguments of a kernel that is refused keep their values.
+    if (program.isRefusedSource) return;
     ranges.forEach(({ memory, start, end }, operand) => {
       if (program.checked.kernel.operands[operand]!.written) memory.spoil(start, end, cause);
     });
