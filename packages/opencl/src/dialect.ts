@@ -57,6 +57,12 @@ const ADD_IN_HALVES = `void custos_atomic_add_halves(volatile __global ulong* ta
   atomic_add(halves + 1, (uint)(value >> 32) + (before + low < low ? 1u : 0u));
 }`;
 
+/** PoCL's stops one unit short of 1. Past these bounds the true value rounds to 1. */
+function tanh(code: Code, type: ValueType, x: string): string {
+  const saturated = `fabs(${x}) > ${code.literal(type, type === 'f32' ? 9.25 : 19.25)}`;
+  return code.select(saturated, `copysign(${code.literal(type, 1)}, ${x})`, `tanh(${x})`);
+}
+
 /** A device with `f64` but without 64-bit atomics cannot scatter-add `f64`, and must not list that dtype. */
 export function openclDialect({ f64, int64Atomics }: OpenCLFeatures): Dialect {
   const enable = (extension: string): string => `#pragma OPENCL EXTENSION ${extension} : enable`;
@@ -86,6 +92,7 @@ export function openclDialect({ f64, int64Atomics }: OpenCLFeatures): Dialect {
       return `${add}(${pointer}, as_ulong(${value}))`;
     },
     formulas: {
+      tanh,
       mulhi: (_code, _type, a, b) => `mul_hi(${a}, ${b})`,
       toF16: (code, _type, x) => `${code.helper('custos_to_f16', () => TO_F16)}(${x})`,
       fromF16: (code, _type, bits) => `${code.helper('custos_from_f16', () => FROM_F16)}(${bits})`,
