@@ -263,6 +263,37 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  tools/endurance:
+    dependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:../../packages/core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../../packages/cpu
+      '@custos/cuda':
+        specifier: workspace:*
+        version: link:../../packages/cuda
+      '@custos/network':
+        specifier: workspace:*
+        version: link:../../packages/network
+      '@custos/opencl':
+        specifier: workspace:*
+        version: link:../../packages/opencl
+      '@custos/wgpu':
+        specifier: workspace:*
+        version: link:../../packages/wgpu
+      markdown-table:
+        specifier: ^3.0.4
+        version: 3.1.0
+    devDependencies:
+      '@types/node':
+        specifier: ^20.19.0
+        version: 20.19.43
+      typescript:
+        specifier: 6.0.3
+        version: 6.0.3
+
   tools/examples:
     dependencies:
       '@custos/core':
