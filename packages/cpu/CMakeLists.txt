@@ -24,6 +24,11 @@ file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/simd/*.cc)
 custos_addon(custos_cpu ${ENGINE_SOURCES})
 add_flags(custos_cpu -O2)
 
+# On x86, GCC interleaves independent chains of instructions only when asked.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(native/simd/arithmetic.cc PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
 # Compiles the vector primitives once more, with these flags, into the namespace custos::<name>.
 function(add_instruction_set name)
   add_library(${name} OBJECT ${SIMD_SOURCES})

@@ -100,8 +100,8 @@ void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, doub
     throw std::out_of_range("operand " + std::to_string(operand) + " at byte " + std::to_string(byte_offset) +
                             " does not lie in whole elements within its " + std::to_string(size) + " bytes");
   }
-  launch.operands[operand] = memory.At(offset, 0);
-  launch.limits[operand] = memory.At(size, 0);
+  launch.operands[operand] = memory.data() + offset;
+  launch.limits[operand] = memory.data() + size;
 }
 
 void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {

@@ -17,6 +17,7 @@ class Memory {
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
+  char* data() const { return data_; }
   size_t size() const { return size_; }
   // Throws unless the range lies inside.
   char* At(uint64_t offset, uint64_t length) const;

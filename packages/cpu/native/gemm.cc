@@ -12,7 +12,7 @@ namespace {
 
 // Of a packed piece of B.
 constexpr int64_t kMostDepth = 256;
-constexpr int64_t kMostWidthBytes = 1024;
+constexpr int64_t kWidthBytes = 1024;
 // Rows of a transposed A that are packed at a time.
 constexpr int64_t kPackedRows = 48;
 
@@ -46,7 +46,7 @@ class GemmProgram : public Program {
         primitive_(machine.primitives.gemm(kernel.operands[0].dtype)),
         bytes_(StoredBytes(kernel.operands[0].dtype)),
         move_(machine.primitives.move(bytes_)),
-        add_(machine.primitives.reduction(Reducer::kSum, kernel.operands[0].dtype)),
+        add_(machine.primitives.reduction(Reducer::kSum, kernel.operands[0].dtype, false)),
         batch_(kernel.shape[0]),
         m_(kernel.shape[1]),
         n_(kernel.shape[2]),
@@ -86,7 +86,8 @@ class GemmProgram : public Program {
     const int64_t strips = DivideUp(m_, tile_rows_);
     const auto threads = static_cast<int64_t>(pool_.size());
     const int64_t wanted = pool_.TasksFor(work, threads);
-    column_parts_ = DivideUp(panels, kMostWidthBytes / bytes_ / tile_columns_);
+    // Processors with the widest panels also have the largest L2 caches.
+    column_parts_ = DivideUp(panels, std::max<int64_t>(8, kWidthBytes / bytes_ / tile_columns_));
     const auto count = [&] { return batch_ * splits_ * row_parts_ * column_parts_; };
     // Blocks should keep all threads busy to the end.
     while (count() * 10 < RoundUp(count(), wanted) * 9) {
@@ -118,16 +119,21 @@ class GemmProgram : public Program {
 
   void MultiplyRows(GemmTile tile, int64_t rows, int64_t columns) const {
     const GemmTile first = tile;
+    const int64_t rows_ahead_each = DivideUp(tile_rows_, DivideUp(columns, tile_columns_));
     for (int64_t row = 0; row < rows; row += tile_rows_) {
       tile.a = first.a + row * tile.a_row;
       tile.rows = std::min(tile_rows_, rows - row);
-      // Each tile fetches one of the next rows of A.
-      int64_t ahead_row = tile_rows_;
+      // The tiles share the fetching of the next rows of A, unless those are packed or transposed.
+      const int64_t ahead_end = tile.a_column == bytes_ ? std::min(rows, row + 2 * tile_rows_) : 0;
+      int64_t ahead_row = row + tile_rows_;
       for (int64_t column = 0; column < columns; column += tile_columns_) {
         tile.b = first.b + column * static_cast<int64_t>(tile.depth) * bytes_;
         tile.c = first.c + row * tile.c_row + column * bytes_;
         tile.columns = std::min(tile_columns_, columns - column);
-        tile.ahead = reinterpret_cast<uintptr_t>(tile.a) + (ahead_row < 2 * tile_rows_ ? ahead_row++ * tile.a_row : 0);
+        for (int64_t i = 0; i < rows_ahead_each && ahead_row < ahead_end; i++, ahead_row++) {
+          const char* next = first.a + ahead_row * tile.a_row;
+          for (size_t at = 0; at < tile.depth * bytes_; at += kCacheLine) __builtin_prefetch(next + at, 0, 2);
+        }
         primitive_.multiply(tile);
       }
     }
@@ -152,7 +158,7 @@ class GemmProgram : public Program {
       const int64_t depth = std::min(depth_, inner.end - k);
       char* const a = launch.operands[0] + matrix * a_.batch + rows.begin * a_.row + k * a_.column;
       PackB(packed_b, launch.operands[1] + matrix * b_.batch + k * b_.row + columns.begin * b_.column, depth, width);
-      GemmTile tile{a, a_.row, a_.column, packed_b, c, c_row, 0, 0, static_cast<size_t>(depth), k > inner.begin, 0};
+      GemmTile tile{a, a_.row, a_.column, packed_b, c, c_row, 0, 0, static_cast<size_t>(depth), k > inner.begin};
       if (a_.column <= kPackedRows * bytes_) {
         MultiplyRows(tile, height, width);
         continue;
@@ -177,7 +183,7 @@ class GemmProgram : public Program {
       const auto part = [&](int64_t split, int64_t row) { return launch.scratch + (split * rows + row) * n_ * bytes_; };
       for (int64_t split = 1; split < splits_; split++) {
         add_.merge({part(0, begin), nullptr}, {part(split, begin), nullptr}, (end - begin) * n_,
-                   reinterpret_cast<uintptr_t>(part(split + 1, begin)));
+                   reinterpret_cast<uintptr_t>(part(split, begin)));
       }
       for (int64_t row = begin; row < end; row++) {
         std::copy_n(part(0, row), n_ * bytes_, launch.operands[2] + row / m_ * c_.batch + row % m_ * c_.row);

@@ -11,9 +11,8 @@ namespace custos {
 // them, each taking the one below after a few terms, which keeps its error near that of pairwise summation.
 class Accumulator {
  public:
-  // `storage` holds one level more than the reduction has, each of `width` lanes.
-  Accumulator(const ScheduledReduction& reduction, char* storage, size_t width)
-      : reduction_(reduction), storage_(storage), width_(width) {}
+  // `storage` holds one level more than the reduction has.
+  Accumulator(const ScheduledReduction& reduction, char* storage) : reduction_(reduction), storage_(storage) {}
 
   // One term for each of the first n lanes.
   void AddLanes(Partials terms, size_t n, uintptr_t ahead) {
@@ -21,15 +20,14 @@ class Accumulator {
     Merge(0, terms, n, ahead);
   }
 
-  // One row of terms for each lane.
-  void AddRows(Partials terms, size_t rows, size_t columns, uintptr_t ahead) {
+  // One row of terms for each lane, or with `across` one column.
+  void AddTile(const Terms& terms, size_t rows, size_t columns, bool across, uintptr_t ahead) {
     MakeRoom(0);
-    if (filled_[0] > 0) {
-      reduction_.primitives.rows(Level(reduction_.levels), terms, rows, columns, ahead);
-      return Merge(0, Level(reduction_.levels), rows, reinterpret_cast<uintptr_t>(storage_));
-    }
-    reduction_.primitives.rows(Level(0), terms, rows, columns, ahead);
-    filled_[0] = rows;
+    const size_t lanes = across ? columns : rows;
+    const Partials results = Level(filled_[0] > 0 ? reduction_.levels : 0);
+    (across ? reduction_.primitives.columns : reduction_.primitives.rows)(results, terms, rows, columns, ahead);
+    if (filled_[0] > 0) return Merge(0, results, lanes, reinterpret_cast<uintptr_t>(storage_));
+    filled_[0] = lanes;
     terms_[0] = 1;
   }
 
@@ -54,8 +52,8 @@ class Accumulator {
 
  private:
   Partials Level(int level) const {
-    char* values = storage_ + level * width_ * (reduction_.bytes + (reduction_.places ? sizeof(int32_t) : 0));
-    return {values, reinterpret_cast<int32_t*>(values + width_ * reduction_.bytes)};
+    char* values = storage_ + level * reduction_.width * (reduction_.bytes + (reduction_.places ? sizeof(int32_t) : 0));
+    return {values, reinterpret_cast<int32_t*>(values + reduction_.width * reduction_.bytes)};
   }
 
   Partials From(Partials partials, size_t lane) const {
@@ -85,7 +83,7 @@ class Accumulator {
 
   const ScheduledReduction& reduction_;
   char* storage_;
-  size_t width_;
+
   // For each level, its lanes in use and the terms that it has taken.
   size_t filled_[kMaxPartialLevels] = {};
   int64_t terms_[kMaxPartialLevels] = {};

@@ -45,8 +45,7 @@ Frame::Frame(const Schedule& schedule, Launch& launch, char* workspace)
   }
   for (size_t i = 0; i < schedule.reductions.size(); i++) {
     const ScheduledReduction& reduction = schedule.reductions[i];
-    const size_t width = tiling_.across ? schedule.capacity : RoundUp(kept_, kGranule);
-    new (&accumulators_[i]) Accumulator(reduction, registers_ + reduction.home, width);
+    new (&accumulators_[i]) Accumulator(reduction, registers_ + reduction.home);
   }
   for (size_t i = 0; i < schedule.lines; i++) new (&lines_[i]) LineWriter;
   if (!schedule.constants.empty()) Run(schedule.constants, {1, 1}, 0);
@@ -80,7 +79,7 @@ void Frame::Advance(size_t first, size_t end) {
   }
 }
 
-void Frame::RunElements(const Section& steps, int64_t tile) { Run(steps, TileExtent(), tile); }
+void Frame::RunElements(const Section& steps, int64_t tile) { Run(steps, RegisterExtent(), tile); }
 
 void Frame::RunRows(const Section& steps) {
   if (!steps.empty()) Run(steps, {1, kept_}, 0);
@@ -95,24 +94,19 @@ void Frame::Run(const Section& steps, const Extent extent, const int64_t tile) {
     char* const first = values[step.args[0]];
     if (step.action == Action::kCompute) {
       if (step.stream != kNone && n == padded) home = AddressOf(step);
-      step.compute(home, first, values[step.args[1]], values[step.args[2]], n, AheadOf(step, first));
+      step.compute(home, first, values[step.args[1]], values[step.args[2]], n, AheadOf(step.ahead, first));
     } else if (step.action == Action::kLoad) {
-      // An operand's stream has the operand's number.
-      const auto room = static_cast<size_t>(launch_.limits[step.stream] - AddressOf(step));
-      if (step.dense && !step.copies && room >= padded * step.bytes) {
+      if (step.dense && !step.copies && RoomAfter(step.stream) >= static_cast<int64_t>(padded * step.bytes)) {
         home = AddressOf(step);
       } else {
         step.move(Dense(home, step.bytes, extent.columns), MemoryOf(step), extent.rows, extent.columns);
       }
     } else if (step.action == Action::kStore) {
-      if (first != AddressOf(step) || !step.dense) Write(step, extent);
-    } else if (step.action == Action::kAccumulate) {
-      const Partials terms{first, reinterpret_cast<int32_t*>(values[step.args[1]])};
-      if (tiling_.across) {
-        accumulators_[step.number].AddLanes(terms, n, AheadOf(step, first));
-      } else {
-        accumulators_[step.number].AddRows(terms, extent.rows, extent.columns, AheadOf(step, first));
-      }
+      if (first != AddressOf(step) || !step.dense || tiling_.gapped_pitch) Write(step);
+    } else if (step.action == Action::kChain) {
+      RunChain(step, home, n);
+    } else if (step.action == Action::kAccumulate || step.action == Action::kAccumulateDirect) {
+      Accumulate(step, extent);
     } else {
       RunRare(step, home, extent);
     }
@@ -120,16 +114,63 @@ void Frame::Run(const Section& steps, const Extent extent, const int64_t tile) {
   }
 }
 
-void Frame::Write(const Step& store, Extent extent) {
-  char* const from = values_[store.args[0]];
-  if (store.line == kNone) {
-    return store.move(MemoryOf(store), Dense(from, store.bytes, extent.columns), extent.rows, extent.columns);
+void Frame::RunChain(const Step& step, char* home, size_t n) {
+  Link links[kMaxLinks];
+  size_t count = 0;
+  for (const PlannedLink& link : step.links) {
+    links[count++] = {link.op, values_[link.values], values_[link.uniform], AheadOf(link.ahead, nullptr)};
   }
-  if (store.dense) extent = {1, extent.rows * extent.columns};
-  const size_t row_bytes = extent.columns * store.bytes;
-  for (size_t row = 0; row < extent.rows; row++) {
-    lines_[store.line].Write(*schedule_.primitives, AddressOf(store) + static_cast<ptrdiff_t>(row) * store.row_stride,
-                             from + row * row_bytes, row_bytes, AheadOf(store, from) + row * row_bytes);
+  const size_t bytes = n * step.bytes;
+  if (step.stream == kNone) return step.chain(home, links, count, 0, bytes, false);
+
+  // The chain writes the whole lines where they belong. Those at either end are computed aside, and first, since the
+  // work may be in place.
+  const bool streams = step.line != kNone;
+  char* const to = AddressOf(step);
+  const size_t head = streams ? std::min(bytes, LineWriter::BytesBeforeLine(to)) : 0;
+  const size_t tail = (bytes - head) % kCacheLine;
+  const size_t last_line = std::max(bytes, kCacheLine) - kCacheLine;
+  char ends[2][kCacheLine];
+  const auto write = [&](size_t at, const char* from, size_t length) {
+    if (streams)
+      return lines_[step.line].Write(*schedule_.primitives, to + at, from, length, reinterpret_cast<uintptr_t>(from));
+    std::memcpy(to + at, from, length);
+  };
+  if (tail > 0) step.chain(ends[1], links, count, last_line, bytes, false);
+  if (head > 0) {
+    step.chain(ends[0], links, count, 0, head, false);
+    write(0, ends[0], head);
+  }
+  step.chain(to + head, links, count, head, bytes - tail, streams);
+  if (tail > 0) write(bytes - tail, ends[1] + (bytes - tail - last_line), tail);
+}
+
+void Frame::Accumulate(const Step& step, Extent extent) {
+  Accumulator& accumulator = accumulators_[step.number];
+  if (step.action == Action::kAccumulateDirect) {
+    const char* weights =
+        step.weight_stream == kNone ? nullptr : reinterpret_cast<char*>(positions_[step.weight_stream]);
+    const Terms terms{AddressOf(step), step.row_stride, nullptr, weights, step.weight_row_stride};
+    return accumulator.AddTile(terms, extent.rows, extent.columns, tiling_.across, AheadOf(step.ahead, terms.values));
+  }
+  char* const values = values_[step.args[0]];
+  auto* const places = reinterpret_cast<int32_t*>(values_[step.args[1]]);
+  const uintptr_t ahead = AheadOf(step.ahead, values);
+  if (tiling_.across) return accumulator.AddLanes({values, places}, extent.rows * extent.columns, ahead);
+  const Terms terms{values, static_cast<ptrdiff_t>(extent.columns * step.bytes), places, nullptr, 0};
+  accumulator.AddTile(terms, extent.rows, extent.columns, false, ahead);
+}
+
+void Frame::Write(const Step& store) {
+  Extent extent = store.level == Level::kElement ? TileExtent() : Extent{1, kept_};
+  const Strided from =
+      Dense(values_[store.args[0]], store.bytes, std::max<size_t>(extent.columns, tiling_.gapped_pitch));
+  if (store.line == kNone) return store.move(MemoryOf(store), from, extent.rows, extent.columns);
+  if (store.dense && !tiling_.gapped_pitch) extent = {1, extent.rows * extent.columns};
+  const uintptr_t ahead = AheadOf(store.ahead, from.at);
+  for (ptrdiff_t row = 0; row < static_cast<ptrdiff_t>(extent.rows); row++) {
+    lines_[store.line].Write(*schedule_.primitives, AddressOf(store) + row * store.row_stride, from.at + row * from.row,
+                             extent.columns * store.bytes, ahead + row * from.row);
   }
 }
 
@@ -166,7 +207,7 @@ void Frame::RunRare(const Step& step, char* home, Extent extent) {
       break;
     }
     case Action::kExpand: {
-      const Extent whole = TileExtent();
+      const Extent whole = RegisterExtent();
       step.move(Dense(home, step.bytes, whole.columns), Spread(step, step.bytes, Level::kElement, whole), whole.rows,
                 whole.columns);
       break;

@@ -34,16 +34,24 @@ class Frame {
   };
 
   void MoveAlong(size_t axis, int64_t tile);
+  // As registers hold the tile.
+  Extent RegisterExtent() const {
+    return tiling_.gapped_pitch ? Extent{1, (kept_ - 1) * tiling_.gapped_pitch + run_} : TileExtent();
+  }
   Extent TileExtent() const { return tiling_.across ? Extent{run_, kept_} : Extent{kept_, run_}; }
   void Run(const Section& steps, Extent extent, int64_t tile);
   void RunRare(const Step& step, char* home, Extent extent);
-  void Write(const Step& store, Extent extent);
+  void RunChain(const Step& step, char* home, size_t n);
+  void Accumulate(const Step& step, Extent extent);
+  void Write(const Step& store);
   Strided Spread(const Step& step, size_t bytes, Level level, Extent extent) const;
   Strided MemoryOf(const Step& step) const { return {AddressOf(step), step.row_stride, step.column_stride}; }
   char* AddressOf(const Step& step) const { return reinterpret_cast<char*>(positions_[step.stream]); }
-  uintptr_t AheadOf(const Step& step, const char* otherwise) const {
-    return step.ahead_stream == kNone ? reinterpret_cast<uintptr_t>(otherwise)
-                                      : positions_[step.ahead_stream] + step.ahead_bytes;
+  // An operand's stream has the operand's number.
+  int64_t RoomAfter(int stream) const { return launch_.limits[stream] - reinterpret_cast<char*>(positions_[stream]); }
+  uintptr_t AheadOf(const Ahead& ahead, const char* otherwise) const {
+    if (ahead.stream == kNone || RoomAfter(ahead.stream) < ahead.reach) return reinterpret_cast<uintptr_t>(otherwise);
+    return positions_[ahead.stream] + ahead.distance;
   }
 
   const Schedule& schedule_;

@@ -13,20 +13,23 @@ class LineWriter {
  public:
   void Write(const Primitives& primitives, char* to, const char* from, size_t bytes, uintptr_t ahead) {
     if (held_ > 0 && to != line_ + held_) Flush();
-    const size_t head = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % kCacheLine);
+    const size_t head = std::min(bytes, BytesBeforeLine(to));
     if (head > 0) std::memcpy(held_ > 0 ? bytes_ + held_ : to, from, head);
     if (held_ > 0 && (held_ += head) == kCacheLine) {
       primitives.stream(line_, bytes_, 1, ahead);
       held_ = 0;
     }
     const size_t lines = (bytes - head) / kCacheLine;
-    primitives.stream(to + head, from + head, lines, ahead);
+    if (lines > 0) primitives.stream(to + head, from + head, lines, ahead);
     const size_t done = head + lines * kCacheLine;
     if (done == bytes) return;
     line_ = to + done;
     held_ = bytes - done;
     std::memcpy(bytes_, from + done, held_);
   }
+
+  // For a caller that streams whole lines itself.
+  static size_t BytesBeforeLine(const char* to) { return (0 - reinterpret_cast<uintptr_t>(to)) % kCacheLine; }
 
   void Flush() {
     if (held_ > 0) std::memcpy(line_, bytes_, held_);

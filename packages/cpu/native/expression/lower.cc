@@ -80,7 +80,7 @@ class Lowering {
 
   Level LevelOf(const Sizes& strides) const {
     if (!tiling_.StaysPut(strides)) return Level::kElement;
-    return strides == Sizes(strides.size(), 0) ? Level::kConstant : Level::kRow;
+    return AllZero(strides) ? Level::kConstant : Level::kRow;
   }
 
   Level HighestLevel(const std::vector<int>& values) const {
@@ -118,6 +118,7 @@ class Lowering {
     const bool rows_adjoin = columns == tiling_.shape[column_axis] && step.row_stride == columns * step.bytes;
     step.dense = (columns == 1 || step.column_stride == step.bytes) &&
                  (!element || tiling_.extents[row_axis] == 1 || rows_adjoin);
+    if (tiling_.gapped_pitch && step.action == Action::kLoad) step.dense = true;
     step.move = primitives_.move(step.bytes);
     step.cost = step.dense ? 2 : step.column_stride == step.bytes || step.column_stride == 0 ? 3 : 10;
     return step;
@@ -142,15 +143,10 @@ class Lowering {
     return known->second = Add(step);
   }
 
-  int Compute(Elementwise primitive, Level level, size_t bytes, const std::vector<int>& args, int cost = 1) {
-    Step step = Make(Action::kCompute, level, bytes, args);
-    step.compute = Found(primitive);
-    step.cost = cost;
-    return Add(step);
-  }
-
   int Apply(Elementwise primitive, size_t bytes, int value) {
-    return Compute(primitive, steps_[value].level, bytes, {value});
+    Step step = Make(Action::kCompute, steps_[value].level, bytes, {value});
+    step.compute = Found(primitive);
+    return Add(step);
   }
 
   int Widened(int stored, DType dtype) {
@@ -188,17 +184,18 @@ class Lowering {
     return step;
   }
 
-  int Reduce(const Node& node) {
-    const auto reducer = static_cast<Reducer>(node.choice);
-    const DType type = kernel_.nodes[node.args[0]].type;
-    const auto number = static_cast<int64_t>(schedule_.reductions.size());
-    ScheduledReduction reduction{primitives_.reduction(reducer, type), RegisterBytes(type), FindsPlace(reducer), 1, 0};
-    Found(reduction.primitives.merge);
-    if (reducer == Reducer::kSum && IsFloat(type)) {
-      for (int64_t terms = kPartialTerms; terms < tiling_.TilesInRow(); terms *= kPartialTerms) reduction.levels++;
+  Step AccumulateDirect(DirectTerms terms, size_t bytes) const {
+    const Step blank = Make(Action::kAccumulateDirect, Level::kElement, bytes);
+    Step step = OnStream(blank, terms.values);
+    step.cost = 2;
+    if (terms.weights) {
+      step.weight_stream = *terms.weights;
+      step.weight_row_stride = OnStream(blank, *terms.weights).row_stride;
     }
-    schedule_.reductions.push_back(reduction);
+    return step;
+  }
 
+  Step Accumulate(const Node& node, const ScheduledReduction& reduction) {
     std::vector<int> inputs = {Expanded(value_of_[node.args[0]], Level::kElement)};
     if (reduction.places) {
       Sizes strides(tiling_.shape.size(), 0);
@@ -207,26 +204,54 @@ class Lowering {
         strides[axis] = stride;
       inputs.push_back(Position(0, strides, sizeof(int32_t), Level::kElement));
     }
-    const int accumulate = Add(Make(Action::kAccumulate, Level::kElement, reduction.bytes, inputs, number));
+    return Make(Action::kAccumulate, Level::kElement, reduction.bytes, inputs);
+  }
+
+  int Reduce(const Node& node) {
+    const auto reducer = static_cast<Reducer>(node.choice);
+    const DType type = kernel_.nodes[node.args[0]].type;
+    const auto number = static_cast<int64_t>(schedule_.reductions.size());
+    const auto direct = tiling_.direct ? FindDirectTerms(kernel_, node, tiling_) : std::nullopt;
+    const int64_t lanes = tiling_.kept() * (tiling_.across && !direct ? tiling_.run() : 1);
+    ScheduledReduction reduction{primitives_.reduction(reducer, type, direct && direct->weights),
+                                 RegisterBytes(type),
+                                 FindsPlace(reducer),
+                                 1,
+                                 RoundUp(static_cast<size_t>(lanes), kGranule),
+                                 0};
+    Found(reduction.primitives.merge);
+    if (reducer == Reducer::kSum && IsFloat(type)) {
+      for (int64_t terms = kPartialTerms; terms < tiling_.TilesInRow(); terms *= kPartialTerms) reduction.levels++;
+    }
+    schedule_.reductions.push_back(reduction);
+
+    Step accumulate = direct ? AccumulateDirect(*direct, reduction.bytes) : Accumulate(node, reduction);
+    accumulate.number = number;
     Step reduced = Make(Action::kReduced, Level::kRow, RegisterBytes(node.type), {}, number);
-    reduced.stage = steps_[accumulate].stage + 1;
+    const int accumulated = Add(accumulate);
+    reduced.stage = steps_[accumulated].stage + 1;
     return Add(reduced);
   }
 
-  int Calculate(const Node& node, std::vector<int> args) {
+  int Calculate(const Node& node, const std::vector<int>& args) {
     const DType type = kernel_.nodes[node.args.back()].type;
     const Arithmetic variants = primitives_.arithmetic(node.op, type);
     const Level level = HighestLevel(args);
-    const size_t bytes = RegisterBytes(node.type);
-    const int cost = CostOf(node.op, type);
+    Step step = Make(Action::kCompute, level, RegisterBytes(node.type), args);
     if (variants.uniform_left && IsUniform(args[0], level)) {
-      return Compute(variants.uniform_left, level, bytes, args, cost);
+      step.compute = variants.uniform_left;
+      step.uniform_arg = 0;
+    } else if (variants.uniform_right && IsUniform(args[1], level)) {
+      step.compute = variants.uniform_right;
+      step.uniform_arg = 1;
+    } else {
+      step.compute = Found(variants.plain);
+      for (size_t i = 0; i < args.size(); i++) step.args[i] = Expanded(args[i], level);
     }
-    if (variants.uniform_right && IsUniform(args[1], level)) {
-      return Compute(variants.uniform_right, level, bytes, args, cost);
-    }
-    for (int& arg : args) arg = Expanded(arg, level);
-    return Compute(variants.plain, level, bytes, args, cost);
+    step.cost = CostOf(node.op, type);
+    step.op = node.op;
+    if (IsChainable(node)) step.chain = primitives_.chain(type);
+    return Add(step);
   }
 
   int LowerNode(const Node& node) {

@@ -7,8 +7,8 @@ namespace {
 
 constexpr int64_t kWantedPieces = 128;
 constexpr double kLeastChunkWork = 200'000;
-// Each chunk leaves as many results as a tile has rows, and one thread merges them.
-constexpr int64_t kLeastChunkTiles = 32;
+// Terms of each row. A chunk leaves one result for each, and those must be merged.
+constexpr int64_t kLeastChunkTerms = 64;
 // Room for a value and a place.
 constexpr size_t kPartialBytes = 16;
 
@@ -50,7 +50,8 @@ class ReduceProgram : public Program {
     const bool simple = schedule_.elements.size() == 2 && schedule_.elements[1].empty();
     if (!simple || groups_ >= kWantedPieces / 2) return 1;
     const double by_work = std::min<double>(schedule_.work / kLeastChunkWork, kWantedPieces);
-    return std::max<int64_t>(1, std::min(static_cast<int64_t>(by_work) / groups_, tiles_ / kLeastChunkTiles));
+    return std::max<int64_t>(1, std::min({static_cast<int64_t>(by_work) / groups_, tiles_,
+                                          tiles_ * schedule_.tiling.run() / kLeastChunkTerms}));
   }
 
   size_t ChunkBytes() const { return schedule_.reductions.size() * schedule_.tiling.kept() * kPartialBytes; }
@@ -91,8 +92,7 @@ class ReduceProgram : public Program {
     for (size_t i = 0; i < schedule_.reductions.size(); i++) {
       for (int64_t chunk = 0; chunk < chunks_; chunk++) {
         const Partials partials = PartialsOf(launch, group, chunk, i);
-        frame.accumulator(i).AddLanes(partials, frame.kept(),
-                                      reinterpret_cast<uintptr_t>(partials.values) + ChunkBytes());
+        frame.accumulator(i).AddLanes(partials, frame.kept(), reinterpret_cast<uintptr_t>(partials.values));
       }
     }
     for (const Section& steps : schedule_.rows) frame.RunRows(steps);

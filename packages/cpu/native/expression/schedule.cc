@@ -11,7 +11,7 @@ constexpr double kMostRecalledBytes = 512 << 10;
 // A smaller output may still be cached when it is next read. A smaller input needs no prefetch.
 constexpr double kLeastStreamedBytes = 8 << 20;
 constexpr double kLeastPrefetchedBytes = 256 << 10;
-constexpr uint64_t kPrefetchDistance = 4096;
+constexpr int64_t kPrefetchDistance = 4096;
 
 bool GivesValue(const Step& step) { return step.action < Action::kAccumulate; }
 
@@ -22,9 +22,11 @@ class Scheduler {
 
   void Run() {
     schedule_.values = steps_.size();
-    schedule_.capacity = RoundUp(static_cast<size_t>(tiling_.kept() * tiling_.run()), kGranule);
+    schedule_.capacity =
+        RoundUp(static_cast<size_t>(tiling_.kept() * std::max(tiling_.run(), tiling_.gapped_pitch)), kGranule);
     SortByLevel();
     for (size_t stage = 0; stage < schedule_.rows.size(); stage++) PlanPass(static_cast<int>(stage));
+    for (Section& section : schedule_.elements) JoinChains(section, recalled_);
     PlaceRegisters();
     for (Section& section : schedule_.elements) {
       PlanStores(section);
@@ -130,8 +132,8 @@ class Scheduler {
     }
     for (ScheduledReduction& reduction : schedule_.reductions) {
       // One level more holds a tile's own results.
-      const size_t width = tiling_.across ? schedule_.capacity : kept;
-      reduction.home = Reserve((reduction.levels + 1) * width * (reduction.bytes + (reduction.places ? 4 : 0)));
+      reduction.home =
+          Reserve((reduction.levels + 1) * reduction.width * (reduction.bytes + (reduction.places ? 4 : 0)));
     }
     for (Step& step : steps_) {
       if (!recalled_[step.value]) continue;
@@ -145,9 +147,7 @@ class Scheduler {
   void ShareRegisters(Section& section) {
     std::vector<size_t> last_use(steps_.size());
     for (size_t i = 0; i < section.size(); i++) {
-      for (const int arg : section[i].args) {
-        if (arg != kNone) last_use[arg] = i;
-      }
+      for (const int input : section[i].Inputs()) last_use[input] = i;
     }
     std::vector<const Step*> holder(steps_.size());
     const auto release = [&](int value) {
@@ -156,8 +156,8 @@ class Scheduler {
     };
     for (size_t i = 0; i < section.size(); i++) {
       Step& step = section[i];
-      for (const int arg : step.args) {
-        if (arg != kNone && last_use[arg] == i) release(arg);
+      for (const int input : step.Inputs()) {
+        if (last_use[input] == i) release(input);
       }
       if (!GivesValue(step)) continue;
       if (recalled_[step.value]) {
@@ -182,52 +182,75 @@ class Scheduler {
   }
 
   void PlanStores(Section& section) {
-    const auto row_bytes = static_cast<size_t>(tiling_.across ? tiling_.kept() : tiling_.run());
+    const auto columns = static_cast<size_t>(tiling_.across ? tiling_.kept() : tiling_.run());
     for (size_t i = 0; i < section.size(); i++) {
       Step& store = section[i];
       if (store.action != Action::kStore) continue;
-      const bool in_lines = store.column_stride == store.bytes && row_bytes * store.bytes >= 2 * kCacheLine;
-      if ((store.dense || in_lines) && FootprintOf(store) >= kLeastStreamedBytes) {
+      const bool whole = store.dense && !tiling_.gapped_pitch;
+      const bool in_lines = store.column_stride == store.bytes && columns * store.bytes >= 2 * kCacheLine;
+      if ((whole || in_lines) && FootprintOf(store) >= kLeastStreamedBytes)
         store.line = static_cast<int>(schedule_.lines++);
-        continue;
-      }
+
       // Only the step just before the stores may write early, since no load is read after it.
-      if (i == 0 || !store.dense) continue;
+      if (i == 0 || !whole) continue;
       Step& last = section[i - 1];
-      if (last.action == Action::kCompute && last.value == store.args[0] && !recalled_[last.value]) {
+      const bool computes = last.action == Action::kCompute || last.action == Action::kChain;
+      if (!computes || last.value != store.args[0] || recalled_[last.value]) continue;
+      // A chain can do all of the store's work, ragged ends too, and its arithmetic then hides that of streaming.
+      const bool ragged = tiling_.kept() * tiling_.run() % kGranule != 0 && columns >= 128;
+      const bool as_chain = last.action == Action::kChain || store.line != kNone || ragged;
+      if (as_chain && !last.links.empty() && i + 1 == section.size()) {
+        last.BecomeChain();
+        last.stream = store.stream;
+        last.line = store.line;
+        section.pop_back();
+      } else if (last.action == Action::kCompute && store.line == kNone) {
         last.stream = store.stream;
       }
     }
   }
 
-  // How far ahead of a load its next data lies. Several passes over a row leave time to fetch all of the next row.
-  uint64_t DistanceOf(const Step& load, bool several_passes) const {
+  // Where a load's next data lies. Several passes over a row leave time to fetch all of the next row.
+  Ahead AheadOf(const Step& load, bool several_passes) const {
     const std::vector<uint64_t>& strides = schedule_.streams[load.stream].strides;
-    if (tiling_.across && tiling_.counts[tiling_.kept_axis] > 1) return 2 * tiling_.run() * strides[tiling_.run_axis];
-    if (several_passes && !tiling_.across) return tiling_.kept() * strides[tiling_.kept_axis];
-    return kPrefetchDistance;
+    const int64_t rows = tiling_.across ? tiling_.run() : tiling_.kept();
+    const int64_t row_bytes = (tiling_.across ? tiling_.kept() : tiling_.run()) * load.bytes;
+    int64_t distance = kPrefetchDistance;
+    if (tiling_.across && (rows > 1 ? row_bytes >= 1024 : tiling_.counts[tiling_.kept_axis] > 1)) {
+      distance = static_cast<int64_t>(std::max<int64_t>(2, rows) * strides[tiling_.run_axis]);
+    } else if (several_passes && !tiling_.across) {
+      distance = static_cast<int64_t>(rows * strides[tiling_.kept_axis]);
+    }
+    if (distance < 0 || load.row_stride < 0) return {};
+    return {load.stream, distance, distance + (rows - 1) * load.row_stride + row_bytes};
   }
 
   // Gives each large input to one of the steps that take longest, which fetches it while it works.
   void PlanPrefetches() {
     std::vector<Section>& passes = schedule_.elements;
     const bool several_passes = passes.size() > 1 && !passes[1].empty();
+    const auto is_large = [&](const Step& load) {
+      return load.column_stride == load.bytes && FootprintOf(load) >= kLeastPrefetchedBytes;
+    };
     Section& busiest = *std::max_element(passes.begin(), tiling_.across ? passes.begin() + 1 : passes.end(),
                                          [](const Section& a, const Section& b) { return CostOf(a) < CostOf(b); });
-    std::vector<Step*> carriers;
+    std::vector<std::pair<int, Ahead*>> carriers;
     for (Step& step : busiest) {
-      if (step.action == Action::kCompute || step.action == Action::kAccumulate || step.line != kNone) {
-        carriers.push_back(&step);
+      if (step.action == Action::kAccumulateDirect) {
+        if (is_large(step)) step.ahead = AheadOf(step, false);
+      } else if (step.action == Action::kChain) {
+        for (PlannedLink& link : step.links) carriers.emplace_back(step.cost / 2, &link.ahead);
+      } else if (step.action == Action::kCompute || step.action == Action::kAccumulate) {
+        carriers.emplace_back(step.cost, &step.ahead);
+      } else if (step.line != kNone) {
+        carriers.emplace_back(0, &step.ahead);
       }
     }
-    const auto slack = [](const Step* step) { return step->line == kNone ? step->cost : 0; };
-    std::stable_sort(carriers.begin(), carriers.end(), [&](Step* a, Step* b) { return slack(a) > slack(b); });
+    std::stable_sort(carriers.begin(), carriers.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
     size_t next = 0;
-    for (const Step& load : steps_) {
-      if (load.action != Action::kLoad || load.level != Level::kElement || next == carriers.size()) continue;
-      if (load.column_stride != load.bytes || FootprintOf(load) < kLeastPrefetchedBytes) continue;
-      carriers[next]->ahead_stream = load.stream;
-      carriers[next++]->ahead_bytes = DistanceOf(load, several_passes);
+    for (const Step& load : passes[0]) {
+      if (load.action != Action::kLoad || next == carriers.size() || !is_large(load)) continue;
+      *carriers[next++].second = AheadOf(load, several_passes);
     }
   }
 
@@ -241,6 +264,19 @@ class Scheduler {
 };
 
 }  // namespace
+
+std::vector<int> Step::Inputs() const {
+  std::vector<int> inputs;
+  const auto include = [&](int input) {
+    if (input != kNone && std::find(inputs.begin(), inputs.end(), input) == inputs.end()) inputs.push_back(input);
+  };
+  for (const int arg : args) include(arg);
+  for (const PlannedLink& link : links) {
+    include(link.values);
+    include(link.uniform);
+  }
+  return inputs;
+}
 
 Schedule MakeSchedule(const Kernel& kernel, Tiling tiling, const Primitives& primitives) {
   Schedule schedule;

@@ -27,6 +27,7 @@ enum class Action : uint8_t {
   kLoad,
   kPosition,
   kCompute,
+  kChain,
   kPhilox,
   kExpand,
   kCheckIndex,
@@ -36,13 +37,38 @@ enum class Action : uint8_t {
   kRecall,
   // These give none.
   kAccumulate,
+  kAccumulateDirect,
   kStore,
   kScatter,
 };
 
 constexpr int kNone = -1;
 
+constexpr size_t kMaxLinks = 16;
+
+// What a step prefetches: the tile this many bytes past a stream's position, if the memory reaches that far.
+struct Ahead {
+  int stream = kNone;
+  int64_t distance = 0;
+  int64_t reach = 0;
+};
+
+// A Link, with its arguments named as values.
+struct PlannedLink {
+  LinkOp op;
+  int values;
+  int uniform;
+  Ahead ahead = {};
+};
+
 struct Step {
+  // Each value that it reads, once.
+  std::vector<int> Inputs() const;
+  void BecomeChain() {
+    action = Action::kChain;
+    args.fill(kNone);
+  }
+
   Action action;
   Level level = Level::kConstant;
   // Of one element.
@@ -55,27 +81,34 @@ struct Step {
   // A literal's bits, a scalar's slot, a Philox word, an index's extent or stride, or a reduction's number.
   int64_t number = 0;
 
-  // The memory that it reads or writes, with the strides between a register's rows and columns. A compute step has
+  // A compute step with a `chain` could be one, or part of one. Its `links` say how, once that is planned.
+  Chain chain = nullptr;
+  std::vector<PlannedLink> links = {};
+  Op op = Op::kCount;
+  int uniform_arg = kNone;
+
+  // The memory that it reads or writes, with the strides between a register's rows and columns. A computing step has
   // them when it may write straight into the operand that its value is stored to.
   int stream = kNone;
   ptrdiff_t row_stride = 0;
   ptrdiff_t column_stride = 0;
+  // The weights of a direct reduction.
+  int weight_stream = kNone;
+  ptrdiff_t weight_row_stride = 0;
   // Whether a tile lies there just as in a register.
   bool dense = false;
   // The level of an expanded value or of an index.
   Level source_level = Level::kConstant;
   // A load that must not be left where it lies, because a store may overwrite it before its last use.
   bool copies = false;
-  // For a store past the caches, the number of its unfinished line.
+  // For a store or chain that writes past the caches, the number of its unfinished line.
   int line = kNone;
 
   // Its register's place in the workspace. A value that later passes recall has one for each tile of the row.
   size_t home = 0;
   size_t home_pitch = 0;
 
-  // What it prefetches: this far past a stream's position.
-  int ahead_stream = kNone;
-  uint64_t ahead_bytes = 0;
+  Ahead ahead = {};
 
   // For planning: the passes that must end before it runs, and its work for each element.
   int stage = 0;
@@ -90,6 +123,8 @@ struct ScheduledReduction {
   bool places;
   // Float sums go through several levels of partial sums.
   int levels;
+  // Lanes in each.
+  size_t width;
   size_t home;
 };
 
@@ -119,6 +154,8 @@ constexpr int kMaxPartialLevels = 15;
 
 // Gives the steps in an order that they can run in, and fills in the schedule's streams and reductions.
 std::vector<Step> Lower(const Kernel& kernel, Schedule& schedule);
+// `outlives` marks the values that are needed after the section.
+void JoinChains(Section& section, const std::vector<bool>& outlives);
 Schedule MakeSchedule(const Kernel& kernel, Tiling tiling, const Primitives& primitives);
 
 }  // namespace custos

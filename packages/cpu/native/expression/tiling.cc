@@ -9,10 +9,18 @@ namespace custos {
 namespace {
 
 constexpr int64_t kLine = kCacheLine;
+// Such a row makes a tile by itself, and is worked where it lies. Several would have to be copied together.
+constexpr int64_t kLongRow = 192;
 
 // Elements in a tile. Longer expressions have more values alive at once.
 int64_t TileElements(const Kernel& kernel) {
   const size_t nodes = kernel.nodes.size();
+  const bool needs_few_registers = std::all_of(kernel.nodes.begin(), kernel.nodes.end(), [&](const Node& node) {
+    if (node.op != Op::kLoad) return node.op == Op::kConst || node.op == Op::kScalar || IsChainable(node);
+    const Operand& operand = kernel.operands[node.choice];
+    return operand.dtype == node.type && (operand.strides.back() == 0 || operand.strides.back() == 1);
+  });
+  if (needs_few_registers && nodes <= 48 && kernel.shape.back() >= kLongRow) return 2048;
   return nodes <= 8 ? 1024 : nodes <= 48 ? 512 : 256;
 }
 
@@ -38,11 +46,11 @@ void SetExtents(Tiling& tiling, size_t outer, size_t inner, int64_t elements, in
   }
 }
 
-// The axis along which an operand lies in memory, if it jumps from line to line along the last. Otherwise the last.
+// The axis along which an operand lies in memory, if it jumps along the last. Otherwise the last.
 size_t TransposedAxis(const Kernel& kernel) {
   const size_t last = kernel.shape.size() - 1;
   for (const Operand& operand : kernel.operands) {
-    if (StrideBytes(operand, last) < kLine) continue;
+    if (std::abs(operand.strides[last]) <= 1) continue;
     for (size_t axis = 0; axis < last; axis++) {
       if (std::abs(operand.strides[axis]) == 1 && kernel.shape[axis] > 1) return axis;
     }
@@ -68,7 +76,46 @@ size_t CheapestAxis(const Kernel& kernel, const Tiling& tiling, size_t first, si
   return best;
 }
 
+int64_t GappedPitch(const Kernel& kernel, const Tiling& tiling) {
+  const int64_t columns = kernel.shape.back();
+  int64_t pitch = 0;
+  for (const Node& node : kernel.nodes) {
+    if (node.op == Op::kPosition || node.op == Op::kCheckIndex) return 0;
+    if (node.op != Op::kLoad) continue;
+    const Sizes& strides = kernel.operands[node.choice].strides;
+    if (AllZero(strides)) continue;
+    if (strides.back() != 1 || (pitch != 0 && strides[tiling.kept_axis] != pitch)) return 0;
+    pitch = strides[tiling.kept_axis];
+    if (pitch <= columns || pitch > 3 * columns) return 0;
+  }
+  return pitch;
+}
+
 }  // namespace
+
+std::optional<DirectTerms> FindDirectTerms(const Kernel& kernel, const Node& reduce, const Tiling& tiling) {
+  const auto loads = [&](int number, int64_t stride) {
+    const Node& node = kernel.nodes[number];
+    if (node.op != Op::kLoad) return false;
+    const Operand& operand = kernel.operands[node.choice];
+    return StoredBytes(operand.dtype) >= 4 && !tiling.StaysPut(operand.strides) &&
+           operand.strides[tiling.across ? tiling.kept_axis : tiling.run_axis] == stride;
+  };
+  const auto reducer = static_cast<Reducer>(reduce.choice);
+  const Node& term = kernel.nodes[reduce.args[0]];
+  if (!FindsPlace(reducer) && loads(reduce.args[0], 1)) return DirectTerms{term.choice, std::nullopt};
+  if (reducer != Reducer::kSum || term.op != Op::kMul || !IsFloat(term.type)) return std::nullopt;
+  std::optional<DirectTerms> found;
+  for (const int side : {0, 1}) {
+    if (!loads(term.args[side], 1) || !loads(term.args[1 - side], tiling.across ? 0 : 1)) continue;
+    const int values = kernel.nodes[term.args[side]].choice;
+    // Only the values are prefetched, so they should not be a row that repeats.
+    if (!found || kernel.operands[values].strides[tiling.kept_axis] != 0) {
+      found = DirectTerms{values, kernel.nodes[term.args[1 - side]].choice};
+    }
+  }
+  return found;
+}
 
 int64_t Tiling::CountTiles(size_t first_axis, size_t end_axis) const {
   int64_t tiles = 1;
@@ -76,9 +123,7 @@ int64_t Tiling::CountTiles(size_t first_axis, size_t end_axis) const {
   return tiles;
 }
 
-bool Tiling::StaysPut(const Sizes& strides) const {
-  return std::all_of(strides.begin() + row_axes, strides.end(), [](int64_t stride) { return stride == 0; });
-}
+bool Tiling::StaysPut(const Sizes& strides) const { return AllZero(strides, row_axes); }
 
 Tiling TileMap(const Kernel& kernel) {
   const Sizes& shape = kernel.shape;
@@ -86,9 +131,13 @@ Tiling TileMap(const Kernel& kernel) {
   Tiling tiling{shape, {}, {}, TransposedAxis(kernel), last, last, false};
   const int64_t elements = TileElements(kernel);
   if (tiling.kept_axis != last) {
-    // Nearly square, so that both ways of lying in memory use whole lines.
-    const int64_t rows = std::min<int64_t>(shape[tiling.kept_axis], 64);
-    SetExtents(tiling, tiling.kept_axis, last, 4 * elements, std::max<int64_t>(32, 4 * elements / rows));
+    // Both ways of lying in memory use whole lines. A plain copy has one register, which may fill the L2 cache: long
+    // runs are what main memory is fast at.
+    const bool large_copy = kernel.nodes.size() == 1 && Product(shape) >= 1 << 21;
+    constexpr int64_t kRows = 64;
+    const int64_t rows = std::min(shape[tiling.kept_axis], kRows);
+    const int64_t room = large_copy && rows == kRows && shape[last] >= 128 ? kRows * 512 : 4 * elements;
+    SetExtents(tiling, tiling.kept_axis, last, room, std::max<int64_t>(32, room / rows));
     return tiling;
   }
   // The axis before the last, unless the two together make a poor tile.
@@ -96,9 +145,13 @@ Tiling TileMap(const Kernel& kernel) {
   for (size_t axis = last - 1; axis-- > 0 && shape[tiling.kept_axis] * shape[last] < 64;) {
     if (shape[axis] > shape[tiling.kept_axis]) tiling.kept_axis = axis;
   }
-  // A row that fills much of a tile is worked where it lies. Several would have to be copied together.
-  const bool long_rows = shape[last] >= 128;
-  SetExtents(tiling, tiling.kept_axis, last, long_rows ? 1 : elements, elements);
+  if (shape[last] >= kLongRow) {
+    SetExtents(tiling, tiling.kept_axis, last, 1, elements);
+    return tiling;
+  }
+  tiling.gapped_pitch = GappedPitch(kernel, tiling);
+  const int64_t widening = tiling.gapped_pitch > 2 * shape[last] ? 2 : 1;
+  SetExtents(tiling, tiling.kept_axis, last, (tiling.gapped_pitch ? 1024 : elements) / widening, elements);
   return tiling;
 }
 
@@ -114,8 +167,21 @@ Tiling TileReduce(const Kernel& kernel) {
   const bool writes_rows = std::any_of(kernel.stores.begin(), kernel.stores.end(), [&](const Store& store) {
     return !tiling.StaysPut(kernel.operands[store.operand].strides);
   });
+  const auto reads_directly = [&](const Node& node) {
+    return node.op != Op::kReduce || FindDirectTerms(kernel, node, tiling);
+  };
+  // A few columns fill the lanes better when several rows lie side by side in a register.
+  tiling.direct = !writes_rows && (!tiling.across || kernel.shape[inner] >= 48) &&
+                  std::all_of(kernel.nodes.begin(), kernel.nodes.end(), reads_directly);
+  if (tiling.direct) {
+    // Few enough terms follow each other in a lane for the error of a sum to stay small.
+    constexpr int64_t kMostInner = 2048;
+    const int64_t columns = std::min(kernel.shape[inner], kMostInner);
+    SetExtents(tiling, outer, inner, tiling.across ? columns * (columns < 512 ? 16 : 8) : 4096, kMostInner);
+    return tiling;
+  }
   const int64_t most_inner = tiling.across && writes_rows ? 256 : elements;
-  SetExtents(tiling, outer, inner, kernel.shape[inner] >= 192 ? 1 : elements, most_inner);
+  SetExtents(tiling, outer, inner, kernel.shape[inner] >= kLongRow ? 1 : elements, most_inner);
   return tiling;
 }
 

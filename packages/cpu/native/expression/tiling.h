@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "../kernel.h"
 
@@ -20,6 +21,11 @@ struct Tiling {
   size_t row_axes;
   // Whether neighbouring elements of a register lie along the kept axis, as in a sum over columns.
   bool across;
+  // Whether every reduction takes its terms straight from memory, so that tiles need not fit in the cache.
+  bool direct = false;
+  // Where a map's inputs all have short rows with the same gaps between them, as a stencil's do, the gaps are computed
+  // too and dropped at the store. This is then the distance between rows, in elements, and otherwise 0.
+  int64_t gapped_pitch = 0;
 
   int64_t kept() const { return extents[kept_axis]; }
   int64_t run() const { return extents[run_axis]; }
@@ -29,6 +35,19 @@ struct Tiling {
   // Whether something with these strides is constant along every row.
   bool StaysPut(const Sizes& strides) const;
 };
+
+// The operands that a reduction's terms, and their weights if any, can be read from where they lie.
+struct DirectTerms {
+  int values;
+  std::optional<int> weights;
+};
+std::optional<DirectTerms> FindDirectTerms(const Kernel& kernel, const Node& reduce, const Tiling& tiling);
+
+inline bool AllZero(const Sizes& strides, size_t first = 0) {
+  return std::all_of(strides.begin() + first, strides.end(), [](int64_t stride) { return stride == 0; });
+}
+
+bool IsChainable(const Node& node);
 
 // The kernel has rank 2 or more.
 Tiling TileMap(const Kernel& kernel);

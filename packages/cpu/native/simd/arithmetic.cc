@@ -11,6 +11,50 @@ using BinaryFunction = Vector<T> (*)(Vector<T>, Vector<T>);
 template <class T>
 using Truths = Vector<uint32_t, kLanes<T>>;
 
+template <class T>
+using UnaryFunction = Vector<T> (*)(Vector<T>);
+
+template <class T, UnaryFunction<T> Function>
+__attribute__((noinline)) void Unary(char* out, const char* a, const char*, const char*, size_t n, uintptr_t ahead) {
+  for (size_t at = 0; at < n * sizeof(T); at += kVectorBytes) {
+    Prefetch(ahead + at);
+    Store(out + at, Function(Load<Vector<T>>(a + at)));
+  }
+}
+
+template <class V>
+CUSTOS_INLINE SignedBits<V> IsNeverHard(V) {
+  return SignedBits<V>{};
+}
+
+// For a function whose every instruction waits for the one before: several vectors at a time keep the processor busy.
+// That takes code without branches, so `Easy` stands in for `Function` where no lane is hard.
+template <class T, UnaryFunction<T> Function, UnaryFunction<T> Easy = Function, auto IsHard = IsNeverHard<Vector<T>>>
+void LongUnary(char* out, const char* a, const char*, const char*, size_t n, uintptr_t ahead) {
+  using V = Vector<T>;
+  constexpr size_t kTogether = 4;
+  size_t at = 0;
+  for (; at + kTogether * sizeof(V) <= n * sizeof(T); at += kTogether * sizeof(V)) {
+    V values[kTogether];
+    SignedBits<V> hard{};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kTogether; i++) {
+      if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
+      values[i] = Load<V>(a + at + i * sizeof(V));
+      hard |= IsHard(values[i]);
+    }
+    if (Easy != Function && CUSTOS_UNLIKELY(Any(hard))) {
+      Unary<T, Function>(out + at, a + at, nullptr, nullptr, kTogether * kLanes<T>, ahead + at);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kTogether; i++) values[i] = Easy(values[i]);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kTogether; i++) Store(out + at + i * sizeof(V), values[i]);
+  }
+  Unary<T, Function>(out + at, a + at, nullptr, nullptr, n - at / sizeof(T), ahead + at);
+}
+
 // A cache line at a time, since these loops are bound by their loads and stores.
 template <class T, auto Function, bool UniformLeft, bool UniformRight>
 void Binary(char* out, const char* a, const char* b, const char*, size_t n, uintptr_t ahead) {
@@ -209,11 +253,11 @@ Arithmetic FindFloat(Op op) {
     case Op::kAbs: return Plain(Unary<T, Abs<V>>);
     case Op::kSqrt: return Plain(Unary<T, Sqrt>);
     case Op::kRsqrt: return Plain(Unary<T, Rsqrt<V>>);
-    case Op::kExp: return Plain(Unary<T, Exp<V>>);
+    case Op::kExp: return Plain(LongUnary<T, Exp<V>, EasyExp<V>, IsHardForExp<V>>);
     case Op::kExpm1: return Plain(Unary<T, Expm1<V>>);
-    case Op::kLog: return Plain(Unary<T, Log<V>>);
+    case Op::kLog: return Plain(LongUnary<T, Log<V>, EasyLog<V>, IsHardForLog<V>>);
     case Op::kLog1p: return Plain(Unary<T, Log1p<V>>);
-    case Op::kTanh: return Plain(Unary<T, Tanh<V>>);
+    case Op::kTanh: return Plain(LongUnary<T, Tanh<V>>);
     case Op::kFloor: return Plain(Unary<T, Floor<V>>);
     case Op::kCeil: return Plain(Unary<T, Ceil<V>>);
     case Op::kRound: return Plain(Unary<T, Round<V>>);
@@ -224,7 +268,7 @@ Arithmetic FindFloat(Op op) {
     case Op::kAsin: return Plain(kSingle ? Unary<float, Asin> : ScalarUnary<CAsin>);
     case Op::kAcos: return Plain(kSingle ? Unary<float, Acos> : ScalarUnary<CAcos>);
     case Op::kAtan: return Plain(kSingle ? Unary<float, Atan> : ScalarUnary<CAtan>);
-    case Op::kErf: return Plain(kSingle ? Unary<float, Erf> : ScalarUnary<CErf>);
+    case Op::kErf: return Plain(kSingle ? LongUnary<float, Erf> : ScalarUnary<CErf>);
     case Op::kAtan2: return Plain(kSingle ? SlowBinary<float, Atan2> : ScalarBinary<double, CAtan2>);
     case Op::kPow: return Plain(kSingle ? SlowBinary<float, Pow> : ScalarBinary<double, CPow>);
     case Op::kRem: return Plain(ScalarBinary<T, FloatRem<T>>);

@@ -39,10 +39,9 @@ void MultiplyTile(const GemmTile& tile) {
   const char* b = tile.b;
   const ptrdiff_t a_row = tile.a_row;
   const ptrdiff_t a_column = tile.a_column;
-  uintptr_t ahead = tile.ahead;
+
 #pragma GCC unroll 4
-  for (size_t left = tile.depth; left > 0; left--, a += a_column, b += Vectors * sizeof(V), ahead += a_column) {
-    Prefetch(ahead);
+  for (size_t left = tile.depth; left > 0; left--, a += a_column, b += Vectors * sizeof(V)) {
     V b_row[Vectors];
 #pragma GCC unroll 4
     for (size_t i = 0; i < Vectors; i++) b_row[i] = Load<V>(b + i * sizeof(V));

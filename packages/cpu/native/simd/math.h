@@ -178,11 +178,20 @@ __attribute__((noinline)) V ExpOfAnySize(V x) {
 }
 
 template <class V>
-CUSTOS_INLINE V Exp(V x) {
-  if (CUSTOS_UNLIKELY(Any(Abs(x) > FormatOf<V>::kExpNormal))) return ExpOfAnySize(x);
+CUSTOS_INLINE SignedBits<V> IsHardForExp(V x) {
+  return As<SignedBits<V>>(Abs(x) > FormatOf<V>::kExpNormal);
+}
+
+template <class V>
+CUSTOS_INLINE V EasyExp(V x) {
   const ExpParts<V> parts = SplitExp(x);
   const V power = Scale(Constant<V>(1), parts.rounded);
   return MulAdd(parts.fraction, power, power);
+}
+
+template <class V>
+CUSTOS_INLINE V Exp(V x) {
+  return CUSTOS_UNLIKELY(Any(IsHardForExp(x))) ? ExpOfAnySize(x) : EasyExp(x);
 }
 
 template <class V>
@@ -233,9 +242,18 @@ __attribute__((noinline)) V LogOfAnything(V x) {
 }
 
 template <class V>
-CUSTOS_INLINE V Log(V x) {
-  if (CUSTOS_UNLIKELY(Any(~((x >= FormatOf<V>::kLeastNormal) & (x < Infinity<V>()))))) return LogOfAnything(x);
+CUSTOS_INLINE SignedBits<V> IsHardForLog(V x) {
+  return ~As<SignedBits<V>>((x >= FormatOf<V>::kLeastNormal) & (x < Infinity<V>()));
+}
+
+template <class V>
+CUSTOS_INLINE V EasyLog(V x) {
   return NormalLog(x, V{});
+}
+
+template <class V>
+CUSTOS_INLINE V Log(V x) {
+  return CUSTOS_UNLIKELY(Any(IsHardForLog(x))) ? LogOfAnything(x) : EasyLog(x);
 }
 
 template <class V>

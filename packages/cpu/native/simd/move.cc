@@ -29,7 +29,10 @@ void MoveRows(Strided to, Strided from, size_t rows, size_t columns) {
     char* out = At(to, row, 0);
     const char* in = At(from, row, 0);
     const V fill = Splat<V>(Load<T>(in));
-    for (size_t at = 0; Lanes > 1 && at < last; at += sizeof(V)) Store(out + at, Fill ? fill : Load<V>(in + at));
+    Store(out, Fill ? fill : Load<V>(in));
+    if constexpr (Lanes == kLanes<T>) {
+      for (size_t at = sizeof(V); at < last; at += sizeof(V)) Store(out + at, Fill ? fill : Load<V>(in + at));
+    }
     Store(out + last, Fill ? fill : Load<V>(in + last));
   }
 }
@@ -77,6 +80,7 @@ void Transpose(Strided to, Strided from, size_t rows, size_t columns) {
   using V = Vector<std::conditional_t<sizeof(T) == 4, float, double>, Lanes>;
   for (size_t column = 0; column < columns; column += Lanes) {
     if (column > columns - Lanes) column = columns - Lanes;
+    const size_t ahead = column + 16 + Lanes <= columns ? 16 : 0;
     for (size_t row = 0; row < rows; row += Lanes) {
       if (row > rows - Lanes) row = rows - Lanes;
       const Strided in = From(from, row, column);
@@ -85,7 +89,7 @@ void Transpose(Strided to, Strided from, size_t rows, size_t columns) {
 #pragma GCC unroll 16
       for (size_t i = 0; i < Lanes; i++) {
         square[i] = Load<V>(At(in, 0, i));
-        Prefetch(reinterpret_cast<uintptr_t>(At(in, 0, i)) + 16 * static_cast<uintptr_t>(in.column));
+        Prefetch(reinterpret_cast<uintptr_t>(At(in, 0, i + ahead)));
       }
       TransposeSquare<Lanes / 2>(square);
 #pragma GCC unroll 16
@@ -128,13 +132,7 @@ void Stream(char* to, const char* from, size_t lines, uintptr_t ahead) {
   for (size_t line = 0; line < lines * kCacheLine; line += kCacheLine) {
     Prefetch(ahead + line);
     for (size_t within = 0; within < kCacheLine; within += kVectorBytes) {
-      const Floats value = Load<Floats>(from + line + within);
-      // AddressSanitizer does not see streaming stores.
-#if defined(__SSE2__) && !defined(__SANITIZE_ADDRESS__)
-      CUSTOS_X86(stream_ps)(reinterpret_cast<float*>(to + line + within), value);
-#else
-      Store(to + line + within, value);
-#endif
+      StorePastCaches(to + line + within, Load<Floats>(from + line + within));
     }
   }
 }

@@ -16,7 +16,7 @@ constexpr size_t kGranule = 16;
 constexpr size_t kCacheLine = 64;
 
 // `out` may be one of the inputs. While it works, a primitive prefetches as much from `ahead` as it reads of one input,
-// so that memory is busy during the arithmetic. `ahead` may be any address.
+// so that memory is busy during the arithmetic. A prefetch never faults, but one of unmapped memory is very slow.
 using Elementwise = void (*)(char* out, const char* a, const char* b, const char* c, size_t n, uintptr_t ahead);
 
 // The variants take the first element of one argument for all of it. Slow operations have none.
@@ -25,6 +25,37 @@ struct Arithmetic {
   Elementwise uniform_left;
   Elementwise uniform_right;
 };
+
+// What a link does to the result so far, x. Its other argument, y, is `values`, or `uniform` where that is null. The
+// scaled ones add or subtract the product of the two.
+enum class LinkOp : uint8_t {
+  kAdd,
+  kSub,
+  kSubFrom,
+  kMul,
+  kDiv,
+  kDivInto,
+  kMin,
+  kMax,
+  kAddScaled,
+  kSubScaled,
+  kSquare,
+  kNeg,
+  kAbs,
+  kSqrt
+};
+
+struct Link {
+  LinkOp op;
+  const char* values;
+  const char* uniform;
+  // 0 for none.
+  uintptr_t ahead;
+};
+
+// Starts from the first link's values, and works bytes [begin, end) of the registers, in whole cache lines, into the
+// start of `out`. With `streams`, `out` is aligned to a line and is written past the caches.
+using Chain = void (*)(char* out, const Link* links, size_t count, size_t begin, size_t end, bool streams);
 
 // A rectangle of elements, with strides in bytes.
 struct Strided {
@@ -42,12 +73,24 @@ struct Partials {
   int32_t* places;
 };
 
+// Rows of terms, each contiguous, `pitch` bytes apart. Places are dense, and only where the values are.
+struct Terms {
+  const char* values;
+  ptrdiff_t pitch;
+  const int32_t* places;
+  // Where a float sum has them, each term is multiplied by one: they are rows too, or for `columns` one a row.
+  const char* weights;
+  ptrdiff_t weight_pitch;
+};
+
 // These touch exactly the elements named.
 struct Reduction {
   // into[i] = into[i] combined with from[i].
   void (*merge)(Partials into, Partials from, size_t n, uintptr_t ahead);
   // into[r] = all of row r combined.
-  void (*rows)(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead);
+  void (*rows)(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead);
+  // into[c] = all of column c combined. Not for argmax and argmin.
+  void (*columns)(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead);
 };
 
 // C (rows × columns) = or += A (rows × depth) × B. B is a packed panel, its rows padded to whole vectors.
@@ -62,8 +105,6 @@ struct GemmTile {
   size_t columns;
   size_t depth;
   bool accumulate;
-  // Walked with A's strides, and prefetched.
-  uintptr_t ahead;
 };
 
 struct GemmPrimitive {
@@ -77,13 +118,14 @@ struct GemmPrimitive {
 struct Primitives {
   // Unary and binary operations, comparisons and select, by the type of the (last) argument.
   Arithmetic (*arithmetic)(Op op, DType type);
+  Chain (*chain)(DType type);
   // Between value types of different representation.
   Elementwise (*cast)(DType from, DType to);
   // Between a dtype that is stored in under 32 bits and its register.
   Elementwise (*widen)(DType dtype);
   Elementwise (*pack)(DType dtype);
   Move (*move)(size_t element_bytes);
-  Reduction (*reduction)(Reducer reducer, DType type);
+  Reduction (*reduction)(Reducer reducer, DType type, bool weighted);
   GemmPrimitive (*gemm)(DType type);
   // Exactly rows × columns integers of 4 or 8 bytes: start + r × row + c × column.
   void (*count)(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);

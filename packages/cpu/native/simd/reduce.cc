@@ -1,4 +1,4 @@
-// The two steps that every reduction is made of: merging partial results, and reducing whole rows.
+// The steps that every reduction is made of: merging partial results, and reducing the rows or columns of a tile.
 #include "lookups.h"
 #include "vector.h"
 
@@ -53,11 +53,23 @@ CUSTOS_INLINE LaneOf<V> CombineLanes(V lanes) {
   }
 }
 
+template <bool Weighted>
+struct Row {
+  const char* values;
+  const char* weights;
+
+  template <class V>
+  CUSTOS_INLINE V At(size_t at) const {
+    return Weighted ? Load<V>(values + at) * Load<V>(weights + at) : Load<V>(values + at);
+  }
+};
+
 // The row holds at least one vector.
-template <class R, class V>
-CUSTOS_INLINE LaneOf<V> ReduceRow(const char* row, size_t bytes, uintptr_t ahead) {
+template <class R, class V, bool Weighted>
+CUSTOS_INLINE LaneOf<V> ReduceRow(Row<Weighted> row, size_t bytes, uintptr_t ahead) {
+  const auto term = [&](size_t at) { return row.template At<V>(at); };
   constexpr size_t kChains = 8;
-  V total = Load<V>(row);
+  V total = term(0);
   size_t at = sizeof(V);
   Prefetch(ahead);
   if (sizeof(V) == kVectorBytes && bytes >= kChains * sizeof(V)) {
@@ -65,13 +77,13 @@ CUSTOS_INLINE LaneOf<V> ReduceRow(const char* row, size_t bytes, uintptr_t ahead
 #pragma GCC unroll 8
     for (size_t i = 0; i < kChains; i++) {
       if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + i * sizeof(V));
-      chains[i] = Load<V>(row + i * sizeof(V));
+      chains[i] = term(i * sizeof(V));
     }
     for (at = sizeof chains; at + sizeof chains <= bytes; at += sizeof chains) {
 #pragma GCC unroll 8
       for (size_t i = 0; i < kChains; i++) {
         if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
-        chains[i] = R::Combine(chains[i], Load<V>(row + at + i * sizeof(V)));
+        chains[i] = R::Combine(chains[i], term(at + i * sizeof(V)));
       }
     }
     total = R::Combine(R::Combine(R::Combine(chains[0], chains[1]), R::Combine(chains[2], chains[3])),
@@ -79,10 +91,10 @@ CUSTOS_INLINE LaneOf<V> ReduceRow(const char* row, size_t bytes, uintptr_t ahead
   }
   for (; at + sizeof(V) <= bytes; at += sizeof(V)) {
     Prefetch(ahead + at);
-    total = R::Combine(total, Load<V>(row + at));
+    total = R::Combine(total, term(at));
   }
   if (at < bytes) {
-    V last = Load<V>(row + bytes - sizeof(V));
+    V last = term(bytes - sizeof(V));
     if constexpr (!R::kIdempotent) {
       const auto counted = static_cast<LaneOf<SignedBits<V>>>((at + sizeof(V) - bytes) / sizeof(LaneOf<V>));
       last = LaneNumbers<SignedBits<V>>() < counted ? Splat<V>(R::kIdentity) : last;
@@ -92,22 +104,61 @@ CUSTOS_INLINE LaneOf<V> ReduceRow(const char* row, size_t bytes, uintptr_t ahead
   return CombineLanes<R>(total);
 }
 
-template <class R, class T, size_t Lanes = kLanes<T>>
-void Rows(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead) {
+template <class R, class T, bool Weighted = false, size_t Lanes = kLanes<T>>
+void Rows(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead) {
   if constexpr (Lanes * sizeof(T) > 16) {
-    if (columns < Lanes) return Rows<R, T, Lanes / 2>(into, from, rows, columns, ahead);
+    if (columns < Lanes) return Rows<R, T, Weighted, Lanes / 2>(into, terms, rows, columns, ahead);
   }
   const size_t bytes = columns * sizeof(T);
-  for (size_t r = 0; r < rows; r++) {
-    const char* row = from.values + r * bytes;
-    T total = Load<T>(row);
+  const ptrdiff_t pitch = terms.pitch;
+  const ptrdiff_t weight_pitch = terms.weight_pitch;
+  Row<Weighted> row{terms.values, terms.weights};
+  for (size_t r = 0; r < rows; r++, row.values += pitch, row.weights += weight_pitch, ahead += pitch) {
+    T total = row.template At<T>(0);
     if (columns >= Lanes) {
-      total = ReduceRow<R, Vector<T, Lanes>>(row, bytes, ahead + r * bytes);
+      total = ReduceRow<R, Vector<T, Lanes>>(row, bytes, ahead);
     } else {
-      for (size_t column = 1; column < columns; column++) total = R::Combine(total, Load<T>(row + column * sizeof(T)));
+      for (size_t column = 1; column < Lanes - 1; column++) {
+        if (column < columns) total = R::Combine(total, row.template At<T>(column * sizeof(T)));
+      }
     }
     Store(into.values + r * sizeof(T), total);
   }
+}
+
+// Count vectors, or scalars, of each row from byte `at` on.
+template <class R, class T, bool Weighted, class V, size_t Count>
+CUSTOS_INLINE void ReduceStrip(char* out, const Terms& terms, size_t rows, size_t at, uintptr_t ahead) {
+  const auto term = [&](size_t row, size_t i) {
+    const ptrdiff_t offset = static_cast<ptrdiff_t>(row) * terms.pitch + static_cast<ptrdiff_t>(at + i * sizeof(V));
+    if (Count > 1 && i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + offset);
+    const V value = Load<V>(terms.values + offset);
+    return Weighted ? value * Load<T>(terms.weights + static_cast<ptrdiff_t>(row) * terms.weight_pitch) : value;
+  };
+  V totals[Count];
+#pragma GCC unroll 4
+  for (size_t i = 0; i < Count; i++) totals[i] = term(0, i);
+  for (size_t row = 1; row < rows; row++) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < Count; i++) totals[i] = R::Combine(totals[i], term(row, i));
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < Count; i++) Store(out + at + i * sizeof(V), totals[i]);
+}
+
+template <class R, class T, bool Weighted = false>
+void Columns(Partials into, const Terms& given, size_t rows, size_t columns, uintptr_t ahead) {
+  using V = Vector<T>;
+  const Terms terms = given;
+  const size_t bytes = columns * sizeof(T);
+  size_t at = 0;
+  for (; at + 4 * sizeof(V) <= bytes; at += 4 * sizeof(V))
+    ReduceStrip<R, T, Weighted, V, 4>(into.values, terms, rows, at, ahead);
+  // The last vector may overlap the one before.
+  for (; at < bytes && bytes >= sizeof(V); at += sizeof(V)) {
+    ReduceStrip<R, T, Weighted, V, 1>(into.values, terms, rows, Minimum(at, bytes - sizeof(V)), ahead);
+  }
+  for (; at < bytes; at += sizeof(T)) ReduceStrip<R, T, Weighted, T, 1>(into.values, terms, rows, at, ahead);
 }
 
 // NaN beats every number, and the earlier place settles ties. Written without branches, so that it is vectorised.
@@ -143,7 +194,7 @@ CUSTOS_INLINE size_t FindFirst(const char* row, size_t columns, T wanted) {
 }
 
 template <class R, class T>
-void RowPlaces(Partials into, Partials from, size_t rows, size_t columns, uintptr_t ahead) {
+void RowPlaces(Partials into, const Terms& from, size_t rows, size_t columns, uintptr_t ahead) {
   Rows<R, T>(into, from, rows, columns, ahead);
   for (size_t r = 0; r < rows; r++) {
     const size_t column =
@@ -152,16 +203,19 @@ void RowPlaces(Partials into, Partials from, size_t rows, size_t columns, uintpt
   }
 }
 
+template <class R, class T, bool Weighted = false>
+constexpr Reduction kReduction = {Merge<R, T>, Rows<R, T, Weighted>, Columns<R, T, Weighted>};
+
 template <class T, class Wrapping = T>
 Reduction FindFor(Reducer reducer) {
   // clang-format off
   switch (reducer) {
-    case Reducer::kSum: return {Merge<Sum, Wrapping>, Rows<Sum, Wrapping>};
-    case Reducer::kProd: return {Merge<Prod, Wrapping>, Rows<Prod, Wrapping>};
-    case Reducer::kMax: return {Merge<Max, T>, Rows<Max, T>};
-    case Reducer::kMin: return {Merge<Min, T>, Rows<Min, T>};
-    case Reducer::kArgmax: return {MergePlaces<Max, T>, RowPlaces<Max, T>};
-    case Reducer::kArgmin: return {MergePlaces<Min, T>, RowPlaces<Min, T>};
+    case Reducer::kSum: return kReduction<Sum, Wrapping>;
+    case Reducer::kProd: return kReduction<Prod, Wrapping>;
+    case Reducer::kMax: return kReduction<Max, T>;
+    case Reducer::kMin: return kReduction<Min, T>;
+    case Reducer::kArgmax: return {MergePlaces<Max, T>, RowPlaces<Max, T>, nullptr};
+    case Reducer::kArgmin: return {MergePlaces<Min, T>, RowPlaces<Min, T>, nullptr};
     default: return {};
   }
   // clang-format on
@@ -169,7 +223,7 @@ Reduction FindFor(Reducer reducer) {
 
 }  // namespace
 
-Reduction FindReduction(Reducer reducer, DType type) {
+Reduction FindReduction(Reducer reducer, DType type, bool weighted) {
   // clang-format off
   switch (type) {
     case DType::kBool:
@@ -177,8 +231,8 @@ Reduction FindReduction(Reducer reducer, DType type) {
     case DType::kI32: return FindFor<int32_t, uint32_t>(reducer);
     case DType::kU64: return FindFor<uint64_t>(reducer);
     case DType::kI64: return FindFor<int64_t, uint64_t>(reducer);
-    case DType::kF32: return FindFor<float>(reducer);
-    case DType::kF64: return FindFor<double>(reducer);
+    case DType::kF32: return weighted ? kReduction<Sum, float, true> : FindFor<float>(reducer);
+    case DType::kF64: return weighted ? kReduction<Sum, double, true> : FindFor<double>(reducer);
     default: return {};
   }
   // clang-format on

@@ -114,6 +114,15 @@ CUSTOS_INLINE V Minimum(V a, V b) {
 
 CUSTOS_INLINE void Prefetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); }
 
+// To an aligned address. AddressSanitizer does not see streaming stores.
+CUSTOS_INLINE void StorePastCaches(char* to, Floats value) {
+#if defined(__SSE2__) && !defined(__SANITIZE_ADDRESS__)
+  CUSTOS_X86(stream_ps)(reinterpret_cast<float*>(to), value);
+#else
+  Store(to, value);
+#endif
+}
+
 // a × b + c, fused where the instruction set can.
 template <class V>
 CUSTOS_INLINE V MulAdd(V a, V b, V c) {
@@ -156,15 +165,6 @@ CUSTOS_INLINE bool Any(Mask mask) {
 #else
   return vmaxvq_u32(As<uint32x4_t>(mask)) != 0;
 #endif
-}
-
-// Applies a function of vectors to a register.
-template <class T, Vector<T> (*Function)(Vector<T>)>
-void Unary(char* out, const char* a, const char*, const char*, size_t n, uintptr_t ahead) {
-  for (size_t at = 0; at < n * sizeof(T); at += kVectorBytes) {
-    Prefetch(ahead + at);
-    Store(out + at, Function(Load<Vector<T>>(a + at)));
-  }
 }
 
 }  // namespace custos::CUSTOS_ISA

@@ -2,6 +2,7 @@
 import { CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
+  detach,
   DTYPES,
   environment,
   gemmAsReduction,
@@ -22,7 +23,6 @@ import {
   type RecordedCommand,
   type Recording,
 } from '@custos/core/backend';
-import { detach } from '../detach.js';
 import { CPUPtr } from '../ptr.js';
 import { loadAddon, type Addon, type Engine } from './addon.js';
 import { encodeKernel } from './encode.js';

@@ -1,0 +1,25 @@
+import { afterAll, vi } from 'vitest';
+import { loadAddon } from '../../dist/native/addon.js';
+import { openNativeBackend } from '../../dist/native/backend.js';
+
+/** Those that this processor runs. */
+export const INSTRUCTION_SETS = loadAddon().instructionSets;
+
+export async function withInstructionSet(name, open) {
+  vi.stubEnv('CUSTOS_CPU_ISA', name);
+  try {
+    return await open();
+  } finally {
+    vi.unstubAllEnvs();
+  }
+}
+
+/** A backend for each instruction set, open until the file's tests end. */
+export async function openEachInstructionSet(threads = 3) {
+  const backends = [];
+  afterAll(() => backends.forEach((backend) => backend.dispose()));
+  for (const name of INSTRUCTION_SETS) {
+    backends.push(await withInstructionSet(name, () => openNativeBackend({ threads })));
+  }
+  return backends;
+}
