@@ -124,10 +124,10 @@ CUSTOS_INLINE Floats Pow(Floats x, Floats y) {
   const Floats one = Constant<Floats>(1);
   result = Abs(x) == 1 ? (y == y ? one : y) : result;
   const Floats odd_result = Round(y * 0.5f) != y * 0.5f ? FlipSign(result, SignBit(x)) : result;
-  const Floats fractional_result = (x < 0) & (x > -Infinity<Floats>()) ? NotANumber<Floats>() : result;
+  const Floats fractional_result = ((x < 0) & (x > -Infinity<Floats>())) ? NotANumber<Floats>() : result;
   result = Round(y) == y ? odd_result : fractional_result;
   result = y == 2 ? x * x : result;
-  return (x == 1) | (y == 0) ? one : result;
+  return ((x == 1) | (y == 0)) ? one : result;
 }
 
 }  // namespace custos::CUSTOS_ISA

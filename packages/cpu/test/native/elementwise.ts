@@ -18,7 +18,9 @@ export function kernelOf(node, inputs, output, length) {
   };
 }
 
-const SIZES = [0, 1e-320, 1e-42, 1e-30, 1e-8, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 31, 32, 63, 64, 87.5, 88.72, 103, 709.7, 745];
+const SIZES = [
+  0, 1e-320, 1e-42, 1e-30, 1e-8, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 31, 32, 63, 64, 87.5, 88.72, 103, 709.7, 745,
+];
 const LARGE = [65520, 2 ** 23 + 1, 2 ** 31, 2 ** 32, 2 ** 52 + 1, 2 ** 63, 2 ** 64, 3e38, 1.7e308, Infinity, NaN];
 
 export function edgeValues(dtype) {

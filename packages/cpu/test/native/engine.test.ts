@@ -24,7 +24,13 @@ function open() {
   return backend;
 }
 
-const commandOf = (program, buffers, offsets = buffers.map(() => 0)) => ({ program, buffers, offsets, scalars: [], scratch: null });
+const commandOf = (program, buffers, offsets = buffers.map(() => 0)) => ({
+  program,
+  buffers,
+  offsets,
+  scalars: [],
+  scratch: null,
+});
 
 describe('opening', () => {
   test.each(INSTRUCTION_SETS)('CUSTOS_CPU_ISA=%s shows in the name', async (name) => {
@@ -55,8 +61,15 @@ describe('opening', () => {
 // The linker keeps one copy of an inline function, so one compiled for AVX could end up in the baseline's path.
 test.runIf(process.platform === 'linux' && process.arch === 'x64')('AVX is confined to its own functions', () => {
   const addon = fileURLToPath(new URL('../../prebuilds/linux-x64/custos_cpu.node', import.meta.url));
-  const listing = execFileSync('objdump', ['-d', '--no-show-raw-insn', addon], { encoding: 'utf8', maxBuffer: 2 ** 28 });
-  const namesUsing = (pattern) => listing.split('\n\n').filter((code) => pattern.test(code)).map((code) => code.split('\n', 1)[0]);
+  const listing = execFileSync('objdump', ['-d', '--no-show-raw-insn', addon], {
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+  });
+  const namesUsing = (pattern) =>
+    listing
+      .split('\n\n')
+      .filter((code) => pattern.test(code))
+      .map((code) => code.split('\n', 1)[0]);
   expect(namesUsing(/%zmm/).length).toBeGreaterThan(100);
   expect(namesUsing(/%zmm|%k[0-7]/).filter((name) => !name.includes('<_ZN6custos6avx512'))).toEqual([]);
   expect(namesUsing(/:\tv[a-z]/).filter((name) => !/<_ZN6custos(4avx2|6avx512)/.test(name))).toEqual([]);
@@ -94,7 +107,9 @@ describe('the addon refuses', () => {
         engine.dropProgram(engine.compile(words));
         outcomes.add('accepted');
       } catch (error) {
-        outcomes.add(/^a (kernel description|row store|scatter|scan|gemm)/.test(error.message) ? 'refused' : error.message);
+        outcomes.add(
+          /^a (kernel description|row store|scatter|scan|gemm)/.test(error.message) ? 'refused' : error.message,
+        );
       }
     }
     expect([...outcomes].sort()).toEqual(['accepted', 'refused']);
@@ -140,7 +155,10 @@ describe('memory', () => {
     const backend = open();
     const swap = kernelOf(undefined, ['i32', 'i32'], 'i32', 4096);
     swap.operands.push(swap.operands[2]);
-    swap.stores = [{ operand: 2, node: 1 }, { operand: 3, node: 0 }];
+    swap.stores = [
+      { operand: 2, node: 1 },
+      { operand: 3, node: 0 },
+    ];
     const [a, b] = [1, 2].map((value) => backend.adopt(new Int32Array(4096).fill(value)));
     backend.submit([commandOf(backend.compile(swap), [a, b, a, b])]);
     const valuesOf = async (ptr) => [...new Set(new Int32Array(await backend.read(ptr, 0, 4 * 4096)))];
@@ -168,7 +186,9 @@ describe('threads', () => {
     const program = `const device = await (await import(${PACKAGE})).CPU.open({ engine: 'native', threads: 4 });
       globalThis.kept = device;
       console.log(await device.ones([2 ** 22]).sum().item());`;
-    expect(execFileSync(process.execPath, ['--input-type=module', '-e', program], { encoding: 'utf8' })).toBe('4194304\n');
+    expect(execFileSync(process.execPath, ['--input-type=module', '-e', program], { encoding: 'utf8' })).toBe(
+      '4194304\n',
+    );
   });
 
   test('of several workers compute at once, and end with their worker', async () => {

@@ -47,7 +47,7 @@ class Expression {
   operands = [];
   nodes = [];
   scalars = [];
- summed = true;
+  summed = true;
 
   constructor(random, shape, type) {
     Object.assign(this, { random, shape, type });
@@ -85,10 +85,10 @@ class Expression {
   }
 
   scalar() {
- return this.node('scalar', [], { slot: this.scalars.push(this.type) - 1 });
-}
+    return this.node('scalar', [], { slot: this.scalars.push(this.type) - 1 });
+  }
 
-leaf() {
+  leaf() {
     const { random } = this;
     const dtype = random.chance(0.6)
       ? this.type
@@ -132,9 +132,11 @@ leaf() {
 
 function map(random) {
   const shape = randomShape(random, 1 + random.below(4));
-const expression = new Expression(random, shape, random.pick(['f32', 'f32', ...WIDE]));
-expression.summed = false;
-const stores = Array.from({ length: 1 + random.below(2) }, () => expression.store(expression.tree(random.below(4)), shape));
+  const expression = new Expression(random, shape, random.pick(['f32', 'f32', ...WIDE]));
+  expression.summed = false;
+  const stores = Array.from({ length: 1 + random.below(2) }, () =>
+    expression.store(expression.tree(random.below(4)), shape),
+  );
   return expression.kernel('map', { stores });
 }
 

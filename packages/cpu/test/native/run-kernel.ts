@@ -1,6 +1,15 @@
 /** Runs one kernel description on a backend, with no help from core. */
 import { IndexError } from '@custos/core';
-import { BYTES, STORAGE_ARRAY, fromBF16Bits, fromF16Bits, isBigInteger, operandSpans, toBF16Bits, toF16Bits } from '@custos/core/backend';
+import {
+  BYTES,
+  STORAGE_ARRAY,
+  fromBF16Bits,
+  fromF16Bits,
+  isBigInteger,
+  operandSpans,
+  toBF16Bits,
+  toF16Bits,
+} from '@custos/core/backend';
 
 /** Values repeat after this many. It is a prime, so that no tile or row meets the same ones again. */
 const PERIOD = 5003;
@@ -21,7 +30,7 @@ export function randomMemory(kernel, random) {
       encode(value),
     );
     for (let i = 0; i < Math.min(PERIOD, array.length); i++) array[i] = values[random.below(values.length)];
-for (let filled = PERIOD; filled < array.length; filled *= 2) array.copyWithin(filled, 0, filled);
+    for (let filled = PERIOD; filled < array.length; filled *= 2) array.copyWithin(filled, 0, filled);
     return array;
   });
 }
@@ -42,8 +51,8 @@ export async function runKernel(backend, kernel, memory, scalars = []) {
   const results = await Promise.all(
     kernel.operands.map(async ({ dtype, written }, i) => {
       const stored = new STORAGE_ARRAY[dtype](await backend.read(buffers[i], 0, memory[i].length * BYTES[dtype]));
-const decode = { f16: fromF16Bits, bf16: fromBF16Bits }[dtype];
-return decode && written ? new Float32Array(stored).map(decode) : stored;
+      const decode = { f16: fromF16Bits, bf16: fromBF16Bits }[dtype];
+      return decode && written ? new Float32Array(stored).map(decode) : stored;
     }),
   );
   for (const ptr of scratch ? [...buffers, scratch] : buffers) backend.free(ptr);
@@ -56,7 +65,7 @@ export function firstDifference(actual, expected) {
   if (actual.outOfRange !== expected.outOfRange) return `outOfRange is ${actual.outOfRange}`;
   for (const [operand, want] of expected.results.entries()) {
     const got = actual.results[operand];
-if (Buffer.from(got.buffer).equals(Buffer.from(want.buffer))) continue;
+    if (Buffer.from(got.buffer).equals(Buffer.from(want.buffer))) continue;
     for (let i = 0; i < want.length; i++) {
       if (got[i] !== want[i] && !Object.is(got[i], want[i]))
         return `operand ${operand}[${i}] is ${got[i]}, not ${want[i]}`;
