@@ -28,11 +28,15 @@ const OWN_BINDINGS = 2;
 const ASSUMED_COMPUTE_UNITS = 128;
 const SOFTWARE_COMPUTE_UNITS = 8;
 
+/** On a processor large groups gain nothing, and their tiles and reduction trees take seconds to compile. */
+const SOFTWARE_GROUP_SIZE = 32;
+
 function targetOf({ limits, features, adapterInfo }: GPUDevice): GpuTarget {
   const groups = limits.maxComputeWorkgroupsPerDimension;
+  const groupSize = Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
   const { subgroupMinSize, subgroupMaxSize } = adapterInfo;
   return {
-    maxGroupSize: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+    maxGroupSize: adapterInfo.isFallbackAdapter ? SOFTWARE_GROUP_SIZE : groupSize,
     maxGroups: [groups, groups, groups],
     sharedBytes: limits.maxComputeWorkgroupStorageSize,
     subgroupSize: features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? (subgroupMinSize ?? 0) : 0,

@@ -41,8 +41,8 @@ export const TILES: readonly Tile[] = [
   { rows: 16, columns: 16, depth: 64, ownRows: 4, ownColumns: 4, slices: 16, speed: 0.5 },
 ];
 
-/** For a device whose groups or shared memory are too small for the others. */
-const LAST_RESORT: Tile = { rows: 16, columns: 16, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.3 };
+/** For a device whose groups or shared memory are too small for the others. Each thread loads one quad a panel. */
+const LAST_RESORT: Tile = { rows: 16, columns: 16, depth: 4, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.3 };
 
 /** The most that a thread's sums may take of its registers. */
 const MAX_SUM_BYTES = 256;

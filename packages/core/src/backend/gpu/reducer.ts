@@ -62,10 +62,12 @@ export class Reduction {
     }
     const wins = builder.function(`${reducer}_${type}`, [type, 'i32', type, 'i32'], 'bool', (code, x, at, y, yAt) => {
       const better = reducer === 'argmax' ? code.op('lt', type, y, x) : code.op('lt', type, x, y);
-      const ordered = `(${better} || (${code.op('eq', type, x, y)} && ${at} < ${yAt}))`;
+      // As operations, these are free of branches in WGSL, where a software compiler would take minutes over them.
+      const earlier = `(${at} < ${yAt})`;
+      const ordered = code.op('or', 'bool', better, code.op('and', 'bool', code.op('eq', type, x, y), earlier));
       if (!isFloat(type)) return ordered;
       const [xIsNaN, yIsNaN] = [code.op('isNaN', type, x), code.op('isNaN', type, y)];
-      return code.select(yIsNaN, `(${xIsNaN} && ${at} < ${yAt})`, `(${xIsNaN} || ${ordered})`);
+      return code.select(yIsNaN, code.op('and', 'bool', xIsNaN, earlier), code.op('or', 'bool', xIsNaN, ordered));
     });
     const firstWins = builder.constant('bool', `${wins}(${[...a, ...b].join(', ')})`);
     return this.named(a.map((part, i) => builder.select(firstWins, part, b[i]!)));
