@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -14,8 +15,10 @@ cu::Api driver;
 
 namespace {
 
-// A sleeping thread wakes late, so a short wait is spent polling.
-constexpr std::chrono::milliseconds kPollingTime(2);
+// A short wait does not sleep, and a longer one sleeps for a small part of the time that it has taken so far.
+constexpr std::chrono::milliseconds kBusyTime(2);
+constexpr std::chrono::milliseconds kLongestSleep(1);
+constexpr int kSleepsPerWait = 256;
 
 std::mutex process_mutex;
 
@@ -64,7 +67,7 @@ OwnedStream NewStream() {
 
 Event::Event(Timing timing) {
   cu::Event event;
-  CU(cuEventCreate, &event, cu::kEventBlockingSync | (timing == kTimed ? 0 : cu::kEventDisableTiming));
+  CU(cuEventCreate, &event, timing == kTimed ? 0 : cu::kEventDisableTiming);
   event_.reset(event);
 }
 
@@ -74,13 +77,18 @@ bool Event::Done() const {
   return state == cu::kSuccess;
 }
 
+// The driver's own wait keeps a core busy, unless the event is of the blocking kind. But with 56 of those pending, the
+// driver holds up whoever records the next.
 void Event::Wait() const {
-  const auto deadline = std::chrono::steady_clock::now() + kPollingTime;
-  do {
-    if (Done()) return;
-    std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
-  CU(cuEventSynchronize, get());
+  using Clock = std::chrono::steady_clock;
+  for (const auto start = Clock::now(); !Done();) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited < kBusyTime) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::min<Clock::duration>(waited / kSleepsPerWait, kLongestSleep));
+    }
+  }
 }
 
 }  // namespace custos

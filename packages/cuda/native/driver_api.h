@@ -24,7 +24,6 @@ constexpr Result kSuccess = 0;
 constexpr Result kNotReady = 600;
 
 constexpr unsigned kStreamNonBlocking = 1;
-constexpr unsigned kEventBlockingSync = 1;
 constexpr unsigned kEventDisableTiming = 2;
 constexpr unsigned kHostPortable = 1;
 constexpr unsigned kHostDeviceMap = 2;
@@ -127,7 +126,6 @@ struct TextureDescriptor {
   X(cuEventDestroy_v2, Event) \
   X(cuEventRecord, Event, Stream) \
   X(cuEventQuery, Event) \
-  X(cuEventSynchronize, Event) \
   X(cuEventElapsedTime, float*, Event, Event) \
   X(cuMemGetInfo_v2, size_t*, size_t*) \
   X(cuMemAlloc_v2, Address*, size_t) \

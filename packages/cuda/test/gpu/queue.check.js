@@ -24,7 +24,7 @@ withDevice('small writes, reads and sync do not wait for a running kernel', asyn
   await x.read();
   const release = blockQueue(device);
   let settled = false;
-  const reads = Array.from({ length: 50 }, (_, i) => (x.write(ramp(4, i)), x.read()));
+  const reads = Array.from({ length: 100 }, (_, i) => (x.write(ramp(4, i)), x.read()));
   const syncing = device.sync().then(() => (settled = true));
   await setTimeout(20);
   assert.equal(settled, false);

@@ -104,6 +104,5 @@ Result cuLaunchKernel(Function, unsigned grid, unsigned, unsigned, unsigned, uns
 Result cuStreamQuery(Stream) { return fault; }
 Result cuEventQuery(Event) { return std::chrono::steady_clock::now() < busy_until.load() ? kNotReady : fault.load(); }
 Result cuStreamSynchronize(Stream) { return Finish(); }
-Result cuEventSynchronize(Event) { return Finish(); }
 #endif
 }
