@@ -68,6 +68,18 @@ test('getExistingBuf tells apart the two passes that share an ident', async () =
   await expect(borrowed.item()).rejects.toThrow(StaleBufferError);
 });
 
+test('keeping a handle from getExistingBuf never frees its memory a second time', async () => {
+  const device = await openCpu();
+  (() => {
+    using owner = device.ones([4]);
+    device.getExistingBuf({ ...owner.ident }).keep();
+  })();
+  const successor = device.full([4], 2);
+  for (let round = 0; round < 3; round++) await setImmediate(globalThis.gc());
+  device.zeros([4]);
+  expect(await valuesOf(successor)).toEqual([2, 2, 2, 2]);
+});
+
 test('a view that leaves a scope or is kept owns the memory; a view of an outer buffer does not', async () => {
   const device = await openCpu();
   const outer = device.ones([4]);

@@ -89,7 +89,7 @@ export class CallKey {
       this.views.push(view);
       this.node = this.node
         .at(view.form.aligned)
-        .at(this.#blocks.of(view.block))
+        .at(this.#blocks.of(view.block.memory))
         .at(view.detachment === null);
     }
   }

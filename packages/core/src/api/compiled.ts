@@ -104,7 +104,7 @@ class CompiledFunction {
 /** What the key cannot tell: overlaps with closed-over buffers, and numbers that decide a shape. Computes the scalars. */
 function fits({ capturedBlocks, sharedWithCaptured, trace }: TracedCall, { views, numbers }: CallKey): boolean {
   for (let i = 0; i < views.length; i++) {
-    const { block } = views[i]!;
+    const block = views[i]!.block.memory;
     if ((capturedBlocks.has(block) ? block : null) !== sharedWithCaptured[i]) return false;
   }
   return trace.scalars.run(numbers);

@@ -207,7 +207,7 @@ export class Runtime {
     this.use('keep', buffer);
     const { storage } = buffer;
     if (storage.lifetime !== null) this.#move(storage, null, true);
-    else if (storage.flag === AllocFlag.Wrapper) this.memory.move(storage, null, true);
+    else if (storage.flag === AllocFlag.Wrapper && storage.lease !== null) this.memory.move(storage, null, true);
     this.claim(buffer);
   }
 

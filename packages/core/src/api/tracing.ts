@@ -76,7 +76,7 @@ export function traceCall(
     const settled = settleResults(tracer, [...marks.keys()]);
     const forms = new Map(settled.map(({ view, form }) => [view.block, form]));
     const places = new Map([...forms.keys()].map((block, place) => [block, place]));
-    const capturedBlocks = new Set([...tracing.captured].map(({ view }) => view.block));
+    const capturedBlocks = new Set([...tracing.captured].map(({ view }) => view.block.memory));
     return {
       trace: new Trace(
         tracer,
@@ -89,7 +89,7 @@ export function traceCall(
       results: settled.map(({ view }) => ({ view, block: places.get(view.block)! })),
       captured: [...tracing.captured],
       capturedBlocks,
-      sharedWithCaptured: buffers.map(({ view }) => (capturedBlocks.has(view.block) ? view.block : null)),
+      sharedWithCaptured: buffers.map(({ view }) => (capturedBlocks.has(view.block.memory) ? view.block.memory : null)),
     };
   } finally {
     runtime.sink = runtime.eager;

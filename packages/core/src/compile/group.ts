@@ -7,10 +7,8 @@ import { SMALL_KERNEL } from '../ops/rows.js';
 import { areApart, sameAccess, stridesOver, throughMap, type Access, type IndexMap } from './access.js';
 import type { Operation } from './operation.js';
 
-export interface Load extends Access {
+export interface Load extends Read {
   readonly group: Group;
-  /** A gather: it reads beyond its strides, so it needs real memory. */
-  readonly gathered: boolean;
   /** Whether a reduction consumes it. */
   inRow: boolean;
   /** The member that computes it, once it no longer comes from memory. */
@@ -55,24 +53,36 @@ export interface Proposal {
 /** How many additions a position may spend on values that a separate kernel would compute once. */
 const REDUNDANCY_BUDGET = 32;
 
+export interface Read extends Access {
+  /** A gather reads beyond its strides, so it needs real memory. */
+  readonly gathered: boolean;
+}
+
 /** A proposal with its accesses worked out. */
 export class Candidate {
-  readonly reads: (Access & { gathered: boolean; operand: number })[] = [];
+  readonly reads: (Read & { readonly operand: number })[] = [];
   readonly store: Access | null;
   readonly positions: number[][];
 
   constructor(readonly proposal: Proposal) {
     const { operation, kernel, map, stores } = proposal;
-    const accessOf = (operand: number): Access => {
+    const accessOf = (operand: number, gathered: boolean): Read & { operand: number } => {
       const { block, offset, dynamic } = operation.places[operand]!;
       const { shift, strides } = throughMap(map, kernel.operands[operand]!.strides);
-      return { block, offset: offset + shift, dynamic, dtype: kernel.operands[operand]!.dtype, strides };
+      return {
+        block,
+        offset: offset + shift,
+        dynamic,
+        dtype: kernel.operands[operand]!.dtype,
+        strides,
+        gathered,
+        operand,
+      };
     };
     for (const node of kernel.nodes) {
-      if ('operand' in node)
-        this.reads.push({ ...accessOf(node.operand), gathered: node.op === 'gather', operand: node.operand });
+      if ('operand' in node) this.reads.push(accessOf(node.operand, node.op === 'gather'));
     }
-    this.store = stores ? accessOf(operation.target) : null;
+    this.store = stores ? accessOf(operation.target, false) : null;
     this.positions = kernel.nodes.flatMap((node) =>
       node.op === 'position' ? [throughMap(map, node.strides).strides] : [],
     );
@@ -116,16 +126,21 @@ export class Group {
     if (replaces) this.loads.splice(this.loads.indexOf(replaces), 1);
     const known = this.loads.length;
     const loads: (Load | null)[] = kernel.operands.map(() => null);
-    for (const { operand, ...read } of candidate.reads) {
+    for (const read of candidate.reads) {
+      // Spreading an object and adding to it is many times slower in V8 than naming each field.
+      const { block, offset, dynamic, dtype, strides, gathered, operand } = read;
       let load = this.#loadOf(domain.shape, read);
-      if (!load) this.loads.push((load = { ...read, group: this, inRow: false, from: null }));
+      if (!load)
+        this.loads.push(
+          (load = { block, offset, dynamic, dtype, strides, gathered, group: this, inRow: false, from: null }),
+        );
       load.inRow ||= kernel.kind === 'reduce' || (replaces?.inRow ?? false);
       loads[operand] = load;
     }
     const member: Member = { operation, kernel, map, loads };
     this.members.push(member);
     if (replaces) replaces.from = member;
-    if (candidate.store) this.stores.push({ ...candidate.store, member });
+    if (candidate.store) this.stores.push(Object.assign(candidate.store, { member }));
     this.#positions.push(...candidate.positions);
     for (const { key } of operation.scalars) this.#scalars.add(key);
     this.#nodes += computedNodes(kernel);
@@ -134,14 +149,14 @@ export class Group {
     return this.loads.slice(known);
   }
 
-  #loadOf(shape: Shape, read: Access & { gathered: boolean }): Load | undefined {
+  #loadOf(shape: Shape, read: Read): Load | undefined {
     return this.loads.find((load) => load.gathered === read.gathered && sameAccess(shape, load, read));
   }
 
   #withinLimits({ proposal, reads, store }: Candidate): boolean {
     const { operation, kernel, replaces, redundancy, headroom, domain } = proposal;
     const { limits } = this;
-    const isNew = (read: (typeof reads)[number], place: number): boolean => {
+    const isNew = (read: Read, place: number): boolean => {
       const known = this.#loadOf(domain.shape, read);
       const first = reads.findIndex(
         (other) => other.gathered === read.gathered && sameAccess(domain.shape, other, read),
@@ -174,11 +189,11 @@ export class Group {
   #keepsOrder(candidate: Candidate): boolean {
     const { domain, replaces } = candidate.proposal;
     const { reads, store } = candidate;
-    const apart = (read: Access & { gathered: boolean }, written: Access): boolean =>
+    const apart = (read: Read, written: Access): boolean =>
       read.gathered || this.scatters
         ? read.block.memory !== written.block.memory
         : areApart(domain.shape, read, written);
-    const inPlace = (read: Access & { gathered: boolean }, written: Access): boolean =>
+    const inPlace = (read: Read, written: Access): boolean =>
       !read.gathered && !this.scatters && sameAccess(domain.shape, read, written);
     const stores = this.#storesWith(candidate);
     if (!reads.every((read) => stores.every((written) => apart(read, written) || inPlace(read, written)))) return false;

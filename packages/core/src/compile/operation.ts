@@ -111,7 +111,8 @@ export function describeOperations(launches: readonly Launch[]): (Operation | nu
     const alongMemory = dominantStrides(kernel)
       .slice(keptAxes)
       .some((stride) => Math.abs(stride) === 1);
-    const operation = { ...launch, kernel, index, target, keptAxes, pure, alongMemory, cost, chain };
+    const { name, places, scalars } = launch;
+    const operation = { name, places, scalars, kernel, index, target, keptAxes, pure, alongMemory, cost, chain };
     if (pure && kernel.kind === 'map') pureMaps.set(block, operation);
     return operation;
   });

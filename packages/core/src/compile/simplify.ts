@@ -8,7 +8,9 @@ export function writtenPlaces({ kernel, places }: Launch): Place[] {
 
 export function countWriters(launches: readonly Launch[]): Map<Block, number> {
   const writers = new Map<Block, number>();
-  for (const { block } of launches.flatMap(writtenPlaces)) writers.set(block, (writers.get(block) ?? 0) + 1);
+  for (const launch of launches) {
+    for (const { block } of writtenPlaces(launch)) writers.set(block, (writers.get(block) ?? 0) + 1);
+  }
   return writers;
 }
 
@@ -44,7 +46,7 @@ function withoutRepeats(
       offset,
       dynamic,
     }));
-    const launch = { ...traced, places };
+    const launch = { name: traced.name, kernel, places, scalars };
     const written = writtenPlaces(launch);
     const target = written[0]?.block;
     if (target && written.length === 1 && kernel.kind !== 'raw' && isTemporary(target) && writers.get(target) === 1) {

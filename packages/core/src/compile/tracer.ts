@@ -59,7 +59,7 @@ export class Tracer extends Sink {
   /** Stands for an argument, wherever in its block later calls find it. */
   standIn(argument: View): View {
     const block = new Block(null, argument.block.bytes);
-    block.memory = argument.block;
+    block.memory = argument.block.memory;
     return new View(argument.form.aligned, block, 0, null, argument.detachment);
   }
 

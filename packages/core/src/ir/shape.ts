@@ -42,7 +42,9 @@ export function contiguousStrides(shape: Shape): number[] {
 }
 
 export function allAxes(rank: number): number[] {
-  return Array.from({ length: rank }, (_, axis) => axis);
+  const axes: number[] = [];
+  for (let axis = 0; axis < rank; axis++) axes.push(axis);
+  return axes;
 }
 
 export function pick<T>(values: readonly T[], places: readonly number[]): T[] {
