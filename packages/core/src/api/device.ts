@@ -192,9 +192,7 @@ export class Device {
   }
 
   /** A loop whose buffers live until the end of the next pass, and whose warm passes allocate nothing. */
-  range(count: number): IterableIterator<number>;
-  range(start: number, stop: number): IterableIterator<number>;
-  range(...bounds: number[]): IterableIterator<number> {
+  range(...bounds: [count: number] | [start: number, stop: number]): IterableIterator<number> {
     this.runtime.checkOpen('range');
     const [start, stop] = (bounds[1] === undefined ? [0, bounds[0]] : bounds) as [number, number];
     if (!Number.isInteger(start) || !(Number.isInteger(stop) || stop === Infinity)) {

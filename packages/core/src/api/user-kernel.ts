@@ -5,7 +5,7 @@ import type { Dim3Size, Operand, RawKernel, RawParameter } from '../ir/kernel.js
 import { showShape } from '../ir/shape.js';
 import { Step, type Argument, type ScalarSource } from '../ops/sink.js';
 import { operandOf } from '../ops/step-builder.js';
-import { View } from '../ops/view.js';
+import type { View } from '../ops/view.js';
 import type { Value } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { insideCustomForward } from './gradients.js';

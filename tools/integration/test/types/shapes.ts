@@ -58,11 +58,11 @@ a.cast('float32');
 
 // Shapes that types do not follow go anywhere.
 let c = device.zeros([8, 2]);
-c = a.sum(0);
-c = a.add(device.zeros([3]));
-c = device.zeros([n, 2]).matmul(a);
-c = a.reshape([-1]).slice([1]);
-c = device.from([[1]] as number[][]);
+c = c.sum(0);
+c = c.add(device.zeros([2]));
+c = device.zeros([n, 8]).matmul(c);
+c = c.reshape([-1]).slice([1]);
+c = device.from((await c.toArray()) as number[][]);
 c.copyFrom(new Float32Array(16));
 const _general: DeviceBuffer<DType, Shape>[] = [a, ints, c];
 
