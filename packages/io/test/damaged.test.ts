@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { crc32 } from 'node:zlib';
 import { CustosError, FormatError } from '@custos/core';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { crc32 as browserCrc32 } from '../dist/crc32.browser.js';
 import { load, toBytes } from '../dist/index.js';
 import { device, fixture, scratch } from './helpers.js';
 
@@ -80,6 +82,20 @@ test.each([
 
 test('contents in another format than the one named', () =>
   expectRefusal(fixture('stored.npz'), /expected .npy, but this is .npz/, { format: 'npy' }));
+
+test("the browser's checksum agrees with Node's, in parts", () => {
+  const bytes = readFileSync(fixture('stored.npz'));
+  for (const cut of [1, 2, 3, 100])
+    expect(browserCrc32(bytes.subarray(cut), browserCrc32(bytes.subarray(0, cut), 0))).toBe(crc32(bytes));
+});
+
+test.each([false, true])('members that share their data are refused (compress: %s)', async (compress) => {
+  const zeros = device.zeros([10]);
+  const bytes = Buffer.from(await toBytes({ a: zeros, b: zeros }, { format: 'npz', compress }));
+  // The second entry of the directory now points at the first member.
+  bytes.writeUInt32LE(0, bytes.lastIndexOf('PK\x01\x02') + 42);
+  await expectRefusal(bytes, /"b": .*damaged/);
+});
 
 test('a changed byte of data in an archive fails its checksum', async () => {
   const bytes = Buffer.from(await toBytes({ x: device.zeros([100_000]) }, { format: 'npz' }));
