@@ -4,6 +4,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { CustosError, type Device, type OpenOptions } from '@custos/core';
 import { environment, messageOf } from '@custos/core/backend';
+import { isLoopback } from './protocol/loopback.js';
 import { checkInteger } from './protocol/settings.js';
 import { MIB } from './protocol/wire.js';
 import { serve, type ServeOptions } from './server.js';
@@ -131,7 +132,7 @@ async function main(): Promise<void> {
     void server.close();
   };
   process.on('SIGINT', stop).on('SIGTERM', stop);
-  if (!options.tls && !/^ws:\/\/(localhost|127\.[\d.]+|\[::1\]):/.test(server.url)) {
+  if (!options.tls && !isLoopback(new URL(server.url))) {
     log('warning: without --cert and --key, the token and all data cross the network unencrypted');
   }
   console.log(`listening on ${server.url}${options.token === undefined ? `\ntoken: ${server.token}` : ''}`);

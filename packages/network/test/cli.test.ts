@@ -4,13 +4,13 @@ import { fileURLToPath } from 'node:url';
 import { DeviceLostError } from '@custos/core';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Network } from '../dist/index.js';
-import { MIB } from './helpers.js';
+import { MIB, RawClient } from './helpers.js';
 
 const cwd = fileURLToPath(new URL('..', import.meta.url));
 const COMMAND = 'bin/custos-serve.js';
 
-async function startCommand(args, token = '') {
-  const env = { ...process.env, CUSTOS_NETWORK_TOKEN: token };
+async function startCommand(args, token = '', NODE_OPTIONS = '') {
+  const env = { ...process.env, NODE_OPTIONS, CUSTOS_NETWORK_TOKEN: token };
   const child = spawn(process.execPath, [COMMAND, '--device', 'cpu', '--port', '0', ...args], { cwd, env });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
@@ -48,6 +48,22 @@ test('prints no token that it was given; a client ends without dispose; a killed
   child.kill('SIGKILL');
   await expect(pending).rejects.toThrow(DeviceLostError);
   expect(output.stdout + output.stderr).not.toContain(token);
+});
+
+test('clients within their own limits cannot together fill the heap: the largest is cut off', async () => {
+  const { url, token } = await startCommand([], '', '--max-old-space-size=96');
+  const modest = await Network.open({ url, token });
+  const x = modest.from([1, 2]);
+  const allocations = Array.from({ length: 25_000 }, (_, handle) => ['alloc', handle, 16]);
+  const greedy = [];
+  for (let count = 0; count < 6; count++) {
+    const client = await RawClient.admitted({ url, token });
+    greedy.push(client);
+    client.send(...allocations);
+    await client.request('sync');
+  }
+  expect(await greedy[0].reply()).toEqual(['goodbye', expect.stringMatching(/this client held the most/)]);
+  expect(await x.sum().item()).toBe(3);
 });
 
 test.each([

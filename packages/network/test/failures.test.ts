@@ -1,8 +1,12 @@
+import { once } from 'node:events';
 import { CompileError, DeviceLostError, OutOfMemoryError } from '@custos/core';
 import { backendOf } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
-import { expect, test, vi } from 'vitest';
-import { MIB, startLink, startServer } from './helpers.js';
+import { encode } from 'cborg';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { WebSocketServer } from 'ws';
+import { Network } from '../dist/index.js';
+import { MIB, RawClient, startLink, startServer } from './helpers.js';
 
 test("a client's memory limit is an OutOfMemoryError at the call", async () => {
   const { connect } = await startServer({ limits: { clientMemoryBytes: 8 * MIB } });
@@ -36,6 +40,14 @@ test.each([
   await expect(large.read()).rejects.toThrow(OutOfMemoryError);
   large.fill(1);
   expect(await twice(large).toArray()).toEqual([2 * MIB, 6 * MIB, 12 * MIB]);
+});
+
+test("memory that clients gave back counts towards the server's total", async () => {
+  const { server, device } = await startServer({ limits: { totalMemoryBytes: 8 * MIB } });
+  const client = await RawClient.admitted(server);
+  for (const size of [8, 7, 6, 5, 4]) client.send(['alloc', 0, size * MIB], ['free', 0]);
+  expect((await client.request('sync'))[0]).toBe('done');
+  expect(device.stats().peakBytes).toBe(8 * MIB);
 });
 
 test("a compiler's refusal arrives with its log, and the result is never read as zeros", async () => {
@@ -101,6 +113,18 @@ test('when the link goes dead, the client gives up and the server frees its memo
   expect(device.stats()).toMatchObject({ liveBytes: 0, reservedBytes: 0 });
 });
 
+test('opening ends in time when a peer talks but sends no welcome', async () => {
+  const peer = new WebSocketServer({ host: '127.0.0.1', port: 0 });
+  const timer = setInterval(() => peer.clients.forEach((socket) => socket.send(encode(['credit', 0]))), 20);
+  onTestFinished(() => {
+    clearInterval(timer);
+    peer.close();
+  });
+  await once(peer, 'listening');
+  const url = `ws://127.0.0.1:${peer.address().port}`;
+  await expect(Network.open({ url, token: 't', timeoutMs: 400 })).rejects.toThrow(/no welcome for 400 ms/);
+});
+
 test('a client that is merely idle stays connected', async () => {
   const { connect } = await startServer({ limits: { idleMs: 400 } });
   const client = await connect({ timeoutMs: 400 });
@@ -118,4 +142,16 @@ test('a lost device ends its clients, and is opened again for the next', async (
   await expectLoss(client, x, x.read(), /its device was lost: it fell off the bus/);
   expect(await (await connect()).ones([2]).toArray()).toEqual([1, 1]);
   expect(devices).toHaveLength(2);
+});
+
+test('a lost device that cannot be disposed of does not end the server', async () => {
+  const { device, connect, logs } = await startServer();
+  const client = await connect();
+  vi.spyOn(backendOf(device), 'sync').mockRejectedValue(new DeviceLostError('it fell off the bus'));
+  vi.spyOn(device, 'dispose').mockImplementation(() => {
+    throw new Error('it is stuck');
+  });
+  await expect(client.sync()).rejects.toThrow(DeviceLostError);
+  expect(await (await connect()).ones([2]).toArray()).toEqual([1, 1]);
+  expect(logs).toContain('the device could not be disposed of: it is stuck');
 });

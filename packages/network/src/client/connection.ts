@@ -56,7 +56,8 @@ export class Connection {
         closed: (reason) => this.#end(reason),
         // Counting beats rather than time keeps a long synchronous stretch of our own from looking like silence.
         tick: () => {
-          if (++this.#silentBeats > SILENT_BEATS) this.#end(`it was silent for ${timeoutMs} ms`);
+          if (++this.#silentBeats <= SILENT_BEATS) return;
+          this.#end(`${this.#opening ? 'it sent no welcome' : 'it was silent'} for ${timeoutMs} ms`);
         },
       },
     );
@@ -95,7 +96,8 @@ export class Connection {
   }
 
   #receive(message: Uint8Array): void {
-    this.#silentBeats = 0;
+    // Until the welcome nothing counts as a sign of life, so that opening ends in time whatever the peer sends.
+    if (!this.#opening) this.#silentBeats = 0;
     try {
       for (const item of decodeItems(message)) if (this.#lost === undefined) this.#handle(parseItem(REPLIES, item));
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { Socket as Stream } from 'node:net';
 import { WebSocket } from 'ws';
+import { isLoopback } from '../protocol/loopback.js';
 import { MAX_MESSAGE_BYTES } from '../protocol/wire.js';
 import type { Socket, SocketEvents, SocketOptions } from './socket.js';
 
@@ -8,8 +9,8 @@ export function connect(url: URL, { tickMs, ca }: SocketOptions, events: SocketE
     ca,
     maxPayload: MAX_MESSAGE_BYTES,
     perMessageDeflate: false,
-    // Masks keep a web page from choosing the bytes on the wire, as any Node program can. They double an upload's cost.
-    generateMask: (mask) => mask.fill(0),
+    // Masks protect proxies on the way, and more than double an upload's cost. `ws` skips a mask of zeros.
+    ...(isLoopback(url) && { generateMask: (mask: Buffer) => mask.fill(0) }),
   });
   const timer = setInterval(() => events.tick(), tickMs).unref();
   let stream: Stream | undefined;

@@ -67,8 +67,8 @@ export function checkKernelSize(kernel: Kernel, limits: Limits, quota: Quota): v
 /** What one client holds on the server. Both sides keep it, and so agree on what will be refused. */
 export class Account {
   bytes = 0;
-  #blocks = 0;
-  #weight = 0;
+  blocks = 0;
+  weight = 0;
 
   constructor(private readonly quota: Quota) {}
 
@@ -79,29 +79,29 @@ export class Account {
           'that the server allows each client',
       );
     }
-    if (this.#blocks === MAX_BLOCKS) {
+    if (this.blocks === MAX_BLOCKS) {
       throw new OutOfMemoryError(`network: the server allows each client ${MAX_BLOCKS} allocations`);
     }
     this.bytes += bytes;
-    this.#blocks++;
+    this.blocks++;
   }
 
   removeBlock(bytes: number): void {
     this.bytes -= bytes;
-    this.#blocks--;
+    this.blocks--;
   }
 
   addWeight(weight: number): void {
-    if (this.#weight + weight > MAX_WEIGHT) {
+    if (this.weight + weight > MAX_WEIGHT) {
       throw new OutOfMemoryError(
         'network: this client has as many kernels on the server as it allows. ' +
           'Dispose of compiled functions that are no longer needed',
       );
     }
-    this.#weight += weight;
+    this.weight += weight;
   }
 
   removeWeight(weight: number): void {
-    this.#weight -= weight;
+    this.weight -= weight;
   }
 }

@@ -20,6 +20,8 @@ export class Block {
   constructor(
     private readonly shared: SharedDevice,
     readonly bytes: number,
+    /** Counts the spoiled ranges of all the client's blocks. */
+    private readonly spoiled: { ranges: number },
   ) {}
 
   /** Throws while the device has no room, and tries again at each use, since the client's pool goes on using the block. */
@@ -30,6 +32,7 @@ export class Block {
   free(): void {
     this.#allocation?.free();
     this.#allocation = undefined;
+    this.#keep([]);
   }
 
   get sound(): boolean {
@@ -58,6 +61,8 @@ export class Block {
 
   #keep(ranges: Spoiled[]): void {
     const kept = ranges.filter(({ start, end }) => start < end);
+    this.spoiled.ranges -= this.#spoiled.length;
     this.#spoiled = kept.length > MAX_SPOILED_RANGES ? [{ start: 0, end: this.bytes, cause: kept[0]!.cause }] : kept;
+    this.spoiled.ranges += this.#spoiled.length;
   }
 }

@@ -75,12 +75,10 @@ export class Clients {
     const sessions = [...this.#sessions];
     this.#shared = undefined;
     for (const session of sessions) session.end(reason);
-    this.#retired = Promise.allSettled([this.#retired, ...sessions.map(({ ended }) => ended)]).then(() =>
-      shared?.then(
-        ({ device }) => device.dispose(),
-        () => undefined,
-      ),
-    );
+    this.#retired = Promise.allSettled([this.#retired, ...sessions.map(({ ended }) => ended)])
+      .then(() => shared?.catch(() => undefined))
+      .then((old) => old?.device.dispose())
+      .catch((error: unknown) => this.settings.log(`the device could not be disposed of: ${messageOf(error)}`));
   }
 
   accept(socket: WebSocket, address: string): void {

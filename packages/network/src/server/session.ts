@@ -60,6 +60,7 @@ export class Session {
     if (this.#endReason !== undefined) return;
     this.#endReason = reason;
     this.#inbox = [];
+    this.shared.heap.remove(this);
     this.#timers.forEach(clearInterval);
     sayGoodbye(this.socket, reason);
     this.#wake?.();
@@ -131,6 +132,7 @@ export class Session {
       const waiting = this.#carryOut(next.value);
       this.#compiles += shared.backend.compiles - compilesBefore;
       if (waiting) await waiting;
+      if (this.#open) shared.heap.set(this, this.#workspace.heapBytes);
       if (shared.full) await shared.drain();
     }
     return false;

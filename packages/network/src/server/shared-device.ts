@@ -1,6 +1,7 @@
 import { totalmem } from 'node:os';
 import { DeviceLostError, OutOfMemoryError, type Device, type Ptr } from '@custos/core';
 import { backendOf, memoryOf, type Backend } from '@custos/core/backend';
+import { HeapBudget } from './heap-budget.js';
 
 /** Work is let into the device's queue until this much is there; then the server waits for it to drain. */
 const MAX_QUEUED_KERNELS = 8192;
@@ -22,6 +23,7 @@ export interface Tenant {
  */
 export class SharedDevice {
   readonly backend: Backend;
+  readonly heap = new HeapBudget();
   lost: DeviceLostError | undefined;
   readonly #totalBytes: number;
   readonly #reads = new Set<Promise<unknown>>();
@@ -39,7 +41,8 @@ export class SharedDevice {
     this.backend = backendOf(device);
     // A host hands out more memory than it has, and ends the process when that is touched.
     const usesHostMemory = device.info.unifiedMemory || device.info.engine !== undefined;
-    this.#totalBytes = totalBytes ?? (usesHostMemory ? totalmem() / 2 : Infinity);
+    const hostBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+    this.#totalBytes = totalBytes ?? (usesHostMemory ? Math.floor(hostBytes / 2) : Infinity);
   }
 
   /** Runs `work` once all earlier turns have ended. */
@@ -91,6 +94,8 @@ export class SharedDevice {
         `network: ${bytes} more bytes pass the ${this.#totalBytes} that the server allows all clients together`,
       );
     }
+    // What clients gave back lies idle in the device's pool, and takes memory all the same.
+    if (this.device.stats().reservedBytes + bytes > this.#totalBytes) this.device.trim();
     const buffer = this.device.zeros([Math.ceil(bytes / 4)], { dtype: 'u32' }).keep();
     this.#usedBytes += bytes;
     this.countQueued(1, 0);

@@ -15,6 +15,9 @@ import type { SharedDevice, Tenant } from './shared-device.js';
 type Resource = Block | ClientProgram | ClientRecording;
 type WireCommand = readonly [program: number, blocks: number[], offsets: number[], scalars: HostValue[]];
 
+/** The most of the JS heap that each was measured to take. A spoiled range, with its error, counts as a block. */
+const HEAP_BYTES = { weight: 640, block: 1280 };
+
 function checkWithin({ memory, start, end }: Range<Block>): void {
   demand(start >= 0 && end <= memory.bytes, 'an access must lie within its block');
 }
@@ -26,6 +29,7 @@ function checkWithin({ memory, start, end }: Range<Block>): void {
 export class Workspace implements Tenant {
   readonly #resources = new Map<number, Resource>();
   readonly #account: Account;
+  readonly #spoiled = { ranges: 0 };
   #scratch: Block | undefined;
   #failure: unknown;
 
@@ -39,6 +43,11 @@ export class Workspace implements Tenant {
   fail(error: unknown): void {
     this.shared.notice(error);
     if (this.#failure === undefined || this.#failure instanceof IndexError) this.#failure = error;
+  }
+
+  get heapBytes(): number {
+    const { weight, blocks } = this.#account;
+    return weight * HEAP_BYTES.weight + (blocks + this.#spoiled.ranges) * HEAP_BYTES.block;
   }
 
   get failed(): boolean {
@@ -57,7 +66,7 @@ export class Workspace implements Tenant {
     this.#checkUnused(handle);
     demand(bytes % 16 === 0, 'an allocation must be a multiple of 16 bytes');
     this.#account.addBlock(bytes);
-    const block = new Block(this.shared, bytes);
+    const block = new Block(this.shared, bytes, this.#spoiled);
     this.#resources.set(handle, block);
     this.#attempt(() => block.ptr());
   }
@@ -228,7 +237,7 @@ export class Workspace implements Tenant {
     if (!this.#scratch || this.#scratch.bytes < bytes) {
       this.#scratch?.free();
       this.#scratch = undefined;
-      const larger = new Block(this.shared, Math.ceil(bytes / 16) * 16);
+      const larger = new Block(this.shared, Math.ceil(bytes / 16) * 16, this.#spoiled);
       larger.ptr();
       this.#scratch = larger;
     }

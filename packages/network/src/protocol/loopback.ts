@@ -1,0 +1,4 @@
+/** Whether traffic to this address stays on the machine. */
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}
