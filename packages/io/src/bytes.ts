@@ -60,8 +60,8 @@ export function startsWith(bytes: Uint8Array, prefix: readonly number[]): boolea
   return prefix.every((byte, index) => bytes[index] === byte);
 }
 
-/** As NumPy's. It also bounds the work that a header can ask for. */
-const MAX_RANK = 64;
+/** As a buffer's. It also bounds the work that a header can ask for. */
+const MAX_RANK = 32;
 
 /** The size that a header claims, as a bigint, so that no product wraps or rounds. */
 export function claimedBytes(dtype: DType, shape: readonly number[]): bigint {

@@ -19,6 +19,7 @@ export async function openFile(path: string | URL): Promise<Bytes> {
   const fail = (error: unknown): never => {
     throw failure('read', path, error);
   };
+  if (/^https?:\/\//.test(String(path))) fail('it is not a path. Fetch the file, and pass its Blob');
   const stats = await stat(path).catch(fail);
   if (!stats.isFile()) fail(NOT_A_FILE);
   const file = await open(path).catch(fail);

@@ -1,4 +1,4 @@
-import { FormatError, type Device, type DeviceBuffer, type DType } from '@custos/core';
+import { CustosError, Device, FormatError, type DeviceBuffer, type DType } from '@custos/core';
 import { isPath, openBytes, within } from './bytes.js';
 import { declaredFormat, formatOf } from './format.js';
 import { readNpy } from './npy.js';
@@ -105,6 +105,7 @@ export async function load(
   source: FileSource,
   options: LoadOptions = {},
 ): Promise<DeviceBuffer | Record<string, DeviceBuffer>> {
+  if (!(device instanceof Device)) throw new CustosError('load: an open device comes first, as in load(device, path)');
   const buffers = new Map<string, DeviceBuffer>();
   try {
     const { format } = await visitArrays('load', source, options, (name, array) => {

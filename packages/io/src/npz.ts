@@ -10,6 +10,8 @@ import type { Bytes, Contents, Member, OutgoingArray, Take } from './types.js';
 export const ZIP_MAGIC: readonly number[] = [0x50, 0x4b];
 
 const SUFFIX = '.npy';
+/** What macOS adds to an archive beside each file. */
+const FINDER_FILE = /^__MACOSX\/(.*\/)?\._/;
 /** No deflate stream expands by more. */
 const MAX_EXPANSION = 1032;
 
@@ -104,7 +106,7 @@ export async function readNpz(bytes: Bytes): Promise<Contents> {
   const entries = await archive.getEntries().catch(damaged);
   const members = new Map<string, Member>();
   for (const entry of entries) {
-    if (entry.directory || !entry.filename.endsWith(SUFFIX) || entry.filename.startsWith('__MACOSX/')) continue;
+    if (entry.directory || !entry.filename.endsWith(SUFFIX) || FINDER_FILE.test(entry.filename)) continue;
     const name = entry.filename.slice(0, -SUFFIX.length);
     if (members.has(name)) throw new FormatError(`the archive holds two arrays named ${JSON.stringify(name)}`);
     members.set(name, memberOf(entry, bytes));

@@ -1,6 +1,6 @@
-import { DeviceBuffer, FormatError } from '@custos/core';
+import { CustosError, DeviceBuffer, FormatError } from '@custos/core';
 import { replaceFile } from '#files';
-import { within } from './bytes.js';
+import { isPath, within } from './bytes.js';
 import { declaredFormat } from './format.js';
 import { writeNpy } from './npy.js';
 import { writeNpz } from './npz.js';
@@ -25,8 +25,15 @@ export interface SaveOptions {
   readonly snapshot?: boolean;
 }
 
+/** A promise, a `Map` or a class with private fields shows no entries, and would be saved as an empty file. */
+function isRecord(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false;
+  if (value instanceof DeviceBuffer || ArrayBuffer.isView(value)) return false;
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value) as object) || Object.keys(value).length > 0;
+}
+
 function downloadAll(record: unknown, format: FileFormat, snapshot: boolean): Map<string, OutgoingArray> {
-  if (typeof record !== 'object' || record === null || record instanceof DeviceBuffer || record instanceof Map) {
+  if (!isRecord(record)) {
     throw new FormatError(`.${format} holds named arrays: pass an object of buffers, such as { weights }`);
   }
   const entries = Object.entries(record);
@@ -44,12 +51,15 @@ function encode(data: unknown, format: FileFormat | undefined, options: SaveOpti
   if (format === 'npz') return writeNpz(downloadAll(data, format, snapshot), compress);
   if (format === 'safetensors') return writeSafetensors(downloadAll(data, format, snapshot), metadata);
   if (!(data instanceof DeviceBuffer))
-    throw new FormatError('.npy holds one buffer: use .npz or .safetensors for several');
+    throw new FormatError(
+      '.npy holds one buffer: pass one, as from device.from, or use .npz or .safetensors for several',
+    );
   return writeNpy(download(data, snapshot));
 }
 
 /** Writes a file, in Node. If that fails, a file that was already there stays as it was. */
 export function save<R>(path: string | URL, data: Saveable<R>, options: SaveOptions = {}): Promise<void> {
+  if (!isPath(path)) return Promise.reject(new CustosError('save: the path comes first, as in save(path, buffer)'));
   return within(`save: ${String(path)}`, () =>
     replaceFile(path, encode(data, declaredFormat(path, options.format), options)),
   );

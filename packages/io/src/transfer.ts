@@ -61,6 +61,8 @@ async function takeElements({ dtype, bigEndian, take }: StoredArray, count: numb
 }
 
 function valuesOf(elements: TypedArray, dtype: DType): TypedArray {
+  // NumPy takes any byte but 0 as true.
+  if (dtype === 'bool') return (elements as Uint8Array).map(Math.sign);
   if (dtype !== 'f16' && dtype !== 'bf16') return elements;
   return new Float32Array(elements as Uint16Array).map(dtype === 'f16' ? fromF16Bits : fromBF16Bits);
 }
