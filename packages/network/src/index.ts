@@ -3,7 +3,7 @@
  *
  * @packageDocumentation
  */
-import { Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
+import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
 import { chooseDevice, environment } from '@custos/core/backend';
 import { NetworkBackend } from './client/backend.js';
 import type { Endpoint } from './client/connection.js';
@@ -35,6 +35,10 @@ function parseUrl(text: string): URL {
 }
 
 function endpointOf(options: NetworkOptions): Endpoint {
+  // A bare address would be passed over for the environment's.
+  if (typeof options !== 'object' || options === null || options instanceof URL) {
+    throw new CustosError('Network.open takes an object: { url, token }');
+  }
   const { url = environment('CUSTOS_NETWORK_URL'), token = environment('CUSTOS_NETWORK_TOKEN') } = options;
   const { ca, timeoutMs = 30_000 } = options;
   if (url === undefined || token === undefined) {

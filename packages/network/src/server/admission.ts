@@ -15,7 +15,8 @@ const MAX_HEARTBEAT_MS = 3_600_000;
 /** Browsers name the page's origin; other clients name none. */
 export function originPolicy(origins: readonly string[] | undefined): (origin: string | undefined) => boolean {
   if (origins === undefined) return (origin) => origin === undefined || LOOPBACK_ORIGIN.test(origin);
-  const allowed = origins.map((text) => {
+  if (!Array.isArray(origins)) throw new CustosError('serve: origins must be an array');
+  const allowed = origins.map((text: string) => {
     const origin = URL.canParse(text) ? new URL(text).origin : 'null';
     if (origin === 'null') throw new CustosError(`serve: an origin looks like https://example.com, not "${text}"`);
     return origin;

@@ -1,4 +1,4 @@
-import { CustosError, type DeviceLostError } from '@custos/core';
+import { CustosError, Device, type DeviceLostError } from '@custos/core';
 import { messageOf, type Limits } from '@custos/core/backend';
 import type { WebSocket } from 'ws';
 import { KERNEL_CEILING } from '../protocol/limits.js';
@@ -58,7 +58,9 @@ export class Clients {
   async #open(): Promise<SharedDevice> {
     await this.#retired;
     try {
-      return new SharedDevice(await this.settings.open(), this.settings.totalMemoryBytes, (error) => this.#lose(error));
+      const device = await this.settings.open();
+      if (!(device instanceof Device)) throw new CustosError('serve: open must return a device');
+      return new SharedDevice(device, this.settings.totalMemoryBytes, (error) => this.#lose(error));
     } catch (error) {
       this.#shared = undefined;
       throw error;

@@ -57,6 +57,9 @@ export interface Settings extends Required<Omit<ServerLimits, 'totalMemoryBytes'
 
 /** @internal */
 export function settingsOf(options: ServeOptions): Settings {
+  if (typeof options?.open !== 'function') {
+    throw new CustosError('serve: open must be a function, as in serve({ open: () => CPU.open() })');
+  }
   const { open, host = DEFAULTS.host, port = DEFAULTS.port, log = () => undefined } = options;
   const { token = randomBytes(24).toString('base64url') } = options;
   const {
@@ -66,7 +69,7 @@ export function settingsOf(options: ServeOptions): Settings {
     kernelPositions = DEFAULTS.kernelPositions,
     idleMs = DEFAULTS.idleMs,
   } = options.limits ?? {};
-  if (typeof open !== 'function') throw new CustosError('serve: open must be a function, such as () => CPU.open()');
+  if (typeof log !== 'function') throw new CustosError('serve: log must be a function, such as console.error');
   // Node takes an empty host to mean every interface.
   if (typeof host !== 'string' || host === '') throw new CustosError('serve: host must be an address or a name');
   checkToken('serve', token);

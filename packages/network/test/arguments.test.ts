@@ -1,0 +1,19 @@
+import { CustosError } from '@custos/core';
+import { CPU } from '@custos/cpu';
+import { expect, test } from 'vitest';
+import { Network } from '../dist/index.js';
+import { serve } from '../dist/server.js';
+
+const good = { open: () => CPU.open(), port: 0 };
+
+test.each([
+  [() => serve(), /open must be a function/],
+  [() => serve({ ...good, open: () => undefined }), /open must return a device/],
+  [() => serve({ ...good, log: true }), /log must be a function/],
+  [() => serve({ ...good, origins: 'https://example.com' }), /origins must be an array/],
+  [() => Network.open('ws://127.0.0.1:0'), /takes an object/],
+  [() => Network.open(new URL('ws://127.0.0.1:0')), /takes an object/],
+])('a mistaken call says what to do: %#', async (call, advice) => {
+  await expect(call()).rejects.toThrow(CustosError);
+  await expect(call()).rejects.toThrow(advice);
+});
