@@ -200,9 +200,6 @@ importers:
 
   packages/wgpu:
     dependencies:
-      '@webgpu/types':
-        specifier: ^0.1.74
-        version: 0.1.74
       webgpu:
         specifier: 0.6.2
         version: 0.6.2
@@ -216,6 +213,9 @@ importers:
       '@types/node':
         specifier: ^20.19.0
         version: 20.19.43
+      '@webgpu/types':
+        specifier: ^0.1.74
+        version: 0.1.74
       typescript:
         specifier: 6.0.3
         version: 6.0.3

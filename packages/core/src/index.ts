@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 /**
  * Buffers, devices, lifetimes, gradients and the compiler. A backend package supplies the device.
  *

@@ -1,4 +1,3 @@
-/// <reference types="@webgpu/types" preserve="true" />
 /**
  * The WebGPU device, for Node and browsers.
  *
@@ -12,6 +11,17 @@ import { WGPUBackend } from './backend.js';
 import type { WGPUPtr } from './ptr.js';
 
 export { WGPUPtr } from './ptr.js';
+
+// These merge with the full types of TypeScript's DOM library or of @webgpu/types, and stand in where there are none.
+// Bringing @webgpu/types along instead would clash with the DOM library.
+declare global {
+  interface GPUDevice {
+    label: string;
+  }
+  interface GPUBuffer {
+    label: string;
+  }
+}
 
 export interface WGPUOptions extends OpenOptions {
   /** The application's own device to compute on, with the limits and features that it has. It is never destroyed. */

@@ -21,7 +21,7 @@ export function createRenderer(device: WGPU, canvas: HTMLCanvasElement, field: D
   const gpu = device.gpuDevice;
   const size = field.shape[0]!;
   const format = navigator.gpu.getPreferredCanvasFormat();
-  const context = canvas.getContext('webgpu')!;
+  const context = canvas.getContext('webgpu') as GPUCanvasContext;
   canvas.width = canvas.height = size;
   context.configure({ device: gpu, format });
 

@@ -99,7 +99,7 @@ test.each(Object.keys(INSTALLERS))('every tarball installs with %s, and runs on 
   await expectProgramToRun(project);
 
   const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
-  const flags = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2022', '--types', 'node'];
+  const flags = ['--strict', '--module', 'nodenext', '--target', 'es2022', '--types', 'node'];
   await run(project, process.execPath, [tsc, ...flags, 'everything.mts']);
   for (const node of NODE_VERSIONS) {
     expect(JSON.parse(await run(project, nodes[node], ['everything.mjs']))).toEqual({
