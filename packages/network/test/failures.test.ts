@@ -50,6 +50,21 @@ test("memory that clients gave back counts towards the server's total", async ()
   expect(device.stats().peakBytes).toBe(8 * MIB);
 });
 
+test.each(['native', 'js'])(
+  "a sort's working memory is held to the client's limit on the %s engine",
+  async (engine) => {
+    const { connect } = await startServer({ open: () => CPU.open({ engine }), limits: { clientMemoryBytes: MIB } });
+    const one = (await connect()).ones([1]);
+    await expect(
+      one
+        .broadcastTo([8 * MIB])
+        .topK(60_000)
+        .values.read(),
+    ).rejects.toThrow(/bytes of working memory/);
+    expect(await one.broadcastTo([1000]).topK(1).values.toArray()).toEqual([1]);
+  },
+);
+
 test("a compiler's refusal arrives with its log, and the result is never read as zeros", async () => {
   const { device, connect } = await startServer();
   const client = await connect();

@@ -1,7 +1,17 @@
-import { CompileError } from '@custos/core';
+import { CompileError, OutOfMemoryError } from '@custos/core';
 import { operandShape, type Backend, type Program } from '@custos/core/backend';
 import { product } from '../protocol/limits.js';
 import type { CheckedKernel } from './check-kernel.js';
+
+/** The JS engine sorts in arrays of its own, where other backends ask for working memory. */
+const JS_SORT_BYTES_PER_ELEMENT = 16;
+
+export function checkWorkingMemory(bytes: number, memoryBytes: number): void {
+  if (bytes <= memoryBytes) return;
+  throw new OutOfMemoryError(
+    `network: a kernel needs ${bytes} bytes of working memory; the server allows each client ${memoryBytes}`,
+  );
+}
 
 /** A client's checked description, and what the backend made of it. */
 export class ClientProgram {
@@ -13,12 +23,16 @@ export class ClientProgram {
   constructor(
     private readonly backend: Backend,
     readonly checked: CheckedKernel,
+    private readonly memoryBytes: number,
   ) {}
 
   /** Only the compiler's refusal is final. After another failure, the next use tries again. */
   compiled(): Program {
     if (this.#refusal) throw this.#refusal;
     const { kernel } = this.checked;
+    if (kernel.kind === 'sort' && this.backend.info.engine === 'js') {
+      checkWorkingMemory(kernel.shape.at(-1)! * JS_SORT_BYTES_PER_ELEMENT, this.memoryBytes);
+    }
     try {
       return (this.#program ??= kernel.kind === 'gemm' ? this.backend.gemm(kernel) : this.backend.compile(kernel));
     } catch (error) {

@@ -1,4 +1,4 @@
-import { IndexError, OutOfMemoryError, type Ptr } from '@custos/core';
+import { IndexError, type Ptr } from '@custos/core';
 import type { Command, HostValue, Kernel } from '@custos/core/backend';
 import { Account, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
@@ -8,7 +8,7 @@ import { Block } from './block.js';
 import { checkAlignment, checkScalars, operandRanges, type Range } from './check-command.js';
 import { checkKernel } from './check-kernel.js';
 import { demand } from './demand.js';
-import { ClientProgram } from './program.js';
+import { checkWorkingMemory, ClientProgram } from './program.js';
 import { ClientRecording, type ClientCommand } from './recording.js';
 import type { SharedDevice, Tenant } from './shared-device.js';
 
@@ -73,7 +73,8 @@ export class Workspace implements Tenant {
 
   compile(handle: number, kernel: Kernel): void {
     this.#checkUnused(handle);
-    const program = new ClientProgram(this.shared.backend, checkKernel(kernel, this.capabilities));
+    const checked = checkKernel(kernel, this.capabilities);
+    const program = new ClientProgram(this.shared.backend, checked, this.capabilities.quota.memoryBytes);
     this.#account.addWeight(weightOfKernel(kernel));
     this.#resources.set(handle, program);
     this.#attempt(() => program.compiled());
@@ -228,12 +229,7 @@ export class Workspace implements Tenant {
 
   /** Working memory is the client's own, and zeroed like any other, so no kernel can find another's data there. */
   #scratchOf(bytes: number): Ptr {
-    const { memoryBytes } = this.capabilities.quota;
-    if (bytes > memoryBytes) {
-      throw new OutOfMemoryError(
-        `network: a kernel needs ${bytes} bytes of working memory; the server allows each client ${memoryBytes}`,
-      );
-    }
+    checkWorkingMemory(bytes, this.capabilities.quota.memoryBytes);
     if (!this.#scratch || this.#scratch.bytes < bytes) {
       this.#scratch?.free();
       this.#scratch = undefined;
