@@ -86,3 +86,26 @@ test('a map too large for one kernel has the same value and gradient', async () 
   const slope = 1 + (700 * 699) / 2;
   expect([await value.item(), await valuesOf(grads[0])]).toEqual([3 * slope, [slope, slope]]);
 });
+
+test('the gradient of logSumExp adds up to 1, however large the values', async () => {
+  const device = await openCpu();
+  for (const [dtype, value] of [
+    ['f32', 1e8],
+    ['f32', -1e9],
+    ['f16', 4096],
+    ['bf16', 1000],
+  ]) {
+    const x = device.full([4], value, { dtype });
+    for (const share of await gradientOf(() => x.logSumExp(), x)) expect(share).toBeCloseTo(0.25, 6);
+  }
+});
+
+test('a customGrad whose buffers are not its direct inputs is refused, and not bypassed', async () => {
+  const device = await openCpu();
+  const x = device.from([1, 2]);
+  const nested = customGrad(
+    ([first]) => ({ value: first.round() }),
+    (g) => [g],
+  );
+  expect(() => valueAndGrad(() => nested([x]).sum(), [x])).toThrow(/not among its inputs/);
+});

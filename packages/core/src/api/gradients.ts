@@ -25,7 +25,7 @@ export interface ValueAndGradients<Value, Inputs> {
 }
 
 /** One tape at a time, on any device, since a tape cannot follow another's work. */
-let differentiating = false;
+let differentiating: Runtime | null = null;
 
 function listInputs(op: string, inputs: unknown): DeviceBuffer[] {
   const buffers: DeviceBuffer[] = [];
@@ -54,7 +54,7 @@ function differentiate<Value extends DeviceBuffer, Inputs>(
     runtime.sink,
     buffers.map((buffer) => runtime.use(op, buffer)),
   );
-  differentiating = true;
+  differentiating = runtime;
   try {
     runtime.tape = tape;
     const value = fn();
@@ -67,7 +67,7 @@ function differentiate<Value extends DeviceBuffer, Inputs>(
       return { value, grads: grads as Gradients<Inputs> };
     });
   } finally {
-    differentiating = false;
+    differentiating = null;
     runtime.tape = null;
     tape.release();
   }
@@ -170,7 +170,7 @@ export function customGrad<
   refuseAsync('customGrad', backward);
   const op = 'customGrad';
   return (...inputs) => {
-    const runtime = inputs.find((input) => input instanceof DeviceBuffer)?.runtime;
+    const runtime = inputs.find((input) => input instanceof DeviceBuffer)?.runtime ?? differentiating;
     const tape = runtime?.tape;
     if (!runtime || !tape) return forward(...inputs).value;
     const args = inputs.map((input) => (input instanceof DeviceBuffer ? runtime.use(op, input) : 0));

@@ -50,7 +50,11 @@ const ROW_RULES: Readonly<Record<Differentiable, (at: At) => Value>> = {
   },
   max: sharedAmongTies,
   min: sharedAmongTies,
-  logSumExp: ({ b, x, r, g }) => b.binary('mul', g, b.unary('exp', b.binary('sub', x, r))),
+  logSumExp: ({ b, reduce, x, r, g }) => {
+    // The weights would add up to 1 by themselves, but for the rounding of `r`, which grows with its size.
+    const weight = b.unary('exp', b.binary('sub', x, r));
+    return b.binary('mul', weight, b.binary('div', g, reduce('sum', weight)));
+  },
   softmax: ({ b, reduce, r, g }) => b.binary('mul', r, b.binary('sub', g, reduce('sum', b.binary('mul', g, r)))),
   logSoftmax: ({ b, reduce, r, g }) => b.binary('sub', g, b.binary('mul', b.unary('exp', r), reduce('sum', g))),
 };

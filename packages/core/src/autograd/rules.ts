@@ -50,6 +50,18 @@ function spreadOneIndex(sink: Sink, x: View, indices: View, g: View, axis: numbe
   return sink.produce(step, [indices, g]);
 }
 
+const STARTS = new WeakMap<readonly Argument[], number[]>();
+
+/** Where each part of a `concat` begins, found once for all the parts. */
+function startsOf(parts: readonly Argument[], axis: number): number[] {
+  let starts = STARTS.get(parts);
+  if (!starts) {
+    STARTS.set(parts, (starts = [0]));
+    for (const part of parts as readonly View[]) starts.push(starts.at(-1)! + part.shape[axis]!);
+  }
+  return starts;
+}
+
 function matmulGradient({ sink, args, place, x, g }: Pullback): View {
   const [left, right] = args as [View, View];
   const transposed = (matrix: View): View => permute(matrix, lastTwoSwapped(matrix.shape));
@@ -89,10 +101,8 @@ export const RULES: Rules = {
     store(sink, 'gradient of slice', slice(whole, cuts), g);
     return whole;
   },
-  concat: ({ args, place, x, g }, axis) => {
-    const start = (args.slice(0, place) as View[]).reduce((total, part) => total + part.shape[axis]!, 0);
-    return slice(g, cutsAlong(g.shape, axis, start, x.shape[axis]!));
-  },
+  concat: ({ args, place, x, g }, axis) =>
+    slice(g, cutsAlong(g.shape, axis, startsOf(args, axis)[place]!, x.shape[axis]!)),
   stack: ({ place, g }, axis) =>
     slice(g, cutsAlong(g.shape, axis, place, 1).with(axis, { start: place, step: 1, length: null })),
   pad: ({ x, g }, { padding }) => slice(g, paddedCuts(x.shape, padding)),
