@@ -191,3 +191,25 @@ describe.each([{}, { realloc: true }, { engine: 'js' }])('with %o', (options) =>
     for (let i = 0; i < 3; i++) expect(await valuesOf(compiled(passed))).toEqual(await valuesOf(draw(eager)));
   });
 });
+
+test('an argument that is closed over as well is one value, and its trace serves no other buffer', async () => {
+  const device = await openCpu();
+  const all = device.from([1, 2, 3, 4]);
+  const [w, other] = all.split(2);
+  const slope = device.compile((input) => valueAndGrad(() => w.flip(0).mul(w).sum(), [input]).grads[0]);
+  expect(await valuesOf(slope(w))).toEqual([4, 2]);
+  const sum = device.compile((input) => input.add(w));
+  expect(await valuesOf(sum(w))).toEqual([2, 4]);
+  expect(await valuesOf(sum(other))).toEqual([4, 6]);
+  expect(await valuesOf(sum(w))).toEqual([2, 4]);
+});
+
+test('a buffer that is replaced inside an argument is refused, unless the new one is returned', async () => {
+  const device = await openCpu();
+  const w = device.from([1, 2]);
+  const advance = (state) => Object.assign(state, { w: state.w.add(1) });
+  const lost = device.compile((state) => advance(state).w.sum());
+  expect(() => lost({ w })).toThrow(/replaced a buffer inside an argument/);
+  expect(() => valueAndGrad(() => lost({ w }), [w])).toThrow(/replaced a buffer inside an argument/);
+  expect(await valuesOf(device.compile(advance)({ w }).w)).toEqual([2, 3]);
+});

@@ -6,7 +6,7 @@ import { DeviceBuffer } from './buffer.js';
 import { CallKey } from './call-key.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
-import { refusePromise, traceCall, type TracedCall } from './tracing.js';
+import { callOnCopies, refusePromise, traceCall, type TracedCall } from './tracing.js';
 import { mapLeaves, ResultMark } from './trees.js';
 
 /** What a caller passes where the function takes `A`: a number for each `Scalar`. */
@@ -77,7 +77,7 @@ class CompiledFunction {
       const given = mapLeaves('compile', args, (leaf) =>
         typeof leaf === 'number' ? new Scalar(new HostScalar(leaf)) : leaf,
       );
-      return mapLeaves('compile', this.fn(...(given as unknown[])), (leaf) => {
+      return mapLeaves('compile', callOnCopies(this.fn, given as unknown[]), (leaf) => {
         refusePromise(leaf);
         return leaf instanceof DeviceBuffer && leaf.storage.lifetime !== own ? leaf.clone() : leaf;
       });
@@ -102,10 +102,14 @@ class CompiledFunction {
 }
 
 /** What the key cannot tell: overlaps with closed-over buffers, and numbers that decide a shape. Computes the scalars. */
-function fits({ capturedBlocks, sharedWithCaptured, trace }: TracedCall, { views, numbers }: CallKey): boolean {
+function fits(
+  { capturedBlocks, sharedWithCaptured, tied, trace }: TracedCall,
+  { buffers, views, numbers }: CallKey,
+): boolean {
   for (let i = 0; i < views.length; i++) {
     const block = views[i]!.block.memory;
     if ((capturedBlocks.has(block) ? block : null) !== sharedWithCaptured[i]) return false;
+    if (tied[i] !== null && tied[i] !== buffers[i]) return false;
   }
   return trace.scalars.run(numbers);
 }

@@ -26,6 +26,8 @@ export interface Tracing {
   /** Made while tracing, the arguments' stand-ins too. */
   readonly made: Set<DeviceBuffer>;
   readonly parameters: Set<DeviceBuffer>;
+  /** For each buffer argument, what the function got in its place. */
+  readonly standIns: Map<DeviceBuffer, DeviceBuffer>;
   /** Closed over. */
   readonly captured: Set<DeviceBuffer>;
 }
@@ -74,8 +76,10 @@ export class Runtime {
     if (!(buffer instanceof DeviceBuffer)) throw new DTypeError(`${op}: needs a buffer, not ${describe(buffer)}`);
     const usable = buffer.runtime === this && buffer.ended === null && buffer.storage.ended === null;
     if (!usable || this.closed || buffer.view.block.memory.lent) this.#refuse(op, buffer);
-    if (this.tracing !== null && !this.tracing.made.has(buffer)) this.tracing.captured.add(buffer);
-    return buffer.view;
+    if (this.tracing === null || this.tracing.made.has(buffer)) return buffer.view;
+    this.tracing.captured.add(buffer);
+    // An argument that is closed over as well is one value, to the tape too.
+    return (this.tracing.standIns.get(buffer) ?? buffer).view;
   }
 
   number(op: string, value: unknown): HostNumber {
@@ -140,7 +144,7 @@ export class Runtime {
     }
   }
 
-  /** With `viewed`, a result on the same block is a view of that storage. */
+  /** With `viewed`, a result on the first argument's block is a view of that storage. */
   apply<Name extends OperationName>(
     name: Name,
     op: string,
@@ -151,7 +155,7 @@ export class Runtime {
     return this.withSink((sink) => {
       const result = OPERATIONS[name](sink, args, parameters);
       this.record(name, op, args, result, parameters);
-      return result.block === viewed?.block ? this.share(result, viewed) : this.own(result);
+      return viewed && result.block === (args[0] as View).block ? this.share(result, viewed) : this.own(result);
     });
   }
 

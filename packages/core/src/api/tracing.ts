@@ -10,7 +10,7 @@ import type { View } from '../ops/view.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Runtime, Tracing } from './runtime.js';
 import { Scalar } from './scalar.js';
-import { mapLeaves, ResultMark } from './trees.js';
+import { forEachBuffer, mapLeaves, ResultMark } from './trees.js';
 
 const END_OF_TRACE = 'the end of the trace that made it: a compiled function must return what is to be used afterwards';
 
@@ -26,10 +26,33 @@ export interface TracedCall {
   readonly capturedBlocks: ReadonlySet<Block>;
   /** For each buffer argument, the closed-over block that it lay in, or `null`. */
   readonly sharedWithCaptured: readonly (Block | null)[];
+  /** For each buffer argument, that buffer if it was closed over as well: the trace then serves no other. */
+  readonly tied: readonly (DeviceBuffer | null)[];
 }
 
 export function refusePromise(leaf: unknown): void {
   if (leaf instanceof Promise) throw new CustosError('compile: the function must return buffers, not a promise');
+}
+
+function buffersIn(value: unknown): Set<DeviceBuffer> {
+  const buffers = new Set<DeviceBuffer>();
+  forEachBuffer(value, (buffer) => buffers.add(buffer));
+  return buffers;
+}
+
+/** `copies` are not the caller's arrays and objects, so an update such as `state.w = next` must not pass unnoticed. */
+export function callOnCopies(fn: (...args: unknown[]) => unknown, copies: unknown[]): unknown {
+  const before = buffersIn(copies);
+  const result = fn(...copies);
+  const [after, returned] = [buffersIn(copies), buffersIn(result)];
+  const replaced = [...before].some((buffer) => !after.has(buffer));
+  if (replaced && [...after].some((buffer) => !before.has(buffer) && !returned.has(buffer))) {
+    throw new CustosError(
+      'compile: the function replaced a buffer inside an argument, which the caller would not see. ' +
+        'Write to the buffer, as in state.w.assign(next), or return the new one',
+    );
+  }
+  return result;
 }
 
 /** A result needs memory of its own, at a fixed place; and a small part of a temporary is not worth all of it. */
@@ -52,12 +75,13 @@ export function traceCall(
   buffers: readonly DeviceBuffer[],
 ): TracedCall {
   const tracer = new Tracer(runtime.backend, runtime.memory.pool);
-  const tracing: Tracing = { made: new Set(), captured: new Set(), parameters: new Set() };
+  const standIns = new Map<DeviceBuffer, DeviceBuffer>();
+  const tracing: Tracing = { made: new Set(), captured: new Set(), parameters: new Set(), standIns };
   const frame = runtime.lifetimes.enterScope();
   runtime.sink = tracer;
   runtime.tracing = tracing;
   try {
-    const standIns = new Map(buffers.map((buffer) => [buffer, runtime.own(tracer.standIn(buffer.view))]));
+    for (const buffer of buffers) standIns.set(buffer, runtime.own(tracer.standIn(buffer.view)));
     for (const standIn of standIns.values()) tracing.parameters.add(standIn);
     const given = mapLeaves('compile', args, (leaf) => {
       if (typeof leaf === 'number' || leaf instanceof Scalar)
@@ -66,7 +90,7 @@ export function traceCall(
     });
 
     const marks = new Map<DeviceBuffer, ResultMark>();
-    const template = mapLeaves('compile', fn(...(given as unknown[])), (leaf) => {
+    const template = mapLeaves('compile', callOnCopies(fn, given as unknown[]), (leaf) => {
       refusePromise(leaf);
       if (leaf instanceof Scalar) checkScalar('compile', leaf.host);
       if (!(leaf instanceof DeviceBuffer)) return leaf;
@@ -89,6 +113,7 @@ export function traceCall(
       results: settled.map(({ view }) => ({ view, block: places.get(view.block)! })),
       captured: [...tracing.captured],
       capturedBlocks,
+      tied: buffers.map((buffer) => (tracing.captured.has(buffer) ? buffer : null)),
       sharedWithCaptured: buffers.map(({ view }) => (capturedBlocks.has(view.block.memory) ? view.block.memory : null)),
     };
   } finally {
