@@ -102,3 +102,32 @@ test('openFirst passes over what fails or only emulates, unless it is forced', a
   await expect(openFirst([CPU, absent])).rejects.toThrow('no absent');
   await expect(openFirst([CPU])).rejects.toThrow(/CUSTOS_DEVICE=absent.*cpu/);
 });
+
+test('a bare value in the place of the options is refused, and not ignored', async () => {
+  const device = await openCpu();
+  const x = device.from([1, 2]);
+  for (const call of [
+    () => x.sum(0, true),
+    () => x.sort(0, true),
+    () => x.argsort(0, true),
+    () => x.gelu('tanh'),
+    () => x.pad([[1, 1]], 5),
+    () => device.arange(2).oneHot(2, 'i32'),
+    () => device.rng(1).normal([2], 'f64'),
+    () => device.from([1, 2, 3, 4], [2, 2]),
+    () => device.adopt(new Float32Array(4), [2, 2]),
+    () => device.retrieve([2], 'i32'),
+  ]) {
+    expect(call).toThrow(/the options are an object/);
+  }
+  expect(await valuesOf(x.sum(0, null))).toEqual([3]);
+});
+
+test('a missing argument or an enormous sequence is a CustosError', async () => {
+  const device = await openCpu();
+  const x = device.from([1, 2]);
+  expect(() => map([x])).toThrow(CustosError);
+  expect(() => device.getExistingBuf()).toThrow(CustosError);
+  expect(() => device.linspace(0, 1, 1e15)).toThrow(CustosError);
+  await expect(x.withHostView()).rejects.toThrow(CustosError);
+});

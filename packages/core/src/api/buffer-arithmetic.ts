@@ -4,7 +4,17 @@ import { FORMULAS } from '../ops/formula.js';
 import type { DeviceBuffer } from './buffer.js';
 import { elementMethods, type GeluOptions } from './element-methods.js';
 import type { Scalar } from './scalar.js';
-import type { Common, FloatOf, InnerSizesAgree, NumberOf, Product, Promoted, WithValue } from './types.js';
+import type {
+  Common,
+  Dim2,
+  FloatOf,
+  InnerSizesAgree,
+  NumberOf,
+  Product,
+  Promoted,
+  ShapeOf,
+  WithValue,
+} from './types.js';
 
 /** An operand that is no buffer. A number takes the dtype of the buffer beside it. */
 export type Value = number | bigint | boolean | Scalar;
@@ -18,26 +28,19 @@ export interface ResultDType<T extends DType> {
   bool: 'bool';
 }
 
-export type CommonDType<T extends DType, O> = O extends DeviceBuffer<infer U> ? Promoted<T, U> : WithValue<T, O>;
-export type CommonShape<S extends Shape, O> = [O] extends [Value]
-  ? S
-  : [O] extends [DeviceBuffer<DType, infer R>]
-    ? Common<S, R>
-    : Common<S, Shape>;
+export type CommonDType<T extends DType, O> =
+  O extends DeviceBuffer<T> ? T : O extends DeviceBuffer<infer U> ? Promoted<T, U> : WithValue<T, O>;
+export type CommonShape<S extends Shape, O> = [O] extends [Value] ? S : Common<S, ShapeOf<O>>;
 
 /** An element-wise operation with one more operand, which is broadcast. */
-export type BinaryOperation<Result extends keyof ResultDType<DType>> = <
-  T extends DType,
-  S extends Shape,
-  O extends Operand,
->(
-  this: DeviceBuffer<T, S>,
+export type BinaryOperation<Result extends keyof ResultDType<DType>> = <B extends DeviceBuffer, O extends Operand>(
+  this: B,
   other: O,
-) => DeviceBuffer<ResultDType<CommonDType<T, O>>[Result], CommonShape<S, O>>;
+) => DeviceBuffer<ResultDType<CommonDType<B['dtype'], O>>[Result], CommonShape<ShapeOf<B>, O>>;
 
-export type UnaryOperation<Result extends keyof ResultDType<DType>> = <T extends DType, S extends Shape>(
-  this: DeviceBuffer<T, S>,
-) => DeviceBuffer<ResultDType<T>[Result], S>;
+export type UnaryOperation<Result extends keyof ResultDType<DType>> = <B extends DeviceBuffer>(
+  this: B,
+) => DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
 
 export interface ArithmeticMethods {
   add: BinaryOperation<'same'>;
@@ -56,11 +59,11 @@ export interface ArithmeticMethods {
   /** NaN propagates. */
   maximum: BinaryOperation<'same'>;
   /** Either bound may be `null`. */
-  clip<T extends DType, S extends Shape, L extends Operand = false, H extends Operand = false>(
-    this: DeviceBuffer<T, S>,
+  clip<B extends DeviceBuffer, L extends Operand = false, H extends Operand = false>(
+    this: B,
     low: L | null,
     high?: H | null,
-  ): DeviceBuffer<CommonDType<CommonDType<T, L>, H>, CommonShape<CommonShape<S, L>, H>>;
+  ): DeviceBuffer<CommonDType<CommonDType<B['dtype'], L>, H>, CommonShape<CommonShape<ShapeOf<B>, L>, H>>;
   neg: UnaryOperation<'same'>;
   abs: UnaryOperation<'same'>;
   sign: UnaryOperation<'same'>;
@@ -101,13 +104,18 @@ export interface ArithmeticMethods {
   shr: BinaryOperation<'number'>;
   relu: UnaryOperation<'same'>;
   sigmoid: UnaryOperation<'float'>;
-  gelu<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, options?: GeluOptions): DeviceBuffer<FloatOf<T>, S>;
+  gelu<B extends DeviceBuffer>(this: B, options?: GeluOptions): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
   softplus: UnaryOperation<'float'>;
   /** The product of vectors, matrices or broadcast batches of matrices. Transposed views cost no copy. */
-  matmul<T extends DType, S extends Shape, U extends DType, R extends Shape>(
-    this: DeviceBuffer<T, S>,
-    other: DeviceBuffer<U, R> & InnerSizesAgree<S, R>,
-  ): DeviceBuffer<Promoted<T, U>, Product<S, R>>;
+  matmul<B extends DeviceBuffer, O extends DeviceBuffer>(
+    this: B,
+    other: O & InnerSizesAgree<ShapeOf<B>, ShapeOf<O>>,
+  ): DeviceBuffer<CommonDType<B['dtype'], O>, Product<ShapeOf<B>, ShapeOf<O>>>;
+  /** For matrices whose sizes are type parameters. */
+  matmul<T extends DType, M extends number, K extends number, N extends number>(
+    this: DeviceBuffer<T, Readonly<Dim2<M, K>>>,
+    other: DeviceBuffer<NoInfer<T>, Readonly<Dim2<NoInfer<K>, N>>>,
+  ): DeviceBuffer<T, Dim2<M, N>>;
 }
 
 /** @internal */

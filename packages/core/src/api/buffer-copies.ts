@@ -9,17 +9,19 @@ import { oneHot, type Indexing } from '../ops/indexing.js';
 import type { View } from '../ops/view.js';
 import type { Operand, Value } from './buffer-arithmetic.js';
 import type { DeviceBuffer } from './buffer.js';
+import { optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
+import type { Alike, ShapeOf } from './types.js';
 
 /** Integers, on the device or the host. Negative ones count from the end. */
 export type Indices = DeviceBuffer | number | TypedArray | readonly Indices[];
 
 /** These always give new, contiguous memory. */
 export interface CopyMethods {
-  clone<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
-  contiguous<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  clone<B extends DeviceBuffer>(this: B): Alike<B>;
+  contiguous<B extends DeviceBuffer>(this: B): Alike<B>;
   /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
-  cast<U extends DType, S extends Shape>(this: DeviceBuffer<DType, S>, dtype: U): DeviceBuffer<U, S>;
+  cast<U extends DType, B extends DeviceBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>>;
   /** One `[before, after]` for each axis. */
   pad<T extends DType>(
     this: DeviceBuffer<T>,
@@ -27,26 +29,17 @@ export interface CopyMethods {
     options?: { readonly value?: Value },
   ): DeviceBuffer<T>;
   /** With no axis, rolls the flattened elements. */
-  roll<T extends DType, S extends Shape>(
-    this: DeviceBuffer<T, S>,
-    shift: number | readonly number[],
-    axis?: number | readonly number[],
-  ): DeviceBuffer<T, S>;
+  roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: number | readonly number[]): Alike<B>;
   /** Zeros above a diagonal of the last two axes. */
-  tril<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, diagonal?: number): DeviceBuffer<T, S>;
+  tril<B extends DeviceBuffer>(this: B, diagonal?: number): Alike<B>;
   /** Zeros below a diagonal of the last two axes. */
-  triu<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, diagonal?: number): DeviceBuffer<T, S>;
+  triu<B extends DeviceBuffer>(this: B, diagonal?: number): Alike<B>;
   /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
   take<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
   /** An index for each element of the result, along the last axis by default. */
   takeAlongAxis<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
   /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
-  scatterAdd<T extends DType, S extends Shape>(
-    this: DeviceBuffer<T, S>,
-    indices: Indices,
-    values: Operand,
-    axis?: number,
-  ): DeviceBuffer<T, S>;
+  scatterAdd<B extends DeviceBuffer>(this: B, indices: Indices, values: Operand, axis?: number): Alike<B>;
   /** Adds a last axis of `classes` elements. */
   oneHot<U extends DType = 'f32'>(classes: number, options?: { readonly dtype?: U }): DeviceBuffer<NoInfer<U>>;
 }
@@ -116,7 +109,8 @@ export const COPY_METHODS = {
     });
   },
 
-  pad(this: DeviceBuffer, padding: Padding, { value = 0 }: { readonly value?: Value } = {}): DeviceBuffer {
+  pad(this: DeviceBuffer, padding: Padding, options?: { readonly value?: Value }): DeviceBuffer {
+    const { value = 0 } = optionsOf('pad', options);
     const own = Array.isArray(padding)
       ? (padding.map((pair: unknown) => (Array.isArray(pair) ? [...pair] : pair)) as Padding)
       : padding;
@@ -153,7 +147,8 @@ export const COPY_METHODS = {
     });
   },
 
-  oneHot(this: DeviceBuffer, classes: number, { dtype = 'f32' }: { readonly dtype?: DType } = {}): DeviceBuffer {
+  oneHot(this: DeviceBuffer, classes: number, options?: { readonly dtype?: DType }): DeviceBuffer {
+    const { dtype = 'f32' } = optionsOf('oneHot', options);
     const { runtime } = this;
     return runtime.make('oneHot', (sink) => oneHot(sink, runtime.use('oneHot', this), classes, dtype));
   },

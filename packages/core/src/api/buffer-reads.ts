@@ -1,23 +1,23 @@
 import type { DType } from '../ir/dtype.js';
 import { CustosError, ShapeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
-import { showShape, type Shape } from '../ir/shape.js';
+import { showShape } from '../ir/shape.js';
 import { STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
 import { copy } from '../ops/copy.js';
 import { decode, nest } from '../ops/host-data.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
-import type { Element, MemoryArray, NestedAs, ReadArray } from './types.js';
+import type { Alike, Element, MemoryArray, NestedAs, ReadArray, ShapeOf } from './types.js';
 
 /** A read gives the values as of the call, whatever happens to the buffer afterwards. */
 export interface ReadMethods {
   /** The elements in row-major order, in an array of their own. */
   read<T extends DType>(this: DeviceBuffer<T>): Promise<ReadArray[T]>;
-  toArray<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): Promise<NestedAs<Element<T>, S>>;
+  toArray<B extends DeviceBuffer>(this: B): Promise<NestedAs<Element<B['dtype']>, ShapeOf<B>>>;
   /** The value of a buffer with one element. */
   item<T extends DType>(this: DeviceBuffer<T>): Promise<Element<T>>;
   /** A copy on another device. */
-  to<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, device: Device): Promise<DeviceBuffer<T, S>>;
+  to<B extends DeviceBuffer>(this: B, device: Device): Promise<Alike<B>>;
   /**
    * Waits for the device, lends `use` an array over the buffer's own memory, and detaches that array afterwards. The
    * buffer must be contiguous, in memory that the host can reach, and is not usable while it is lent.
@@ -52,6 +52,7 @@ function readValues(buffer: DeviceBuffer, op: string): Promise<TypedArray> {
 
 async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Promise<Awaited<R>> {
   const op = 'withHostView';
+  if (typeof use !== 'function') throw new CustosError(`${op}: needs a function, not ${typeof use}`);
   const { runtime } = buffer;
   const { backend } = runtime;
   const x = runtime.use(op, buffer);

@@ -1,10 +1,11 @@
 import type { DType } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
-import { checkAxes, checkAxis, type Shape } from '../ir/shape.js';
+import { checkAxes, checkAxis } from '../ir/shape.js';
 import { sort, type Ordering } from '../ops/ordered.js';
 import type { ReductionOp } from '../ops/reduce.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { FloatOf, SumOf } from './types.js';
+import { optionsOf } from './options.js';
+import type { Alike, FloatOf, ShapeOf, SumOf } from './types.js';
 
 /** One axis, several, or all of them. Negative axes count from the end. */
 export type Axes = number | readonly number[] | null;
@@ -40,16 +41,12 @@ export interface ReductionMethods {
   all(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'bool'>;
   logSumExp<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<FloatOf<T>>;
   /** Along one axis, by default the last, as are the methods below. */
-  softmax<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<FloatOf<T>, S>;
-  logSoftmax<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<FloatOf<T>, S>;
-  cumsum<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: number): DeviceBuffer<SumOf<T>, S>;
+  softmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
+  logSoftmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
+  cumsum<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<SumOf<B['dtype']>, ShapeOf<B>>;
   /** Stable. NaN is the greatest value. */
-  sort<T extends DType, S extends Shape>(
-    this: DeviceBuffer<T, S>,
-    axis?: number,
-    options?: SortOptions,
-  ): DeviceBuffer<T, S>;
-  argsort<S extends Shape>(this: DeviceBuffer<DType, S>, axis?: number, options?: SortOptions): DeviceBuffer<'i32', S>;
+  sort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): Alike<B>;
+  argsort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): DeviceBuffer<'i32', ShapeOf<B>>;
   /** The `k` greatest values, largest first, and their places. */
   topK<T extends DType>(
     this: DeviceBuffer<T>,
@@ -59,7 +56,8 @@ export interface ReductionMethods {
 }
 
 function reduction(op: ReductionOp): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions) => DeviceBuffer {
-  return function (axis, { keepDims = false, ddof = 0 } = {}) {
+  return function (axis, options) {
+    const { keepDims = false, ddof = 0 } = optionsOf(op, options);
     const x = this.runtime.use(op, this);
     if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${String(ddof)}`);
     const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
@@ -119,11 +117,13 @@ export const REDUCTION_METHODS = {
     );
   },
 
-  sort(this: DeviceBuffer, axis: number = -1, { descending = false }: SortOptions = {}): DeviceBuffer {
+  sort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
+    const { descending } = optionsOf('sort', options);
     return sorted(this, { op: 'sort', axis, outputs: ['values'], descending: Boolean(descending) })[0]!;
   },
 
-  argsort(this: DeviceBuffer, axis: number = -1, { descending = false }: SortOptions = {}): DeviceBuffer {
+  argsort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
+    const { descending } = optionsOf('argsort', options);
     return sorted(this, { op: 'argsort', axis, outputs: ['indices'], descending: Boolean(descending) })[0]!;
   },
 

@@ -5,7 +5,7 @@ import { bitcast, checkPermutation, detach, resolveShape, squeezedShape, unsquee
 import type { Axes } from './buffer-reductions.js';
 import type { DeviceBuffer } from './buffer.js';
 import { Scalar } from './scalar.js';
-import type { Literal } from './types.js';
+import type { Alike, Literal } from './types.js';
 
 export type SliceBound = number | Scalar | null | undefined;
 
@@ -22,7 +22,7 @@ export interface ViewMethods {
   /** Drops axes of length 1: those named, or all. */
   squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: number | readonly number[]): DeviceBuffer<T>;
   unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number): DeviceBuffer<T>;
-  flip<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>, axis?: Axes): DeviceBuffer<T, S>;
+  flip<B extends DeviceBuffer>(this: B, axis?: Axes): Alike<B>;
   /** Into a number of equal parts, or at the given places, along axis 0 by default. */
   split<T extends DType>(this: DeviceBuffer<T>, sections: number | readonly number[], axis?: number): DeviceBuffer<T>[];
   /** One spec an axis; axes left off are taken whole. */
@@ -30,9 +30,9 @@ export interface ViewMethods {
   /** The same bytes as another dtype. Between widths, the last axis grows or shrinks. */
   bitcast<U extends DType>(dtype: U): DeviceBuffer<U>;
   /** Another handle on the same elements. Disposing of it frees nothing. */
-  shallow<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  shallow<B extends DeviceBuffer>(this: B): Alike<B>;
   /** A view through which no gradient flows. */
-  detach<T extends DType, S extends Shape>(this: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  detach<B extends DeviceBuffer>(this: B): Alike<B>;
 }
 
 function unwrap(spec: SliceSpec): AxisSpec {

@@ -20,6 +20,7 @@ import { resolveShape } from '../ops/views.js';
 import type { Value } from './buffer-arithmetic.js';
 import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
 import { compile, type Compiled } from './compiled.js';
+import { optionsOf } from './options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
@@ -107,7 +108,7 @@ export class Device {
   ): DeviceBuffer<DTypeOfData<A>, Literal<S>> {
     if (!isTypedArray(array)) throw new DTypeError('adopt: needs a typed array; use from for other data');
     const { runtime } = this;
-    const shape = resolveShape('adopt', [array.length], options?.shape ?? [-1]);
+    const shape = resolveShape('adopt', [array.length], optionsOf('adopt', options).shape ?? [-1]);
     return this.#create('adopt', dtypeOfArray(array), {}, (sink, placement) => {
       const whole =
         array.length > 0 &&
@@ -301,7 +302,7 @@ export class Device {
     if (runtime.tracing) return this.empty(shape, options);
     runtime.checkOpen('retrieve');
     const form = denseForm(
-      runtime.sink.requireDType('retrieve', options?.dtype ?? 'f32'),
+      runtime.sink.requireDType('retrieve', optionsOf('retrieve', options).dtype ?? 'f32'),
       checkShape('retrieve', shape),
     );
     return runtime.withSink((sink) => {
@@ -314,6 +315,7 @@ export class Device {
   /** A handle, which owns nothing, on the live buffer with this ident. */
   getExistingBuf(ident: Ident): DeviceBuffer | undefined {
     const { runtime } = this;
+    if (!isRecord(ident)) throw new CustosError(`getExistingBuf: needs a buffer's ident, not ${String(ident)}`);
     if (runtime.closed) return undefined;
     const known = BUFFER_OF_IDENT.get(ident);
     const storages = known
@@ -371,16 +373,15 @@ export class Device {
     make: (sink: Sink, placement: Placement) => View,
   ): DeviceBuffer<T> {
     const { runtime } = this;
-    if (options !== undefined && typeof options !== 'object')
-      throw new CustosError(`${op}: the options are an object, as in { dtype: 'f32' }, not ${String(options)}`);
+    const { memory, dtype: asked } = optionsOf(op, options);
     const kinds = runtime.backend.memoryKinds ?? [];
-    const kind = options?.memory === 'device' ? undefined : options?.memory;
+    const kind = memory === 'device' ? undefined : memory;
     if (kind !== undefined && !kinds.includes(kind)) {
       throw new CustosError(
         `${op}: ${this.info.name} has no memory of kind ${String(kind)}. It has ${['device', ...kinds].join(', ')}`,
       );
     }
-    const dtype = runtime.sink.requireDType(op, options?.dtype ?? natural);
+    const dtype = runtime.sink.requireDType(op, asked ?? natural);
     return runtime.make(op, (sink) => make(sink, { dtype, kind })) as DeviceBuffer<T>;
   }
 }

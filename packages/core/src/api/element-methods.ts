@@ -1,6 +1,7 @@
 /** The element-wise methods that buffers, `map`'s expressions and `Scalar`s share. */
 import { CustosError } from '../ir/errors.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
+import { optionsOf } from './options.js';
 
 export interface GeluOptions {
   /** The tanh form in place of the exact one. */
@@ -58,7 +59,8 @@ export function elementMethods<Self>(make: MethodMaker<Self>): object {
       if (low === null || low === undefined) return methods.minimum.call(this, high);
       return high === null || high === undefined ? methods.maximum.call(this, low) : methods.clip.call(this, low, high);
     },
-    gelu(this: Self, { approximate = false }: GeluOptions = {}): unknown {
+    gelu(this: Self, options?: GeluOptions): unknown {
+      const { approximate = false } = optionsOf('gelu', options);
       if (approximate !== 'tanh' && typeof approximate !== 'boolean') {
         throw new CustosError(`gelu: approximate is 'tanh' or a boolean, not ${String(approximate)}`);
       }

@@ -9,8 +9,9 @@ import { View } from '../ops/view.js';
 import type { Operand } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { elementMethods, installMethods, type BinaryMethods, type UnaryMethods } from './element-methods.js';
-import type { Runtime } from './runtime.js';
+import { refuseAsync, type Runtime } from './runtime.js';
 import { APPLY } from './scalar.js';
+import type { Float } from './types.js';
 
 export type ExpressionOperand = Expression | Operand;
 
@@ -123,6 +124,7 @@ export function map<const Inputs extends readonly Operand[], T extends DType = M
 ): DeviceBuffer<T> {
   const first = Array.isArray(inputs) ? inputs.find((input) => input instanceof DeviceBuffer) : undefined;
   if (!first) throw new CustosError('map: needs an array of inputs with at least one buffer in it');
+  refuseAsync('map', fn);
   const { runtime } = first as DeviceBuffer;
   const draft = new Draft(runtime);
   let result: Expression;
@@ -139,4 +141,8 @@ export function map<const Inputs extends readonly Operand[], T extends DType = M
 }
 
 /** Types cannot follow an expression, so they assume the inputs' dtype unless the result is annotated. */
-export type MappedDType<Inputs extends readonly Operand[]> = Extract<Inputs[number], DeviceBuffer>['dtype'];
+export type MappedDType<Inputs extends readonly Operand[]> = FloatsFirst<
+  Extract<Inputs[number], DeviceBuffer>['dtype']
+>;
+
+type FloatsFirst<T extends DType> = [Extract<T, Float>] extends [never] ? T : Extract<T, Float>;

@@ -4,6 +4,7 @@ import { integers, normal, permutation, uniform } from '../ops/random.js';
 import type { Sink } from '../ops/sink.js';
 import type { View } from '../ops/view.js';
 import type { DeviceBuffer } from './buffer.js';
+import { optionsOf } from './options.js';
 import type { Literal } from './types.js';
 
 /** Philox 4×32-10. Each call draws anew, and `uniform` and `integers` give the same bits on every backend. */
@@ -19,7 +20,9 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'uniform', (sink, state) => uniform(sink, state, shape, options?.dtype ?? 'f32'));
+    return draw(this, 'uniform', (sink, state) =>
+      uniform(sink, state, shape, optionsOf('uniform', options).dtype ?? 'f32'),
+    );
   }
 
   /** With mean 0 and variance 1. */
@@ -27,7 +30,9 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'normal', (sink, state) => normal(sink, state, shape, options?.dtype ?? 'f32'));
+    return draw(this, 'normal', (sink, state) =>
+      normal(sink, state, shape, optionsOf('normal', options).dtype ?? 'f32'),
+    );
   }
 
   /** From `low` up to, and not including, `high`. */
@@ -37,7 +42,9 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'integers', (sink, state) => integers(sink, state, low, high, shape, options?.dtype ?? 'i32'));
+    return draw(this, 'integers', (sink, state) =>
+      integers(sink, state, low, high, shape, optionsOf('integers', options).dtype ?? 'i32'),
+    );
   }
 
   /** The numbers below `length`, shuffled. */

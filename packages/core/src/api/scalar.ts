@@ -5,9 +5,7 @@ import { deriveScalar, HostScalar } from '../ops/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
 import { elementMethods, installMethods, type BinaryMethods, type UnaryMethods } from './element-methods.js';
 import type { Expression } from './map.js';
-import type { DType } from '../ir/dtype.js';
-import type { Shape } from '../ir/shape.js';
-import type { WithValue } from './types.js';
+import type { ShapeOf, WithValue } from './types.js';
 
 /** @internal How a buffer or an expression carries out an operation whose first operand is a `Scalar`. */
 export const APPLY: unique symbol = Symbol('apply');
@@ -24,7 +22,7 @@ export function isApplier(value: unknown): value is Applier {
 export interface ScalarOperation {
   (other: Scalar | number | boolean): Scalar;
   (other: Expression): Expression;
-  <T extends DType, S extends Shape>(other: DeviceBuffer<T, S>): DeviceBuffer<WithValue<T, number>, S>;
+  <B extends DeviceBuffer>(other: B): DeviceBuffer<WithValue<B['dtype'], number>, ShapeOf<B>>;
 }
 
 export interface Scalar extends UnaryMethods<Scalar>, BinaryMethods<ScalarOperation> {

@@ -1,6 +1,7 @@
 /** Dtypes and shapes at the level of types. */
 import type { DType } from '../ir/dtype.js';
 import type { Shape } from '../ir/shape.js';
+import type { DeviceBuffer } from './buffer.js';
 
 export type Dim1<N extends number> = [N];
 export type Dim2<R extends number, C extends number> = [R, C];
@@ -9,6 +10,20 @@ export type Dim3<D extends number, R extends number, C extends number> = [D, R, 
 /** A shape that types do not follow. It is assignable to every shape, and every shape to it. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- no other type is assignable in both directions
 export type UnknownShape = any;
+
+/** `Shape` itself says nothing, and so is unknown. */
+type Fixed<S extends Shape> = number extends S['length'] ? UnknownShape : S;
+
+/** A buffer's shape. That of a union, such as an element of an array of weights, is unknown. */
+export type ShapeOf<B, Whole = B> =
+  B extends DeviceBuffer<infer T, infer S>
+    ? [Whole] extends [DeviceBuffer<T, S>]
+      ? Fixed<S>
+      : UnknownShape
+    : UnknownShape;
+
+/** A buffer with the dtype and the shape of another. */
+export type Alike<B extends DeviceBuffer> = DeviceBuffer<B['dtype'], ShapeOf<B>>;
 
 /** The lengths of a shape, as numbers even when the shape is unknown. */
 export type Lengths<S extends Shape> = { readonly [Axis in keyof S]: S[Axis] & number };
@@ -72,7 +87,7 @@ export type Product<A extends Shape, B extends Shape> = true extends IsUnknown<A
           : UnknownShape
         : UnknownShape;
 
-type Float = 'f16' | 'bf16' | 'f32' | 'f64';
+export type Float = 'f16' | 'bf16' | 'f32' | 'f64';
 
 /** For each dtype, those that it promotes to. */
 interface Above {

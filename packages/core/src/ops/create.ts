@@ -1,5 +1,5 @@
 import { isBigInteger, isFloat, type DType } from '../ir/dtype.js';
-import { DTypeError, ShapeError } from '../ir/errors.js';
+import { DTypeError, OutOfMemoryError, ShapeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
@@ -19,9 +19,17 @@ export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, {
   return sink.upload(denseForm(dtype, shape), encode(op, data, dtype), kind);
 }
 
+function hostTable(op: string, count: number): Float64Array {
+  try {
+    return new Float64Array(count);
+  } catch (error) {
+    throw new OutOfMemoryError(`${op}: the host has no room for ${count} values`, { cause: error });
+  }
+}
+
 /** Fractional sequences are computed on the host, in `f64`, so that each value is rounded once on every device. */
 function tabulate(sink: Sink, op: string, count: number, placement: Placement, at: (index: number) => number): View {
-  const values = new Float64Array(count);
+  const values = hostTable(op, count);
   for (let index = 0; index < count; index++) values[index] = at(index);
   return fromHost(sink, op, { shape: [count], dtype: 'f64', rows: [values] }, [count], placement);
 }

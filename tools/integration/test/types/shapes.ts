@@ -89,3 +89,27 @@ const cube = customGrad(
   (g, [x]) => [g.mul(x.pow(2)).mul(3)],
 );
 valueAndGrad(() => cube(a).sum(), [a]).grads[0].add(1);
+
+// Weights of different shapes in one array or record have a union for their type.
+const weights = [a, b, device.zeros([4])];
+const slopes = valueAndGrad(() => a.sum(), weights).grads;
+weights.forEach((weight, i) => weight.assign(weight.sub(slopes[i]!.mul(0.1))));
+weights[0] = weights[0]!.clone().softmax().clip(0, 1);
+weights.reduce((hidden, weight) => hidden.matmul(weight).add(weight.cast('f32')), a.sum(0));
+device.compile((rate: Scalar) => weights.map((weight) => rate.mul(weight)));
+
+export function doubled<T extends DType, S extends Shape>(x: DeviceBuffer<T, S>): DeviceBuffer<T, S> {
+  return x.add(x);
+}
+export function layer<M extends number, K extends number, N extends number>(
+  x: DeviceBuffer<'f32', Dim2<M, K>>,
+  w: DeviceBuffer<'f32', Dim2<K, N>>,
+): DeviceBuffer<'f32', Dim2<M, N>> {
+  // @ts-expect-error N is not M
+  w.matmul(x);
+  return x.matmul(w).relu();
+}
+export function shapeless(x: DeviceBuffer<'f32', Shape>): typeof a {
+  return x.add(1).exp();
+}
+expectTypeOf(map([a, ints], (x, i) => x.mul(i)).dtype).toEqualTypeOf<'f32'>();
