@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { AllocFlag, Cache, OutOfMemoryError, StaleBufferError, valueAndGrad } from '@custos/core';
+import { CPU } from '@custos/cpu';
 import { expect, test } from 'vitest';
 import { openCpu, valuesOf } from './support/cpu.js';
 
@@ -161,4 +162,22 @@ test("a user's cache is the one that results come from", async () => {
     [0, 3],
     [1, 1],
   ]);
+});
+
+test('garbage collection goes on after a device was collected with buffers still to be freed', async () => {
+  const devices = [];
+  await CPU.open().then((opened) => void devices.push(opened));
+  await setImmediate();
+  (() => void devices[0].ones([4]))();
+  globalThis.gc();
+  (() => devices.pop().dispose())();
+  globalThis.gc();
+
+  const device = await openCpu();
+  (() => void device.ones([1024]))();
+  for (let round = 0; round < 50 && device.stats().liveBytes > 0; round++) {
+    globalThis.gc();
+    await setImmediate();
+  }
+  expect(device.stats().liveBytes).toBe(0);
 });

@@ -17,6 +17,11 @@ export interface MemoryOptions {
 
 /** One device's blocks, count and storages. */
 export class Memory {
+  /** One for all devices: on Node 20, a registry that is collected with callbacks pending stops all others for good. */
+  static readonly #collected = new FinalizationRegistry<{ memory: Memory; lease: Lease }>(({ memory, lease }) =>
+    memory.#endLease(lease, 'garbage collection'),
+  );
+
   readonly pool: Pool;
   readonly cache: CacheAble;
   count = 0;
@@ -25,7 +30,6 @@ export class Memory {
   lifetime: Lifetime | null = null;
   /** The cache's set of slots for new buffers. */
   slotSet = 0;
-  readonly #collected = new FinalizationRegistry<Lease>((lease) => this.#endLease(lease, 'garbage collection'));
 
   constructor(backend: Backend, { memoryLimit = Infinity, realloc = false, cache }: MemoryOptions) {
     this.pool = new Pool(backend, { limit: memoryLimit, keepsIdle: !realloc, relieve: () => this.cache.release() });
@@ -71,7 +75,7 @@ export class Memory {
       this.liveBytes -= storage.bytes;
       storage.block.release();
     } else {
-      this.#collected.unregister(storage.lease);
+      Memory.#collected.unregister(storage.lease);
       this.#endLease(storage.lease, reason);
     }
   }
@@ -103,7 +107,7 @@ export class Memory {
   #lease(storage: Storage): void {
     const { block, form, bytes, ident } = storage;
     storage.lease = { ident, block, form, bytes, borrower: null };
-    this.#collected.register(storage, storage.lease, storage.lease);
+    Memory.#collected.register(storage, { memory: this, lease: storage.lease }, storage.lease);
     if (storage.flag === AllocFlag.None) this.cache.addToCache(storage.lease);
   }
 
