@@ -43,7 +43,13 @@ export function loadDriver(): NativeDriver {
 }
 
 export function listCards(driver: NativeDriver): DeviceDescription[] {
-  return Array.from({ length: driver.count }, (_, index) => ({ backend: 'cuda', index, name: driver.name(index) }));
+  const release = `NVIDIA, for CUDA ${Math.floor(driver.version / 1000)}.${(driver.version % 1000) / 10}`;
+  return Array.from({ length: driver.count }, (_, index) => ({
+    backend: 'cuda',
+    index,
+    name: driver.name(index),
+    driver: release,
+  }));
 }
 
 export function describeCard(driver: NativeDriver, description: DeviceDescription): Card {

@@ -36,11 +36,12 @@ export class OpenCL extends Device {
   /** The devices of all platforms, GPUs first. Empty where there is no driver. */
   static async list(): Promise<OpenCLDescription[]> {
     try {
-      return findDevices().map(({ backend, index, name, platform, software }) => ({
+      return findDevices().map(({ backend, index, name, platform, software, facts }) => ({
         backend,
         index,
         name,
         platform,
+        driver: facts.driverVersion,
         software,
       }));
     } catch (error) {

@@ -37,6 +37,7 @@ withDevice('opening', () => {
     const devices = await OpenCL.list();
     expect(devices.map(({ index }) => index)).toEqual([...devices.keys()]);
     expect(devices.map(({ software }) => software)).toEqual(devices.map(({ software }) => software).sort());
+    expect(devices[0].driver).toMatch(/\d/);
     using device = await OpenCL.open({ index: devices.length - 1 });
     expect(device.info).toMatchObject({ backend: 'opencl', name: devices.at(-1).name, kernelLanguage: 'opencl' });
   });

@@ -35,7 +35,8 @@ async function findAdapters(most: number): Promise<FoundAdapter[]> {
     }
     const name = adapterName(adapter.info);
     if (found.some((earlier) => earlier.name === name)) continue;
-    found.push({ backend: 'wgpu', index: found.length, name, software: adapter.info.isFallbackAdapter, adapter });
+    const { description: driver, isFallbackAdapter: software } = adapter.info;
+    found.push({ backend: 'wgpu', index: found.length, name, ...(driver && { driver }), software, adapter });
     if (found.length === most) break;
   }
   return found;

@@ -27,7 +27,13 @@ describe.runIf(tryWebGPU)('WGPU', () => {
   test('lists adapters, and opens with their real limits', async () => {
     const [first] = await WGPU.list();
     using device = await WGPU.open();
-    expect(first).toEqual({ backend: 'wgpu', index: 0, name: device.info.name, software: expect.any(Boolean) });
+    expect(first).toEqual({
+      backend: 'wgpu',
+      index: 0,
+      name: device.info.name,
+      driver: expect.stringMatching(/\S/),
+      software: expect.any(Boolean),
+    });
     expect(device.gpuDevice.limits.maxComputeWorkgroupStorageSize).toBeGreaterThan(16384);
     await expect(WGPU.open({ index: 9 })).rejects.toThrow(DeviceUnavailableError);
     await expect(WGPU.open({ device: {} as GPUDevice })).rejects.toThrow(/must be a GPUDevice/);

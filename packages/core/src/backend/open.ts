@@ -7,6 +7,8 @@ export interface DeviceDescription {
   /** What `open({ index })` takes. */
   readonly index: number;
   readonly name: string;
+  /** The driver and its version, for people to read. Absent where there is none, or the platform hides it. */
+  readonly driver?: string;
   /** True where a GPU interface is served by the CPU, as by PoCL or SwiftShader. */
   readonly software?: boolean;
 }

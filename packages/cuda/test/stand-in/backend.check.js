@@ -11,6 +11,7 @@ import { Worker } from 'node:worker_threads';
 import { DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
 import { CUDABackend } from '../../dist/backend.js';
 import { loadDriver } from '../../dist/driver.js';
+import { CUDA } from '../../dist/index.js';
 
 const MiB = 2 ** 20;
 const COUNTERS = ['liveBlocks', 'instances', 'patches', 'graphLaunches', 'managedBlocks'];
@@ -146,4 +147,9 @@ withBackend('after a fault every call but free and dispose throws DeviceLostErro
   await assert.rejects(backend.read(ptr, 0, 4), DeviceLostError);
   assert.throws(() => backend.alloc(16), DeviceLostError);
   backend.free(ptr);
+});
+
+test('the list names the driver', async () => {
+  const [{ driver }] = await CUDA.list();
+  assert.equal(driver, 'NVIDIA, for CUDA 13.0');
 });
