@@ -36,7 +36,8 @@ const WARM_UP_ROUNDS = 8;
 /** A peer that is this slow is far from the fastest, and one sample says enough. */
 const HOPELESS_SECONDS = { cpu: 5, gpu: 0.3 };
 
-const batchSeconds = ({ suite, machine }: Row): number => (machine === 'cpu' ? 0.05 : suite === 'main' ? 0.02 : 0.005);
+/** Waking the event loop after a GPU's last call can take half a millisecond, which a batch must dwarf. */
+const batchSeconds = ({ suite, machine }: Row): number => (machine === 'cpu' || suite === 'main' ? 0.06 : 0.012);
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const isFirstCall = (row: Row): boolean => row.suite === 'startup' && row.task.workload === 'chain';
 const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !== 'training';
