@@ -1,6 +1,7 @@
 #include "memory.h"
 
 #include <atomic>
+#include <cstdint>
 #include <new>
 #include <utility>
 
@@ -17,7 +18,10 @@ constexpr size_t kHugePage = 2 << 20;
 
 bool IsLarge(size_t bytes) { return bytes >= 2 * kHugePage; }
 
-std::align_val_t AlignmentOf(size_t bytes) { return std::align_val_t{IsLarge(bytes) ? kHugePage : kCacheLine}; }
+// Before 2.38, glibc cannot reuse a freed aligned block for the next of its size, and the heap keeps growing. So all
+// but small blocks are aligned by hand. Those end exactly where their allocation does, for the sanitizer.
+constexpr size_t kLeastPadded = 16 << 10;
+constexpr std::align_val_t kLineAligned{kCacheLine};
 
 // Were all large blocks to begin on a huge page, the same element of each would compete for one set of every cache.
 size_t NextStagger() {
@@ -29,12 +33,16 @@ size_t NextStagger() {
 
 Block::Block(size_t bytes) : size_(bytes) {
   const size_t stagger = IsLarge(bytes) ? NextStagger() : 0;
-  allocation_ = ::operator new(stagger + bytes, AlignmentOf(bytes), std::nothrow);
+  const size_t alignment = IsLarge(bytes) ? kHugePage : kCacheLine;
+  allocation_ = bytes < kLeastPadded ? ::operator new(bytes, kLineAligned, std::nothrow)
+                                     : ::operator new(alignment + stagger + bytes, std::nothrow);
   if (!allocation_) throw std::bad_alloc();
-  data_ = static_cast<char*>(allocation_) + stagger;
+  const size_t padding = (alignment - reinterpret_cast<uintptr_t>(allocation_) % alignment) % alignment;
+  char* const start = static_cast<char*>(allocation_) + padding;
+  data_ = start + stagger;
 #if defined(MADV_HUGEPAGE)
   // Only a hint: where it is refused, the pages are small.
-  if (IsLarge(bytes)) madvise(allocation_, (stagger + bytes) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (IsLarge(bytes)) madvise(start, (stagger + bytes) / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
 }
 
@@ -48,7 +56,11 @@ Block& Block::operator=(Block&& other) noexcept {
 }
 
 Block::~Block() {
-  if (allocation_) ::operator delete(allocation_, AlignmentOf(size_));
+  if (size_ < kLeastPadded) {
+    ::operator delete(allocation_, kLineAligned);
+  } else {
+    ::operator delete(allocation_);
+  }
 }
 
 }  // namespace custos

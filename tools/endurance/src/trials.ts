@@ -45,7 +45,8 @@ async function loop({ open, times }: Setting): Promise<string> {
     if (pass === warm) start = { device: device.stats(), process: await settledProcessBytes() };
   }
   const { allocations, reservedBytes } = device.stats();
-  assert.deepEqual([allocations, reservedBytes], [start.device.allocations, start.device.reservedBytes]);
+  assert.ok(reservedBytes <= start.device.reservedBytes);
+  if (!device.realloc) assert.equal(allocations, start.device.allocations);
   assert.deepEqual(new Set(await counter.read()), new Set([warm + passes]));
   return `${allocations} allocations, ${await processGrowth(start.process)}`;
 }

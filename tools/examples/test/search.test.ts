@@ -5,7 +5,8 @@ import { afterAll, expect, test } from 'vitest';
 import { searchService } from '../dist/search/service.js';
 
 const device = await CPU.open();
-const vectors = device.rng(1).normal([500, 16]);
+// In a scope, so that no collection of the generator changes the live bytes in mid-test.
+const vectors = device.scope(() => device.rng(1).normal([500, 16]));
 const rows = await vectors.toArray();
 const server = serve({ fetch: searchService(vectors).fetch, hostname: '127.0.0.1', port: 0 });
 await once(server, 'listening');
