@@ -27,7 +27,7 @@ import {
   type Recording,
 } from '@custos/core/backend';
 import type { DeviceFacts, NativeContext } from './addon.js';
-import { hasExtension, infoOf, limitsOf, targetOf } from './capabilities.js';
+import { hasExtension, infoOf, isPocl, limitsOf, targetOf } from './capabilities.js';
 import { Compiler } from './compiler.js';
 import type { FoundDevice } from './devices.js';
 import { openclDialect } from './dialect.js';
@@ -69,6 +69,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#dialect = openclDialect({
       f64: this.info.dtypes.includes('f64'),
       int64Atomics: hasExtension(facts, 'cl_khr_int64_base_atomics'),
+      closingBarrier: isPocl(facts),
     });
     try {
       this.#native = createContext();

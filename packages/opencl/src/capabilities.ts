@@ -30,6 +30,10 @@ export function infoOf(facts: DeviceFacts): DeviceInfo {
   });
 }
 
+export function isPocl(facts: DeviceFacts): boolean {
+  return facts.platform === 'Portable Computing Language';
+}
+
 export function targetOf(facts: DeviceFacts): GpuTarget {
   // A CPU runs a group as a loop, and keeps every item's variables on the stack across a barrier.
   const [wanted, sharedBytes] = facts.type === 'cpu' ? [256, 16 * 1024] : [1024, 48 * 1024];

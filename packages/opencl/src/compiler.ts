@@ -5,6 +5,7 @@ import * as os from 'node:os';
 import { CompileError } from '@custos/core';
 import { BinaryCache, messageOf } from '@custos/core/backend';
 import type { DeviceFacts, KernelSignature, NativeContext } from './addon.js';
+import { isPocl } from './capabilities.js';
 import { codeOf } from './errors.js';
 
 export interface UserKernel extends KernelSignature {
@@ -17,8 +18,6 @@ interface UserProgram {
 }
 
 const DISK = new BinaryCache({ fs, crypto, os }, 'opencl');
-/** PoCL keeps binaries on disk by itself, and compiles a kernel a second time when asked for one. */
-const SELF_CACHING_PLATFORM = 'Portable Computing Language';
 
 /** Not every driver quotes the source in its log, and most name a temporary file. */
 function firstFaultyLine(source: string, log: string): string {
@@ -43,7 +42,8 @@ export class Compiler {
 
   constructor(native: NativeContext, facts: DeviceFacts) {
     this.#native = native;
-    this.#disk = facts.platform === SELF_CACHING_PLATFORM ? undefined : DISK;
+    // PoCL keeps binaries on disk by itself, and compiles a kernel a second time when asked for one.
+    this.#disk = isPocl(facts) ? undefined : DISK;
     this.#options = `-w${facts.exactDivision ? ' -cl-fp32-correctly-rounded-divide-sqrt' : ''}`;
     this.#identity = [
       facts.platform,

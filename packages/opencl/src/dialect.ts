@@ -6,6 +6,11 @@ export interface OpenCLFeatures {
   readonly f64: boolean;
   /** `cl_khr_int64_base_atomics`. */
   readonly int64Atomics: boolean;
+  /**
+   * Ends each kernel that has a barrier with another. Without it, PoCL 3.1 can skip the stores of a branch that only
+   * some of a group's threads take between the last barrier and the end.
+   */
+  readonly closingBarrier?: boolean;
 }
 
 const TYPES = {
@@ -64,9 +69,9 @@ function tanh(code: Code, type: ValueType, x: string): string {
 }
 
 /** A device with `f64` but without 64-bit atomics cannot scatter-add `f64`, and must not list that dtype. */
-export function openclDialect({ f64, int64Atomics }: OpenCLFeatures): Dialect {
+export function openclDialect({ f64, int64Atomics, closingBarrier }: OpenCLFeatures): Dialect {
   const enable = (extension: string): string => `#pragma OPENCL EXTENSION ${extension} : enable`;
-  return cDialect({
+  const dialect = cDialect({
     types: f64 ? { ...TYPES, f64: 'double' } : TYPES,
     preamble: [
       '#pragma OPENCL FP_CONTRACT OFF',
@@ -98,4 +103,7 @@ export function openclDialect({ f64, int64Atomics }: OpenCLFeatures): Dialect {
       fromF16: (code, _type, bits) => `${code.helper('custos_from_f16', () => FROM_F16)}(${bits})`,
     },
   });
+  if (!closingBarrier) return dialect;
+  const closed = (body: string): string => (body.includes(dialect.barrier) ? `${body}  ${dialect.barrier}\n` : body);
+  return { ...dialect, module: (parts) => dialect.module({ ...parts, body: closed(parts.body) }) };
 }

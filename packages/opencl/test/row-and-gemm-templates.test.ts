@@ -35,6 +35,7 @@ withDevice('templates', () => {
   onDevice('gemm', { type: 'gpu', computeUnits: 16 }, checkGemm, [
     ['the largest tile, with vector loads', { m: 500, n: 1020, k: 36, layout: 'tn' }],
     ['a long inner axis in parts and slices', { m: 13, n: 19, k: 9001, layout: 'nt', pad: 1, shift: 1 }],
+    ['a tile in slices, of which only some store', { m: 32, n: 32, k: 32, layout: 'tn' }],
     ['tiny matrices as a reduction', { batch: 50, m: 3, n: 4, k: 5, sharesB: true }],
   ]);
 });

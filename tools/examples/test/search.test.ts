@@ -5,7 +5,7 @@ import { afterAll, expect, test } from 'vitest';
 import { searchService } from '../dist/search/service.js';
 
 const device = await CPU.open();
-// In a scope, so that no collection of the generator changes the live bytes in mid-test.
+// Scoped, and held to the end, so that no garbage collection changes the live bytes in mid-test.
 const vectors = device.scope(() => device.rng(1).normal([500, 16]));
 const rows = await vectors.toArray();
 const server = serve({ fetch: searchService(vectors).fetch, hostname: '127.0.0.1', port: 0 });
@@ -14,6 +14,7 @@ await once(server, 'listening');
 afterAll(() => {
   server.closeAllConnections();
   server.close();
+  vectors.dispose();
   device.dispose();
 });
 
