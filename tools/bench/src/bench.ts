@@ -28,8 +28,11 @@ const CACHE_VARIABLES = [
   'CUPY_CACHE_DIR',
   'CUDA_CACHE_PATH',
 ];
-/** Thread pools spin for a while after their work, which would slow the next contender on the same cores. */
-const SPIN_DOWN_MS = 40;
+/**
+ * A process stays busy after its work, which would slow the next contender on the same cores. The OpenMP threads of
+ * PyTorch and NumPy spin for 200 ms, and V8 collects and compiles in the background.
+ */
+const SPIN_DOWN_MS = { native: 230, custos: 40, js: 40 };
 /** A call shorter than this is mostly the host's time, so it gets every round, for the JIT to settle. */
 const SHORT_CALL_SECONDS = 200e-6;
 const WARM_UP_ROUNDS = 8;
@@ -55,6 +58,7 @@ class Attempt {
     if (this.#settled || this.#details.error !== undefined) return;
     const details = await action().catch((error: unknown) => ({ error: messageOf(error) }));
     this.#details = { ...this.#details, ...details };
+    if (this.contender.machine === 'cpu') await sleep(SPIN_DOWN_MS[this.contender.kind]);
   }
 
   settle(seconds: number): void {
@@ -177,13 +181,8 @@ export class Bench {
       .map((contender) => new Attempt(contender));
     if (isBatched(row)) await this.#batches(row, attempts);
     else if (isFirstCall(row)) await this.#firstCalls(row, attempts);
-    else {
-      for (const attempt of attempts) {
-        await attempt.step(() =>
-          row.suite === 'training' ? this.#training(attempt) : this.#processStart(row, attempt),
-        );
-      }
-    }
+    else if (row.suite === 'startup') await this.#processStarts(row, attempts);
+    else for (const attempt of attempts) await attempt.step(() => this.#training(attempt));
     return attempts.map(({ entry }) => entry);
   }
 
@@ -196,7 +195,6 @@ export class Bench {
         const perCall = async (): Promise<number> => {
           return (await worker.ask({ op: 'sample', calls: attempt.calls })).seconds / attempt.calls;
         };
-        if (row.machine === 'cpu') await sleep(SPIN_DOWN_MS);
         await attempt.step(async () => void (await action(attempt, perCall)));
       }
     };
@@ -242,12 +240,21 @@ export class Bench {
     }
   }
 
-  async #processStart(row: Row, attempt: Attempt): Promise<undefined> {
-    const start = performance.now();
-    const worker = this.#spawn(attempt.contender);
-    await this.#load(worker, row).finally(() => worker.stop());
-    attempt.settle((performance.now() - start) / 1000);
-    return undefined;
+  /** On a GPU a start takes seconds, so there is one of each. */
+  async #processStarts(row: Row, attempts: readonly Attempt[]): Promise<void> {
+    for (let round = 0; round < this.settings.samples; round++) {
+      for (const attempt of attempts) {
+        await attempt.step(async () => {
+          const start = performance.now();
+          const worker = this.#spawn(attempt.contender);
+          await this.#load(worker, row).finally(() => worker.stop());
+          const seconds = (performance.now() - start) / 1000;
+          if (row.machine === 'gpu') attempt.settle(seconds);
+          else attempt.samples.push(seconds);
+          return undefined;
+        });
+      }
+    }
   }
 
   /** Both trainers time their own loop, compiling included, and print the same two lines. */
