@@ -1,4 +1,6 @@
 // The steps that every reduction is made of: merging partial results, and reducing the rows or columns of a tile.
+#include <utility>
+
 #include "lookups.h"
 #include "vector.h"
 
@@ -42,14 +44,19 @@ void Merge(Partials into, Partials from, size_t n, uintptr_t ahead) {
   }
 }
 
+// By a shuffle: were the vector's address taken, the loop that made it would keep it in memory.
+template <size_t First, class V, size_t... Lane>
+CUSTOS_INLINE auto LanesFrom(V lanes, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(lanes, lanes, (First + Lane)...);
+}
+
 template <class R, class V>
 CUSTOS_INLINE LaneOf<V> CombineLanes(V lanes) {
   if constexpr (kLanesOf<V> == 2) {
     return R::Combine(lanes[0], lanes[1]);
   } else {
-    using Half = Vector<LaneOf<V>, kLanesOf<V> / 2>;
-    const char* halves = reinterpret_cast<const char*>(&lanes);
-    return CombineLanes<R>(R::Combine(Load<Half>(halves), Load<Half>(halves + sizeof(Half))));
+    constexpr std::make_index_sequence<kLanesOf<V> / 2> kHalf;
+    return CombineLanes<R>(R::Combine(LanesFrom<0>(lanes, kHalf), LanesFrom<kHalf.size()>(lanes, kHalf)));
   }
 }
 
