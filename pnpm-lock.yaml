@@ -63,6 +63,9 @@ importers:
 
   packages/core:
     devDependencies:
+      rolldown:
+        specifier: 1.6.0
+        version: 1.6.0
       typescript:
         specifier: 6.0.3
         version: 6.0.3

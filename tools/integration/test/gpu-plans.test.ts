@@ -2,7 +2,7 @@
 import { ShapeError } from '@custos/core';
 import { planKernel, type ExpressionKernel, type GpuTarget } from '@custos/core/backend';
 import { describe, expect, test } from 'vitest';
-import { magicDivisor } from '../../../packages/core/dist/backend/gpu/geometry.js';
+import { magicDivisor } from '../../../packages/core/src/backend/gpu/geometry.js';
 import { CUDA_DIALECT } from '../../../packages/cuda/dist/dialect.js';
 import { openclDialect } from '../../../packages/opencl/dist/dialect.js';
 import { wgsl } from '../../../packages/wgpu/dist/dialect/index.js';
