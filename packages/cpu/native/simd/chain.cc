@@ -70,9 +70,12 @@ CUSTOS_INLINE void RunLinks(char* out, const Link* link, const Link* end, size_t
 
 template <class T>
 void RunChain(char* out, const Link* links, size_t count, size_t begin, size_t end, bool streams) {
-  constexpr size_t kVectors = 8;
+  // Longer steps spread the cost of interpreting, but memory is faster when its streams take turns often. So a short
+  // chain that waits on memory goes line by line.
+  constexpr size_t kVectors = kVectorBytes < kCacheLine ? 8 : 4;
+  const bool by_lines = streams && count <= 2;
   size_t at = begin;
-  for (; at + kVectors * kVectorBytes <= end; at += kVectors * kVectorBytes) {
+  for (; !by_lines && at + kVectors * kVectorBytes <= end; at += kVectors * kVectorBytes) {
     RunLinks<T, kVectors>(out + (at - begin), links, links + count, at, streams);
   }
   for (; at < end; at += kCacheLine) {
