@@ -52,7 +52,11 @@ const square = (b: NodeBuilder, x: Value): Value => b.binary('mul', x, x);
 const oneLess = (b: NodeBuilder, x: Value): Value => b.binary('sub', b.like(x, 1), x);
 const isZero = (b: NodeBuilder, x: Value): Value => b.compare('eq', x, b.like(x, 0));
 const arcDivisor = ({ b, x }: At): Value => b.unary('sqrt', b.binary('mul', oneLess(b, x), b.by('add', x, 1)));
-const radiusSquared = ({ b, x, y }: At): Value => b.binary('add', square(b, x), square(b, y));
+/** `(u² + v²) / v`, without the squares, which leave the range long before the quotient does. */
+const radiusSquaredOver = (b: NodeBuilder, u: Value, v: Value): Value =>
+  b.binary('add', v, b.binary('mul', u, b.binary('div', u, v)));
+/** GELU's slope is exactly 0 or 1 long before this, and further out its terms would come to 0 × ∞. */
+const withinGeluBend = ({ b, x }: At): Value => b.by('min', b.by('max', x, -64), 64);
 
 /** The whole cotangent where `low < high`, and half of it at a tie. */
 function shareOf({ b, g }: At, low: Value, high: Value): Value {
@@ -78,8 +82,8 @@ const DERIVATIVES: Readonly<Record<ElementOp, Derivative>> = {
   square: [times(({ b, x }) => b.by('mul', x, 2))],
   cube: [times(({ b, x }) => b.by('mul', square(b, x), 3))],
   atan2: [
-    times((at) => at.b.binary('div', at.y, radiusSquared(at))),
-    negated(times((at) => at.b.binary('div', at.x, radiusSquared(at)))),
+    over(({ b, x, y }) => radiusSquaredOver(b, x, y)),
+    negated(over(({ b, x, y }) => radiusSquaredOver(b, y, x))),
   ],
   minimum: [(at) => shareOf(at, at.x, at.y), (at) => shareOf(at, at.y, at.x)],
   maximum: [(at) => shareOf(at, at.y, at.x), (at) => shareOf(at, at.x, at.y)],
@@ -107,13 +111,15 @@ const DERIVATIVES: Readonly<Record<ElementOp, Derivative>> = {
   relu: [onlyWhere(({ b, r }) => b.compare('lt', b.like(r, 0), r))],
   sigmoid: [times(({ b, r }) => b.binary('mul', r, oneLess(b, r)))],
   gelu: [
-    times(({ b, x }) => {
+    times((at) => {
+      const [b, x] = [at.b, withinGeluBend(at)];
       const density = b.by('mul', b.unary('exp', b.by('mul', square(b, x), -0.5)), 1 / Math.sqrt(2 * Math.PI));
       return b.binary('add', normalCdf(b, x), b.binary('mul', x, density));
     }),
   ],
   geluTanh: [
-    times(({ b, x }) => {
+    times((at) => {
+      const [b, x] = [at.b, withinGeluBend(at)];
       const cdf = approximateCdf(b, x);
       const innerSlope = b.by('mul', b.by('add', b.by('mul', square(b, x), 3 * GELU_CUBIC), 1), 2 * GELU_SCALE);
       const density = b.binary('mul', b.binary('mul', cdf, oneLess(b, cdf)), innerSlope);
