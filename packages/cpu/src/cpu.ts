@@ -1,5 +1,5 @@
 import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { chooseDevice, type Backend } from '@custos/core/backend';
+import { chooseDevice, optionsOf, type Backend } from '@custos/core/backend';
 import { openNative, processorName } from '#host';
 import { openJsBackend } from './js/backend.js';
 
@@ -39,6 +39,7 @@ export class CPU extends Device {
   static readonly backend = 'cpu';
 
   static async open(options: CPUOptions = {}): Promise<CPU> {
+    options = optionsOf('CPU.open', options);
     chooseDevice(await CPU.list(), options.index);
     return new CPU(openEngine(options), options);
   }

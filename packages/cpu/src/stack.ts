@@ -1,5 +1,5 @@
 import { Device, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { chooseDevice } from '@custos/core/backend';
+import { chooseDevice, optionsOf } from '@custos/core/backend';
 import { openJsBackend } from './js/backend.js';
 
 const NAME = 'Stack';
@@ -10,6 +10,7 @@ export class Stack extends Device {
   static readonly backend = 'stack';
 
   static async open(options: OpenOptions = {}): Promise<Stack> {
+    options = optionsOf('Stack.open', options);
     chooseDevice(await Stack.list(), options.index);
     const backend = openJsBackend({ backend: Stack.backend, name: NAME, maxBufferBytes: MAX_BUFFER_BYTES });
     return new Stack(backend, { ...options, realloc: true });

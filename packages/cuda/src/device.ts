@@ -10,7 +10,7 @@ import {
   type OpenOptions,
   type TypedArray,
 } from '@custos/core';
-import { dtypeOfArray, isTypedArray, wrapMemory, type DTypeOfData } from '@custos/core/backend';
+import { dtypeOfArray, isTypedArray, optionsOf, wrapMemory, type DTypeOfData } from '@custos/core/backend';
 import type { ArrayOptions } from './array-format.js';
 import { CUDAArray } from './array.js';
 import { CUDABackend } from './backend.js';
@@ -30,6 +30,7 @@ export class CUDA extends Device implements Allocatable {
 
   /** Opens the card that `index` names, or else `CUSTOS_CU_DEVICE_IDX`, or else the first. */
   static async open(options: OpenOptions = {}): Promise<CUDA> {
+    options = optionsOf('CUDA.open', options);
     return new CUDA(CUDABackend.open(options.index), options);
   }
 

@@ -9,7 +9,7 @@ import {
   type Ptr,
   type Shape,
 } from '@custos/core';
-import { backendOf, BYTES, memoryOf, wrapMemory } from '@custos/core/backend';
+import { backendOf, BYTES, memoryOf, optionsOf, wrapMemory } from '@custos/core/backend';
 import type { OpenCLBackend } from './backend.js';
 import { findDevices, type OpenCLDescription } from './devices.js';
 import { openBackend } from './open.js';
@@ -30,6 +30,7 @@ export class OpenCL extends Device {
 
   /** Opens the device that `index` names, or else `CUSTOS_CL_DEVICE_IDX`, or else the first. */
   static async open(options: OpenOptions = {}): Promise<OpenCL> {
+    options = optionsOf('OpenCL.open', options);
     return new OpenCL(openBackend(options.index), options);
   }
 

@@ -5,7 +5,7 @@
  */
 import { platform } from '#platform';
 import { CustosError, Device, type DeviceBuffer, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { memoryOf } from '@custos/core/backend';
+import { memoryOf, optionsOf } from '@custos/core/backend';
 import { listAdapters, requestDevice } from './adapters.js';
 import { WGPUBackend } from './backend.js';
 import type { WGPUPtr } from './ptr.js';
@@ -45,6 +45,7 @@ export class WGPU extends Device {
   }
 
   static async open(options: WGPUOptions = {}): Promise<WGPU> {
+    options = optionsOf('WGPU.open', options);
     const { device, ...common } = options;
     if (device !== undefined && typeof device?.createComputePipeline !== 'function') {
       throw new CustosError('WGPU.open: device must be a GPUDevice, as from adapter.requestDevice()');

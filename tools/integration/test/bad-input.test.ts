@@ -10,7 +10,11 @@ import {
   ShapeError,
   stack,
 } from '@custos/core';
-import { CPU } from '@custos/cpu';
+import { CPU, Stack } from '@custos/cpu';
+import { CUDA } from '@custos/cuda';
+import { Network } from '@custos/network';
+import { OpenCL } from '@custos/opencl';
+import { WGPU } from '@custos/wgpu';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openCpu, valuesOf } from './support/cpu.js';
 
@@ -130,4 +134,15 @@ test('a missing argument or an enormous sequence is a CustosError', async () => 
   expect(() => device.getExistingBuf()).toThrow(CustosError);
   expect(() => device.linspace(0, 1, 1e15)).toThrow(CustosError);
   await expect(x.withHostView()).rejects.toThrow(CustosError);
+});
+
+test.each([CPU, Stack, CUDA, OpenCL, WGPU, Network])('$backend: a bare index does not open device 0', async (Class) => {
+  await expect(Class.open(1)).rejects.toThrow(/\.open: the options are an object/);
+});
+
+test('openFirst refuses anything but an array of device classes', async () => {
+  for (const candidates of [undefined, CPU, ['cpu'], [undefined, CPU]]) {
+    await expect(openFirst(candidates)).rejects.toThrow(/needs an array of device classes/);
+  }
+  await expect(openFirst([CPU], 1)).rejects.toThrow(/^openFirst: the options are an object/);
 });

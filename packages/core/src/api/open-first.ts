@@ -1,7 +1,8 @@
 import { environment } from '../backend/host.js';
 import type { DeviceDescription } from '../backend/open.js';
-import { DeviceUnavailableError, messageOf } from '../ir/errors.js';
+import { CustosError, DeviceUnavailableError, messageOf } from '../ir/errors.js';
 import type { Device, OpenOptions } from './device.js';
+import { optionsOf } from './options.js';
 
 /** A backend's class, such as `CPU` or `CUDA`. */
 export interface DeviceClass<D extends Device = Device> {
@@ -32,6 +33,10 @@ export async function openFirst<const Classes extends readonly DeviceClass[]>(
   options: OpenOptions = {},
 ): Promise<Awaited<ReturnType<Classes[number]['open']>>> {
   type Opened = Awaited<ReturnType<Classes[number]['open']>>;
+  if (!Array.isArray(candidates) || !candidates.every((each) => typeof each?.open === 'function')) {
+    throw new CustosError('openFirst: needs an array of device classes, as in openFirst([CUDA, CPU])');
+  }
+  options = optionsOf('openFirst', options);
   const name = environment('CUSTOS_DEVICE');
   if (name !== undefined) return (await forced(candidates, name).open(options)) as Opened;
   const failures: string[] = [];

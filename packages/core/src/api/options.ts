@@ -2,7 +2,7 @@ import { CustosError } from '../ir/errors.js';
 
 const NONE = Object.freeze({});
 
-/** @internal Refuses a bare value in the place of the options, as in `sum(0, true)`, which would go unnoticed. */
+/** Refuses a bare value in the place of the options, as in `sum(0, true)`, which would go unnoticed. */
 export function optionsOf<Options extends object>(op: string, options: Options | undefined): Partial<Options> {
   if (options === undefined || options === null) return NONE;
   if (typeof options === 'object' && !Array.isArray(options)) return options;
