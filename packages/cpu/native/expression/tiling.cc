@@ -12,15 +12,21 @@ constexpr int64_t kLine = kCacheLine;
 // Such a row makes a tile by itself, and is worked where it lies. Several would have to be copied together.
 constexpr int64_t kLongRow = 192;
 
-// Elements in a tile. Longer expressions have more values alive at once.
-int64_t TileElements(const Kernel& kernel) {
-  const size_t nodes = kernel.nodes.size();
-  const bool needs_few_registers = std::all_of(kernel.nodes.begin(), kernel.nodes.end(), [&](const Node& node) {
+// Main memory idles between tiles, so work that waits on it gets long ones.
+constexpr int64_t kLeastStreamedElements = 1 << 21;
+
+bool NeedsFewRegisters(const Kernel& kernel) {
+  return std::all_of(kernel.nodes.begin(), kernel.nodes.end(), [&](const Node& node) {
     if (node.op != Op::kLoad) return node.op == Op::kConst || node.op == Op::kScalar || IsChainable(node);
     const Operand& operand = kernel.operands[node.choice];
     return operand.dtype == node.type && (operand.strides.back() == 0 || operand.strides.back() == 1);
   });
-  if (needs_few_registers && nodes <= 48 && kernel.shape.back() >= kLongRow) return 2048;
+}
+
+// Elements in a tile. Longer expressions have more values alive at once.
+int64_t TileElements(const Kernel& kernel) {
+  const size_t nodes = kernel.nodes.size();
+  if (NeedsFewRegisters(kernel) && nodes <= 48 && kernel.shape.back() >= kLongRow) return 2048;
   return nodes <= 8 ? 1024 : nodes <= 48 ? 512 : 256;
 }
 
@@ -133,7 +139,7 @@ Tiling TileMap(const Kernel& kernel) {
   if (tiling.kept_axis != last) {
     // Both ways of lying in memory use whole lines. A plain copy has one register, which may fill the L2 cache: long
     // runs are what main memory is fast at.
-    const bool large_copy = kernel.nodes.size() == 1 && Product(shape) >= 1 << 21;
+    const bool large_copy = kernel.nodes.size() == 1 && Product(shape) >= kLeastStreamedElements;
     constexpr int64_t kRows = 64;
     const int64_t rows = std::min(shape[tiling.kept_axis], kRows);
     const int64_t room = large_copy && rows == kRows && shape[last] >= 128 ? kRows * 512 : 4 * elements;
@@ -146,7 +152,9 @@ Tiling TileMap(const Kernel& kernel) {
     if (shape[axis] > shape[tiling.kept_axis]) tiling.kept_axis = axis;
   }
   if (shape[last] >= kLongRow) {
-    SetExtents(tiling, tiling.kept_axis, last, 1, elements);
+    const bool streamed =
+        kernel.nodes.size() <= 16 && Product(shape) >= kLeastStreamedElements && NeedsFewRegisters(kernel);
+    SetExtents(tiling, tiling.kept_axis, last, 1, streamed ? 2 * elements : elements);
     return tiling;
   }
   tiling.gapped_pitch = GappedPitch(kernel, tiling);
@@ -173,11 +181,17 @@ Tiling TileReduce(const Kernel& kernel) {
   // A few columns fill the lanes better when several rows lie side by side in a register.
   tiling.direct = !writes_rows && (!tiling.across || kernel.shape[inner] >= 48) &&
                   std::all_of(kernel.nodes.begin(), kernel.nodes.end(), reads_directly);
+  // Few enough terms follow each other in a lane for the error of a sum to stay small.
+  if (tiling.direct && tiling.across) {
+    constexpr int64_t kMostColumns = 2048;
+    const int64_t columns = std::min(kernel.shape[inner], kMostColumns);
+    SetExtents(tiling, outer, inner, columns * (columns < 512 ? 16 : 8), kMostColumns);
+    return tiling;
+  }
   if (tiling.direct) {
-    // Few enough terms follow each other in a lane for the error of a sum to stay small.
-    constexpr int64_t kMostInner = 2048;
-    const int64_t columns = std::min(kernel.shape[inner], kMostInner);
-    SetExtents(tiling, outer, inner, tiling.across ? columns * (columns < 512 ? 16 : 8) : 4096, kMostInner);
+    constexpr int64_t kMostRun = 16384;
+    const int64_t rows = Product(kernel.shape) >= kLeastStreamedElements ? 64 : 1;
+    SetExtents(tiling, outer, inner, std::clamp<int64_t>(rows * kernel.shape[inner], 4096, 4 * kMostRun), kMostRun);
     return tiling;
   }
   const int64_t most_inner = tiling.across && writes_rows ? 256 : elements;

@@ -71,19 +71,28 @@ CUSTOS_INLINE uint16_t ToBF16(uint32_t bits) {
 
 #if defined(__F16C__)
 
-void WidenF16(char* out, const char* in, const char*, const char*, size_t n, uintptr_t ahead) {
-  for (size_t i = 0; i < n; i += 8) {
-    Prefetch(ahead + 2 * i);
-    Store(out + 4 * i, _mm256_cvtph_ps(Load<__m128i>(in + 2 * i)));
+using Halves = Vector<uint16_t, kLanes<float>>;
+
+#if defined(__AVX512F__)
+CUSTOS_INLINE Floats FromF16(Halves bits) { return _mm512_maskz_cvtph_ps(0xffff, As<__m256i>(bits)); }
+CUSTOS_INLINE Halves ToF16(Floats x) { return As<Halves>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT)); }
+#else
+CUSTOS_INLINE Floats FromF16(Halves bits) { return _mm256_cvtph_ps(As<__m128i>(bits)); }
+CUSTOS_INLINE Halves ToF16(Floats x) { return As<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+#endif
+
+template <class From, class To, To (*Function)(From)>
+void ConvertVectors(char* out, const char* in, const char*, const char*, size_t n, uintptr_t ahead) {
+  const size_t vectors = (n + kLanes<float> - 1) / kLanes<float>;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < vectors; i++) {
+    Prefetch(ahead + i * sizeof(From));
+    Store(out + i * sizeof(To), Function(Load<From>(in + i * sizeof(From))));
   }
 }
 
-void PackF16(char* out, const char* in, const char*, const char*, size_t n, uintptr_t ahead) {
-  for (size_t i = 0; i < n; i += 8) {
-    Prefetch(ahead + 4 * i);
-    Store(out + 2 * i, _mm256_cvtps_ph(Load<__m256>(in + 4 * i), _MM_FROUND_TO_NEAREST_INT));
-  }
-}
+constexpr Elementwise WidenF16 = ConvertVectors<Halves, Floats, FromF16>;
+constexpr Elementwise PackF16 = ConvertVectors<Floats, Halves, ToF16>;
 
 #else
 

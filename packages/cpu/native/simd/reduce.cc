@@ -44,10 +44,10 @@ void Merge(Partials into, Partials from, size_t n, uintptr_t ahead) {
   }
 }
 
-// By a shuffle: were the vector's address taken, the loop that made it would keep it in memory.
+// Lane by lane: were the vector's address taken, the loop that made it would keep it in memory.
 template <size_t First, class V, size_t... Lane>
 CUSTOS_INLINE auto LanesFrom(V lanes, std::index_sequence<Lane...>) {
-  return __builtin_shufflevector(lanes, lanes, (First + Lane)...);
+  return Vector<LaneOf<V>, sizeof...(Lane)>{lanes[First + Lane]...};
 }
 
 template <class R, class V>
@@ -71,30 +71,42 @@ struct Row {
   }
 };
 
+constexpr size_t kChains = 8;
+// The most that one set of chains takes, which bounds the rounding error of a sum.
+constexpr size_t kBlockBytes = 8192;
+
+// Bytes [at, end) of a row, which are a positive multiple of kChains vectors.
+template <class R, class V, bool Weighted>
+CUSTOS_INLINE V ReduceBlock(Row<Weighted> row, size_t at, size_t end, uintptr_t ahead) {
+  const auto term = [&](size_t i) {
+    if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
+    return row.template At<V>(at + i * sizeof(V));
+  };
+  V chains[kChains];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kChains; i++) chains[i] = term(i);
+  for (at += sizeof chains; at < end; at += sizeof chains) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kChains; i++) chains[i] = R::Combine(chains[i], term(i));
+  }
+  return R::Combine(R::Combine(R::Combine(chains[0], chains[1]), R::Combine(chains[2], chains[3])),
+                    R::Combine(R::Combine(chains[4], chains[5]), R::Combine(chains[6], chains[7])));
+}
+
 // The row holds at least one vector.
 template <class R, class V, bool Weighted>
 CUSTOS_INLINE LaneOf<V> ReduceRow(Row<Weighted> row, size_t bytes, uintptr_t ahead) {
   const auto term = [&](size_t at) { return row.template At<V>(at); };
-  constexpr size_t kChains = 8;
   V total = term(0);
   size_t at = sizeof(V);
   Prefetch(ahead);
   if (sizeof(V) == kVectorBytes && bytes >= kChains * sizeof(V)) {
-    V chains[kChains];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kChains; i++) {
-      if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + i * sizeof(V));
-      chains[i] = term(i * sizeof(V));
+    const size_t chained = bytes - bytes % (kChains * sizeof(V));
+    for (size_t begin = 0; begin < chained; begin = at) {
+      at = Minimum(begin + kBlockBytes, chained);
+      const V block = ReduceBlock<R, V>(row, begin, at, ahead);
+      total = begin == 0 ? block : R::Combine(total, block);
     }
-    for (at = sizeof chains; at + sizeof chains <= bytes; at += sizeof chains) {
-#pragma GCC unroll 8
-      for (size_t i = 0; i < kChains; i++) {
-        if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
-        chains[i] = R::Combine(chains[i], term(at + i * sizeof(V)));
-      }
-    }
-    total = R::Combine(R::Combine(R::Combine(chains[0], chains[1]), R::Combine(chains[2], chains[3])),
-                       R::Combine(R::Combine(chains[4], chains[5]), R::Combine(chains[6], chains[7])));
   }
   for (; at + sizeof(V) <= bytes; at += sizeof(V)) {
     Prefetch(ahead + at);
