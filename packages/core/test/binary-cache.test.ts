@@ -65,7 +65,7 @@ test('stays under its limit, drops what was used longest ago, and leaves other f
 test('processes that write one key at once always read a whole entry', async () => {
   const program = `
     import * as crypto from 'node:crypto'; import * as fs from 'node:fs'; import * as os from 'node:os';
-    import { BinaryCache } from '${new URL('../dist/backend/gpu/binary-cache.js', import.meta.url)}';
+    import { BinaryCache } from '${new URL('../dist/backend.js', import.meta.url)}';
     const cache = new BinaryCache({ fs, crypto, os }, 'test');
     let whole = 0;
     for (let i = 0; i < 100; i++) {

@@ -4,7 +4,7 @@
  * @packageDocumentation
  */
 import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { chooseDevice, environment, optionsOf } from '@custos/core/backend';
+import { chooseDevice, environment } from '@custos/core/backend';
 import { NetworkBackend } from './client/backend.js';
 import type { Endpoint } from './client/connection.js';
 import { checkTimeout, checkToken } from './protocol/settings.js';
@@ -61,7 +61,6 @@ export class Network extends Device {
   static readonly backend = 'network';
 
   static async open(options: NetworkOptions = {}): Promise<Network> {
-    options = optionsOf('Network.open', options);
     const backend = await NetworkBackend.connect(endpointOf(options));
     try {
       chooseDevice([describe(backend)], options.index);

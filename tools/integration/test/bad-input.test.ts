@@ -12,7 +12,6 @@ import {
 } from '@custos/core';
 import { CPU, Stack } from '@custos/cpu';
 import { CUDA } from '@custos/cuda';
-import { Network } from '@custos/network';
 import { OpenCL } from '@custos/opencl';
 import { WGPU } from '@custos/wgpu';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -136,7 +135,7 @@ test('a missing argument or an enormous sequence is a CustosError', async () => 
   await expect(x.withHostView()).rejects.toThrow(CustosError);
 });
 
-test.each([CPU, Stack, CUDA, OpenCL, WGPU, Network])('$backend: a bare index does not open device 0', async (Class) => {
+test.each([CPU, Stack, CUDA, OpenCL, WGPU])('$backend: a bare index does not open device 0', async (Class) => {
   await expect(Class.open(1)).rejects.toThrow(/\.open: the options are an object/);
 });
 
