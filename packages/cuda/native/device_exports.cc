@@ -131,8 +131,8 @@ Matrix ToMatrix(const Napi::Value& value) {
 void ExportPrograms(const Exporter& add) {
   add("addKernel", [](Device& device, Call call) {
     const Bytes image = ToBytes(call[0]);
-    const auto kernel =
-        std::make_shared<Kernel>(std::string(image.data, image.data + image.size), ToText(call[1]), device.card);
+    const auto kernel = std::make_shared<Kernel>(std::string(image.data, image.data + image.size), ToText(call[1]),
+                                                 ToBool(call[2]), device.card);
     Napi::Object result = Napi::Object::New(call.Env());
     result.Set("handle", device.kernels.Add(kernel));
     result.Set("maxThreads", kernel->max_threads);

@@ -41,7 +41,9 @@ constexpr int kPointerIsManaged = 8;
 constexpr int kDeviceMaxSharedOptIn = 97;
 constexpr int kFunctionMaxThreads = 0;
 constexpr int kFunctionStaticShared = 1;
+constexpr int kFunctionPtxVersion = 5;
 constexpr int kFunctionMaxDynamicShared = 8;
+constexpr int kLaunchEarly = 6;
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
 constexpr int kAllocationPinned = 1;
@@ -64,6 +66,21 @@ struct KernelNode {
   unsigned shared_bytes;
   void** arguments;
   void* unused[3];
+};
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value;
+  int unused[15];
+};
+
+struct LaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 struct ArrayDescriptor {
@@ -155,8 +172,7 @@ struct TextureDescriptor {
   X(cuModuleGetFunction, Function*, Module, const char*) \
   X(cuFuncGetAttribute, int*, int, Function) \
   X(cuFuncSetAttribute, Function, int, int) \
-  X(cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**, \
-    void**) \
+  X(cuLaunchKernelEx, const LaunchConfig*, Function, void**, void**) \
   X(cuGraphCreate, Graph*, unsigned) \
   X(cuGraphDestroy, Graph) \
   X(cuGraphAddKernelNode_v2, GraphNode*, Graph, const GraphNode*, size_t, const KernelNode*) \

@@ -4,7 +4,7 @@
 
 namespace custos {
 
-Kernel::Kernel(const std::string& image, const std::string& name, int card) {
+Kernel::Kernel(const std::string& image, const std::string& name, bool waits, int card) {
   char log[8192] = "";
   int options[] = {cu::kJitErrorLog, cu::kJitErrorLogSize};
   void* values[] = {log, reinterpret_cast<void*>(sizeof log - 1)};
@@ -16,6 +16,10 @@ Kernel::Kernel(const std::string& image, const std::string& name, int card) {
   }
   module_.reset(module);
   CU(cuModuleGetFunction, &function, module, name.c_str());
+
+  int architecture;
+  CU(cuFuncGetAttribute, &architecture, cu::kFunctionPtxVersion, function);
+  starts_early = waits && architecture >= 90;
 
   int card_shared_bytes, static_shared_bytes;
   CU(cuFuncGetAttribute, &max_threads, cu::kFunctionMaxThreads, function);
@@ -43,9 +47,10 @@ cu::KernelNode Step::AsNode() const {
 void Step::Run(cu::Stream stream) const {
   if (kind == kGemm) return gemm->Run(words.data(), stream);
   if (kind == kCopy) return CU(cuMemcpyAsync, words[0], words[1], words[2], stream);
-  const cu::KernelNode node = AsNode();
-  CU(cuLaunchKernel, node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0], node.block[1],
-     node.block[2], node.shared_bytes, stream, node.arguments, nullptr);
+  static constexpr cu::LaunchAttribute kEarly = {cu::kLaunchEarly, 1, {}};
+  const auto& g = geometry;
+  const cu::LaunchConfig config = {{g[0], g[1], g[2]}, {g[3], g[4], g[5]}, g[6], stream, &kEarly, kernel->starts_early};
+  CU(cuLaunchKernelEx, &config, kernel->function, AsNode().arguments, nullptr);
 }
 
 }  // namespace custos

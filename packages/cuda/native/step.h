@@ -14,10 +14,12 @@ namespace custos {
 
 class Kernel {
  public:
-  // `image` is PTX, a cubin or a fat binary.
-  Kernel(const std::string& image, const std::string& name, int card);
+  // `image` is PTX, a cubin or a fat binary. `waits` says that, from sm_90 on, it begins with griddepcontrol.wait.
+  Kernel(const std::string& image, const std::string& name, bool waits, int card);
 
   cu::Function function;
+  // Whether it may be launched while the kernel before it still runs, which makes a launch a quarter cheaper.
+  bool starts_early;
   int max_threads;
   int max_shared_bytes;
   // Absent where the driver is too old to tell.

@@ -21,7 +21,7 @@ import {
 } from '@custos/core/backend';
 import { Allocator, type MemoryKind } from './allocator.js';
 import { Blas, GEMM_TYPES, isSmallProduct } from './blas.js';
-import { CommandWriter, type CUDACommand, type CUDAProgram } from './commands.js';
+import { CommandWriter, MOST_HELD_WORDS, type CUDACommand, type CUDAProgram } from './commands.js';
 import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
@@ -134,7 +134,9 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return library ?? new GeneratedProgram(this.#generator, kernel);
   }
 
+  /** Brief kernels go to the driver a dozen at a time, which is a sixth faster than in turn with the JS between them. */
   submit(commands: readonly CUDACommand[]): void {
+    if (commands.length === 1 && commands[0]!.program.brief) return this.#hold(commands[0]!);
     const length = this.#encode(commands);
     try {
       this.connection.native.submit(length);
@@ -173,13 +175,22 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
 
   /** Gives the number of words written. */
   #encode(commands: readonly CUDACommand[]): number {
-    const out = this.#out;
-    out.length = 0;
-    for (const command of commands) {
-      command.program.encode(out, command, false);
-      if (command.program.checksIndices) this.#faults.unchecked = true;
-    }
-    return out.length;
+    this.#out.restart();
+    for (const command of commands) this.#append(command);
+    return this.#out.length;
+  }
+
+  #append(command: CUDACommand): void {
+    command.program.encode(this.#out, command, false);
+    if (command.program.checksIndices) this.#faults.unchecked = true;
+  }
+
+  #hold(command: CUDACommand): void {
+    const { connection } = this;
+    this.#out.length = connection.heldWords;
+    this.#append(command);
+    connection.hold(this.#out.length);
+    if (connection.heldWords > MOST_HELD_WORDS) connection.flush();
   }
 
   async #download(ptr: CUDAPtr, byteOffset: number, into: ArrayBuffer): Promise<ArrayBuffer> {

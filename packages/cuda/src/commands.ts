@@ -15,6 +15,8 @@ const StepKind = { launch: 0, gemm: 1, copy: 2 } as const;
 const ArgumentKind = { pointer: 0, view: 1, value: 2 } as const;
 
 const INITIAL_WORDS = 4096;
+/** About a dozen launches. It leaves room for any other, so the buffer never grows while steps wait in it. */
+export const MOST_HELD_WORDS = 384;
 /** More than any step's fixed part, or any argument but a value. */
 const HEADER_WORDS = 16;
 
@@ -27,6 +29,8 @@ export interface CUDAProgram extends Program {
   readonly elementBytes: readonly number[];
   /** Whether it may report an index out of range. */
   readonly checksIndices: boolean;
+  /** Whether it is one launch that the card takes in one go, and so may wait for others: see `CUDABackend.submit`. */
+  readonly brief?: boolean;
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;
 }
 
@@ -41,6 +45,12 @@ export class CommandWriter {
   constructor(connection: Connection) {
     this.#connection = connection;
     this.#grow(INITIAL_WORDS);
+  }
+
+  /** Empties the buffer, once the steps that wait in it have been submitted. */
+  restart(): void {
+    this.#connection.flush();
+    this.length = 0;
   }
 
   launch(kernel: number, grid: Dim3Size, block: Dim3Size, sharedBytes: number, argumentCount: number): void {

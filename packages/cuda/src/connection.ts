@@ -10,6 +10,8 @@ export class Connection {
   /** Why every call now fails. */
   #loss: string | undefined;
   #closed = false;
+  #heldWords = 0;
+  #flushIsDue = false;
 
   constructor(native: NativeDevice) {
     this.#native = native;
@@ -17,8 +19,39 @@ export class Connection {
 
   /** For the hot path, whose callers pass what it throws to `translate`. Elsewhere, use `call`. */
   get native(): NativeDevice {
-    if (this.#loss !== undefined) throw new DeviceLostError(this.#loss);
+    this.flush();
+    this.#checkAlive();
     return this.#native;
+  }
+
+  /** The words at the start of the command buffer that wait to be submitted. */
+  get heldWords(): number {
+    return this.#heldWords;
+  }
+
+  /** Puts off submitting them until the next call of the addon, or until the running JS yields. */
+  hold(words: number): void {
+    this.#checkAlive();
+    this.#heldWords = words;
+    if (this.#flushIsDue) return;
+    this.#flushIsDue = true;
+    queueMicrotask(() => {
+      this.#flushIsDue = false;
+      this.flush();
+    });
+  }
+
+  /** It never throws. The callers believe that this work is queued, so if it is refused, the device is lost. */
+  flush(): void {
+    const words = this.#heldWords;
+    if (words === 0) return;
+    this.#heldWords = 0;
+    try {
+      this.#native.submit(words);
+    } catch (error) {
+      const { message } = this.translate(error);
+      this.#loss ??= `${message}. Queued work was dropped: open the device again`;
+    }
   }
 
   call<T>(action: (native: NativeDevice) => T): T {
@@ -40,6 +73,7 @@ export class Connection {
   /** Gives something back. It never throws: closing frees everything, and a later call reports a lost device. */
   release(action: (native: NativeDevice) => void): void {
     if (this.#closed) return;
+    this.flush();
     try {
       action(this.#native);
     } catch (error) {
@@ -59,9 +93,14 @@ export class Connection {
   }
 
   close(): void {
+    this.flush();
     this.#closed = true;
     this.#loss ??= 'cuda: the device was disposed of';
     this.#native.close();
+  }
+
+  #checkAlive(): void {
+    if (this.#loss !== undefined) throw new DeviceLostError(this.#loss);
   }
 
   /** A kernel's fault is sticky: every later call of the driver fails with it, whichever call met it first. */

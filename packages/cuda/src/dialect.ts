@@ -50,7 +50,7 @@ const BF16_BY_HAND =
 
 const WIDEN_F16 = 'float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)h)); return x;';
 
-export const CUDA_DIALECT: Dialect = cDialect({
+const PLAIN_DIALECT: Dialect = cDialect({
   types: TYPES,
   preamble: [],
   longSuffix: 'll',
@@ -66,6 +66,7 @@ export const CUDA_DIALECT: Dialect = cDialect({
   vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
   prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
+  increment: (element) => `atomicAdd(&${element}, 1u);`,
   atomic(_code, type, combine, pointer, value): string {
     const name = TYPES[type === 'i64' ? 'u64' : type];
     return `${combine === 'add' ? 'atomicAdd' : 'atomicMax'}((${name}*)${pointer}, (${name})${value})`;
@@ -81,3 +82,11 @@ export const CUDA_DIALECT: Dialect = cDialect({
     fromF16: helper('float', 'custos_from_f16', 'unsigned h', `  ${WIDEN_F16}`),
   },
 });
+
+/** The addon launches these kernels before the one in front has ended, so each thread first waits for that. */
+const AWAIT_PREVIOUS = '#if __CUDA_ARCH__ >= 900\n  asm volatile("griddepcontrol.wait;" ::: "memory");\n#endif\n';
+
+export const CUDA_DIALECT: Dialect = {
+  ...PLAIN_DIALECT,
+  module: (parts) => PLAIN_DIALECT.module({ ...parts, body: AWAIT_PREVIOUS + parts.body }),
+};

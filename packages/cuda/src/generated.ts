@@ -39,6 +39,7 @@ export class GeneratedProgram implements CUDAProgram {
   readonly steps: number;
   readonly elementBytes: readonly number[];
   readonly checksIndices: boolean;
+  readonly brief: boolean;
   readonly #generator: Generator;
   readonly #passes: readonly GpuPass[];
   /** The kernel of each pass. */
@@ -51,6 +52,8 @@ export class GeneratedProgram implements CUDAProgram {
     this.steps = passes.length;
     this.elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
     this.checksIndices = passes.some(({ bindings }) => bindings.some(({ kind }) => kind === 'fault'));
+    const groups = passes[0]!.groups;
+    this.brief = passes.length === 1 && groups[0] * groups[1] * groups[2] <= generator.target.computeUnits;
     this.#generator = generator;
     this.#passes = passes;
     this.#copy = plainCopyOf(kernel);
@@ -93,7 +96,7 @@ export class GeneratedProgram implements CUDAProgram {
   #load({ source, entry }: GpuPass): number {
     const { connection, compiler, kernels } = this.#generator;
     return kernels.acquire(source, () =>
-      connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry)),
+      connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry, true)),
     ).handle;
   }
 }

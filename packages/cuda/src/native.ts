@@ -48,7 +48,8 @@ export interface NativeDevice {
   addSurface(array: number): number;
   removeView(view: number): void;
 
-  addKernel(image: Uint8Array, name: string): NativeKernel;
+  /** `waits` says that the kernel itself waits for the one before it, as generated ones do. */
+  addKernel(image: Uint8Array, name: string, waits: boolean): NativeKernel;
   removeKernel(kernel: number): void;
   loadBlas(path: string): void;
   /** `undefined` where cuBLAS has no algorithm. */

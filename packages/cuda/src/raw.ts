@@ -126,7 +126,7 @@ export class UserKernels {
 
   #loadImage(image: Uint8Array, symbol: string): UserKernel {
     try {
-      const kernel = this.connection.call((native) => native.addKernel(image, symbol));
+      const kernel = this.connection.call((native) => native.addKernel(image, symbol, false));
       return { ...kernel, parameters: kernel.parameterBytes?.map((bytes) => ({ category: 'other', bytes })) };
     } catch (error) {
       if (!(error instanceof DeviceError)) throw error;

@@ -52,7 +52,7 @@ export class CUDARecording implements Recording<CUDAPtr> {
 
   replay(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
     const { out, connection } = this;
-    out.length = 0;
+    out.restart();
     for (const command of this.#commands) {
       const { recorded, program } = command;
       for (let i = 0; i < recorded.buffers.length; i++) {

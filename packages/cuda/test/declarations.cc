@@ -74,6 +74,8 @@ SAME(cu::kDeviceMaxSharedOptIn, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_
 SAME(cu::kFunctionMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
 SAME(cu::kFunctionStaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 SAME(cu::kFunctionMaxDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+SAME(cu::kFunctionPtxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+SAME(cu::kLaunchEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 SAME(cu::kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER);
 SAME(cu::kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 SAME(cu::kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
@@ -104,6 +106,8 @@ SAME(true, CUBLAS_OP_T);
   SAME(offsetof(Ours, ours), offsetof(Theirs, theirs))
 LAYOUT(cu::PoolProperties, location_id, CUmemPoolProps, location.id);
 LAYOUT(cu::KernelNode, arguments, CUDA_KERNEL_NODE_PARAMS, kernelParams);
+LAYOUT(cu::LaunchAttribute, value, CUlaunchAttribute, value.programmaticStreamSerializationAllowed);
+LAYOUT(cu::LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
 LAYOUT(cu::ArrayDescriptor, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
 LAYOUT(cu::Copy3D, from.array, CUDA_MEMCPY3D, srcArray);
 LAYOUT(cu::Copy3D, to.address, CUDA_MEMCPY3D, dstDevice);

@@ -27,7 +27,7 @@ import {
   type Recording,
 } from '@custos/core/backend';
 import type { DeviceFacts, NativeContext } from './addon.js';
-import { hasExtension, infoOf, isPocl, limitsOf, targetOf } from './capabilities.js';
+import { hasExtension, infoOf, isNvidia, isPocl, limitsOf, targetOf } from './capabilities.js';
 import { Compiler } from './compiler.js';
 import type { FoundDevice } from './devices.js';
 import { openclDialect } from './dialect.js';
@@ -67,6 +67,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.gemmDTypes = this.info.dtypes.filter(isFloat);
     this.#target = targetOf(facts);
     this.#dialect = openclDialect({
+      inlinePtx: isNvidia(facts),
       f64: this.info.dtypes.includes('f64'),
       int64Atomics: hasExtension(facts, 'cl_khr_int64_base_atomics'),
       closingBarrier: isPocl(facts),

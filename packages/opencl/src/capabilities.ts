@@ -34,6 +34,10 @@ export function isPocl(facts: DeviceFacts): boolean {
   return facts.platform === 'Portable Computing Language';
 }
 
+export function isNvidia(facts: DeviceFacts): boolean {
+  return facts.platform === 'NVIDIA CUDA';
+}
+
 export function targetOf(facts: DeviceFacts): GpuTarget {
   // A CPU runs a group as a loop, and keeps every item's variables on the stack across a barrier.
   const [wanted, sharedBytes] = facts.type === 'cpu' ? [256, 16 * 1024] : [1024, 48 * 1024];
@@ -42,7 +46,7 @@ export function targetOf(facts: DeviceFacts): GpuTarget {
     maxGroupSize,
     maxGroups: [MAX_THREADS_PER_AXIS / maxGroupSize, 65_535, 65_535],
     sharedBytes: Math.min(facts.localBytes, sharedBytes),
-    subgroupSize: 0,
+    subgroupSize: isNvidia(facts) ? 32 : 0,
     computeUnits: facts.computeUnits,
   };
 }

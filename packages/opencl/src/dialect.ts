@@ -1,5 +1,13 @@
 /** OpenCL C 1.2, with 16-bit floats as storage only. */
-import { BYTES, cDialect, type CDatatype, type Code, type Dialect, type ValueType } from '@custos/core/backend';
+import {
+  BYTES,
+  cDialect,
+  type CDatatype,
+  type CFlavour,
+  type Code,
+  type Dialect,
+  type ValueType,
+} from '@custos/core/backend';
 
 export interface OpenCLFeatures {
   /** `cl_khr_fp64`. */
@@ -11,6 +19,8 @@ export interface OpenCLFeatures {
    * some of a group's threads take between the last barrier and the end.
    */
   readonly closingBarrier?: boolean;
+  /** NVIDIA's compiler offers no subgroups, but takes inline PTX. */
+  readonly inlinePtx?: boolean;
 }
 
 const TYPES = {
@@ -62,6 +72,17 @@ const ADD_IN_HALVES = `void custos_atomic_add_halves(volatile __global ulong* ta
   atomic_add(halves + 1, (uint)(value >> 32) + (before + low < low ? 1u : 0u));
 }`;
 
+const SHUFFLE_XOR = `uint custos_shuffle_xor(uint value, uint mask) {
+  uint other;
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(other) : "r"(value), "r"(mask));
+  return other;
+}`;
+
+const IN_PTX: Pick<CFlavour, 'prefetch' | 'shuffleXor'> = {
+  prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
+  shuffleXor: (code, value, mask) => `${code.helper('custos_shuffle_xor', () => SHUFFLE_XOR)}(${value}, ${mask})`,
+};
+
 /** PoCL's stops one unit short of 1. Past these bounds the true value rounds to 1. */
 function tanh(code: Code, type: ValueType, x: string): string {
   const saturated = `fabs(${x}) > ${code.literal(type, type === 'f32' ? 9.25 : 19.25)}`;
@@ -69,7 +90,7 @@ function tanh(code: Code, type: ValueType, x: string): string {
 }
 
 /** A device with `f64` but without 64-bit atomics cannot scatter-add `f64`, and must not list that dtype. */
-export function openclDialect({ f64, int64Atomics, closingBarrier }: OpenCLFeatures): Dialect {
+export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx }: OpenCLFeatures): Dialect {
   const enable = (extension: string): string => `#pragma OPENCL EXTENSION ${extension} : enable`;
   const dialect = cDialect({
     types: f64 ? { ...TYPES, f64: 'double' } : TYPES,
@@ -89,6 +110,8 @@ export function openclDialect({ f64, int64Atomics, closingBarrier }: OpenCLFeatu
     barrier: 'barrier(CLK_LOCAL_MEM_FENCE);',
     bitcast: (_from, to, value) => `as_${typeName(to)}(${value})`,
     vector: (words) => `(uint${words.length})(${words.join(', ')})`,
+    ...(inlinePtx && IN_PTX),
+    increment: (element) => `atomic_inc(&${element});`,
     atomic(code, type, combine, pointer, value): string {
       if (combine === 'max') return `atomic_max((volatile __global int*)${pointer}, ${value})`;
       if (type === 'f32' || type === 'f64') return `${floatAdder(code, type)}(${pointer}, ${value})`;

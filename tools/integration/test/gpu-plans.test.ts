@@ -2,6 +2,7 @@
 import { ShapeError } from '@custos/core';
 import { planKernel, type ExpressionKernel, type GpuTarget } from '@custos/core/backend';
 import { describe, expect, test } from 'vitest';
+import { Code } from '../../../packages/core/src/backend/gpu/code.js';
 import { magicDivisor } from '../../../packages/core/src/backend/gpu/geometry.js';
 import { CUDA_DIALECT } from '../../../packages/cuda/dist/dialect.js';
 import { openclDialect } from '../../../packages/opencl/dist/dialect.js';
@@ -35,6 +36,16 @@ describe('generated code', () => {
     ],
   ])('%s', async (name, kernel, dialect) => {
     await expect(planKernel(kernel, dialect, CARD).passes[0]!.source).toMatchFileSnapshot(`snapshots/${name}`);
+  });
+
+  test('no variable has the name of a type, however many came before it', () => {
+    for (let earlier = 0; earlier < 70; earlier++) {
+      const code = new Code(wgsl);
+      for (let i = 0; i < earlier; i++) code.fresh();
+      const names = [code.constant('u32', '0u'), code.variable('u32'), code.array('u32', 1)];
+      code.for({ to: 1 }, (counter) => names.push(counter));
+      expect(names.filter((name) => /^[iuf](16|32|64)$/.test(name))).toEqual([]);
+    }
   });
 });
 

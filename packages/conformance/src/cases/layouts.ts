@@ -27,7 +27,10 @@ function tails(dtype: DType): Case[] {
       x.slice([698, 500, -1]).assign(y.slice([2, 200]));
       return [];
     }),
-    agreement(`${dtype} transposes`, pair(dtype, [67, 131], [64, 96]), (x, y) => [x.T.contiguous(), y.T.contiguous()]),
+    agreement(`${dtype} transposes`, pair(dtype, [67, 131], [132, 140]), (x, y) => [
+      x.T.contiguous(),
+      y.T.contiguous(),
+    ]),
   ];
 }
 
@@ -51,6 +54,9 @@ const STRIDED: Record<string, [Shape, Shape, (x: Tensor, y: Tensor) => Tensor]> 
   'rank 6, no axes of which merge': [[2, 3, 4, 3, 2, 5], [5, 1, 3, 1, 3, 1], (x, y) => x.T.add(y)],
   'over 65,535 rows': [[70_001, 3], [70_001, 1], (x, y) => x.add(y)],
   'a long vector': [[1_100_003], [1_100_003], (x, y) => x.add(y)],
+  'batched transposes of whole vectors': [[3, 68, 100], [3, 100, 68], (x, y) => x.mT.add(y)],
+  'two transposes of whole vectors': [[136, 140], [132, 136], (x, y) => x.slice([4], [4]).T.add(y.T)],
+  'a transpose of whole vectors and a column': [[132, 140], [140, 1], (x, y) => x.T.add(y)],
   'a large transpose': [[515, 1030], [1030, 515], (x, y) => x.T.add(y)],
 };
 
@@ -97,7 +103,8 @@ export function layoutCases(thorough: boolean): Case[] {
     [
       [9, 11],
       [66, 130],
-      [203, 1028],
+      [603, 1028],
+      [1900, 291],
     ].map(stencil),
     Object.entries(OVERLAPS).map(([name, write]) =>
       agreement(

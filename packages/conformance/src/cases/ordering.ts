@@ -70,6 +70,11 @@ export function orderingCases(thorough: boolean): Case[] {
         (x) => ({ middle: x.argsort(1), reversed: x.flip(1).argsort(1), first: x.sort(0), ...x.topK(4, 1) }),
       ),
       agreement(
+        'long columns, and a long topK',
+        () => [whole('f32', [4500, 3], 1, -300, 300)],
+        (x) => ({ argsort: x.flip(0).argsort(0), ...x.topK(2000, 0) }),
+      ),
+      agreement(
         'topK of one, of many and of all',
         () => [uniform('f32', [2, 3000])],
         (x) => [1, 700, 3000].flatMap((count) => Object.values(x.topK(count))),
@@ -80,14 +85,14 @@ export function orderingCases(thorough: boolean): Case[] {
         (x) => ({ argsort: x.argsort(), ...x.topK(10) }),
       ),
       sortDTypes.flatMap((dtype) =>
-        (thorough || dtype === 'f32' ? [40, 5000] : [40]).map((count) =>
+        (thorough || ['f32', 'u8', 'f64'].includes(dtype) ? [40, 5000] : [40]).map((count) =>
           agreement(
             `special values among ${count} others of ${dtype}`,
             () => {
               const special = listed(dtype, specialValues(dtype));
               return [Reference.concat([special, spanning(dtype, [count]), special.flip(0)], 0)];
             },
-            (x) => ({ argsort: x.argsort(), ...x.topK(10) }),
+            (x) => ({ sort: x.sort(), argsort: x.argsort(), ...x.topK(10) }),
           ),
         ),
       ),

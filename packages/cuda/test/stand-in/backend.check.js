@@ -14,7 +14,7 @@ import { loadDriver } from '../../dist/driver.js';
 import { CUDA } from '../../dist/index.js';
 
 const MiB = 2 ** 20;
-const COUNTERS = ['liveBlocks', 'instances', 'patches', 'graphLaunches', 'managedBlocks'];
+const COUNTERS = ['liveBlocks', 'instances', 'patches', 'graphLaunches', 'managedBlocks', 'launches'];
 const count = (name) => loadDriver().attribute(0, 1000 + COUNTERS.indexOf(name));
 
 function withBackend(name, body) {
@@ -118,6 +118,49 @@ withBackend('a replay keeps a graph for each set of allocations, and patches onl
   assert.deepEqual(counts(), [2, 10, 20]);
   for (const result of others) replay(result, 0.5);
   assert.deepEqual(counts(), [6, 26, 40]);
+});
+
+function briefFill(backend, ptr) {
+  const program = backend.compile({
+    kind: 'map',
+    shape: [4],
+    operands: [{ dtype: 'f32', strides: [1], align: 1, written: true }],
+    scalars: [],
+    nodes: [{ op: 'const', type: 'f32', args: [], value: 1 }],
+    stores: [{ operand: 0, node: 0 }],
+  });
+  return () => backend.submit([{ program, buffers: [ptr], offsets: [0], scalars: [], scratch: null }]);
+}
+
+withBackend('a brief kernel is launched once, before any later call and when JS yields', async (backend) => {
+  const ptr = backend.alloc(16);
+  const fill = briefFill(backend, ptr);
+  const program = backend.compile(kernel());
+  const recording = backend.record([{ program, buffers: [0], offsets: [0], scalars: [0], scratch: -1, after: [] }]);
+  const launchedBy = async (next) => {
+    const before = count('launches');
+    for (let i = 0; i < 101; i++) fill();
+    const early = count('launches') - before;
+    const result = next();
+    const after = count('launches') - before;
+    await result;
+    assert.ok(early > 70 && early < 101);
+    return [after === early ? 'held' : after, count('launches') - before];
+  };
+  assert.deepEqual(await launchedBy(() => undefined), ['held', 101]);
+  assert.deepEqual(await launchedBy(() => backend.read(ptr, 0, 4)), [101, 101]);
+  assert.deepEqual(await launchedBy(() => recording.replay([ptr], [0], [1])), [101, 101]);
+  assert.deepEqual(await launchedBy(() => launch(backend, ptr)), [102, 102]);
+  assert.deepEqual(await launchedBy(() => backend.free(ptr)), [101, 101]);
+});
+
+withBackend('a brief kernel that is refused later loses the device, and is not passed over', async (backend) => {
+  const ptr = backend.alloc(16);
+  const fill = briefFill(backend, ptr);
+  backend.free(ptr);
+  fill();
+  await assert.rejects(backend.sync(), { name: 'DeviceLostError', message: /no live allocation.*open the device/ });
+  assert.throws(fill, DeviceLostError);
 });
 
 test('workers that are terminated with reads pending free everything', async () => {

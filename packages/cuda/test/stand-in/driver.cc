@@ -17,7 +17,7 @@ extern "C" {
 CUSTOS_DRIVER_FUNCTIONS(X)
 #else
 // Tests read these as the card's attributes from 1000 on. Asking for one also ends the running kernel.
-enum { kLiveBlocks, kInstances, kPatches, kGraphLaunches, kManagedBlocks, kCounters };
+enum { kLiveBlocks, kInstances, kPatches, kGraphLaunches, kManagedBlocks, kLaunches, kCounters };
 static std::atomic<int> counters[kCounters];
 static std::atomic<Result> fault;
 // A launch keeps the card busy for as many milliseconds as it has bytes of shared memory, and faults on this grid.
@@ -96,10 +96,10 @@ Result cuMemcpyAsync(Address to, Address from, size_t bytes, Stream) {
   return std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes), fault;
 }
 
-Result cuLaunchKernel(Function, unsigned grid, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared_bytes,
-                      Stream, void**, void**) {
-  busy_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(shared_bytes);
-  return grid == kFaultingGrid ? fault.exchange(700) : fault.load();
+Result cuLaunchKernelEx(const LaunchConfig* config, Function, void**, void**) {
+  counters[kLaunches]++;
+  busy_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(config->shared_bytes);
+  return config->grid[0] == kFaultingGrid ? fault.exchange(700) : fault.load();
 }
 Result cuStreamQuery(Stream) { return fault; }
 Result cuEventQuery(Event) { return std::chrono::steady_clock::now() < busy_until.load() ? kNotReady : fault.load(); }

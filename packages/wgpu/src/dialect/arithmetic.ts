@@ -34,6 +34,9 @@ fn wg_sub(a: f32, b: f32) -> f32 { return wg_rounded(a - b); }
 
 fn wg_mul(a: f32, b: f32) -> f32 { return wg_rounded(a * b); }
 
+// The hidden zero keeps a compiler from folding the conversion, or dropping it together with the way back.
+fn wg_to_half(x: f32) -> u32 { return pack2x16float(vec2f(x, bitcast<f32>(p.zero))) ^ p.zero; }
+
 // x 2^149 for |x| under 2^-100, subnormals too.
 fn wg_magnified(x: f32) -> f32 {
   let size = wg_magnitude(x);

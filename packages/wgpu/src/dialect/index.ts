@@ -8,6 +8,7 @@ import {
   type Formulas,
   type HostValue,
   type KernelModule,
+  type SharedArray,
   type ValueType,
 } from '@custos/core/backend';
 import { call } from './library.js';
@@ -69,6 +70,11 @@ function convert(from: ValueType, to: ValueType, value: string): string {
   return from === 'f32' || to === 'f32' ? `${to}(${value})` : `bitcast<${to}>(${value})`;
 }
 
+function declareShared({ name, type, length, quads, atomic }: SharedArray): string {
+  const element = quads ? `vec4<${type}>` : atomic ? `atomic<${type}>` : type;
+  return `var<workgroup> ${name}: array<${element}, ${length}>;`;
+}
+
 /** The parameters end in one more word, `zero`, which whoever launches the kernel must clear. */
 function printModule(parts: KernelModule): string {
   return [
@@ -77,9 +83,7 @@ function printModule(parts: KernelModule): string {
     `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')}, zero: u32 }`,
     ...parts.bindings.flatMap(declareBinding),
     `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
-    ...parts.shared.map(
-      ({ name, type, length, quads }) => `var<workgroup> ${name}: array<${quads ? `vec4<${type}>` : type}, ${length}>;`,
-    ),
+    ...parts.shared.map(declareShared),
     ...parts.helpers,
     `@compute @workgroup_size(${parts.groupSize})`,
     `fn ${parts.entry}(@builtin(local_invocation_index) local_id: u32, @builtin(workgroup_id) group_id: vec3u) {`,
@@ -92,6 +96,7 @@ export const wgsl: Dialect = {
   types: { bool: 'bool', i32: 'i32', u32: 'u32', f32: 'f32' },
   bindsOnce: true,
   typedBindings: true,
+  guardsAccesses: true,
   formulas,
   literal,
   select: (condition, ifTrue, ifFalse) => `select(${ifFalse}, ${ifTrue}, (${condition}))`,
@@ -105,6 +110,11 @@ export const wgsl: Dialect = {
   groupId: ['group_id.x', 'group_id.y', 'group_id.z'],
   barrier: 'workgroupBarrier();',
   shuffleXor: (_code, value, mask) => `subgroupShuffleXor(${value}, ${mask})`,
+  counters: {
+    clear: (element) => `atomicStore(&${element}, 0u);`,
+    increment: (element) => `atomicAdd(&${element}, 1u);`,
+    read: (element) => `atomicLoad(&${element})`,
+  },
   quads: {
     read(code, element): string[] {
       const name = code.fresh();
@@ -115,4 +125,14 @@ export const wgsl: Dialect = {
   },
   ...memory,
   module: printModule,
+};
+
+/** For a device whose own conversions `convertsHalvesExactly`. They take a fraction of the time of the portable ones. */
+export const wgslWithNativeHalves: Dialect = {
+  ...wgsl,
+  formulas: {
+    ...formulas,
+    toF16: (code, _type, x) => call(code, 'to_half', x),
+    fromF16: (_code, _type, bits) => `unpack2x16float(${bits}).x`,
+  },
 };

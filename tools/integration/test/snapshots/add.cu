@@ -10,6 +10,9 @@ typedef struct __attribute__((aligned(8))) {
   unsigned f8;
 } Parameters;
 extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, const void* b1, void* b2, const Parameters p) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
   const unsigned v0 = threadIdx.x;
   const unsigned v1 = blockIdx.y * p.f1 + blockIdx.x;
   if (v1 >= p.f2) {
@@ -40,8 +43,8 @@ extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, con
   }
   const unsigned v22 = p.f6 + v0;
   if ((blockIdx.x | blockIdx.y) == 0u) {
-    for (unsigned i23 = v22; i23 < p.f7; i23 += 256u) {
-      const unsigned v24 = i23;
+    for (unsigned n23 = v22; n23 < p.f7; n23 += 256u) {
+      const unsigned v24 = n23;
       const unsigned v25 = (*((unsigned*)((char*)b0 + p.f3 * 4) + (int)(v24)));
       const float v26 = __uint_as_float(v25);
       const unsigned v27 = (*((unsigned*)((char*)b1 + p.f4 * 4) + (int)(v24)));

@@ -18,6 +18,9 @@ static __device__ __forceinline__ float custos_max(float a, float b) {
 #endif
 }
 extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, void* b1, const Parameters p) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
   const unsigned v0 = threadIdx.x;
   const unsigned v1 = ((v0 / 1u) % 8u);
   const unsigned v2 = blockIdx.y * p.f0 + blockIdx.x;

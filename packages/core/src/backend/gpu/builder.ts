@@ -253,7 +253,14 @@ export class KernelBuilder extends Code {
   /** An array that the group shares, with any contents. Index it with a `u32`. */
   shared(type: FieldType, length: number, quads = false): string {
     const name = this.fresh('s');
-    this.sharedArrays.push({ name, type, length, quads });
+    this.sharedArrays.push({ name, type, length, quads, atomic: false });
+    return name;
+  }
+
+  /** A shared array for `Dialect.counters`, with any contents. */
+  counters(length: number): string {
+    const name = this.fresh('s');
+    this.sharedArrays.push({ name, type: 'u32', length, quads: false, atomic: true });
     return name;
   }
 

@@ -27,6 +27,8 @@ export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier
   vector(words: readonly string[]): string;
   /** A statement that asks for what `pointer` points to to be brought into the cache that all groups share. */
   readonly prefetch?: (pointer: string) => string;
+  /** A statement that adds 1, atomically, to the unsigned element of a shared array. */
+  readonly increment: (element: string) => string;
   /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. */
   atomic(code: Code, type: ValueType, combine: 'add' | 'max', pointer: string, value: string): string;
 }
@@ -120,6 +122,7 @@ export function cDialect(flavour: CFlavour): Dialect {
     localId: flavour.localId,
     groupId: flavour.groupId,
     barrier: flavour.barrier,
+    counters: { clear: (element) => `${element} = 0u;`, increment: flavour.increment, read: (element) => element },
     ...(flavour.shuffleXor && { shuffleXor: flavour.shuffleXor }),
     load: (_code, address) => `(*${pointer(address)})`,
     store: (code, address, bits) => code.assign(`*${pointer(address)}`, `(${elementType(address)})(${bits})`),

@@ -37,7 +37,7 @@ export class Code {
     this.lines.push('  '.repeat(this.depth) + text);
   }
 
-  /** A name that nothing else in this function has. */
+  /** A name that nothing else in this function has. Not of `i`, `u` or `f`, which begin WGSL's types. */
   fresh(letter = 'v'): string {
     return `${letter}${this.names++}`;
   }
@@ -82,7 +82,7 @@ export class Code {
 
   for({ from = 0, to, step = 1, type = 'u32', unroll }: Loop, body: (counter: string) => void): void {
     const print = (value: string | number): string => (typeof value === 'number' ? this.literal(type, value) : value);
-    const name = this.fresh('i');
+    const name = this.fresh('n');
     const start = this.dialect.declare({ name, type }, print(from), true);
     if (unroll && this.dialect.unrollHint) this.line(this.dialect.unrollHint);
     this.block(`for (${start}; ${name} < ${print(to)}; ${name} += ${print(step)})`, () => body(name));

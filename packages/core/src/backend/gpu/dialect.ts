@@ -28,6 +28,8 @@ export interface SharedArray extends Variable {
   readonly length: number;
   /** Whether each element is a vector of four. Only where the dialect has `quads`. */
   readonly quads: boolean;
+  /** Whether it is touched through `Dialect.counters`, and in no other way. */
+  readonly atomic: boolean;
 }
 
 /** One way in which a kernel touches a binding. `bytes` is 1, 2, 4, 8 or 16, and divides the address. */
@@ -93,6 +95,8 @@ export interface Dialect {
   readonly bindsOnce: boolean;
   /** Whether a binding has one element type, so that a narrow store makes its wide ones narrow unless it is `alone`. */
   readonly typedBindings?: boolean;
+  /** Whether the compiler checks every index and clears shared arrays, which makes threads and tiles dearer. */
+  readonly guardsAccesses?: boolean;
   /**
    * These come before core's own (`PORTABLE_FORMULAS`), which cover integers, `bool`, 16-bit floats, `isNaN` by bits,
    * float `min` and `max` by `isNaN`, and the float operators and comparisons as plain operators. A dialect must add
@@ -128,6 +132,9 @@ export interface Dialect {
    * whole group gets here together.
    */
   shuffleXor?(code: Code, value: string, mask: string): string;
+
+  /** For an element of a shared `u32` array that many threads add to. `read` is an expression, the others statements. */
+  readonly counters: Readonly<Record<'clear' | 'increment' | 'read', (element: string) => string>>;
 
   /** Vectors of four in shared memory, for a language whose compilers do not join accesses to neighbours. */
   readonly quads?: {

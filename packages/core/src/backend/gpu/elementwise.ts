@@ -1,6 +1,7 @@
 /** Spreads the positions of a map or a scatter over threads. */
+import { BYTES } from '../../ir/dtype.js';
 import type { ExpressionKernelBase, MapKernel, ScatterKernel } from '../../ir/kernel.js';
-import { affordableRuns, prefetchDistance, threadsToFill } from './access.js';
+import { affordableRuns, costOf, prefetchDistance, threadsToFill } from './access.js';
 import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { Expression, type Run } from './expression.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
@@ -12,7 +13,8 @@ export interface ElementwiseWork {
   readonly lanes: number;
   /** The nodes that `commit` needs. */
   readonly roots: readonly number[];
-  commit(run: Run, builder: KernelBuilder): void;
+  /** Where a run is live, so are those before it. */
+  commit(runs: readonly Run[], builder: KernelBuilder): void;
 }
 
 /** The threads whose stores should begin together at the start of a cache line. */
@@ -42,7 +44,7 @@ class Spread {
 
   runs(): Run[] {
     const [height = 0, width = 0] = this.shape.slice(-2);
-    const roomy = this.perThread > 1 && width >= 2 * ALIGNED_THREADS && height >= 4 * this.perThread;
+    const roomy = this.perThread > 1 && width >= this.perThread * ALIGNED_THREADS && height >= 4 * this.perThread;
     const stencil = roomy ? stencilOperand(this.expression.kernel) : undefined;
     return stencil === undefined ? this.groupApart() : this.rowApart(stencil, width);
   }
@@ -61,7 +63,7 @@ class Spread {
    */
   private rowApart(stencil: number, width: number): Run[] {
     const { builder, kernel } = this.expression;
-    const spacing = Math.round(width / ALIGNED_THREADS) * ALIGNED_THREADS;
+    const spacing = ceilDiv(width, ALIGNED_THREADS) * ALIGNED_THREADS;
     const threads = ceilDiv(product(this.shape), spacing * this.perThread) * spacing;
     const group = builder.launch(ceilDiv(threads, builder.groupSize));
     const thread = builder.index(
@@ -76,7 +78,20 @@ class Spread {
     const [band, column] = builder.divider(spacing)(thread);
     const step = builder.size(spacing);
     const first = builder.index(`${band} * ${perThread} * ${step} + ${column}`);
-    return upTo(this.perThread).map((run) => this.runAt(`${first} + ${builder.toIndex(run)} * ${step}`));
+
+    // A run's column is that of the one before, plus a little. So one division serves them all.
+    const [firstRow, firstColumn] = builder.divider(width)(first);
+    const [columns, drift, rows] = [width, spacing - width, product(this.shape) / width].map((n) => builder.size(n));
+    const unravel = builder.unraveller(this.shape.slice(0, -1));
+    return upTo(this.perThread).map((run) => {
+      const along = builder.index(`${firstColumn} + ${builder.toIndex(run)} * ${drift}`);
+      const wraps = builder.constant('bool', `${along} >= ${columns}`);
+      const down = builder.select(wraps, builder.toIndex(run + 1), builder.toIndex(run));
+      const row = builder.clamp(`${firstRow} + ${down}`, rows!);
+      const last = builder.index(builder.select(wraps, `(${along} - ${columns})`, along));
+      const coordinates = builder.scaleLast([...unravel(row.index), last], this.lanes);
+      return this.expression.at({ coordinates, lanes: this.lanes, live: row.live });
+    });
   }
 
   private runAt(place: string): Run {
@@ -84,6 +99,14 @@ class Spread {
     const { index, live } = expression.builder.clamp(place, this.end);
     return expression.at({ coordinates: expression.builder.scaleLast(this.unravel(index), lanes), lanes, live });
   }
+}
+
+/** One vector a thread is fastest where it moves enough bytes and little else, or else the thread's start shows. */
+function wantedRuns({ operands, nodes }: ExpressionKernelBase, { dialect }: PlanContext, lanes: number): number {
+  if (lanes === 1) return TUNING.mapElements;
+  const bytes = operands.reduce((sum, { dtype, strides }) => sum + (strides.at(-1) ? lanes * BYTES[dtype] : 0), 0);
+  const streams = bytes >= TUNING.streamedBytes && costOf(nodes) <= TUNING.streamedCost && !dialect.guardsAccesses;
+  return streams ? 1 : 2;
 }
 
 export function planElementwise(
@@ -95,13 +118,13 @@ export function planElementwise(
   const size = product(kernel.shape);
   const runShape = kernel.shape.with(-1, Math.floor(kernel.shape.at(-1)! / lanes));
   const loads = kernel.nodes.filter((node) => 'operand' in node).length;
-  const wanted = lanes > 2 ? TUNING.mapVectors : TUNING.mapElements / lanes;
+  const wanted = wantedRuns(kernel, context, lanes);
   const large = size / lanes >= 2 * threadsToFill(context.target);
   const perThread = large ? affordableRuns(kernel.nodes, loads, lanes, wanted) : 1;
 
   const builder = new KernelBuilder(context, {
     name: kernel.kind,
-    groupSize: groupSizeOf(context.target, TUNING.mapGroup),
+    groupSize: groupSizeOf(context.target, lanes === 1 && large ? TUNING.mapElementGroup : TUNING.mapGroup),
     operands: kernel.operands,
     indexType: indexTypeOf(kernel, context.dialect, [size]),
   });
@@ -109,7 +132,7 @@ export function planElementwise(
   const carryOut = (runs: readonly Run[]): void => {
     for (const run of runs) run.preload(roots);
     for (const run of runs) roots.forEach((root) => run.values(root));
-    for (const run of runs) work.commit(run, builder);
+    work.commit(runs, builder);
   };
   carryOut(new Spread(expression, runShape, lanes, perThread).runs());
   if (lanes > 1 && kernel.shape.length === 1) {

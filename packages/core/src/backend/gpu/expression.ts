@@ -118,14 +118,22 @@ export class Run {
   }
 
   /** Evaluates all the stores' nodes, and then stores them. */
-  store(stores: readonly Store[], condition = this.live): void {
+  store(stores: readonly Store[]): void {
+    const emit = this.prepareStores(stores);
+    if (this.live) this.builder.if(this.live, emit);
+    else emit();
+  }
+
+  /** Evaluates all the stores' nodes, and gives a function that emits the stores, whether the run is live or not. */
+  prepareStores(stores: readonly Store[]): () => void {
     const { builder, lanes } = this;
+    for (const { node } of stores) this.values(node);
     const pending = stores.map(({ operand, node }) => ({
       operand,
-      values: this.values(node),
+      values: this.values(this.storedNode({ operand, node })),
       index: this.indexOf(operand),
     }));
-    const emit = (): void => {
+    return () => {
       for (const { operand, values, index } of pending) {
         const view = builder.operand(operand);
         const all = upTo(lanes).map((lane) => laneOf(values, lane));
@@ -133,8 +141,13 @@ export class Run {
         else all.forEach((value, lane) => builder.store(view, this.laneIndex(operand, index, lane), value));
       }
     };
-    if (condition) builder.if(condition, emit);
-    else emit();
+  }
+
+  /** A store narrows its value, so a node that only does the same can be passed over. */
+  private storedNode({ operand, node: id }: Store): number {
+    const node = this.kernel.nodes[id];
+    const narrowsAlike = node?.op === 'narrow' && node.to === this.kernel.operands[operand]!.dtype;
+    return narrowsAlike && this.known.has(node.args[0]!) ? node.args[0]! : id;
   }
 
   /** `Σ coordinate × stride`. Operands with equal strides share it. */

@@ -1,16 +1,19 @@
 /**
  * Map kernels. The strategies:
- * - An operand whose neighbours lie along another axis than the output's goes through tiles (`transpose.ts`).
+ * - An operand whose neighbours lie along another axis than the output's is turned in registers if all is aligned
+ *   (`transpose-blocks.ts`), and else in shared memory (`transpose.ts`).
  * - Otherwise each thread takes a few runs along the last axis (`elementwise.ts`): 16-byte vectors if every operand is
  *   aligned, else single elements.
  */
 import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
 import { vectorLanes } from './access.js';
-import type { PlanContext } from './builder.js';
+import type { KernelBuilder, PlanContext } from './builder.js';
 import { planElementwise } from './elementwise.js';
+import type { Run } from './expression.js';
 import type { GpuPlan } from './plan.js';
-import { planTranspose } from './transpose.js';
+import { planBlockTranspose } from './transpose-blocks.js';
+import { crossingOf, planTranspose } from './transpose.js';
 
 function lanesOf(kernel: MapKernel): number {
   const axis = kernel.shape.length - 1;
@@ -22,13 +25,28 @@ function lanesOf(kernel: MapKernel): number {
   return Math.max(lanes, Math.min(4, vectorLanes(kernel, narrowOutputs, axis, allowsTail)));
 }
 
+/**
+ * Given a condition round each store, some compilers move the loads in there too, and then only one is in flight at a
+ * time. So a thread whose runs are all live stores them together.
+ */
+function storeAll({ stores }: MapKernel, runs: readonly Run[], builder: KernelBuilder): void {
+  if (runs.length === 1) return runs[0]!.store(stores);
+  const emitters = runs.map((run) => run.prepareStores(stores));
+  builder.if(
+    runs.at(-1)!.live!,
+    () => emitters.forEach((emit) => emit()),
+    () => runs.slice(0, -1).forEach((run, i) => builder.if(run.live!, emitters[i]!)),
+  );
+}
+
 export function planMap(kernel: MapKernel, context: PlanContext): GpuPlan {
+  const crossing = crossingOf(kernel);
   const pass =
-    planTranspose(kernel, context) ??
+    (crossing && (planBlockTranspose(kernel, crossing, context) ?? planTranspose(kernel, crossing, context))) ??
     planElementwise(kernel, context, {
       lanes: lanesOf(kernel),
       roots: kernel.stores.map(({ node }) => node),
-      commit: (run) => run.store(kernel.stores),
+      commit: (runs, builder) => storeAll(kernel, runs, builder),
     });
   return { passes: [pass], scratchBytes: 0 };
 }

@@ -144,7 +144,7 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
     return { ...common, ...team, runsPerStep, resident: true, certainRuns: runsPerStep - grain };
   }
 
-  const wanted = lanes > 2 ? TUNING.reduceVectors : TUNING.reduceElements;
+  const wanted = lanes > 1 ? TUNING.reduceVectors : TUNING.reduceElements;
   const affordable = Math.max(affordableRuns(nodes, streamed.length, lanes, wanted), lanes > 1 ? 1 : 2);
   const teamSize = steppingTeam(problem, affordable, !chained);
   const runsPerStep = Math.min(affordable, ceilPowerOfTwo(length / teamSize));

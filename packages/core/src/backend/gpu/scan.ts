@@ -5,7 +5,7 @@
  */
 import { BYTES, isFloat } from '../../ir/dtype.js';
 import type { ScanKernel } from '../../ir/kernel.js';
-import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
+import { indexTypeOf, KernelBuilder, type PassOptions, type PlanContext } from './builder.js';
 import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPass, GpuPlan } from './plan.js';
@@ -29,7 +29,6 @@ const COALESCED = 32;
 
 /** One pass over the tiles of some rows. */
 class TileScan {
-  private readonly type: FieldType;
   private readonly place: TilePlace;
   /** Adding it changes nothing, not even a -0. */
   private readonly zero: string;
@@ -38,11 +37,10 @@ class TileScan {
 
   constructor(
     private readonly builder: KernelBuilder,
-    kernel: ScanKernel,
+    private readonly type: FieldType,
     private readonly tiling: RowTiling,
     private readonly across: boolean,
   ) {
-    this.type = kernel.operands[0].dtype as FieldType;
     this.place = launchTiles(builder, tiling, across);
     this.zero = builder.constant(this.type, builder.literal(this.type, isFloat(this.type) ? -0 : 0));
     this.laneStep = builder.parameter('u32', across ? builder.groupSize / tiling.width : 1);
@@ -147,31 +145,51 @@ class TileScan {
   }
 }
 
+/** What all the passes of one scan have in common. */
+export interface ScanSetting extends Omit<PassOptions, 'name'> {
+  readonly dtype: FieldType;
+  readonly rows: number;
+  readonly scratch: ScratchLayout;
+}
+
+/** It works in place too: a tile is read whole before any of it is written. */
+export function scanRows(
+  context: PlanContext,
+  setting: ScanSetting,
+  source: Rows,
+  target: Rows,
+  length: number,
+  across: boolean,
+): GpuPass[] {
+  const { dtype, rows, scratch, groupSize } = setting;
+  const fits = (items: number): boolean => groupSize * (items + 1) * BYTES[dtype] <= context.target.sharedBytes;
+  const items = length <= FEW_ITEMS * COALESCED ? FEW_ITEMS : (MANY_ITEMS.find(fits) ?? FEW_ITEMS);
+  const rowsSideBySide = across ? Math.min(COALESCED, groupSize, ceilPowerOfTwo(rows)) : 1;
+  const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
+  const pass = (name: string): TileScan =>
+    new TileScan(new KernelBuilder(context, { ...setting, name }), dtype, tiling, across);
+  if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined)];
+  const totals = scratch.rows(dtype, rows, tiling.tiles);
+  return [
+    pass('scan_totals').totals(source, totals),
+    ...scanRows(context, setting, totals, totals, tiling.tiles, false),
+    pass('scan').sums(source, target, totals),
+  ];
+}
+
 export function planScan(kernel: ScanKernel, context: PlanContext): GpuPlan {
   const { shape, operands } = kernel;
   const { dtype, strides } = operands[0];
-  const groupSize = groupSizeOf(context.target);
-  const rows = product(shape.slice(0, -1));
-  const indexType = indexTypeOf(kernel, context.dialect, [product(shape)]);
-  const scratch = new ScratchLayout();
-  const fits = (items: number): boolean => groupSize * (items + 1) * BYTES[dtype] <= context.target.sharedBytes;
-
-  const passesOf = (source: Rows, target: Rows, length: number, across: boolean): GpuPass[] => {
-    const items = length <= FEW_ITEMS * COALESCED ? FEW_ITEMS : (MANY_ITEMS.find(fits) ?? FEW_ITEMS);
-    const rowsSideBySide = across ? Math.min(COALESCED, groupSize, ceilPowerOfTwo(rows)) : 1;
-    const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
-    const pass = (name: string): TileScan =>
-      new TileScan(new KernelBuilder(context, { name, groupSize, operands, indexType }), kernel, tiling, across);
-    if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined)];
-    const totals = scratch.rows(dtype, rows, tiling.tiles);
-    return [
-      pass('scan_totals').totals(source, totals),
-      // In place: a tile is read whole before any of it is written.
-      ...passesOf(totals, totals, tiling.tiles, false),
-      pass('scan').sums(source, target, totals),
-    ];
+  const setting: ScanSetting = {
+    dtype: dtype as FieldType,
+    rows: product(shape.slice(0, -1)),
+    scratch: new ScratchLayout(),
+    groupSize: groupSizeOf(context.target),
+    operands,
+    indexType: indexTypeOf(kernel, context.dialect, [product(shape)]),
   };
-  const across = rows > 1 && Math.abs(strides.at(-2)!) < Math.abs(strides.at(-1)!);
-  const passes = passesOf(operandRows(shape, operands, 0), operandRows(shape, operands, 1), shape.at(-1)!, across);
-  return { passes, scratchBytes: scratch.bytes };
+  const across = setting.rows > 1 && Math.abs(strides.at(-2)!) < Math.abs(strides.at(-1)!);
+  const [source, target] = [operandRows(shape, operands, 0), operandRows(shape, operands, 1)];
+  const passes = scanRows(context, setting, source, target, shape.at(-1)!, across);
+  return { passes, scratchBytes: setting.scratch.bytes };
 }

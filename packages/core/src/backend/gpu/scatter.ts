@@ -5,7 +5,7 @@ import type { Run } from './expression.js';
 import type { GpuPlan } from './plan.js';
 
 export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPlan {
-  const commit = (run: Run, builder: KernelBuilder): void => {
+  const commitRun = (run: Run, builder: KernelBuilder): void => {
     const [index, value] = [run.values(kernel.index)[0]!, run.values(kernel.value)[0]!];
     const displacement = run.displacement('scatter', kernel.index, index, kernel.stride);
     const place = builder.index(`${run.indexOf(kernel.target)} + ${displacement}`);
@@ -15,6 +15,7 @@ export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPla
       else builder.atomic(target, place, kernel.combine, value);
     });
   };
+  const commit = (runs: readonly Run[], builder: KernelBuilder): void => runs.forEach((run) => commitRun(run, builder));
   const pass = planElementwise(kernel, context, { lanes: 1, roots: [kernel.index, kernel.value], commit });
   return { passes: [pass], scratchBytes: 0 };
 }

@@ -33,7 +33,7 @@ export function keyTypeOf({ operands }: SortKernel): IndexType {
 }
 
 /** Converts between an element's bits and its key. Only integers are compared, so NaN and subnormals are safe. */
-class Keys {
+export class Keys {
   private readonly dtype: DType;
   private readonly type: IndexType;
   private readonly sign: string;

@@ -7,7 +7,7 @@ import { loadable, minOf } from './row-tiles.js';
 import type { Entry } from './sort-entries.js';
 
 /** Sorted entries. */
-export interface Run {
+interface Run {
   readonly start: string;
   readonly length: string;
 }
@@ -16,7 +16,7 @@ export interface Run {
  * How many of the first `rank` entries of the merged runs come from `left`, which wins ties. `rank` is at most their
  * lengths together.
  */
-export function mergeSplit(
+function mergeSplit(
   builder: KernelBuilder,
   keyAt: (position: string) => string,
   left: Run,

@@ -14,25 +14,36 @@ import { TUNING } from './tuning.js';
 const SMALLEST_TILED = 2 ** 14;
 const SMALL_TILE_AREA = 1024;
 
-interface Tiling {
-  /** The axis along which the staged loads have their neighbours. */
+/** The loads that have their neighbours along `axis`, and not along the last. */
+export interface Crossing {
   readonly axis: number;
   readonly staged: readonly number[];
-  /** A tile's extent along that axis and along the last. */
+}
+
+/** A tile's extent along the crossing's axis and along the last. */
+interface Tiling {
   readonly height: number;
   readonly width: number;
 }
 
-function chooseTiling(kernel: MapKernel, target: GpuTarget, groupSize: number): Tiling | undefined {
-  const size = product(kernel.shape);
+/** `undefined` where no load crosses the output's rows, or too little is read for that to matter. */
+export function crossingOf(kernel: MapKernel): Crossing | undefined {
   const crossAxes = kernel.nodes.map((node) => {
     const strides = node.op === 'load' ? kernel.operands[node.operand]!.strides.map(Math.abs) : [0];
     return strides.at(-1)! > 1 ? strides.indexOf(1) : -1;
   });
   const axis = crossAxes.find((found) => found >= 0);
-  if (axis === undefined || size < SMALLEST_TILED) return undefined;
+  if (axis === undefined || product(kernel.shape) < SMALLEST_TILED) return undefined;
+  return { axis, staged: upTo(kernel.nodes.length).filter((id) => crossAxes[id] === axis) };
+}
 
-  const staged = upTo(kernel.nodes.length).filter((id) => crossAxes[id] === axis);
+function chooseTiling(
+  kernel: MapKernel,
+  { axis, staged }: Crossing,
+  target: GpuTarget,
+  groupSize: number,
+): Tiling | undefined {
+  const size = product(kernel.shape);
   const bytes = staged.reduce((total, id) => total + BYTES[bitsType(kernel.nodes[id]!.type)], 0);
   const [rows, columns] = [ceilPowerOfTwo(kernel.shape[axis]!), ceilPowerOfTwo(kernel.shape.at(-1)!)];
   const largest = size >= 8 * threadsToFill(target) ? TUNING.tileArea : SMALL_TILE_AREA;
@@ -40,17 +51,18 @@ function chooseTiling(kernel: MapKernel, target: GpuTarget, groupSize: number): 
     const side = area > SMALL_TILE_AREA ? TUNING.tileSide : 32;
     const height = Math.min(rows, area / Math.min(columns, side, area));
     const width = area / height;
-    if ((height + 1) * width * bytes <= target.sharedBytes) return { axis, staged, height, width };
+    if ((height + 1) * width * bytes <= target.sharedBytes) return { height, width };
   }
   return undefined;
 }
 
 /** `undefined` where tiles would not help, or do not fit. */
-export function planTranspose(kernel: MapKernel, context: PlanContext): GpuPass | undefined {
+export function planTranspose(kernel: MapKernel, crossing: Crossing, context: PlanContext): GpuPass | undefined {
   const groupSize = groupSizeOf(context.target, TUNING.tileGroup);
-  const tiling = chooseTiling(kernel, context.target, groupSize);
+  const tiling = chooseTiling(kernel, crossing, context.target, groupSize);
   if (!tiling) return undefined;
-  const { axis, staged, height, width } = tiling;
+  const { axis, staged } = crossing;
+  const { height, width } = tiling;
   const { shape, nodes } = kernel;
   const indexType = indexTypeOf(kernel, context.dialect, [product(shape)]);
   const builder = new KernelBuilder(context, { name: 'transpose', groupSize, operands: kernel.operands, indexType });

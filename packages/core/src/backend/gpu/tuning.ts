@@ -1,4 +1,4 @@
-/** The numbers that decide how work is spread over threads. They were measured on an NVIDIA H100. */
+/** The numbers that decide how work is spread over threads. They were measured on NVIDIA's H100 and H200. */
 export const TUNING = {
   /** The threads that one compute unit runs at once. */
   threadsPerUnit: 2048,
@@ -10,14 +10,19 @@ export const TUNING = {
   prefetchBytes: 16384,
 
   mapGroup: 256,
-  /** The runs that a thread of a large map takes, when they are vectors and when they are single elements. */
-  mapVectors: 2,
+  /** A thread of a large map takes one vector, not two, if that moves this many bytes and costs no more than this. */
+  streamedBytes: 32,
+  streamedCost: 24,
+  /** Where a large map has no vectors: the elements of a thread, and the threads of a group. */
   mapElements: 8,
+  mapElementGroup: 128,
 
   /** The elements of a tile, and its side where it is square. */
   tileArea: 4096,
   tileSide: 64,
   tileGroup: 256,
+  /** Of 32 threads that turn squares in registers, those that read side by side. */
+  squareNeighbours: 8,
 
   reduceGroup: 256,
   /** The runs that a thread loads in one step along a row, when they are vectors and when they are single elements. */
