@@ -1,3 +1,4 @@
+import { platform } from '#platform';
 import { AllocFlag, DTYPES, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
 import {
   BYTES,
@@ -6,6 +7,7 @@ import {
   ownsMemory,
   type Backend,
   type Command,
+  type Dialect,
   type GemmKernel,
   type GpuTarget,
   type Kernel,
@@ -48,6 +50,7 @@ export interface BackendOptions {
   /** Whether the GPUDevice ends with the backend, and is not the application's. */
   readonly owned: boolean;
   readonly errorsAreImmediate: boolean;
+  readonly dialect: Dialect;
 }
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
@@ -115,7 +118,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   compile(kernel: Kernel): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
-    return new GeneratedProgram(this.runtime, this.target, kernel);
+    return new GeneratedProgram(this.runtime, this.options.dialect, this.target, kernel);
   }
 
   gemm(kernel: GemmKernel): WGPUProgram {
@@ -144,7 +147,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     if (this.disposed) return;
     this.disposed = true;
     this.runtime.dispose(() => {
-      if (this.options.owned) this.runtime.device.destroy();
+      if (this.options.owned) platform.destroy(this.runtime.device);
     });
   }
 }

@@ -1,5 +1,6 @@
 import {
   planKernel,
+  type Dialect,
   type GpuBinding,
   type GpuPass,
   type GpuPlan,
@@ -8,7 +9,6 @@ import {
   type Kernel,
   type RawKernel,
 } from '@custos/core/backend';
-import { wgsl } from './dialect/index.js';
 import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
 import type { Allocation } from './runtime/allocation.js';
@@ -39,10 +39,11 @@ export class GeneratedProgram implements WGPUProgram {
 
   constructor(
     private readonly runtime: Runtime,
+    private readonly dialect: Dialect,
     private readonly target: GpuTarget,
     private readonly kernel: Exclude<Kernel, RawKernel>,
   ) {
-    this.plan = planKernel(kernel, wgsl, target);
+    this.plan = planKernel(kernel, dialect, target);
     this.scratchBytes = this.plan.scratchBytes;
     this.written = kernel.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
   }
@@ -89,7 +90,8 @@ export class GeneratedProgram implements WGPUProgram {
     const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
     const key = aliases.join();
     let steps = this.aliasedSteps.get(key);
-    if (!steps) this.aliasedSteps.set(key, (steps = this.compile(planKernel(this.kernel, wgsl, this.target, aliases))));
+    if (!steps)
+      this.aliasedSteps.set(key, (steps = this.compile(planKernel(this.kernel, this.dialect, this.target, aliases))));
     return steps;
   }
 

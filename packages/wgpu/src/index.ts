@@ -8,6 +8,8 @@ import { CustosError, Device, type DeviceBuffer, type DeviceDescription, type Op
 import { memoryOf, optionsOf } from '@custos/core/backend';
 import { listAdapters, requestDevice } from './adapters.js';
 import { WGPUBackend } from './backend.js';
+import { wgsl, wgslWithNativeHalves } from './dialect/index.js';
+import { convertsHalvesExactly } from './half-probe.js';
 import type { WGPUPtr } from './ptr.js';
 
 export { WGPUPtr } from './ptr.js';
@@ -38,10 +40,12 @@ export interface LentBuffer {
 export class WGPU extends Device {
   static readonly backend = 'wgpu';
   readonly #backend: WGPUBackend;
+  readonly #remote: boolean;
 
-  private constructor(backend: WGPUBackend, options: OpenOptions) {
+  private constructor(backend: WGPUBackend, options: OpenOptions, remote: boolean) {
     super(backend, options);
     this.#backend = backend;
+    this.#remote = remote;
   }
 
   static async open(options: WGPUOptions = {}): Promise<WGPU> {
@@ -55,7 +59,12 @@ export class WGPU extends Device {
     // On the application's device, its own error scopes and listeners might take our errors.
     const errorsAreImmediate = owned && platform.errorsAreImmediate;
     const gpuDevice = device ?? (await requestDevice(common.index));
-    return new WGPU(new WGPUBackend(gpuDevice, { owned, errorsAreImmediate }), common);
+    const dialect = (await convertsHalvesExactly(gpuDevice)) ? wgslWithNativeHalves : wgsl;
+    return new WGPU(
+      new WGPUBackend(gpuDevice, { owned, errorsAreImmediate, dialect }),
+      common,
+      owned && platform.remote,
+    );
   }
 
   /** The adapters that WebGPU shows, the fastest first. */
@@ -65,6 +74,7 @@ export class WGPU extends Device {
 
   /** The device that the buffers are on, for drawing from them. */
   get gpuDevice(): GPUDevice {
+    this.#refuseRemote('gpuDevice');
     return this.#backend.runtime.device;
   }
 
@@ -73,6 +83,7 @@ export class WGPU extends Device {
    * that the application submits next see its values, and later operations see what those commands write.
    */
   gpuBuffer(buffer: DeviceBuffer): LentBuffer {
+    this.#refuseRemote('gpuBuffer');
     if (buffer.device !== this) throw new CustosError('gpuBuffer: the buffer is on another device');
     const { ptr, byteOffset, byteLength, contiguous } = memoryOf(buffer);
     if (!contiguous) throw new CustosError('gpuBuffer: the buffer is not contiguous; call contiguous() first');
@@ -83,5 +94,13 @@ export class WGPU extends Device {
     allocation.prepare(false);
     queue.flush();
     return { buffer: allocation.buffer, offset: byteOffset, size: byteLength };
+  }
+
+  #refuseRemote(member: string): void {
+    if (!this.#remote) return;
+    throw new CustosError(
+      `${member}: in a worker thread, the GPUDevice is in a helper process. ` +
+        'Request one yourself, and pass it as WGPU.open({ device })',
+    );
   }
 }

@@ -87,6 +87,23 @@ describe.runIf(tryWebGPU)('WGPU', () => {
     expect(await y.slice(0).item()).toBe(1);
   });
 
+  test('reads that overlap share their staging memory, and each gets the value of its own time', async () => {
+    using device = await WGPU.open();
+    const x = device.zeros([1], { dtype: 'i32' });
+    await x.fill(1).item();
+    const createBuffer = vi.spyOn(device.gpuDevice, 'createBuffer');
+    const expected = Array.from({ length: 3000 }, (_, i) => i);
+    expect(await Promise.all(expected.map((value) => x.fill(value).item()))).toEqual(expected);
+    expect(createBuffer).toHaveBeenCalledTimes(2);
+  });
+
+  test('an index out of range fails one of the reads that overlap, and no other', async () => {
+    using device = await WGPU.open();
+    const x = device.from([5, 6]);
+    const reads = [0, 1, 2, 1].map((index) => x.take(device.from(Int32Array.of(index))).item());
+    expect((await Promise.allSettled(reads)).map(({ value }) => value)).toEqual([5, 6, undefined, 6]);
+  });
+
   test("computes on the application's device, shares memory with it, and leaves it alive", async () => {
     using application = await WGPU.open();
     const gpu = application.gpuDevice;

@@ -6,6 +6,8 @@ export const platform: Platform = {
     if (!gpu) throw new Error('navigator.gpu is missing');
     return gpu;
   },
+  destroy: (device) => device.destroy(),
   errorsAreImmediate: false,
+  remote: false,
   advice: 'Use a browser that has WebGPU turned on, and serve the page over HTTPS or from localhost',
 };

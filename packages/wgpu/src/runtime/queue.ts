@@ -106,7 +106,8 @@ export class Queue {
       this.failures.guard(() => {
         this.endPass();
         const { queue } = this.device;
-        if (parameterBytes > 0) queue.writeBuffer(this.parameterBuffer, 0, this.parameters.buffer, 0, parameterBytes);
+        if (parameterBytes > 0)
+          queue.writeBuffer(this.parameterBuffer, 0, new Uint8Array(this.parameters.buffer, 0, parameterBytes));
         queue.submit([encoder.finish()]);
       }, explainSubmit);
     } catch (error) {

@@ -1,14 +1,9 @@
-import { indexOutOfRange, messageOf } from '@custos/core/backend';
+import { indexOutOfRange } from '@custos/core/backend';
 import { Allocation } from './allocation.js';
-import { explainAs, type Failures } from './failures.js';
-import { MAP_MODE_READ, roundUp, Usage } from './flags.js';
+import type { Failures } from './failures.js';
+import { roundUp } from './flags.js';
 import type { Queue } from './queue.js';
-
-/** Small reads, such as a loss on every step, reuse their staging buffers. */
-const POOLED_BYTES = 16384;
-const POOLED_BUFFERS = 16;
-
-const explainRead = explainAs('reading');
+import { MappingRefused, Staging } from './staging.js';
 
 export interface ByteRange {
   readonly buffer: GPUBuffer;
@@ -22,15 +17,16 @@ export class Readback {
   readonly fault: Allocation;
   /** Whether a kernel that can set it has run since it was last fetched. */
   mayHaveFaulted = false;
-  private readonly idle: GPUBuffer[] = [];
+  private readonly staging: Staging;
   private readonly pending = new Set<Promise<unknown>>();
 
   constructor(
-    private readonly device: GPUDevice,
+    device: GPUDevice,
     private readonly failures: Failures,
     private readonly queue: Queue,
   ) {
     this.fault = new Allocation(device, failures, 16);
+    this.staging = new Staging(device, failures);
   }
 
   /** Without a range it only waits. Even then it maps a buffer: nothing else fails for sure on a lost device. */
@@ -38,20 +34,23 @@ export class Readback {
     const skipped = range ? range.byteOffset % 4 : 0;
     const byteLength = range?.byteLength ?? 0;
     const copied = roundUp(skipped + byteLength, 4);
-    const staging = this.staging(copied + 4);
+    const place = this.staging.reserve(copied + 4);
+    const { stage, at } = place;
     const checksFault = this.mayHaveFaulted;
     this.mayHaveFaulted = false;
 
     const encoder = this.queue.copier();
-    if (range) encoder.copyBufferToBuffer(range.buffer, range.byteOffset - skipped, staging, 0, copied);
-    if (checksFault || !range) encoder.copyBufferToBuffer(this.fault.buffer, 0, staging, copied, 4);
+    if (range) encoder.copyBufferToBuffer(range.buffer, range.byteOffset - skipped, stage.buffer, at, copied);
+    if (checksFault || !range) encoder.copyBufferToBuffer(this.fault.buffer, 0, stage.buffer, at + copied, 4);
     if (checksFault) encoder.clearBuffer(this.fault.buffer);
     this.queue.flush();
 
-    const result = this.collect(staging, copied + 4, (mapped) => {
-      if (checksFault && new Uint32Array(mapped, copied, 1)[0] !== 0) throw indexOutOfRange();
-      return mapped.slice(skipped, skipped + byteLength);
-    });
+    const result = this.judged(
+      this.staging.collect(place, (mapped) => {
+        if (checksFault && new Uint32Array(mapped, at + copied, 1)[0] !== 0) throw indexOutOfRange();
+        return mapped.slice(at + skipped, at + skipped + byteLength);
+      }),
+    );
     const settled: Promise<unknown> = Promise.allSettled([result]).then(() => this.pending.delete(settled));
     this.pending.add(settled);
     return result;
@@ -60,7 +59,7 @@ export class Readback {
   /** Calls `then` once no read is pending, at once if none is. */
   dispose(then: () => void): void {
     const finish = (): void => {
-      for (const buffer of this.idle.splice(0)) buffer.destroy();
+      this.staging.dispose();
       this.fault.destroy();
       then();
     };
@@ -68,38 +67,19 @@ export class Readback {
     else void Promise.all(this.pending).then(finish);
   }
 
-  private staging(bytes: number): GPUBuffer {
-    const descriptor = { size: Math.max(bytes, POOLED_BYTES), usage: Usage.MAP_READ | Usage.COPY_DST };
-    const reused = bytes <= POOLED_BYTES ? this.idle.pop() : undefined;
-    return reused ?? this.failures.guard(() => this.device.createBuffer(descriptor), explainRead);
-  }
-
-  private async collect(
-    staging: GPUBuffer,
-    bytes: number,
-    extract: (mapped: ArrayBuffer) => ArrayBuffer,
-  ): Promise<ArrayBuffer> {
-    let reusable = false;
-    try {
-      const mapping = this.failures
-        .guard(() => staging.mapAsync(MAP_MODE_READ, 0, bytes), explainRead)
-        .then(() => undefined, messageOf);
-      const verdict = this.failures.take();
-      const drained = this.queue.backlog.mark();
-      const refusal = await mapping;
-      drained();
-      const failure = await verdict;
-      if (failure) throw failure;
-      // A valid buffer fails to map only when its device is gone.
-      if (refusal !== undefined) this.failures.lose(refusal);
-      this.failures.checkAlive();
-      reusable = bytes <= POOLED_BYTES;
-      return extract(staging.getMappedRange(0, bytes));
-    } finally {
-      if (reusable && this.idle.length < POOLED_BUFFERS) {
-        staging.unmap();
-        this.idle.push(staging);
-      } else staging.destroy();
+  /** The bytes mean nothing if the work before them failed. */
+  private async judged(bytes: Promise<ArrayBuffer>): Promise<ArrayBuffer> {
+    const verdict = this.failures.take();
+    const drained = this.queue.backlog.mark();
+    const [outcome] = await Promise.allSettled([bytes]);
+    drained();
+    const failure = await verdict;
+    if (failure) throw failure;
+    // A valid buffer fails to map only when its device is gone.
+    if (outcome.status === 'rejected' && outcome.reason instanceof MappingRefused) {
+      this.failures.lose(outcome.reason.message);
     }
+    this.failures.checkAlive();
+    return bytes;
   }
 }

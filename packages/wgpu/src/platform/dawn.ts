@@ -1,0 +1,25 @@
+/** Dawn crashes the process if this object is collected, so it is held for good. */
+let instance: Promise<GPU> | undefined;
+
+async function load(): Promise<GPU> {
+  const { create } = await import('webgpu');
+  // Dawn rounds timestamps to 65 µs to guard web pages from each other, which is longer than most kernels run.
+  return create(['disable-dawn-features=timestamp_quantization']);
+}
+
+export function dawn(): Promise<GPU> {
+  return (instance ??= load());
+}
+
+/** More than a C library takes from its heap, so the pages are never touched and cost no memory. */
+const BALLAST_BYTES = 33 * 2 ** 20;
+const ballast = new WeakMap<GPUDevice, ArrayBuffer>();
+
+/**
+ * Dawn keeps megabytes of a destroyed device until a full garbage collection, and does not tell V8, which would let
+ * hundreds pile up. V8 does count the ballast.
+ */
+export function destroy(device: GPUDevice): void {
+  device.destroy();
+  ballast.set(device, new ArrayBuffer(BALLAST_BYTES));
+}
