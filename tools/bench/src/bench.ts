@@ -33,6 +33,8 @@ const CACHE_VARIABLES = [
  * PyTorch and NumPy spin for 200 ms, and V8 collects and compiles in the background.
  */
 const SPIN_DOWN_MS = { native: 230, custos: 40, js: 40 };
+/** A large product takes a GPU to its power limit, and whoever came next would inherit the lowered clock. */
+const COOL_DOWN_MS = 250;
 /** A call shorter than this is mostly the host's time, so it gets every round, for the JIT to settle. */
 const SHORT_CALL_SECONDS = 200e-6;
 const WARM_UP_ROUNDS = 8;
@@ -40,10 +42,15 @@ const WARM_UP_ROUNDS = 8;
 const HOPELESS_SECONDS = { cpu: 5, gpu: 0.3 };
 
 /** Waking the event loop after a GPU's last call can take half a millisecond, which a batch must dwarf. */
-const batchSeconds = ({ suite, machine }: Row): number => (machine === 'cpu' || suite === 'main' ? 0.06 : 0.012);
+const batchSeconds = ({ suite, machine }: Row): number => (machine === 'gpu' && suite === 'awkward' ? 0.012 : 0.06);
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const isFirstCall = (row: Row): boolean => row.suite === 'startup' && row.task.workload === 'chain';
 const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !== 'training';
+
+function restAfter({ kind }: Contender, { machine, suite, task }: Row): number {
+  if (machine === 'cpu') return SPIN_DOWN_MS[kind];
+  return task.workload === 'matmul' && suite !== 'awkward' ? COOL_DOWN_MS : 0;
+}
 
 /** One contender's part in one row. Once it has failed or is settled, it does nothing more. */
 class Attempt {
@@ -52,13 +59,16 @@ class Attempt {
   #settled = false;
   #details: Partial<Entry> = {};
 
-  constructor(readonly contender: Contender) {}
+  constructor(
+    readonly contender: Contender,
+    private readonly restMilliseconds: number,
+  ) {}
 
   async step(action: () => Promise<Partial<Entry> | undefined>): Promise<void> {
     if (this.#settled || this.#details.error !== undefined) return;
     const details = await action().catch((error: unknown) => ({ error: messageOf(error) }));
     this.#details = { ...this.#details, ...details };
-    if (this.contender.machine === 'cpu') await sleep(SPIN_DOWN_MS[this.contender.kind]);
+    if (this.restMilliseconds > 0) await sleep(this.restMilliseconds);
   }
 
   settle(seconds: number): void {
@@ -178,7 +188,7 @@ export class Bench {
     const attempts = [...this.#lanes.keys()]
       .filter((contender) => this.#rowsOf(contender).includes(row))
       .sort((a, b) => Number(b.kind === 'custos') - Number(a.kind === 'custos') || a.name.localeCompare(b.name))
-      .map((contender) => new Attempt(contender));
+      .map((contender) => new Attempt(contender, restAfter(contender, row)));
     if (isBatched(row)) await this.#batches(row, attempts);
     else if (isFirstCall(row)) await this.#firstCalls(row, attempts);
     else if (row.suite === 'startup') await this.#processStarts(row, attempts);
