@@ -30,6 +30,19 @@ describe.runIf(tryWebGPU)('in a worker thread', () => {
     expect(await inWorker(body)).toBe('44850,true,1');
   });
 
+  test('uploads in a synchronous loop go in messages of bounded size', async () => {
+    const body = `const { Link } = await import('${new URL('platform/helper/link.js', entry)}');
+      const { flush } = Link.prototype; let longest = 0;
+      Link.prototype.flush = function () {
+        longest = Math.max(longest, this.batch.filter((call) => call[1] === 'writeBuffer').length);
+        flush.call(this);
+      };
+      const x = device.zeros([2 ** 16]);
+      for (let i = 0; i < 100; i++) x.write(new Float32Array(2 ** 16).fill(i));
+      say([await x.min().item(), longest <= 5].join());`;
+    expect(await inWorker(body)).toBe('99,true');
+  });
+
   test('errors name their cause, and the device goes on', async () => {
     const body = `const x = device.ones([1]);
       const source = '@group(0) @binding(0) var<storage, read_write> v: array<f32>; @compute @workgroup_size(1) fn f() { v[0] = w; }';

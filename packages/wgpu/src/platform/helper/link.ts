@@ -1,9 +1,14 @@
 import { spawn, type ChildProcess } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { AWAIT_LOSS, FORGET, ROOT, type Call, type Reply } from './messages.js';
 
 /** Nobody would reap the child of a thread that has ended, so a shell starts the helper and leaves it to the system. */
-const ORPHANING = process.platform === 'win32' ? [] : ['/bin/sh', '-c', '"$@" &', 'sh'];
+const ORPHANING = existsSync('/bin/sh') ? ['/bin/sh', '-c', '"$@" &', 'sh'] : [];
+
+/** A message must stay under 2 GiB, and is copied several times on its way. */
+const BATCH_BYTES = 2 ** 20;
+const CALL_BYTES = 64;
 
 interface Question {
   resolve(value: never): void;
@@ -20,12 +25,14 @@ export class Link {
   private readonly questions = new Map<number, Question>();
   private readonly dropped = new FinalizationRegistry<number>((id) => this.forget(id));
   private batch: Call[] = [];
+  private batchBytes = 0;
   private lastId = ROOT;
   private awaited = 0;
 
   constructor() {
     const [program, ...args] = [...ORPHANING, process.execPath, fileURLToPath(new URL('main.js', import.meta.url))];
-    this.child = spawn(program, args, {
+    this.child = spawn(program!, args, {
+      env: { ...process.env, ELECTRON_RUN_AS_NODE: '1' },
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     });
@@ -50,6 +57,8 @@ export class Link {
   /** `args` must not change afterwards. */
   tell(target: number, method: string, args: readonly unknown[], result: number = ROOT): void {
     if (this.batch.push([target, method, args, result]) === 1) queueMicrotask(() => this.flush());
+    this.batchBytes += CALL_BYTES + ((args.at(-1) as Partial<Uint8Array> | undefined)?.byteLength ?? 0);
+    if (this.batchBytes >= BATCH_BYTES) this.flush();
   }
 
   ask<T>(target: number, method: string, args: readonly unknown[], id: number = this.newId()): Promise<T> {
@@ -63,7 +72,8 @@ export class Link {
   flush(): void {
     const { batch } = this;
     this.batch = [];
-    if (batch.length > 0 && !this.ended) this.child.send(batch);
+    this.batchBytes = 0;
+    if (batch.length > 0 && this.child.connected) this.child.send(batch);
   }
 
   private countAwaited(change: number): void {

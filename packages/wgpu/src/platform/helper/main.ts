@@ -49,6 +49,12 @@ function answer(reply: Reply): void {
   process.send!(reply, () => undefined);
 }
 
+/** Destroying a busy device blocks, and the end of the worker would go unnoticed meanwhile. */
+function destroyWhenIdle(device: GPUDevice): void {
+  const end = (): void => destroy(device);
+  void device.queue.onSubmittedWorkDone().then(end, end);
+}
+
 function carryOut([id, method, given, result]: Call): void {
   if (method === FORGET) return void objects.delete(id);
   const target = objects.get(id);
@@ -60,7 +66,7 @@ function carryOut([id, method, given, result]: Call): void {
       (error: unknown) => answer({ to: result, error: messageOf(error) }),
     );
   }
-  if (method === 'destroy' && 'queue' in (target as object)) return destroy(target as GPUDevice);
+  if (method === 'destroy' && 'queue' in (target as object)) return destroyWhenIdle(target as GPUDevice);
   const receiver = method === 'submit' || method === 'writeBuffer' ? (target as GPUDevice).queue : target;
   const made = (receiver as Methods)[method]!(...args);
   if (result !== ROOT) objects.set(result, made);
