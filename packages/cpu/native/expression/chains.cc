@@ -41,7 +41,7 @@ class Chainer {
     const auto was_absorbed = [&](const Step& step) { return !step_of_[step.value]; };
     section_.erase(std::remove_if(section_.begin(), section_.end(), was_absorbed), section_.end());
     for (Step& step : section_) {
-      if (step.links.size() > 2) step.BecomeChain();
+      if (step.links.size() > 2 || (!step.links.empty() && !step.compute)) step.BecomeChain();
     }
   }
 

@@ -1,5 +1,6 @@
 // From nodes to steps: picks each node's primitive, and the lowest level at which it can be worked.
 #include <map>
+#include <optional>
 #include <stdexcept>
 
 #include "schedule.h"
@@ -160,7 +161,29 @@ class Lowering {
   int Packed(int value, DType dtype) {
     if (StoredBytes(dtype) >= 4) return value;
     const auto known = packed_.find({value, dtype});
-    return known != packed_.end() ? known->second : Apply(primitives_.pack(dtype), StoredBytes(dtype), value);
+    if (known != packed_.end()) return known->second;
+    const std::optional<int> link = dtype == DType::kF16 ? AsHalfLink(value) : std::nullopt;
+    return link ? *link : Apply(primitives_.pack(dtype), StoredBytes(dtype), value);
+  }
+
+  // An operation whose arguments and result are all f16 can be a link of a chain that converts as it goes.
+  std::optional<int> AsHalfLink(int value) {
+    Step step = steps_[value];
+    const bool is_link = step.action == Action::kCompute && step.chain && step.level == Level::kElement;
+    // Such a step has no link to take.
+    const bool is_reversed = step.uniform_arg == 0 && (step.op == Op::kMin || step.op == Op::kMax);
+    step.chain = primitives_.chain(DType::kF16);
+    if (!is_link || is_reversed || !step.chain) return std::nullopt;
+    for (int side = 0; side < 2; side++) {
+      if (step.args[side] == kNone || side == step.uniform_arg) continue;
+      const auto known = packed_.find({step.args[side], DType::kF16});
+      if (known == packed_.end() || steps_[known->second].level != Level::kElement) return std::nullopt;
+      step.args[side] = known->second;
+    }
+    step.compute = nullptr;
+    step.bytes = StoredBytes(DType::kF16);
+    step.cost += 2;
+    return Add(step);
   }
 
   int Cast(int value, DType from, DType to) {

@@ -17,9 +17,11 @@ constexpr int64_t kLeastStreamedElements = 1 << 21;
 
 bool NeedsFewRegisters(const Kernel& kernel) {
   return std::all_of(kernel.nodes.begin(), kernel.nodes.end(), [&](const Node& node) {
+    if (node.op == Op::kNarrow) return static_cast<DType>(node.choice) == DType::kF16;
     if (node.op != Op::kLoad) return node.op == Op::kConst || node.op == Op::kScalar || IsChainable(node);
     const Operand& operand = kernel.operands[node.choice];
-    return operand.dtype == node.type && (operand.strides.back() == 0 || operand.strides.back() == 1);
+    const bool needs_no_register = operand.dtype == node.type || operand.dtype == DType::kF16;
+    return needs_no_register && (operand.strides.back() == 0 || operand.strides.back() == 1);
   });
 }
 

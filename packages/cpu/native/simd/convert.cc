@@ -1,4 +1,5 @@
 // Casts between value types, and the way in and out of the dtypes that exist only in memory.
+#include "half.h"
 #include "lookups.h"
 #include "vector.h"
 
@@ -70,16 +71,6 @@ CUSTOS_INLINE uint16_t ToBF16(uint32_t bits) {
 }
 
 #if defined(__F16C__)
-
-using Halves = Vector<uint16_t, kLanes<float>>;
-
-#if defined(__AVX512F__)
-CUSTOS_INLINE Floats FromF16(Halves bits) { return _mm512_maskz_cvtph_ps(0xffff, As<__m256i>(bits)); }
-CUSTOS_INLINE Halves ToF16(Floats x) { return As<Halves>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT)); }
-#else
-CUSTOS_INLINE Floats FromF16(Halves bits) { return _mm256_cvtph_ps(As<__m128i>(bits)); }
-CUSTOS_INLINE Halves ToF16(Floats x) { return As<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
-#endif
 
 template <class From, class To, To (*Function)(From)>
 void ConvertVectors(char* out, const char* in, const char*, const char*, size_t n, uintptr_t ahead) {

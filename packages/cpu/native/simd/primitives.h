@@ -54,7 +54,8 @@ struct Link {
 };
 
 // Starts from the first link's values, and works bytes [begin, end) of the registers, in whole cache lines, into the
-// start of `out`. With `streams`, `out` is aligned to a line and is written past the caches.
+// start of `out`. With `streams`, `out` is aligned to a line and is written past the caches. A chain of f16 works in
+// whole granules, on values as memory holds them, with uniforms of f32, and rounds after each link.
 using Chain = void (*)(char* out, const Link* links, size_t count, size_t begin, size_t end, bool streams);
 
 // A rectangle of elements, with strides in bytes.
