@@ -1,7 +1,6 @@
 import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
 import { chooseDevice, optionsOf, type Backend } from '@custos/core/backend';
-import { openNative, processorName } from '#host';
-import { openJsBackend } from './js/backend.js';
+import { openJs, openNative, processorName } from '#host';
 
 export interface CPUOptions extends OpenOptions {
   /** How many threads the native engine computes on, the caller's included. The JS engine uses only the caller's. */
@@ -12,7 +11,7 @@ export interface CPUOptions extends OpenOptions {
 
 let warned = false;
 
-function openEngine({ engine, threads }: CPUOptions): Backend {
+async function openEngine({ engine, threads }: CPUOptions): Promise<Backend> {
   if (engine !== undefined && engine !== 'native' && engine !== 'js') {
     throw new CustosError(`open: engine must be 'native' or 'js', not ${String(engine)}`);
   }
@@ -31,7 +30,7 @@ function openEngine({ engine, threads }: CPUOptions): Backend {
       warned = true;
     }
   }
-  return openJsBackend({ name: `${processorName()} (JS engine)` });
+  return openJs({ name: `${processorName()} (JS engine)` });
 }
 
 /** The host's processor. Its operations end before they return. */
@@ -41,7 +40,7 @@ export class CPU extends Device {
   static async open(options: CPUOptions = {}): Promise<CPU> {
     options = optionsOf('CPU.open', options);
     chooseDevice(await CPU.list(), options.index);
-    return new CPU(openEngine(options), options);
+    return new CPU(await openEngine(options), options);
   }
 
   static async list(): Promise<DeviceDescription[]> {

@@ -1,6 +1,6 @@
 import { Device, type DeviceDescription, type OpenOptions } from '@custos/core';
 import { chooseDevice, optionsOf } from '@custos/core/backend';
-import { openJsBackend } from './js/backend.js';
+import { openJs } from '#host';
 
 const NAME = 'Stack';
 const MAX_BUFFER_BYTES = 2 ** 20;
@@ -12,7 +12,7 @@ export class Stack extends Device {
   static async open(options: OpenOptions = {}): Promise<Stack> {
     options = optionsOf('Stack.open', options);
     chooseDevice(await Stack.list(), options.index);
-    const backend = openJsBackend({ backend: Stack.backend, name: NAME, maxBufferBytes: MAX_BUFFER_BYTES });
+    const backend = await openJs({ backend: Stack.backend, name: NAME, maxBufferBytes: MAX_BUFFER_BYTES });
     return new Stack(backend, { ...options, realloc: true });
   }
 
