@@ -7,6 +7,8 @@ import { KINDS, tryWebGPU, withDevice } from './adapter.js';
 
 const entry = new URL('../dist/index.js', import.meta.url).href;
 
+const isSoftware = (await WGPU.list())[0]?.software;
+
 async function runProgram(body: string, env = {}): Promise<string> {
   const args = ['--input-type=module', '-e', `import { WGPU } from '${entry}'; ${body}`];
   const { stdout } = await promisify(execFile)(process.execPath, args, { env: { ...process.env, ...env } });
@@ -45,6 +47,19 @@ describe.runIf(tryWebGPU)('WGPU', () => {
     ['after disposal with a read pending', 'const sum = x.sum().item(); device.dispose(); console.log(await sum)'],
   ])('the process exits by itself %s', async (_, rest) => {
     expect(await runProgram(`const device = await WGPU.open(); const x = device.ones([3]); ${rest}`)).toBe('3');
+  });
+
+  // A software adapter's memory is the process's, which the shell can limit. The endurance trials fill a real one.
+  test.runIf(isSoftware && process.platform === 'linux')('freed memory can be had again at once', async () => {
+    const program = `import { WGPU } from '${entry}';
+      const device = await WGPU.open();
+      await device.ones([10]).sum().item();
+      const held = [];
+      try { while (held.length < 6) held.push(device.empty([2 ** 26])); } catch (error) { console.log(error.name); }
+      for (const buffer of held) buffer.dispose();
+      console.log(await device.empty([1.5 * 2 ** 26]).slice([0, 10]).fill(1).sum().item());`;
+    const command = ['-c', 'ulimit -d 900000; exec "$@"', 'sh', process.execPath, '--input-type=module', '-e', program];
+    expect((await promisify(execFile)('sh', command)).stdout).toBe('OutOfMemoryError\n10\n');
   });
 
   test('writes and reads any range of bytes', async () => {

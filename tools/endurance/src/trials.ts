@@ -117,11 +117,11 @@ async function exhaust(device: Device, bytes: number): Promise<number> {
     for (;;) held.push(device.empty([bytes / 4]));
   }, OutOfMemoryError);
   for (const buffer of held) buffer.dispose();
-  // Another size, which only the release of the idle blocks makes room for.
+  // A larger size, which only the release of the idle blocks makes room for.
   assert.equal(
     await device.scope(() =>
       device
-        .ones([bytes / 8])
+        .ones([Math.min(1.5 * bytes, device.info.maxBufferBytes) / 4])
         .max()
         .add(witness.sum())
         .item(),

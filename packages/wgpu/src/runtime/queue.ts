@@ -97,6 +97,12 @@ export class Queue {
     if (allocation.batch === this.batch) this.flush();
   }
 
+  /** Submits the open batch with a command that changes nothing in use, since an empty submit may be dropped. */
+  submitNothing(): void {
+    this.copier().clearBuffer(this.parameterBuffer, PARAMETER_SPACE, 4);
+    this.flush();
+  }
+
   /** Never throws: a failure waits for the next read or sync. */
   flush(): void {
     const { encoder, parameterBytes } = this;

@@ -1,3 +1,4 @@
+import { OutOfMemoryError } from '@custos/core';
 import { Allocation } from './allocation.js';
 import { Backlog } from './backlog.js';
 import { ByteKernels } from './bytes.js';
@@ -12,6 +13,9 @@ const MAX_QUEUED_UPLOAD_BYTES = 2 ** 32;
 
 /** Dawn reuses its staging memory for writes this small. With 4 MiB or more, uploads took twice as long. */
 const UPLOAD_CHUNK_BYTES = 2 ** 20;
+
+/** The pauses, in milliseconds, between attempts to allocate while freed memory may still be on its way back. */
+const RECLAIM_PAUSES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
 
 const explainWrite = explainAs('writing');
 
@@ -30,6 +34,7 @@ export class Runtime {
   private readonly uploads: Backlog;
   private readonly allocations = new Set<Allocation>();
   private allocatedBytes = 0;
+  private mayHoldFreedMemory = false;
 
   constructor(
     readonly device: GPUDevice,
@@ -44,7 +49,7 @@ export class Runtime {
   }
 
   allocate(bytes: number): Allocation {
-    const allocation = new Allocation(this.device, this.failures, bytes);
+    const allocation = this.createPatiently(bytes);
     this.allocations.add(allocation);
     this.allocatedBytes += bytes;
     return allocation;
@@ -56,6 +61,7 @@ export class Runtime {
     // Work that is already submitted outlives `destroy`.
     this.queue.flushIfUsing(allocation);
     allocation.destroy();
+    this.mayHoldFreedMemory = true;
   }
 
   write(target: Allocation, byteOffset: number, data: Uint8Array): void {
@@ -128,6 +134,25 @@ export class Runtime {
     this.queue.parameterBuffer.destroy();
     this.pipelines.clear();
     this.readback.dispose(then);
+  }
+
+  /**
+   * Dawn gives a destroyed buffer's memory back only once a later submit has ended, and notices that only in yet another.
+   * Nothing waits for either synchronously, so this submits and sleeps. Only Node's main thread gets such errors at once.
+   */
+  private createPatiently(bytes: number): Allocation {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return new Allocation(this.device, this.failures, bytes);
+      } catch (error) {
+        if (!(error instanceof OutOfMemoryError)) throw error;
+        if (attempt === RECLAIM_PAUSES.length) this.mayHoldFreedMemory = false;
+        if (!this.mayHoldFreedMemory) throw error;
+      }
+      this.queue.submitNothing();
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RECLAIM_PAUSES[attempt]);
+      this.queue.submitNothing();
+    }
   }
 
   /** From the end of the work before to the end of this. The command itself must be queued at the call. */
