@@ -34,6 +34,8 @@ export interface Alloc<P extends Ptr = Ptr> {
   alloc(bytes: number, memory?: string): P;
   /** Does nothing unless the flag owns the memory. Work and reads queued before the call still see the contents. */
   free(ptr: P): void;
+  /** Told when core puts memory aside for reuse, which ends its contents, and when it takes it up again or frees it. */
+  setIdle?(ptr: P, idle: boolean): void;
   /**
    * Takes over the memory of `array` without a copy, and detaches it; the result is as from `alloc`, of exactly the
    * array's size. Core passes only an array that is not empty and spans the whole of an unshared buffer. Gives

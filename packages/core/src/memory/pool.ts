@@ -114,6 +114,7 @@ export class Pool implements BlockSource {
     block.shelfPlace = shelf.idle.push(block) - 1;
     block.idleSince = this.#clock;
     this.#idleBytes += block.bytes;
+    this.backend.setIdle?.(block.ptr!, true);
   }
 
   /** Marks one round of the program's outermost rhythm: a pass, a scope, or a dispose outside both. */
@@ -190,6 +191,7 @@ export class Pool implements BlockSource {
     }
     block.shelfPlace = -1;
     this.#idleBytes -= block.bytes;
+    this.backend.setIdle?.(block.ptr!, false);
   }
 
   #free(block: Block): void {
