@@ -2,6 +2,7 @@ import type { Case } from '../context.js';
 import { compilingCases } from './compiling.js';
 import { elementwiseCases } from './elementwise.js';
 import { gradientCases } from './gradients.js';
+import { hardArgumentCases } from './hard-arguments.js';
 import { hostCases } from './host.js';
 import { indexingCases } from './indexing.js';
 import { knownCases } from './known.js';
@@ -20,6 +21,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   knownCases,
   layoutCases,
   elementwiseCases,
+  hardArgumentCases,
   reductionCases,
   orderingCases,
   matmulCases,

@@ -34,6 +34,9 @@ fn wg_sub(a: f32, b: f32) -> f32 { return wg_rounded(a - b); }
 
 fn wg_mul(a: f32, b: f32) -> f32 { return wg_rounded(a * b); }
 
+// One step of a sum whose order matters. A compiler may split a bare fma, and gather the products of a common factor.
+fn wg_step(a: f32, b: f32, c: f32) -> f32 { return wg_rounded(fma(a, b, c)); }
+
 // The hidden zero keeps a compiler from folding the conversion, or dropping it together with the way back.
 fn wg_to_half(x: f32) -> u32 { return pack2x16float(vec2f(x, bitcast<f32>(p.zero))) ^ p.zero; }
 
@@ -93,7 +96,7 @@ fn wg_div(dividend: f32, divisor: f32) -> f32 {
   let b_high = wg_upper(b);
   let q_low = q - q_high;
   let b_low = b - b_high;
-  let rest = fma(-q_low, b_low, fma(-q_low, b_high, fma(-q_high, b_low, fma(-q_high, b_high, a))));
+  let rest = fma(-q_low, b_low, wg_step(-q_low, b_high, wg_step(-q_high, b_low, wg_step(-q_high, b_high, a))));
   let refined = fma(rest, 1.0f / b, q);
   // Under 2^-100, the lower parts would be flushed to zero.
   return select(q, refined, wg_is_finite(refined) & (min(min(abs(a), abs(b)), abs(q)) > 0x1p-100f));
@@ -103,7 +106,7 @@ fn wg_sqrt(x: f32) -> f32 {
   let root = sqrt(x);
   let high = wg_upper(root);
   let low = root - high;
-  let rest = fma(-low, low, fma(-2.0f * high, low, fma(-high, high, x)));
+  let rest = fma(-low, low, wg_step(-2.0f * high, low, wg_step(-high, high, x)));
   let refined = fma(rest, 0.5f * inverseSqrt(x), root);
   let is_ordinary = bitcast<u32>(x) - 0x0d800000u < 0x7f000000u - 0x0d800000u;
   return select(select(root, wg_nan(), x < 0.0f), refined, is_ordinary);

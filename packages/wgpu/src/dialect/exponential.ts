@@ -36,7 +36,7 @@ fn wg_exp_reduced(r: f32, k: f32) -> f32 {
 fn wg_exp(x: f32) -> f32 {
   let bounded = clamp(x, -105.0f, 90.0f);
   let k = round(bounded * ${Math.LOG2E}f);
-  let r = fma(k, -${LN2_LOW}, fma(k, -${LN2_HIGH}, bounded));
+  let r = fma(k, -${LN2_LOW}, wg_step(k, -${LN2_HIGH}, bounded));
   return select(wg_exp_reduced(r, k), x, wg_is_nan(x));
 }
 
@@ -60,7 +60,7 @@ fn wg_log_reduced(f: f32, k: f32, small: f32) -> f32 {
   let z = s * s;
   let half_square = 0.5f * f * f;
   let tail = fma(s, fma(2.0f * z, ${polynomial('z', ATANH)}, half_square), fma(k, ${LN2_LOW}, small));
-  return fma(k, ${LN2_HIGH}, f - (half_square - tail));
+  return fma(k, ${LN2_HIGH}, wg_sub(f, half_square - tail));
 }
 
 fn wg_log(x: f32) -> f32 {
@@ -104,12 +104,12 @@ fn wg_pow_finite(x: f32, y: f32) -> f32 {
   let s = f / (2.0f + f);
   let s_high = wg_upper(s);
   let f_high = wg_upper(f);
-  let s_low = fma(-s_high, f - f_high, fma(-s_high, f_high, fma(-2.0f, s_high, f))) / (2.0f + f);
+  let s_low = fma(-s_high, f - f_high, wg_step(-s_high, f_high, wg_step(-2.0f, s_high, f))) / (2.0f + f);
   let z = s * s;
   let tail = fma(s * z, ${polynomial('z', ATANH)}, s_low);
   let head = s_high * ${TWO_LOG2E_HIGH};
   let log_high = wg_upper(head);
-  let log_low = fma(tail, ${2 * Math.LOG2E}f, fma(s_high, ${TWO_LOG2E_LOW}, head - log_high));
+  let log_low = fma(tail, ${2 * Math.LOG2E}f, fma(s_high, ${TWO_LOG2E_LOW}, wg_sub(head, log_high)));
   let log_all = parts.y + (log_high + log_low);
   let estimate = y * log_all;
   if (estimate > 129.0f) { return wg_infinity(); }
@@ -122,7 +122,8 @@ fn wg_pow_finite(x: f32, y: f32) -> f32 {
   }
   let k = round(estimate);
   let y_high = wg_upper(y);
-  let r = fma(y, log_low, fma(y - y_high, parts.y + log_high, fma(y_high, log_high, fma(y_high, parts.y, -k))));
+  let r_high = wg_step(y_high, log_high, wg_step(y_high, parts.y, -k));
+  let r = fma(y, log_low, wg_step(y - y_high, parts.y + log_high, r_high));
   return wg_exp_reduced(r * ${Math.LN2}f, k);
 }
 

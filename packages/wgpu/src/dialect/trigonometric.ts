@@ -63,7 +63,7 @@ fn wg_reduce_angle(x: f32) -> vec2f {
   if (!wg_is_finite(x)) { return vec2f(wg_nan(), 0.0f); }
   if (wg_magnitude(x) >= 0x44400000u) { return wg_reduce_large(wg_magnitude(x)); }
   let k = round(wg_abs(x) * ${2 / Math.PI}f);
-  return vec2f(${HALF_PI_PARTS.reduce((rest, part) => `fma(k, ${-part}f, ${rest})`, 'wg_abs(x)')}, k);
+  return vec2f(${HALF_PI_PARTS.reduce((rest, part) => `wg_step(k, ${-part}f, ${rest})`, 'wg_abs(x)')}, k);
 }
 
 // sin(r + k π/2).

@@ -1,35 +1,35 @@
 typedef struct __attribute__((aligned(8))) {
-  unsigned long long f3;
-  unsigned long long f4;
-  unsigned long long f5;
-  unsigned f0;
-  unsigned f1;
-  unsigned f2;
-  unsigned f6;
-  unsigned f7;
-  unsigned f8;
+  unsigned long long arg3;
+  unsigned long long arg4;
+  unsigned long long arg5;
+  unsigned arg0;
+  unsigned arg1;
+  unsigned arg2;
+  unsigned arg6;
+  unsigned arg7;
+  unsigned arg8;
 } Parameters;
 extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, const void* b1, void* b2, const Parameters p) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
   const unsigned v0 = threadIdx.x;
-  const unsigned v1 = blockIdx.y * p.f1 + blockIdx.x;
-  if (v1 >= p.f2) {
+  const unsigned v1 = blockIdx.y * p.arg1 + blockIdx.x;
+  if (v1 >= p.arg2) {
     return;
   }
   const unsigned v2 = v1 * 256u + v0;
   const unsigned v3 = v2;
-  const bool v4 = v3 < p.f0;
+  const bool v4 = v3 < p.arg0;
   const unsigned v5 = ((v4) ? v3 : 0u);
   const unsigned v6 = v5 * 4u;
   const unsigned v7 = v6;
-  const uint4 v8 = *(uint4*)((unsigned*)((char*)b0 + p.f3 * 4) + (int)(v7));
+  const uint4 v8 = *(uint4*)((unsigned*)((char*)b0 + p.arg3 * 4) + (int)(v7));
   const float v9 = __uint_as_float(v8.x);
   const float v10 = __uint_as_float(v8.y);
   const float v11 = __uint_as_float(v8.z);
   const float v12 = __uint_as_float(v8.w);
-  const uint4 v13 = *(uint4*)((unsigned*)((char*)b1 + p.f4 * 4) + (int)(v7));
+  const uint4 v13 = *(uint4*)((unsigned*)((char*)b1 + p.arg4 * 4) + (int)(v7));
   const float v14 = __uint_as_float(v13.x);
   const float v15 = __uint_as_float(v13.y);
   const float v16 = __uint_as_float(v13.z);
@@ -39,18 +39,18 @@ extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, con
   const float v20 = (v11 + v16);
   const float v21 = (v12 + v17);
   if (v4) {
-    *(uint4*)((unsigned*)((char*)b2 + p.f5 * 4) + (int)(v7)) = make_uint4(__float_as_uint(v18), __float_as_uint(v19), __float_as_uint(v20), __float_as_uint(v21));
+    *(uint4*)((unsigned*)((char*)b2 + p.arg5 * 4) + (int)(v7)) = make_uint4(__float_as_uint(v18), __float_as_uint(v19), __float_as_uint(v20), __float_as_uint(v21));
   }
-  const unsigned v22 = p.f6 + v0;
+  const unsigned v22 = p.arg6 + v0;
   if ((blockIdx.x | blockIdx.y) == 0u) {
-    for (unsigned n23 = v22; n23 < p.f7; n23 += 256u) {
+    for (unsigned n23 = v22; n23 < p.arg7; n23 += 256u) {
       const unsigned v24 = n23;
-      const unsigned v25 = (*((unsigned*)((char*)b0 + p.f3 * 4) + (int)(v24)));
+      const unsigned v25 = (*((unsigned*)((char*)b0 + p.arg3 * 4) + (int)(v24)));
       const float v26 = __uint_as_float(v25);
-      const unsigned v27 = (*((unsigned*)((char*)b1 + p.f4 * 4) + (int)(v24)));
+      const unsigned v27 = (*((unsigned*)((char*)b1 + p.arg4 * 4) + (int)(v24)));
       const float v28 = __uint_as_float(v27);
       const float v29 = (v26 + v28);
-      *((unsigned*)((char*)b2 + p.f5 * 4) + (int)(v24)) = (unsigned)(__float_as_uint(v29));
+      *((unsigned*)((char*)b2 + p.arg5 * 4) + (int)(v24)) = (unsigned)(__float_as_uint(v29));
     }
   }
 }

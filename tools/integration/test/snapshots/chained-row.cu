@@ -1,14 +1,14 @@
 typedef struct __attribute__((aligned(8))) {
-  unsigned long long f6;
-  unsigned long long f7;
-  unsigned f0;
-  unsigned f1;
-  unsigned f2;
-  unsigned f3;
-  unsigned f4;
-  unsigned f5;
-  unsigned f8;
-  unsigned f9;
+  unsigned long long arg6;
+  unsigned long long arg7;
+  unsigned arg0;
+  unsigned arg1;
+  unsigned arg2;
+  unsigned arg3;
+  unsigned arg4;
+  unsigned arg5;
+  unsigned arg8;
+  unsigned arg9;
 } Parameters;
 static __device__ __forceinline__ float custos_max(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -23,22 +23,22 @@ extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, 
 #endif
   const unsigned v0 = threadIdx.x;
   const unsigned v1 = ((v0 / 1u) % 8u);
-  const unsigned v2 = blockIdx.y * p.f0 + blockIdx.x;
-  if (v2 >= p.f1) {
+  const unsigned v2 = blockIdx.y * p.arg0 + blockIdx.x;
+  if (v2 >= p.arg1) {
     return;
   }
   const unsigned v3 = v2 * 32u + (v0 / 8u);
-  const bool v4 = v3 < p.f2;
+  const bool v4 = v3 < p.arg2;
   const unsigned v5 = ((v4) ? v3 : 0u);
-  const unsigned v6 = 0u * p.f4 + v1;
-  const unsigned v7 = (((p.f3 < (0u * p.f4 + p.f4))) ? p.f3 : (0u * p.f4 + p.f4));
+  const unsigned v6 = 0u * p.arg4 + v1;
+  const unsigned v7 = (((p.arg3 < (0u * p.arg4 + p.arg4))) ? p.arg3 : (0u * p.arg4 + p.arg4));
   float m8 = __uint_as_float(0xff800000u);
   const unsigned v9 = v6;
   const bool v10 = v9 < v7;
   const unsigned v11 = ((v10) ? v9 : 0u);
   const unsigned v12 = v11 * 2u;
-  const unsigned v13 = v5 * p.f5 + v12;
-  const uint2 v14 = *(uint2*)((unsigned*)((char*)b0 + p.f6 * 4) + (int)(v13));
+  const unsigned v13 = v5 * p.arg5 + v12;
+  const uint2 v14 = *(uint2*)((unsigned*)((char*)b0 + p.arg6 * 4) + (int)(v13));
   const float v15 = __uint_as_float(v14.x);
   const float v16 = __uint_as_float(v14.y);
   const float v17 = custos_max(v15, v16);
@@ -79,6 +79,6 @@ extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, 
   const float v50 = (v33 + v49);
   const float v51 = (v34 + v49);
   if ((v4 && v10)) {
-    *(uint2*)((unsigned*)((char*)b1 + p.f7 * 4) + (int)(v13)) = make_uint2(__float_as_uint(v50), __float_as_uint(v51));
+    *(uint2*)((unsigned*)((char*)b1 + p.arg7 * 4) + (int)(v13)) = make_uint2(__float_as_uint(v50), __float_as_uint(v51));
   }
 }

@@ -1,15 +1,15 @@
 #pragma OPENCL FP_CONTRACT OFF
 typedef struct __attribute__((aligned(8))) {
-  ulong f6;
-  ulong f7;
-  uint f0;
-  uint f1;
-  uint f2;
-  uint f3;
-  uint f4;
-  uint f5;
-  uint f8;
-  uint f9;
+  ulong arg6;
+  ulong arg7;
+  uint arg0;
+  uint arg1;
+  uint arg2;
+  uint arg3;
+  uint arg4;
+  uint arg5;
+  uint arg8;
+  uint arg9;
 } Parameters;
 float custos_from_f16(uint word) {
   const ushort bits = (ushort)word;
@@ -24,15 +24,15 @@ __kernel __attribute__((reqd_work_group_size(256, 1, 1))) void custos_reduce(__g
   __local uint s74[256] __attribute__((aligned(16)));
   const uint v0 = ((uint)get_local_id(0));
   const uint v1 = ((v0 / 32u) % 8u);
-  const uint v2 = ((uint)get_group_id(1)) * p.f0 + ((uint)get_group_id(0));
-  if (v2 >= p.f1) {
+  const uint v2 = ((uint)get_group_id(1)) * p.arg0 + ((uint)get_group_id(0));
+  if (v2 >= p.arg1) {
     return;
   }
   const uint v3 = v2 * 32u + (v0 % 32u);
-  const bool v4 = v3 < p.f2;
+  const bool v4 = v3 < p.arg2;
   const uint v5 = ((v4) ? v3 : 0u);
-  const uint v6 = 0u * p.f4 + v1;
-  const uint v7 = (((p.f3 < (0u * p.f4 + p.f4))) ? p.f3 : (0u * p.f4 + p.f4));
+  const uint v6 = 0u * p.arg4 + v1;
+  const uint v7 = (((p.arg3 < (0u * p.arg4 + p.arg4))) ? p.arg3 : (0u * p.arg4 + p.arg4));
   float m8 = 0.0f;
   for (uint n9 = v6; n9 < v7; n9 += 64u) {
     const uint v10 = n9;
@@ -59,29 +59,29 @@ __kernel __attribute__((reqd_work_group_size(256, 1, 1))) void custos_reduce(__g
     const uint v31 = (n9 + 56u);
     const bool v32 = v31 < v7;
     const uint v33 = ((v32) ? v31 : 0u);
-    const uint v34 = v5 + v12 * p.f5;
-    const uint v35 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v34)));
+    const uint v34 = v5 + v12 * p.arg5;
+    const uint v35 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v34)));
     const float v36 = custos_from_f16(v35);
-    const uint v37 = v5 + v15 * p.f5;
-    const uint v38 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v37)));
+    const uint v37 = v5 + v15 * p.arg5;
+    const uint v38 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v37)));
     const float v39 = custos_from_f16(v38);
-    const uint v40 = v5 + v18 * p.f5;
-    const uint v41 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v40)));
+    const uint v40 = v5 + v18 * p.arg5;
+    const uint v41 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v40)));
     const float v42 = custos_from_f16(v41);
-    const uint v43 = v5 + v21 * p.f5;
-    const uint v44 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v43)));
+    const uint v43 = v5 + v21 * p.arg5;
+    const uint v44 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v43)));
     const float v45 = custos_from_f16(v44);
-    const uint v46 = v5 + v24 * p.f5;
-    const uint v47 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v46)));
+    const uint v46 = v5 + v24 * p.arg5;
+    const uint v47 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v46)));
     const float v48 = custos_from_f16(v47);
-    const uint v49 = v5 + v27 * p.f5;
-    const uint v50 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v49)));
+    const uint v49 = v5 + v27 * p.arg5;
+    const uint v50 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v49)));
     const float v51 = custos_from_f16(v50);
-    const uint v52 = v5 + v30 * p.f5;
-    const uint v53 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v52)));
+    const uint v52 = v5 + v30 * p.arg5;
+    const uint v53 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v52)));
     const float v54 = custos_from_f16(v53);
-    const uint v55 = v5 + v33 * p.f5;
-    const uint v56 = (*((__global ushort*)((__global char*)b0 + p.f6 * 2) + (int)(v55)));
+    const uint v55 = v5 + v33 * p.arg5;
+    const uint v56 = (*((__global ushort*)((__global char*)b0 + p.arg6 * 2) + (int)(v55)));
     const float v57 = custos_from_f16(v56);
     const float v58 = ((v11) ? v36 : 0.0f);
     const float v59 = ((v14) ? v39 : 0.0f);
@@ -123,7 +123,7 @@ __kernel __attribute__((reqd_work_group_size(256, 1, 1))) void custos_reduce(__g
   if (v4 && v1 == 0u) {
     const uint v92 = v5;
     if (v4) {
-      *((__global ushort*)((__global char*)b1 + p.f7 * 2) + (int)(v92)) = (ushort)(custos_to_f16(v91));
+      *((__global ushort*)((__global char*)b1 + p.arg7 * 2) + (int)(v92)) = (ushort)(custos_to_f16(v91));
     }
   }
 }

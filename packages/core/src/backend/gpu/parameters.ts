@@ -34,7 +34,8 @@ export class Parameters {
 
   /** Adds a field, and gives the expression that reads it. */
   add(type: FieldType, source: FieldSource): string {
-    const name = `f${this.fields.length}`;
+    // One letter would not do: `f16` and `u32` name types.
+    const name = `arg${this.fields.length}`;
     this.fields.push({ name, type, source });
     return `p.${name}`;
   }
