@@ -6,7 +6,9 @@
 export * from './api/interop.js';
 export { optionsOf } from './api/options.js';
 export type { DTypeOfData } from './api/types.js';
+export * from './backend/addon.js';
 export * from './backend/contract.js';
+export * from './backend/exit.js';
 export * from './backend/gpu/index.js';
 export * from './backend/host.js';
 export * from './backend/open.js';

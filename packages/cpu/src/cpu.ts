@@ -26,7 +26,8 @@ async function openEngine({ engine, threads }: CPUOptions): Promise<Backend> {
       return openNative({ threads, processor: processorName() });
     } catch (error) {
       if (engine === 'native' || !(error instanceof DeviceUnavailableError)) throw error;
-      if (!warned) console.warn(`custos: the CPU runs on its JS engine, which is many times slower. ${error.message}`);
+      if (!warned)
+        console.warn(`custos: the CPU runs on its JS engine, which is many times slower, since ${error.message}`);
       warned = true;
     }
   }

@@ -40,7 +40,9 @@ const otherToolkits = (): string[] => [...setPaths('CONDA_PREFIX'), ...(windows 
 export function includeFolders(): string[] {
   const places = ['include', `targets/${process.arch === 'arm64' ? 'sbsa' : 'x86_64'}-linux/include`];
   const roots = [...chosenToolkits(), ...otherToolkits()];
-  return roots.flatMap((root) => places.map((place) => join(root, place))).filter(existsSync);
+  const folders = roots.flatMap((root) => places.map((place) => join(root, place)));
+  // CUDA 13 keeps CUB, Thrust and libcu++ in a folder of their own.
+  return folders.flatMap((folder) => [folder, join(folder, 'cccl')]).filter(existsSync);
 }
 
 /** The folders of NVIDIA's wheels for the Python on the PATH. */

@@ -1,7 +1,7 @@
 /** The addon's interface. Objects are named by handles, which it checks. An error of a library has its name as `code`. */
 import { createRequire } from 'node:module';
-import { DeviceUnavailableError, type TypedArray } from '@custos/core';
-import { messageOf, type MemoryLocation } from '@custos/core/backend';
+import type { TypedArray } from '@custos/core';
+import { requireAddon, type MemoryLocation } from '@custos/core/backend';
 
 /** The kinds that `alloc` takes, by their place here. */
 export const MEMORY_KINDS = ['device', 'pageLocked', 'managed'] as const;
@@ -125,15 +125,7 @@ interface Addon {
 }
 
 export function addon(): Addon {
-  const platform = `${process.platform}-${process.arch}`;
-  try {
-    return createRequire(import.meta.url)(`../prebuilds/${platform}/custos_cuda.node`) as Addon;
-  } catch (error) {
-    throw new DeviceUnavailableError(
-      `cuda: the addon of @custos/cuda did not load on ${platform}: ${messageOf(error).split('\n')[0]}. ` +
-        'Build it with `npm run build:native` in that package, which needs CMake and a C++ compiler',
-    );
-  }
+  return requireAddon('cuda', { url: import.meta.url, path: 'dist/native.js', createRequire }) as Addon;
 }
 
 export function codeOf(error: unknown): string | undefined {

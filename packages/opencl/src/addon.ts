@@ -1,7 +1,6 @@
 /** The native addon, and the OpenCL library behind it. Neither is loaded until a device is asked for. */
 import { createRequire } from 'node:module';
-import { DeviceUnavailableError } from '@custos/core';
-import { messageOf, type Dim3Size } from '@custos/core/backend';
+import { requireAddon, type Dim3Size } from '@custos/core/backend';
 
 /** What the driver says of a device. */
 export interface DeviceFacts {
@@ -89,13 +88,5 @@ export interface Addon {
 }
 
 export function loadAddon(): Addon {
-  const platform = `${process.platform}-${process.arch}`;
-  try {
-    return createRequire(import.meta.url)(`../prebuilds/${platform}/custos_opencl.node`) as Addon;
-  } catch (error) {
-    throw new DeviceUnavailableError(
-      `OpenCL: the addon for ${platform} did not load (${messageOf(error).split('\n')[0]}). ` +
-        'Build it from source with "pnpm build:native" in packages/opencl, which takes CMake and a C++ compiler',
-    );
-  }
+  return requireAddon('opencl', { url: import.meta.url, path: 'dist/addon.js', createRequire }) as Addon;
 }

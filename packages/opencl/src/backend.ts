@@ -9,6 +9,7 @@ import {
   type TypedArray,
 } from '@custos/core';
 import {
+  atExit,
   BYTES,
   convertedLength,
   indexOutOfRange,
@@ -32,7 +33,6 @@ import { Compiler } from './compiler.js';
 import type { FoundDevice } from './devices.js';
 import { openclDialect } from './dialect.js';
 import { translate } from './errors.js';
-import { finishAtExit } from './exit.js';
 import { LaunchList } from './launch-list.js';
 import { Memory } from './memory.js';
 import { GeneratedProgram, type CLProgram, type Encoder } from './program.js';
@@ -41,6 +41,10 @@ import { RawProgram } from './raw-program.js';
 import { recordedEncoding } from './recording.js';
 
 const NO_FAULT = new Uint8Array(4);
+
+function finish(context: NativeContext): void {
+  context.finish();
+}
 
 export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   readonly primitives = 1;
@@ -77,7 +81,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     } catch (error) {
       throw new DeviceUnavailableError(`OpenCL: ${this.info.name} could not be opened: ${messageOf(error)}`);
     }
-    this.#forget = finishAtExit(this.#native);
+    this.#forget = atExit(this.#native, finish);
     this.#memory = new Memory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
     this.#compiler = new Compiler(this.#native, facts);
     this.#faultFlag = this.#call(() => this.#native.alloc(16, false));

@@ -14,13 +14,17 @@ const WANTED_FEATURES: readonly GPUFeatureName[] = ['subgroups', 'timestamp-quer
 
 interface FoundAdapter extends DeviceDescription {
   readonly adapter: GPUAdapter;
+  readonly info: AdapterInfo;
 }
 
-export function adapterName(info: GPUAdapterInfo): string {
-  // Browsers leave the device blank, to tell pages less.
-  const model = info.device.replaceAll('-', ' ').trim();
-  const name = model && !/^0x/.test(model) ? model : `${info.vendor} ${info.architecture}`.trim();
-  return name || 'WebGPU device';
+/** Older implementations lack some of it, or all. */
+export type AdapterInfo = Partial<GPUAdapterInfo>;
+
+export function adapterName({ device = '', vendor = '', architecture = '', description }: AdapterInfo): string {
+  // Browsers leave the device blank, to tell pages less. Others give PCI numbers.
+  const named = (text: string): string => (/^(0x|\d+$)/.test(text) ? '' : text);
+  const family = `${named(vendor)} ${architecture}`.trim();
+  return named(device).replaceAll('-', ' ').trim() || family || description || 'WebGPU device';
 }
 
 /** An adapter gives one device only, so each call requests anew. */
@@ -33,10 +37,11 @@ async function findAdapters(most: number): Promise<FoundAdapter[]> {
       if (found.length === 0) break;
       continue;
     }
-    const name = adapterName(adapter.info);
+    const { info = {} }: { info?: AdapterInfo } = adapter;
+    const name = adapterName(info);
     if (found.some((earlier) => earlier.name === name)) continue;
-    const { description: driver, isFallbackAdapter: software } = adapter.info;
-    found.push({ backend: 'wgpu', index: found.length, name, ...(driver && { driver }), software, adapter });
+    const { description: driver, isFallbackAdapter: software = false } = info;
+    found.push({ backend: 'wgpu', index: found.length, name, ...(driver && { driver }), software, adapter, info });
     if (found.length === most) break;
   }
   return found;
@@ -44,7 +49,7 @@ async function findAdapters(most: number): Promise<FoundAdapter[]> {
 
 export async function listAdapters(): Promise<DeviceDescription[]> {
   const found = await findAdapters(REQUESTS.length).catch(() => []);
-  return found.map(({ adapter: _adapter, ...description }) => description);
+  return found.map(({ adapter: _adapter, info: _info, ...description }) => description);
 }
 
 function unavailable(cause: string): DeviceUnavailableError {
@@ -52,19 +57,23 @@ function unavailable(cause: string): DeviceUnavailableError {
 }
 
 /** A device with all that its adapter allows: WebGPU gives only its low defaults unless asked. */
-export async function requestDevice(index: number | undefined): Promise<GPUDevice> {
+export async function requestDevice(index: number | undefined): Promise<{ device: GPUDevice; info: AdapterInfo }> {
   const found = await findAdapters(index ? REQUESTS.length : 1).catch((error: unknown) => {
+    if (error instanceof DeviceUnavailableError) throw error;
     throw unavailable(`WebGPU is not available (${messageOf(error)})`);
   });
   if (found.length === 0) throw unavailable('WebGPU found no adapter');
-  const { adapter, name } = chooseDevice(found, index);
+  const { adapter, name, info } = chooseDevice(found, index);
   const requiredLimits: Record<string, number> = {};
   for (const limit in adapter.limits) {
     const value: unknown = Reflect.get(adapter.limits, limit);
     if (typeof value === 'number') requiredLimits[limit] = value;
   }
   const requiredFeatures = WANTED_FEATURES.filter((feature) => adapter.features.has(feature));
-  return adapter.requestDevice({ label: 'custos', requiredLimits, requiredFeatures }).catch((error: unknown) => {
-    throw unavailable(`${name} refused to open (${messageOf(error)})`);
-  });
+  const device = await adapter
+    .requestDevice({ label: 'custos', requiredLimits, requiredFeatures })
+    .catch((error: unknown) => {
+      throw unavailable(`${name} refused to open (${messageOf(error)})`);
+    });
+  return { device, info };
 }

@@ -13,7 +13,7 @@ import {
   type Kernel,
   type Limits,
 } from '@custos/core/backend';
-import { adapterName } from './adapters.js';
+import { adapterName, type AdapterInfo } from './adapters.js';
 import { GeneratedProgram } from './generated.js';
 import type { WGPUProgram } from './program.js';
 import { WGPUPtr } from './ptr.js';
@@ -33,7 +33,7 @@ const SOFTWARE_COMPUTE_UNITS = 8;
 /** On a processor large groups gain nothing, and their tiles and reduction trees take seconds to compile. */
 const SOFTWARE_GROUP_SIZE = 32;
 
-function targetOf({ limits, features, adapterInfo }: GPUDevice): GpuTarget {
+function targetOf({ limits, features }: GPUDevice, adapterInfo: AdapterInfo): GpuTarget {
   const groups = limits.maxComputeWorkgroupsPerDimension;
   const groupSize = Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
   const { subgroupMinSize, subgroupMaxSize } = adapterInfo;
@@ -51,6 +51,7 @@ export interface BackendOptions {
   readonly owned: boolean;
   readonly errorsAreImmediate: boolean;
   readonly dialect: Dialect;
+  readonly adapterInfo: AdapterInfo;
 }
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
@@ -70,10 +71,10 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     // A read stages one word more than it returns.
     const largest = Math.min(limits.maxBufferSize - 16, limits.maxStorageBufferBindingSize, MAX_INDEXED_BYTES);
     this.runtime = new Runtime(device, options.errorsAreImmediate);
-    this.target = targetOf(device);
+    this.target = targetOf(device, options.adapterInfo);
     this.info = {
       backend: 'wgpu',
-      name: adapterName(device.adapterInfo),
+      name: adapterName(options.adapterInfo),
       dtypes: DTYPES.filter((dtype) => BYTES[dtype] <= 4),
       unifiedMemory: false,
       maxBufferBytes: largest - (largest % 16),

@@ -1,12 +1,12 @@
 /**
- * The WebGPU device, for Node and browsers.
+ * The WebGPU device, for Node, Deno and browsers.
  *
  * @packageDocumentation
  */
 import { platform } from '#platform';
 import { CustosError, Device, type DeviceBuffer, type DeviceDescription, type OpenOptions } from '@custos/core';
 import { memoryOf, optionsOf } from '@custos/core/backend';
-import { listAdapters, requestDevice } from './adapters.js';
+import { listAdapters, requestDevice, type AdapterInfo } from './adapters.js';
 import { WGPUBackend } from './backend.js';
 import { wgsl, wgslWithNativeHalves } from './dialect/index.js';
 import { convertsHalvesExactly } from './half-probe.js';
@@ -58,10 +58,13 @@ export class WGPU extends Device {
     const owned = !device;
     // On the application's device, its own error scopes and listeners might take our errors.
     const errorsAreImmediate = owned && platform.errorsAreImmediate;
-    const gpuDevice = device ?? (await requestDevice(common.index));
+    const { device: gpuDevice, info = {} } = device
+      ? { device, info: device.adapterInfo as AdapterInfo | undefined }
+      : await requestDevice(common.index);
+    platform.guardExit(gpuDevice);
     const dialect = (await convertsHalvesExactly(gpuDevice)) ? wgslWithNativeHalves : wgsl;
     return new WGPU(
-      new WGPUBackend(gpuDevice, { owned, errorsAreImmediate, dialect }),
+      new WGPUBackend(gpuDevice, { owned, errorsAreImmediate, dialect, adapterInfo: info }),
       common,
       owned && platform.remote,
     );
@@ -70,6 +73,11 @@ export class WGPU extends Device {
   /** The adapters that WebGPU shows, the fastest first. */
   static async list(): Promise<DeviceDescription[]> {
     return listAdapters();
+  }
+
+  /** True where the machine surely has no GPU, so that `openFirst` tries the others before it loads any driver. */
+  static lacksHardware(): boolean {
+    return platform.lacksGPU();
   }
 
   /** The device that the buffers are on, for drawing from them. */

@@ -10,6 +10,8 @@ export interface DeviceClass<D extends Device = Device> {
   readonly backend: string;
   open(options?: OpenOptions): Promise<D>;
   list(): Promise<readonly DeviceDescription[]>;
+  /** True where it knows, without loading a driver, that it could at best emulate a GPU. */
+  lacksHardware?(): boolean;
 }
 
 function forced(candidates: readonly DeviceClass[], name: string): DeviceClass {
@@ -20,6 +22,7 @@ function forced(candidates: readonly DeviceClass[], name: string): DeviceClass {
 }
 
 async function onlyEmulates(candidate: DeviceClass): Promise<boolean> {
+  if (candidate.lacksHardware?.()) return true;
   const devices = await candidate.list();
   return devices.length > 0 && devices.every((device) => device.software);
 }

@@ -1,7 +1,6 @@
 /** The addon's interface, and loading it. Handles are small positive integers, which it checks on every use. */
 import { createRequire } from 'node:module';
-import { DeviceUnavailableError } from '@custos/core';
-import { messageOf } from '@custos/core/backend';
+import { requireAddon } from '@custos/core/backend';
 
 /** The names in kernel descriptions. Each is encoded as its place in its list. */
 export interface Vocabulary {
@@ -55,13 +54,5 @@ export interface Addon extends Vocabulary {
 }
 
 export function loadAddon(): Addon {
-  const platform = `${process.platform}-${process.arch}`;
-  try {
-    return createRequire(import.meta.url)(`../../prebuilds/${platform}/custos_cpu.node`) as Addon;
-  } catch (error) {
-    throw new DeviceUnavailableError(
-      `open: the native CPU engine for ${platform} cannot be loaded: ${messageOf(error).split('\n')[0]}. ` +
-        'Build it with `npm run build` in a checkout of custos, which takes CMake and a C++ compiler',
-    );
-  }
+  return requireAddon('cpu', { url: import.meta.url, path: 'dist/native/addon.js', createRequire }) as Addon;
 }

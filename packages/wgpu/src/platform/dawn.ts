@@ -1,8 +1,16 @@
+import { DeviceUnavailableError } from '@custos/core';
+import { atExit, messageOf } from '@custos/core/backend';
+
 /** Dawn crashes the process if this object is collected, so it is held for good. */
 let instance: Promise<GPU> | undefined;
 
 async function load(): Promise<GPU> {
-  const { create } = await import('webgpu');
+  const { create } = await import('webgpu').catch((error: unknown) => {
+    throw new DeviceUnavailableError(
+      `WGPU.open: the package webgpu did not load: ${messageOf(error).split('\n')[0]}. In a bundle, mark all of ` +
+        '@custos/* as external, and install those packages beside it',
+    );
+  });
   // Dawn rounds timestamps to 65 µs to guard web pages from each other, which is longer than most kernels run.
   return create(['disable-dawn-features=timestamp_quantization']);
 }
@@ -22,4 +30,13 @@ const ballast = new WeakMap<GPUDevice, ArrayBuffer>();
 export function destroy(device: GPUDevice): void {
   device.destroy();
   ballast.set(device, new ArrayBuffer(BALLAST_BYTES));
+}
+
+function destroyNow(device: GPUDevice): void {
+  device.destroy();
+}
+
+/** Destroying a device is the one way to wait for its work without the event loop. */
+export function guardExit(device: GPUDevice): void {
+  atExit(device, destroyNow);
 }

@@ -1,5 +1,6 @@
 import { isMainThread } from 'node:worker_threads';
-import { dawn, destroy } from './dawn.js';
+import { dawn, destroy, guardExit } from './dawn.js';
+import { lacksGPU } from './device-files.js';
 import type { Platform } from './platform.js';
 
 /** Dawn aborts the whole process when a worker thread is terminated while using it, so workers never load it. */
@@ -9,6 +10,8 @@ async function dawnInHelper(): Promise<GPU> {
 
 export const platform: Platform = {
   gpu: isMainThread ? dawn : dawnInHelper,
+  lacksGPU,
+  guardExit,
   destroy,
   errorsAreImmediate: isMainThread,
   remote: !isMainThread,
