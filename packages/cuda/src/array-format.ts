@@ -1,6 +1,6 @@
 /** Checks of what users ask of arrays and textures, and the driver's numbers for it. */
 import { CustosError, DTypeError, ShapeError, type DType } from '@custos/core';
-import { BYTES, isDType, isFloat, isInteger } from '@custos/core/backend';
+import { BYTES, isDType, isFloat, isInteger, optionsOf } from '@custos/core/backend';
 
 export interface ArrayOptions<T extends DType = DType> {
   readonly width: number;
@@ -11,6 +11,9 @@ export interface ArrayOptions<T extends DType = DType> {
   readonly channels?: 1 | 2 | 4 | undefined;
   readonly dtype: T;
 }
+
+const ARRAY_OPTIONS = ['width', 'height', 'depth', 'layers', 'channels', 'dtype'];
+const TEXTURE_OPTIONS = ['filter', 'address', 'normalized', 'asFloat'];
 
 export interface TextureOptions {
   /** `'linear'` interpolates, and needs float texels or `asFloat`. */
@@ -60,7 +63,7 @@ export interface ArrayFormat {
 }
 
 export function arrayFormat(options: ArrayOptions): ArrayFormat {
-  const { width, height, depth, layers, channels = 1, dtype } = options ?? {};
+  const { width, height, depth, layers, channels = 1, dtype } = optionsOf('array', options, ARRAY_OPTIONS) as ArrayOptions;
   if (!isDType(dtype)) throw new DTypeError(`array: needs a dtype, such as 'f32', not ${String(dtype)}`);
   for (const [name, size] of Object.entries({ width: width ?? NaN, height, depth, layers })) {
     if (size === undefined || (Number.isInteger(size) && size >= 1 && size < 2 ** 31)) continue;
@@ -88,7 +91,7 @@ function choice(name: string, choices: readonly string[], given: string): number
 
 /** The driver would quietly replace a mode that it cannot give, so those are refused. */
 export function sampling(dtype: DType, options: TextureOptions): [addressMode: number, filter: number, flags: number] {
-  const { filter = 'nearest', address = 'clamp', normalized = false, asFloat = false } = options;
+  const { filter = 'nearest', address = 'clamp', normalized = false, asFloat = false } = optionsOf('texture', options, TEXTURE_OPTIONS);
   const floatTexels = isFloat(dtype) && FORMATS[dtype] >= FORMATS.f16;
   if (asFloat && !(isInteger(dtype) && BYTES[dtype] <= 2)) {
     throw new DTypeError(`texture: asFloat is for integers of 8 and 16 bits, not ${dtype}`);

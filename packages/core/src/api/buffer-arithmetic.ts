@@ -2,7 +2,7 @@ import type { DType } from '../ir/dtype.js';
 import type { Shape } from '../ir/shape.js';
 import { FORMULAS } from '../ops/formula.js';
 import type { DeviceBuffer } from './buffer.js';
-import { elementMethods, type GeluOptions } from './element-methods.js';
+import { checkOperands, elementMethods, type GeluOptions } from './element-methods.js';
 import type { Scalar } from './scalar.js';
 import type {
   Common,
@@ -124,6 +124,7 @@ export const ARITHMETIC_METHODS = {
     const formula = FORMULAS[op];
     const { name } = formula;
     return function (y, z) {
+      checkOperands(name, arity, y, z);
       const { runtime } = this;
       const x = runtime.use(name, this);
       if (arity === 1) return runtime.evaluate(formula, [x]);

@@ -9,7 +9,7 @@ import { oneHot, type Indexing } from '../ops/indexing.js';
 import type { View } from '../ops/view.js';
 import type { Operand, Value } from './buffer-arithmetic.js';
 import type { DeviceBuffer } from './buffer.js';
-import { optionsOf } from './options.js';
+import { CREATION_OPTIONS, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
 import type { Alike, ShapeOf } from './types.js';
 
@@ -110,7 +110,7 @@ export const COPY_METHODS = {
   },
 
   pad(this: DeviceBuffer, padding: Padding, options?: { readonly value?: Value }): DeviceBuffer {
-    const { value = 0 } = optionsOf('pad', options);
+    const { value = 0 } = optionsOf('pad', options, ['value']);
     const own = Array.isArray(padding)
       ? (padding.map((pair: unknown) => (Array.isArray(pair) ? [...pair] : pair)) as Padding)
       : padding;
@@ -148,7 +148,7 @@ export const COPY_METHODS = {
   },
 
   oneHot(this: DeviceBuffer, classes: number, options?: { readonly dtype?: DType }): DeviceBuffer {
-    const { dtype = 'f32' } = optionsOf('oneHot', options);
+    const { dtype = 'f32' } = optionsOf('oneHot', options, CREATION_OPTIONS);
     const { runtime } = this;
     return runtime.make('oneHot', (sink) => oneHot(sink, runtime.use('oneHot', this), classes, dtype));
   },

@@ -4,7 +4,7 @@ import { checkAxes, checkAxis } from '../ir/shape.js';
 import { sort, type Ordering } from '../ops/ordered.js';
 import type { ReductionOp } from '../ops/reduce.js';
 import type { DeviceBuffer } from './buffer.js';
-import { optionsOf } from './options.js';
+import { optionsOf, REDUCTION_OPTIONS } from './options.js';
 import type { Alike, FloatOf, ShapeOf, SumOf } from './types.js';
 
 /** One axis, several, or all of them. Negative axes count from the end. */
@@ -57,7 +57,7 @@ export interface ReductionMethods {
 
 function reduction(op: ReductionOp): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions) => DeviceBuffer {
   return function (axis, options) {
-    const { keepDims = false, ddof = 0 } = optionsOf(op, options);
+    const { keepDims = false, ddof = 0 } = optionsOf(op, options, REDUCTION_OPTIONS);
     const x = this.runtime.use(op, this);
     if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${String(ddof)}`);
     const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
@@ -118,12 +118,12 @@ export const REDUCTION_METHODS = {
   },
 
   sort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
-    const { descending } = optionsOf('sort', options);
+    const { descending } = optionsOf('sort', options, ['descending']);
     return sorted(this, { op: 'sort', axis, outputs: ['values'], descending: Boolean(descending) })[0]!;
   },
 
   argsort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
-    const { descending } = optionsOf('argsort', options);
+    const { descending } = optionsOf('argsort', options, ['descending']);
     return sorted(this, { op: 'argsort', axis, outputs: ['indices'], descending: Boolean(descending) })[0]!;
   },
 

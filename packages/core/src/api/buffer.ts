@@ -17,6 +17,7 @@ import { VIEW_METHODS, type ViewMethods } from './buffer-views.js';
 import { WRITE_METHODS, type WriteMethods } from './buffer-writes.js';
 import type { Device } from './device.js';
 import { installMethods } from './element-methods.js';
+import { limitArguments } from './options.js';
 import type { Runtime } from './runtime.js';
 import { APPLY } from './scalar.js';
 import { showBuffer } from './show.js';
@@ -178,3 +179,13 @@ for (const methods of [
 ]) {
   installMethods(DeviceBuffer.prototype, methods);
 }
+
+limitArguments(DeviceBuffer.prototype, {
+  ...{ sum: 2, prod: 2, mean: 2, variance: 2, std: 2, max: 2, min: 2, argmax: 2, argmin: 2, any: 2, all: 2 },
+  ...{ logSumExp: 2, softmax: 1, logSoftmax: 1, cumsum: 2, sort: 2, argsort: 2, topK: 2, matmul: 1 },
+  ...{ reshape: 1, permute: 1, broadcastTo: 1, squeeze: 1, unsqueeze: 1, flip: 1, split: 2, bitcast: 1 },
+  ...{ shallow: 0, detach: 0, clone: 0, contiguous: 0, cast: 1, pad: 2, roll: 2, tril: 1, triu: 1 },
+  ...{ take: 2, takeAlongAxis: 2, scatterAdd: 3, oneHot: 2 },
+  ...{ write: 1, fill: 1, clear: 0, assign: 1, put: 3, copyFrom: 1, copyTo: 1 },
+  ...{ read: 0, toArray: 0, item: 0, to: 1, withHostView: 1 },
+});

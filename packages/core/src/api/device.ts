@@ -20,7 +20,7 @@ import { resolveShape } from '../ops/views.js';
 import type { Value } from './buffer-arithmetic.js';
 import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
 import { compile, type Compiled } from './compiled.js';
-import { optionsOf } from './options.js';
+import { checkArgumentCount, CREATION_OPTIONS, limitArguments, optionsOf } from './options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
@@ -108,7 +108,7 @@ export class Device {
   ): DeviceBuffer<DTypeOfData<A>, Literal<S>> {
     if (!isTypedArray(array)) throw new DTypeError('adopt: needs a typed array; use from for other data');
     const { runtime } = this;
-    const shape = resolveShape('adopt', [array.length], optionsOf('adopt', options).shape ?? [-1]);
+    const shape = resolveShape('adopt', [array.length], optionsOf('adopt', options, CREATION_OPTIONS).shape ?? [-1]);
     return this.#create('adopt', dtypeOfArray(array), {}, (sink, placement) => {
       const whole =
         array.length > 0 &&
@@ -166,6 +166,7 @@ export class Device {
   arange(...args: (number | CreateOptions | undefined)[]): DeviceBuffer {
     const given = args.filter((arg) => arg !== undefined);
     const options = isRecord(given.at(-1)) ? (given.pop() as CreateOptions) : undefined;
+    checkArgumentCount('arange', given, 3);
     const [start, stop, step = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
     return this.#create('arange', 'i32', options, (sink, placement) => arange(sink, start!, stop!, step, placement));
   }
@@ -219,7 +220,7 @@ export class Device {
   /** A kernel in `info.kernelLanguage`, or a binary that the driver loads. The same source and name give the same one. */
   kernel(source: string | Uint8Array, options: { readonly name: string }): UserKernel {
     const { runtime } = this;
-    const name = options?.name;
+    const { name } = optionsOf('kernel', options, ['name']);
     runtime.checkOpen('kernel');
     if (this.info.kernelLanguage === null)
       throw new CustosError(`kernel: ${this.info.name} runs no kernels of your own; its info.kernelLanguage is null`);
@@ -302,7 +303,7 @@ export class Device {
     if (runtime.tracing) return this.empty(shape, options);
     runtime.checkOpen('retrieve');
     const form = denseForm(
-      runtime.sink.requireDType('retrieve', optionsOf('retrieve', options).dtype ?? 'f32'),
+      runtime.sink.requireDType('retrieve', optionsOf('retrieve', options, CREATION_OPTIONS).dtype ?? 'f32'),
       checkShape('retrieve', shape),
     );
     return runtime.withSink((sink) => {
@@ -373,7 +374,7 @@ export class Device {
     make: (sink: Sink, placement: Placement) => View,
   ): DeviceBuffer<T> {
     const { runtime } = this;
-    const { memory, dtype: asked } = optionsOf(op, options);
+    const { memory, dtype: asked } = optionsOf(op, options, CREATION_OPTIONS);
     const kinds = runtime.backend.memoryKinds ?? [];
     const kind = memory === 'device' ? undefined : memory;
     if (kind !== undefined && !kinds.includes(kind)) {
@@ -385,3 +386,8 @@ export class Device {
     return runtime.make(op, (sink) => make(sink, { dtype, kind })) as DeviceBuffer<T>;
   }
 }
+
+limitArguments(Device.prototype, {
+  ...{ from: 2, adopt: 2, empty: 2, zeros: 2, ones: 2, full: 3, linspace: 4, eye: 2, retrieve: 2 },
+  ...{ rng: 1, scope: 1, compile: 2, kernel: 2, profile: 1, setCount: 1 },
+});

@@ -1,7 +1,7 @@
 /** The element-wise methods that buffers, `map`'s expressions and `Scalar`s share. */
 import { CustosError } from '../ir/errors.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
-import { optionsOf } from './options.js';
+import { optionsOf, refuseExtraArguments } from './options.js';
 
 export interface GeluOptions {
   /** The tanh form in place of the exact one. */
@@ -41,6 +41,11 @@ export type BinaryMethods<Method> = Record<BinaryName, Method>;
 /** Given an operation, the function that applies it to `this` and the other operands. */
 export type MethodMaker<Self> = (op: ElementOp, arity: number) => (this: Self, y?: unknown, z?: unknown) => unknown;
 
+/** Refuses the argument that follows a method's operands, as in `round(2)`. */
+export function checkOperands(op: string, arity: number, y: unknown, z: unknown): void {
+  if (arity < 3 && (z !== undefined || (arity === 1 && y !== undefined))) refuseExtraArguments(op, arity - 1);
+}
+
 export function installMethods(prototype: object, methods: object): void {
   for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(methods))) {
     Object.defineProperty(prototype, name, { ...descriptor, enumerable: false });
@@ -52,15 +57,18 @@ export function elementMethods<Self>(make: MethodMaker<Self>): object {
   const { square, cube, geluTanh, where: _where, ...methods } = plain as Record<ElementOp, ReturnType<typeof make>>;
   return {
     ...methods,
-    pow(this: Self, exponent: unknown): unknown {
-      return (exponent === 2 ? square : exponent === 3 ? cube : methods.pow).call(this, exponent);
+    pow(this: Self, exponent: unknown, extra?: unknown): unknown {
+      if (extra !== undefined) refuseExtraArguments('pow', 1);
+      return exponent === 2 ? square.call(this) : exponent === 3 ? cube.call(this) : methods.pow.call(this, exponent);
     },
-    clip(this: Self, low: unknown, high: unknown): unknown {
+    clip(this: Self, low: unknown, high: unknown, extra?: unknown): unknown {
+      if (extra !== undefined) refuseExtraArguments('clip', 2);
       if (low === null || low === undefined) return methods.minimum.call(this, high);
       return high === null || high === undefined ? methods.maximum.call(this, low) : methods.clip.call(this, low, high);
     },
-    gelu(this: Self, options?: GeluOptions): unknown {
-      const { approximate = false } = optionsOf('gelu', options);
+    gelu(this: Self, options?: GeluOptions, extra?: unknown): unknown {
+      if (extra !== undefined) refuseExtraArguments('gelu', 1);
+      const { approximate = false } = optionsOf('gelu', options, ['approximate']);
       if (approximate !== 'tanh' && typeof approximate !== 'boolean') {
         throw new CustosError(`gelu: approximate is 'tanh' or a boolean, not ${String(approximate)}`);
       }

@@ -8,7 +8,14 @@ import { Step, type Argument } from '../ops/sink.js';
 import { View } from '../ops/view.js';
 import type { Operand } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
-import { elementMethods, installMethods, type BinaryMethods, type UnaryMethods } from './element-methods.js';
+import {
+  checkOperands,
+  elementMethods,
+  installMethods,
+  type BinaryMethods,
+  type UnaryMethods,
+} from './element-methods.js';
+import { checkArgumentCount, limitArguments } from './options.js';
 import { refuseAsync, type Runtime } from './runtime.js';
 import { APPLY } from './scalar.js';
 import type { Float } from './types.js';
@@ -75,10 +82,13 @@ installMethods(
   elementMethods<Expression>(
     (op, arity) =>
       function (y, z) {
+        checkOperands(op, arity, y, z);
         return this[APPLY](op, [this, y, z].slice(0, arity));
       },
   ),
 );
+
+limitArguments(Expression.prototype, { cast: 1 });
 
 function fitsWithGradients({ sink, tape }: Runtime, formula: Formula, args: readonly Argument[]): boolean {
   const step = stepFor(sink, formula, args);
@@ -122,6 +132,7 @@ export function map<const Inputs extends readonly Operand[], T extends DType = M
   inputs: Inputs,
   fn: (...elements: { -readonly [Place in keyof Inputs]: Expression }) => ExpressionOperand,
 ): DeviceBuffer<T> {
+  checkArgumentCount('map', arguments, 2);
   const first = Array.isArray(inputs) ? inputs.find((input) => input instanceof DeviceBuffer) : undefined;
   if (!first) throw new CustosError('map: needs an array of inputs with at least one buffer in it');
   refuseAsync('map', fn);

@@ -4,7 +4,7 @@ import { integers, normal, permutation, uniform } from '../ops/random.js';
 import type { Sink } from '../ops/sink.js';
 import type { View } from '../ops/view.js';
 import type { DeviceBuffer } from './buffer.js';
-import { optionsOf } from './options.js';
+import { CREATION_OPTIONS, limitArguments, optionsOf } from './options.js';
 import type { Literal } from './types.js';
 
 /** Philox 4×32-10. Each call draws anew, and `uniform` and `integers` give the same bits on every backend. */
@@ -21,7 +21,7 @@ export class Rng {
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
     return draw(this, 'uniform', (sink, state) =>
-      uniform(sink, state, shape, optionsOf('uniform', options).dtype ?? 'f32'),
+      uniform(sink, state, shape, optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
 
@@ -31,7 +31,7 @@ export class Rng {
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
     return draw(this, 'normal', (sink, state) =>
-      normal(sink, state, shape, optionsOf('normal', options).dtype ?? 'f32'),
+      normal(sink, state, shape, optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
 
@@ -43,7 +43,7 @@ export class Rng {
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
     return draw(this, 'integers', (sink, state) =>
-      integers(sink, state, low, high, shape, optionsOf('integers', options).dtype ?? 'i32'),
+      integers(sink, state, low, high, shape, optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32'),
     );
   }
 
@@ -66,6 +66,8 @@ export class Rng {
     this.dispose();
   }
 }
+
+limitArguments(Rng.prototype, { uniform: 2, normal: 2, integers: 4, permutation: 1 });
 
 function draw<T extends DType>({ state }: Rng, op: string, run: (sink: Sink, state: View) => View): DeviceBuffer<T> {
   const { runtime } = state;

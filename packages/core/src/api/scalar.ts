@@ -3,7 +3,13 @@ import { ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
 import { HOST_FUNCTIONS } from '../ops/host-functions.js';
 import { deriveScalar, HostScalar } from '../ops/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
-import { elementMethods, installMethods, type BinaryMethods, type UnaryMethods } from './element-methods.js';
+import {
+  checkOperands,
+  elementMethods,
+  installMethods,
+  type BinaryMethods,
+  type UnaryMethods,
+} from './element-methods.js';
 import type { Expression } from './map.js';
 import type { ShapeOf, WithValue } from './types.js';
 
@@ -81,6 +87,7 @@ installMethods(
   elementMethods<Scalar>(
     (op, arity) =>
       function (y, z) {
+        checkOperands(op, arity, y, z);
         return applyToAny(op, [this, y, z].slice(0, arity));
       },
   ),

@@ -1,5 +1,5 @@
 import { isDType, type DType } from '../ir/dtype.js';
-import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
+import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import type { Dim3Size, Operand, RawKernel, RawParameter } from '../ir/kernel.js';
 import { showShape } from '../ir/shape.js';
@@ -9,6 +9,7 @@ import type { View } from '../ops/view.js';
 import type { Value } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { insideCustomForward } from './gradients.js';
+import { limitArguments, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
 
 /** A scalar with its type, as in `{ f32: 2 }`. */
@@ -32,6 +33,8 @@ export interface LaunchOptions {
   readonly readOnly?: readonly number[];
 }
 
+const LAUNCH_OPTIONS = ['grid', 'block', 'sharedBytes', 'readOnly'];
+
 /** One argument, apart from its memory or value. */
 type Slot = { readonly view: View; readonly written: boolean } | { readonly dtype: DType } | { readonly id: number };
 
@@ -42,9 +45,7 @@ function threeSizes(op: string, name: string, sizes: readonly number[], least: n
     sizes.length > 3 ||
     !sizes.every((n) => Number.isSafeInteger(n) && n >= least)
   ) {
-    throw new ShapeError(
-      `${op}: ${name} is one to three whole numbers of ${least} or more, not ${JSON.stringify(sizes)}`,
-    );
+    throw new ShapeError(`${op}: ${name} is one to three whole numbers of ${least} or more, not ${showValue(sizes)}`);
   }
   return [sizes[0]!, sizes[1] ?? 1, sizes[2] ?? 1];
 }
@@ -70,7 +71,7 @@ export class UserKernel {
     const op = `kernel ${this.name}`;
     runtime.checkOpen(op);
     if (!Array.isArray(args)) throw new CustosError(`${op}: launch takes an array of arguments, then { grid, block }`);
-    const { readOnly = [], sharedBytes = 0 } = options ?? {};
+    const { readOnly = [], sharedBytes = 0 } = optionsOf(op, options, LAUNCH_OPTIONS);
     const grid = threeSizes(op, 'grid', options?.grid, 0);
     const block = options.block && threeSizes(op, 'block', options.block, 1);
     if (!Number.isSafeInteger(sharedBytes) || sharedBytes < 0)
@@ -149,3 +150,5 @@ export class UserKernel {
     return new Step(op, kernel, sources, scalars, denseForm('u8', [0]));
   }
 }
+
+limitArguments(UserKernel.prototype, { launch: 2 });

@@ -64,3 +64,18 @@ export class FormatError extends CustosError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+const SHOWN_CHARACTERS = 80;
+const SHOWN_ITEMS = 32;
+
+/** Any value for a message, in bounded time and length, even if it is huge or contains itself. */
+export function showValue(value: unknown, depth: number = 2): string {
+  if (Array.isArray(value)) {
+    const shown = value.slice(0, depth > 0 ? SHOWN_ITEMS : 0).map((item) => showValue(item, depth - 1));
+    return `[${[...shown, ...(shown.length < value.length ? ['…'] : [])].join(', ')}]`;
+  }
+  if (typeof value === 'function') return 'a function';
+  if (typeof value === 'object' && value !== null) return Object.prototype.toString.call(value);
+  if (typeof value !== 'string') return String(value);
+  return JSON.stringify(value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS)}…` : value);
+}

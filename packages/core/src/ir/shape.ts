@@ -1,4 +1,4 @@
-import { ShapeError } from './errors.js';
+import { ShapeError, showValue } from './errors.js';
 
 /** The length of each axis, row-major. */
 export type Shape = readonly number[];
@@ -6,7 +6,7 @@ export type Shape = readonly number[];
 export const MAX_RANK = 32;
 
 export function showShape(shape: readonly unknown[]): string {
-  return `[${shape.map(String).join(', ')}]`;
+  return showValue(shape);
 }
 
 export function sizeOf(shape: Shape): number {
@@ -22,7 +22,7 @@ export function sameNumbers(a: readonly number[], b: readonly number[]): boolean
 }
 
 export function checkShape(op: string, shape: unknown): Shape {
-  if (!Array.isArray(shape)) throw new ShapeError(`${op}: a shape is an array of lengths, not ${String(shape)}`);
+  if (!Array.isArray(shape)) throw new ShapeError(`${op}: a shape is an array of lengths, not ${showValue(shape)}`);
   if (shape.length > MAX_RANK) throw new ShapeError(`${op}: at most ${MAX_RANK} axes, not ${shape.length}`);
   let elements = 1;
   for (const length of shape as number[]) {
@@ -53,8 +53,9 @@ export function pick<T>(values: readonly T[], places: readonly number[]): T[] {
 
 /** Negative axes count from the end. `rank` differs from the shape's where the axis is a new one. */
 export function checkAxis(op: string, axis: unknown, shape: Shape, rank: number = shape.length): number {
-  if (typeof axis !== 'number' || !Number.isInteger(axis) || axis < -rank || axis >= rank) {
-    throw new ShapeError(`${op}: axis ${String(axis)} is out of range for shape ${showShape(shape)}`);
+  if (typeof axis !== 'number') throw new ShapeError(`${op}: an axis is a number, not ${showValue(axis)}`);
+  if (!Number.isInteger(axis) || axis < -rank || axis >= rank) {
+    throw new ShapeError(`${op}: axis ${axis} is out of range for shape ${showShape(shape)}`);
   }
   return axis < 0 ? axis + rank : axis + 0;
 }
