@@ -9,6 +9,7 @@ import { knownCases } from './known.js';
 import { layoutCases } from './layouts.js';
 import { matmulCases } from './matmul.js';
 import { memoryCases } from './memory.js';
+import { movingIndexCases } from './moving-indices.js';
 import { orderingCases } from './ordering.js';
 import { ownKernelCases } from './own-kernels.js';
 import { programCases } from './programs.js';
@@ -32,6 +33,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   compilingCases,
   ownKernelCases,
   programCases,
+  movingIndexCases,
 ];
 
 export function allCases(thorough: boolean): Case[] {

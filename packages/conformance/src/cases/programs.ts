@@ -12,7 +12,7 @@ import { group, test } from './define.js';
 import { gradientsAgree } from './gradients.js';
 
 /** `choice` picks among a step's variants. */
-type Step = (a: Tensor, b: Tensor, choice: number) => Tensor;
+export type Step = (a: Tensor, b: Tensor, choice: number) => Tensor;
 
 /** Every value is a matrix. This gives views of two that broadcast against each other. */
 function fitted(a: Tensor, b: Tensor): [Tensor, Tensor] {
@@ -51,7 +51,7 @@ function product(a: Tensor, b: Tensor): Tensor {
   return a.slice(null, [0, inner]).matmul(b.slice([0, inner]));
 }
 
-const EXACT: Record<string, Step> = {
+export const EXACT: Record<string, Step> = {
   ...VIEWS,
   ...LINEAR,
   mul: between((a, b) => tamed(a.mul(b))),
@@ -88,13 +88,13 @@ const SMOOTH: Record<string, Step> = {
   matmul: (a, b) => product(a, b).mul(0.25),
 };
 
-interface Script {
+export interface Script {
   readonly shape: [number, number];
   /** Each step's name, its arguments counted back from the newest value, and its choice. */
   readonly steps: [string, number, number, number][];
 }
 
-function scripts(steps: Record<string, Step>, longest: number): fc.Arbitrary<Script> {
+export function scripts(steps: Record<string, Step>, longest: number): fc.Arbitrary<Script> {
   const length = fc.integer({ min: 1, max: longest });
   const step = fc.tuple(fc.constantFrom(...Object.keys(steps)), fc.nat(2), fc.nat(7), fc.nat(63));
   return fc.record({
@@ -104,14 +104,14 @@ function scripts(steps: Record<string, Step>, longest: number): fc.Arbitrary<Scr
 }
 
 /** All the values: the inputs, then one for each step. */
-function play(table: Record<string, Step>, { steps }: Script, inputs: Tensor[]): Tensor[] {
+export function play(table: Record<string, Step>, { steps }: Script, inputs: Tensor[]): Tensor[] {
   const values = [...inputs];
   const back = (distance: number): Tensor => values.at(-1 - (distance % values.length))!;
   for (const [name, a, b, choice] of steps) values.push(table[name]!(back(a), back(b), choice));
   return values;
 }
 
-async function holdsFor(
+export async function holdsFor(
   arbitrary: fc.Arbitrary<Script>,
   seed: number,
   numRuns: number,
