@@ -4,7 +4,6 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { CustosError, type Device, type OpenOptions } from '@custos/core';
 import { environment, messageOf } from '@custos/core/backend';
-import { isLoopback } from './protocol/loopback.js';
 import { checkInteger } from './protocol/settings.js';
 import { MIB } from './protocol/wire.js';
 import { serve, type ServeOptions } from './server.js';
@@ -22,12 +21,13 @@ Usage: custos-serve --device NAME [options]
   --token-file FILE      a file, or CUSTOS_NETWORK_TOKEN. With none of the three, one is made and printed
   --origin ORIGIN        a page origin that may connect (those on loopback); may be repeated
   --cert FILE --key FILE a TLS certificate chain and its key, as PEM
+  --insecure             listen beyond loopback without TLS: the token and all data travel unencrypted
   --allow-kernels        run clients' own kernels, which can read all clients' data and crash the server
   --max-clients N        clients at once (${DEFAULTS.clients})
   --client-memory MIB    each client's buffers (${DEFAULTS.clientMemoryBytes / MIB})
   --total-memory MIB     all clients' buffers (the device's memory, or half of the host's)
   --kernel-positions N   the positions that one kernel may visit (${DEFAULTS.kernelPositions})
-  --idle SECONDS         cut off a client that is silent this long (${DEFAULTS.idleMs / 1000})
+  --idle SECONDS         cut off a client that answers no ping this long (never, while its connection lives)
   -h, --help`;
 
 const text = { type: 'string' } as const;
@@ -41,6 +41,7 @@ const FLAGS = {
   origin: { type: 'string', multiple: true },
   cert: text,
   key: text,
+  insecure: { type: 'boolean' },
   'allow-kernels': { type: 'boolean' },
   'max-clients': text,
   'client-memory': text,
@@ -98,6 +99,7 @@ async function optionsOf(flags: Flags): Promise<ServeOptions> {
     token: tokenFile === undefined ? flags.token : (await readFile(tokenFile, 'utf8')).trim(),
     origins: flags.origin,
     tls: cert === undefined ? undefined : { cert: await readFile(cert), key: await readFile(key!) },
+    insecure: flags.insecure,
     allowKernels: flags['allow-kernels'],
     limits: defined({
       clients: number('max-clients', 1),
@@ -132,9 +134,6 @@ async function main(): Promise<void> {
     void server.close();
   };
   process.on('SIGINT', stop).on('SIGTERM', stop);
-  if (!options.tls && !isLoopback(new URL(server.url))) {
-    log('warning: without --cert and --key, the token and all data cross the network unencrypted');
-  }
   console.log(`listening on ${server.url}${options.token === undefined ? `\ntoken: ${server.token}` : ''}`);
 }
 

@@ -4,19 +4,22 @@
  * @packageDocumentation
  */
 import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { chooseDevice, environment } from '@custos/core/backend';
+import { chooseDevice, environment, optionsOf } from '@custos/core/backend';
 import { NetworkBackend } from './client/backend.js';
 import type { Endpoint } from './client/connection.js';
+import { isLoopback } from './protocol/loopback.js';
 import { checkTimeout, checkToken } from './protocol/settings.js';
 
 export interface NetworkOptions extends OpenOptions {
   /** The server's `ws:` or `wss:` address. By default `CUSTOS_NETWORK_URL`. */
   readonly url?: string;
-  /** By default `CUSTOS_NETWORK_TOKEN`. */
+  /** By default `CUSTOS_NETWORK_TOKEN`, which goes only to the server at `CUSTOS_NETWORK_URL`. */
   readonly token?: string;
+  /** Allows `ws:` beyond loopback, where the token and all data travel unencrypted. */
+  readonly insecure?: boolean;
   /** In Node: the PEM certificates to trust in place of the system's, as for a self-signed server. */
   readonly ca?: string;
-  /** The server counts as lost after this much silence. By default 30,000. */
+  /** The server counts as lost after this much silence while a reply is awaited. By default 30,000. */
   readonly timeoutMs?: number;
 }
 
@@ -34,22 +37,45 @@ function parseUrl(text: string): URL {
   return url;
 }
 
+function environmentTokenFor(url: URL): string | undefined {
+  const own = environment('CUSTOS_NETWORK_URL') ?? '';
+  return URL.canParse(own) && new URL(own).href === url.href ? environment('CUSTOS_NETWORK_TOKEN') : undefined;
+}
+
 function endpointOf(options: NetworkOptions): Endpoint {
   // A bare address would be passed over for the environment's.
   if (typeof options !== 'object' || options === null || options instanceof URL) {
     throw new CustosError('Network.open takes an object: { url, token }');
   }
-  const { url = environment('CUSTOS_NETWORK_URL'), token = environment('CUSTOS_NETWORK_TOKEN') } = options;
-  const { ca, timeoutMs = 30_000 } = options;
-  if (url === undefined || token === undefined) {
+  const {
+    url: address = environment('CUSTOS_NETWORK_URL'),
+    ca,
+    insecure,
+    timeoutMs = 30_000,
+  } = optionsOf('Network.open', options);
+  if (address === undefined) {
     throw new DeviceUnavailableError(
       'Network.open: pass { url, token }, or set CUSTOS_NETWORK_URL and CUSTOS_NETWORK_TOKEN. ' +
         '`npx custos-serve` starts a server and prints both',
     );
   }
+  const url = parseUrl(address);
+  if (url.protocol === 'ws:' && !isLoopback(url) && insecure !== true) {
+    throw new DeviceUnavailableError(
+      `Network.open: ws: would carry the token and all data to ${url.host} unencrypted. Use wss:, or a tunnel to ` +
+        'loopback such as ssh -L; on a network that you trust, pass { insecure: true }',
+    );
+  }
+  const { token = environmentTokenFor(url) } = options;
+  if (token === undefined) {
+    throw new DeviceUnavailableError(
+      `Network.open: there is no token for ${url.host}. Pass { token }, or set CUSTOS_NETWORK_TOKEN, ` +
+        'which goes only to the server at CUSTOS_NETWORK_URL',
+    );
+  }
   checkToken('Network.open', token);
   checkTimeout('Network.open: timeoutMs', timeoutMs);
-  return { url: parseUrl(url), token, ca, timeoutMs };
+  return { url, token, ca, timeoutMs };
 }
 
 function describe(backend: NetworkBackend): DeviceDescription {

@@ -6,14 +6,14 @@
 import { once } from 'node:events';
 import { createServer as createHttpServer, type RequestListener, type Server as HttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import { isIPv6, type AddressInfo, type Socket } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { CustosError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
 import { WebSocketServer, type WebSocket } from 'ws';
 import { MAX_MESSAGE_BYTES } from './protocol/wire.js';
 import { originPolicy } from './server/admission.js';
 import { Clients, MAX_WAITING } from './server/clients.js';
-import { settingsOf, type ServeOptions } from './server/options.js';
+import { hostInUrl, settingsOf, type ServeOptions } from './server/options.js';
 
 export type { ServeOptions, ServerLimits } from './server/options.js';
 
@@ -99,13 +99,18 @@ export async function serve(options: ServeOptions): Promise<Server> {
   const close = (): Promise<void> => (closing ??= shutDown());
 
   const bound = listener.address() as AddressInfo;
-  return {
-    url: `${options.tls ? 'wss' : 'ws'}://${isIPv6(host) ? `[${host}]` : host}:${bound.port}`,
-    token,
+  const server: Server = {
+    url: `${options.tls ? 'wss' : 'ws'}://${hostInUrl(host)}:${bound.port}`,
+    // A getter, so that printing the server does not show it.
+    get token() {
+      return token;
+    },
     get clients() {
       return clients.count;
     },
     close,
     [Symbol.asyncDispose]: close,
   };
+  // With only `url` and `token` as its keys, a server serves as the options of `Network.open`.
+  return Object.defineProperties(server, { clients: { enumerable: false }, close: { enumerable: false } });
 }

@@ -43,11 +43,14 @@ test('does nothing for a client that has not been admitted', async () => {
 
 test('says which side to update when versions differ', async () => {
   const { server } = await startServer();
-  const hellos = [helloOf(server.token, 2), ['hello', 1, { token: server.token, primitives: 99, heartbeatMs: 1000 }]];
+  const hellos = [
+    helloOf(server.token, 1),
+    helloOf(server.token).with(2, { token: server.token, primitives: 99, heartbeatMs: 1000 }),
+  ];
   for (const hello of hellos) {
     const client = await RawClient.connect(server.url);
     client.send(hello);
-    expect(await client.reply()).toEqual(['goodbye', expect.stringMatching(/(protocol 2|version 99).*update/)]);
+    expect(await client.reply()).toEqual(['goodbye', expect.stringMatching(/(protocol 1|version 99).*update/)]);
   }
 });
 

@@ -71,6 +71,9 @@ test.each([
   [[], 1, /name a backend/],
   [['--device', 'abacus'], 1, /abacus is not installed/],
   [['--device', 'cpu', '--port', 'many'], 1, /--port takes a whole number/],
+  // With no such device, neither gets as far as listening.
+  [['--device', 'cpu', '--index', '99', '--host', '0.0.0.0'], 1, /unencrypted.*--insecure/],
+  [['--device', 'cpu', '--index', '99', '--host', '0.0.0.0', '--insecure'], 1, /99/],
   [['--device', 'cpu', '--cert', 'a.pem'], 1, /--cert and --key go together/],
 ])('%j ends with status %i', (args, status, message) => {
   const ended = spawnSync(process.execPath, [COMMAND, ...args], { cwd, encoding: 'utf8' });

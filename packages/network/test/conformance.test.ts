@@ -7,4 +7,7 @@ import { serve } from '../dist/server.js';
 const server = await serve({ open: () => CPU.open(), port: 0 });
 afterAll(() => server.close());
 
-describeConformance('network', (options) => Network.open({ ...options, url: server.url, token: server.token }));
+const open = (options) => Network.open({ ...options, url: server.url, token: server.token });
+describeConformance('network', open);
+// Only random programs bring the server's checks the descriptions and offsets that nobody thought of.
+describeConformance('network, thoroughly', open, { thorough: true, filter: 'random programs' });

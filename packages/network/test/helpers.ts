@@ -5,6 +5,7 @@ import { decodeFirst, encode } from 'cborg';
 import { onTestFinished } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { Network } from '../dist/index.js';
+import { PROTOCOL_VERSION } from '../dist/protocol/wire.js';
 import { serve } from '../dist/server.js';
 
 export const MIB = 2 ** 20;
@@ -34,7 +35,11 @@ export function itemsOf(message) {
   return items;
 }
 
-export const helloOf = (token, version = 1) => ['hello', version, { token, primitives: 1, heartbeatMs: 60_000 }];
+export const helloOf = (token, version = PROTOCOL_VERSION) => [
+  'hello',
+  version,
+  { token, primitives: 1, heartbeatMs: 60_000 },
+];
 
 /** A client that sends whatever it is told to. */
 export class RawClient {

@@ -23,7 +23,7 @@ async function isUnmasked(host) {
     .spyOn(dns, 'lookup')
     .mockImplementation((_host, _options, done) => done(null, [{ address: '127.0.0.1', family: 4 }]));
   onTestFinished(() => lookup.mockRestore());
-  await Network.list({ url: `ws://${host}:${listener.address().port}`, token: 'a token' });
+  await Network.list({ url: `ws://${host}:${listener.address().port}`, token: 'a token', insecure: true });
   return (await frame).includes('a token');
 }
 

@@ -15,6 +15,7 @@ import type { Capabilities } from '../protocol/replies.js';
 import { CHUNK_BYTES, encodeItem, MAX_MESSAGE_BYTES, MIB, toWire } from '../protocol/wire.js';
 import { Connection, type Endpoint } from './connection.js';
 import type { NetworkProgram, NetworkPtr } from './handles.js';
+import { IdleBlocks } from './idle-blocks.js';
 import { expand, ReplayState } from './recording.js';
 
 const PRIMITIVES = 1;
@@ -46,6 +47,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   readonly limits: Limits;
   readonly gemmDTypes: readonly DType[];
   readonly #account: Account;
+  readonly #idle = new IdleBlocks((handles) => this.#post('idle', handles));
   #nextHandle = 0;
 
   static async connect(endpoint: Endpoint): Promise<NetworkBackend> {
@@ -80,6 +82,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     this.#checkRoom();
     this.#account.addBlock(bytes);
     const handle = this.#nextHandle++;
+    this.#idle.tell();
     this.#post('alloc', handle, bytes);
     return { handle, bytes, len: bytes, dtype: 'u8', flag: AllocFlag.None };
   }
@@ -88,6 +91,11 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     if (!ownsMemory(ptr.flag)) return;
     this.#account.removeBlock(ptr.bytes);
     this.#post('free', ptr.handle);
+  }
+
+  setIdle(ptr: NetworkPtr, idle: boolean): void {
+    if (idle) this.#idle.add(ptr);
+    else this.#idle.remove(ptr);
   }
 
   convert(ptr: NetworkPtr, dtype: DType, flag: AllocFlag, len = convertedLength(ptr, dtype)): NetworkPtr {
@@ -166,6 +174,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   }
 
   async sync(): Promise<void> {
+    this.#idle.tell();
     await this.connection.request('sync');
   }
 

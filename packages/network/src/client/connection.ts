@@ -33,6 +33,7 @@ export class Connection {
   /** The kernels that the server had compiled for this client, as of its last reply. */
   compiles = 0;
 
+  readonly #host: string;
   readonly #socket: Socket;
   readonly #pending = new Map<number, Pending<Result>>();
   #opening: Pending<Capabilities> | undefined;
@@ -41,11 +42,9 @@ export class Connection {
   #closing = false;
   #lost: string | undefined;
 
-  constructor(
-    private readonly endpoint: Endpoint,
-    primitives: number,
-  ) {
-    const { url, token, ca, timeoutMs } = endpoint;
+  /** The token goes into no field, where printing a device would show it. */
+  constructor({ url, token, ca, timeoutMs }: Endpoint, primitives: number) {
+    this.#host = url.host;
     const heartbeatMs = Math.ceil(timeoutMs / SILENT_BEATS);
     this.#socket = connect(
       url,
@@ -56,8 +55,11 @@ export class Connection {
         closed: (reason) => this.#end(reason),
         // Counting beats rather than time keeps a long synchronous stretch of our own from looking like silence.
         tick: () => {
-          if (++this.#silentBeats <= SILENT_BEATS) return;
-          this.#end(`${this.#opening ? 'it sent no welcome' : 'it was silent'} for ${timeoutMs} ms`);
+          // A server that is busy for others costs nothing to a client that waits for nothing.
+          if (!this.#opening && this.#pending.size === 0) this.#silentBeats = 0;
+          else if (++this.#silentBeats > SILENT_BEATS) {
+            this.#end(`${this.#opening ? 'it sent no welcome' : 'it was silent'} for ${timeoutMs} ms`);
+          }
         },
       },
     );
@@ -133,7 +135,7 @@ export class Connection {
   }
 
   #lostError(): DeviceLostError {
-    return new DeviceLostError(`network: the connection to ${this.endpoint.url.host} ended: ${this.#lost}`);
+    return new DeviceLostError(`network: the connection to ${this.#host} ended: ${this.#lost}`);
   }
 
   #end(reason: string): void {
@@ -141,7 +143,7 @@ export class Connection {
     this.#lost = reason;
     this.outbox.discard();
     this.#socket.close();
-    this.#opening?.reject(new DeviceUnavailableError(`Network.open: cannot use ${this.endpoint.url.host}: ${reason}`));
+    this.#opening?.reject(new DeviceUnavailableError(`Network.open: cannot use ${this.#host}: ${reason}`));
     for (const pending of this.#pending.values()) pending.reject(this.#lostError());
     this.#pending.clear();
   }

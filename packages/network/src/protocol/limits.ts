@@ -4,6 +4,7 @@ import type { Kernel, Limits } from '@custos/core/backend';
 
 export const MAX_RANK = 32;
 export const MAX_SOURCE_LENGTH = 2 ** 18;
+const MAX_NAME_LENGTH = 1024;
 export const MAX_BLOCKS = 2 ** 17;
 /** The most that a client's live programs and recordings weigh together. */
 export const MAX_WEIGHT = 2 ** 20;
@@ -47,6 +48,7 @@ export function checkKernelSize(kernel: Kernel, limits: Limits, quota: Quota): v
   };
   if (kernel.kind === 'raw') {
     atMost(kernel.source.length, MAX_SOURCE_LENGTH, 'characters or bytes of source');
+    atMost(kernel.name.length, MAX_NAME_LENGTH, 'characters in its name');
     atMost(kernel.parameters.length, KERNEL_CEILING.operands, 'parameters');
     return;
   }

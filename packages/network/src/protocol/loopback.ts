@@ -1,4 +1,4 @@
-/** Whether traffic to this address stays on the machine. */
+/** Whether traffic to this address stays on the machine. Any other name could resolve elsewhere. */
 export function isLoopback({ hostname }: URL): boolean {
   return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 }

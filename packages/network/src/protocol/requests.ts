@@ -79,7 +79,7 @@ const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
   v.object({
     kind: v.literal('raw'),
     source: v.union([v.string(), bytes]),
-    name: v.pipe(v.string(), v.maxLength(1024)),
+    name: v.string(),
     parameters: v.array(
       v.variant('kind', [
         v.object({ kind: v.literal('buffer'), operand: natural, length: natural }),
@@ -106,12 +106,14 @@ export const REQUESTS = {
   compile: v.tuple([v.literal('compile'), natural, kernel]),
   record: v.tuple([v.literal('record'), natural, v.array(step)]),
   free: v.tuple([v.literal('free'), natural]),
+  idle: v.tuple([v.literal('idle'), naturals]),
   write: v.tuple([v.literal('write'), natural, natural, bytes]),
   run: v.tuple([v.literal('run'), ...command]),
   replay: v.tuple([
     v.literal('replay'),
     natural,
-    v.array(v.tuple([natural, natural, natural])),
+    // An index into a reversed axis moves a binding backwards.
+    v.array(v.tuple([natural, natural, integer])),
     v.array(v.tuple([natural, value])),
   ]),
   read: v.tuple([v.literal('read'), natural, natural, natural, positive]),

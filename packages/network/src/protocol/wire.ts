@@ -12,7 +12,7 @@ import {
 import { messageOf, type HostValue } from '@custos/core/backend';
 import { decodeFirst, encode } from 'cborg';
 
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 export const MIB = 2 ** 20;
 export const MAX_HELLO_BYTES = 4096;

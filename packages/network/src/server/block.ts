@@ -15,6 +15,7 @@ interface Spoiled {
  */
 export class Block {
   #allocation: Allocation | undefined;
+  #idle = false;
   #spoiled: Spoiled[] = [];
 
   constructor(
@@ -26,12 +27,23 @@ export class Block {
 
   /** Throws while the device has no room, and tries again at each use, since the client's pool goes on using the block. */
   ptr(): Ptr {
+    this.#setIdle(false);
     return (this.#allocation ??= this.shared.allocate(this.bytes)).ptr;
   }
 
-  free(): void {
+  /** Until its next use, its contents do not matter, and its memory may go to whoever needs it. */
+  rest(): void {
+    if (this.#allocation) this.#setIdle(true);
+  }
+
+  vacate(): void {
+    this.#setIdle(false);
     this.#allocation?.free();
     this.#allocation = undefined;
+  }
+
+  free(): void {
+    this.vacate();
     this.#keep([]);
   }
 
@@ -57,6 +69,13 @@ export class Block {
         { ...range, start: Math.max(range.start, end) },
       ]),
     );
+  }
+
+  #setIdle(idle: boolean): void {
+    if (idle === this.#idle) return;
+    this.#idle = idle;
+    if (idle) this.shared.idle.add(this);
+    else this.shared.idle.delete(this);
   }
 
   #keep(ranges: Spoiled[]): void {

@@ -29,8 +29,12 @@ interface Demands {
   remainder: number;
 }
 
+function remainderOf(value: number, modulus: number): number {
+  return ((value % modulus) + modulus) % modulus;
+}
+
 function addAlignment(demands: Demands, modulus: number, byteOffset: number): void {
-  const remainder = ((-byteOffset % modulus) + modulus) % modulus;
+  const remainder = remainderOf(-byteOffset, modulus);
   const common = Math.min(modulus, demands.modulus);
   demand(remainder % common === demands.remainder % common, "a binding's uses must agree on its alignment");
   if (modulus > demands.modulus) Object.assign(demands, { modulus, remainder });
@@ -74,7 +78,10 @@ export class ClientRecording {
   rebind(place: number, handle: number, byteOffset: number): void {
     const demands = this.#bindings[place];
     demand(demands !== undefined, 'a replay must change only bindings that the recording has');
-    demand(byteOffset % demands.modulus === demands.remainder, "a binding's offset must be aligned as its uses claim");
+    demand(
+      remainderOf(byteOffset, demands.modulus) === demands.remainder,
+      "a binding's offset must be aligned as its uses claim",
+    );
     this.#handles[place] = handle;
     this.#byteOffsets[place] = byteOffset;
   }
@@ -96,10 +103,7 @@ export class ClientRecording {
       demand(this.#handles[place] !== undefined, 'the first replay must set every binding');
       const block = lookUp(this.#handles[place]);
       const byteOffset = this.#byteOffsets[place]!;
-      demand(
-        byteOffset <= block.bytes && byteOffset + start >= 0 && byteOffset + end <= block.bytes,
-        'a binding must lie within its block',
-      );
+      demand(byteOffset + start >= 0 && byteOffset + end <= block.bytes, 'a binding must lie within its block');
       return block;
     });
   }

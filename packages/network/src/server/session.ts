@@ -18,7 +18,7 @@ const REPLY_OVERHEAD_BYTES = 1024;
 
 export interface SessionSettings {
   readonly capabilities: Capabilities;
-  readonly idleMs: number;
+  readonly idleMs: number | undefined;
   /** How often the client wants to hear from the server. */
   readonly heartbeatMs: number;
 }
@@ -48,10 +48,9 @@ export class Session {
     socket.on('pong', () => (this.#silentBeats = 0));
     socket.on('error', (error) => this.end(error.message));
     socket.on('close', () => this.end('it disconnected'));
-    this.#timers = [
-      setInterval(() => this.#checkSilence(idleMs), idleMs / SILENT_BEATS),
-      setInterval(() => this.#sendCredit(), heartbeatMs),
-    ];
+    // A blocked client answers no ping, but its system acknowledges heartbeats. When that stops, TCP ends the connection.
+    this.#timers = [setInterval(() => this.#sendCredit(), heartbeatMs)];
+    if (idleMs !== undefined) this.#timers.push(setInterval(() => this.#checkSilence(idleMs), idleMs / SILENT_BEATS));
     this.#send(['welcome', capabilities]);
     this.ended = this.#serve();
   }
@@ -132,6 +131,7 @@ export class Session {
       const waiting = this.#carryOut(next.value);
       this.#compiles += shared.backend.compiles - compilesBefore;
       if (waiting) await waiting;
+      this.#workspace.restScratch();
       if (this.#open) shared.heap.set(this, this.#workspace.heapBytes);
       if (shared.full) await shared.drain();
     }
@@ -150,6 +150,8 @@ export class Session {
         return void workspace.record(request[1], request[2]);
       case 'free':
         return void workspace.free(request[1]);
+      case 'idle':
+        return void workspace.idle(request[1]);
       case 'write':
         return void workspace.write(request[1], request[2], request[3]);
       case 'run':

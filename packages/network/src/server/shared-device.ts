@@ -24,6 +24,8 @@ export interface Tenant {
 export class SharedDevice {
   readonly backend: Backend;
   readonly heap = new HeapBudget();
+  /** Memory that clients hold and do not use, the longest unused first. Each leaves the set as it is vacated. */
+  readonly idle = new Set<{ vacate(): void }>();
   lost: DeviceLostError | undefined;
   readonly #totalBytes: number;
   readonly #reads = new Set<Promise<unknown>>();
@@ -89,6 +91,20 @@ export class SharedDevice {
 
   /** Zeroed memory. It comes through the device, whose `stats()` and `memoryLimit` therefore stay true. */
   allocate(bytes: number): Allocation {
+    for (const block of this.idle) {
+      if (this.#usedBytes + bytes <= this.#totalBytes) break;
+      block.vacate();
+    }
+    try {
+      return this.#allocate(bytes);
+    } catch (error) {
+      if (!(error instanceof OutOfMemoryError) || this.idle.size === 0) throw error;
+    }
+    for (const block of this.idle) block.vacate();
+    return this.#allocate(bytes);
+  }
+
+  #allocate(bytes: number): Allocation {
     if (this.#usedBytes + bytes > this.#totalBytes) {
       throw new OutOfMemoryError(
         `network: ${bytes} more bytes pass the ${this.#totalBytes} that the server allows all clients together`,

@@ -104,6 +104,15 @@ export class Workspace implements Tenant {
     resource.free();
   }
 
+  idle(handles: readonly number[]): void {
+    for (const handle of handles) this.#lookUp(handle, Block).rest();
+  }
+
+  /** Working memory holds nothing between requests. */
+  restScratch(): void {
+    this.#scratch?.rest();
+  }
+
   freeAll(): void {
     // Latest first, so that recordings go before their programs.
     for (const resource of [...this.#resources.values()].reverse()) resource.free();
