@@ -1,10 +1,11 @@
 import type { DType } from '../ir/dtype.js';
 import { CustosError, ShapeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
+import { isThenable } from '../ir/realm.js';
 import { showShape } from '../ir/shape.js';
 import { STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
 import { copy } from '../ops/copy.js';
-import { decode, nest } from '../ops/host-data.js';
+import { checkNestable, decode, nest } from '../ops/host-data.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
 import type { Alike, Element, MemoryArray, NestedAs, ReadArray, ShapeOf } from './types.js';
@@ -72,7 +73,7 @@ async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Pro
     try {
       const result = use(new STORAGE_ARRAY[form.dtype](loan.buffer, loan.byteOffset, form.size));
       // A plain function's loan ends before any other task can run.
-      return result instanceof Promise ? await result : (result as Awaited<R>);
+      return isThenable(result) ? await result : (result as Awaited<R>);
     } finally {
       block.memory.lent = false;
       loan.end();
@@ -89,7 +90,10 @@ export const READ_METHODS = {
   },
 
   toArray(this: DeviceBuffer): Promise<unknown> {
-    return reading(this, 'toArray', () => readValues(this, 'toArray').then((values) => nest(values, this.shape)));
+    return reading(this, 'toArray', () => {
+      checkNestable('toArray', this.shape);
+      return readValues(this, 'toArray').then((values) => nest(values, this.shape));
+    });
   },
 
   item(this: DeviceBuffer): Promise<unknown> {

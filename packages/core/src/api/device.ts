@@ -11,7 +11,7 @@ import { Loop } from '../memory/lifetimes.js';
 import type { MemoryOptions } from '../memory/memory.js';
 import { full } from '../ops/copy.js';
 import { arange, eye, fromHost, linspace, type Placement } from '../ops/create.js';
-import { survey, type HostData } from '../ops/host-data.js';
+import { checkWholeNumbers, defaultNumber, survey, type HostData } from '../ops/host-data.js';
 import { HostScalar } from '../ops/host-scalar.js';
 import { initialState } from '../ops/random.js';
 import type { Sink } from '../ops/sink.js';
@@ -95,6 +95,7 @@ export class Device {
     options?: CreateOptions<T> & { readonly shape?: S },
   ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>> {
     const surveyed = survey('from', data);
+    if (surveyed.dtype === 'f32' && !options?.dtype) checkWholeNumbers('from', surveyed.rows);
     const shape = options?.shape ? resolveShape('from', surveyed.shape, options.shape) : surveyed.shape;
     return this.#create('from', surveyed.dtype, options, (sink, placement) =>
       fromHost(sink, 'from', surveyed, shape, placement),
@@ -178,6 +179,7 @@ export class Device {
     count: N,
     options?: CreateOptions<T>,
   ): DeviceBuffer<NoInfer<T>, Literal<[N]>> {
+    if (!options?.dtype) checkWholeNumbers('linspace', [[start, stop].filter(Number.isFinite)]);
     return this.#create('linspace', 'f32', options, (sink, placement) => linspace(sink, start, stop, count, placement));
   }
 
@@ -360,7 +362,8 @@ export class Device {
     given: Value,
     options: CreateOptions | undefined,
   ): DeviceBuffer<T> {
-    const value = this.runtime.number(op, given);
+    const number = this.runtime.number(op, given);
+    const value = options?.dtype ? number : defaultNumber(op, number);
     const natural = value instanceof HostScalar ? (value.isBool ? 'bool' : 'f32') : naturalDType(value);
     return this.#create(op, natural, options, (sink, { dtype, kind }) =>
       full(sink, op, dtype, checkShape(op, shape), value, kind),

@@ -1,5 +1,5 @@
 /** The element-wise methods that buffers, `map`'s expressions and `Scalar`s share. */
-import { CustosError } from '../ir/errors.js';
+import { CustosError, showValue } from '../ir/errors.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
 import { optionsOf, refuseExtraArguments } from './options.js';
 
@@ -70,7 +70,7 @@ export function elementMethods<Self>(make: MethodMaker<Self>): object {
       if (extra !== undefined) refuseExtraArguments('gelu', 1);
       const { approximate = false } = optionsOf('gelu', options, ['approximate']);
       if (approximate !== 'tanh' && typeof approximate !== 'boolean') {
-        throw new CustosError(`gelu: approximate is 'tanh' or a boolean, not ${String(approximate)}`);
+        throw new CustosError(`gelu: approximate is 'tanh' or a boolean, not ${showValue(approximate)}`);
       }
       return (approximate ? geluTanh : methods.gelu).call(this);
     },

@@ -1,3 +1,5 @@
+import { tagOf } from './realm.js';
+
 /** The base of every error that custos throws. */
 export class CustosError extends Error {
   override name = 'CustosError';
@@ -62,7 +64,7 @@ export class FormatError extends CustosError {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  return error instanceof Error || tagOf(error) === 'Error' ? (error as Error).message : String(error);
 }
 
 const SHOWN_CHARACTERS = 80;
@@ -75,7 +77,7 @@ export function showValue(value: unknown, depth: number = 2): string {
     return `[${[...shown, ...(shown.length < value.length ? ['…'] : [])].join(', ')}]`;
   }
   if (typeof value === 'function') return 'a function';
-  if (typeof value === 'object' && value !== null) return Object.prototype.toString.call(value);
+  if (typeof value === 'object' && value !== null) return `[object ${tagOf(value)}]`;
   if (typeof value !== 'string') return String(value);
   return JSON.stringify(value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS)}…` : value);
 }

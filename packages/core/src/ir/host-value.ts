@@ -38,6 +38,40 @@ export function forNarrowFloat(value: JsValue): number {
   return (value < 0n ? -1 : 1) * Number(sticky << dropped);
 }
 
+/** The decimal digits that `f32` always gives back. */
+const F32_DIGITS = 6;
+
+/**
+ * Whether `f32` would change a whole number that may be an id, a count or a time. A round figure such as 1e12 is none,
+ * nor is one beyond all integer dtypes, unless it would become infinite.
+ */
+export function isLostInF32(value: JsValue): boolean {
+  const number = Number(value);
+  const rounded = Math.fround(number);
+  if (typeof value === 'bigint' ? Number.isFinite(rounded) && BigInt(rounded) === value : rounded === number)
+    return false;
+  if (!Number.isInteger(number)) return false;
+  if (Math.abs(number) >= 2 ** 64) return !Number.isFinite(rounded);
+  return BigInt(Number(number.toPrecision(F32_DIGITS))) !== BigInt(value);
+}
+
+function holds(dtype: IntegerType, value: number | bigint): boolean {
+  const range = INTEGER_RANGE[dtype];
+  return (typeof value === 'bigint' || Number.isInteger(value)) && value >= range[0] && value < range[1];
+}
+
+function dtypeFor(value: number | bigint): DType {
+  return (['i32', 'i64', 'u64'] as const).find((dtype) => holds(dtype, value)) ?? (isLostInF32(value) ? 'f64' : 'f32');
+}
+
+export function refuseF32(op: string, value: JsValue): never {
+  const exact = [...new Set([dtypeFor(value as number), 'f64'])].map((dtype) => `{ dtype: '${dtype}' }`).join(' or ');
+  throw new DTypeError(
+    `${op}: numbers are f32 by default, which would change ${value} to ${Math.fround(Number(value))}. Give ${exact} ` +
+      "to keep whole numbers, or { dtype: 'f32' } to round them",
+  );
+}
+
 /** Rounds to a float dtype; refuses what an integer dtype cannot hold. */
 export function toHostValue(op: string, value: JsValue, dtype: DType): HostValue {
   switch (dtype) {
@@ -51,10 +85,10 @@ export function toHostValue(op: string, value: JsValue, dtype: DType): HostValue
       return fromBF16Bits(toBF16Bits(forNarrowFloat(value)));
   }
   const exact = typeof value === 'boolean' ? Number(value) : value;
-  const [least, end] = INTEGER_RANGE[dtype];
-  if ((typeof exact === 'number' && !Number.isInteger(exact)) || exact < least || exact >= end) {
+  if (!holds(dtype, exact)) {
+    const wider = dtypeFor(exact);
     throw new DTypeError(
-      `${op}: ${dtype} cannot hold ${exact}; cast the buffer to a dtype that can, as in cast('f32')`,
+      `${op}: ${dtype} cannot hold ${exact}. Use a dtype that can, with cast('${wider}') or { dtype: '${wider}' }`,
     );
   }
   return isBigInteger(dtype) ? BigInt(exact) : Number(exact) + 0;

@@ -1,5 +1,5 @@
 /** Copies that are put together from slices. */
-import { ShapeError } from '../ir/errors.js';
+import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
@@ -62,7 +62,7 @@ export function pad(sink: Sink, x: View, padding: Padding, value: HostNumber): V
     Array.isArray(pair) && pair.length === 2 && pair.every((n) => Number.isInteger(n) && n >= 0);
   if (!Array.isArray(padding) || padding.length !== x.shape.length || !padding.every(isPair)) {
     throw new ShapeError(
-      `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(x.shape)}, not ${JSON.stringify(padding)}`,
+      `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(x.shape)}, not ${showValue(padding)}`,
     );
   }
   const shape = checkShape(
@@ -95,7 +95,7 @@ export function triangle(sink: Sink, x: View, { op, diagonal }: Triangle): View 
   const rank = x.shape.length;
   if (rank < 2) throw new ShapeError(`${op}: needs two axes or more, not shape ${showShape(x.shape)}`);
   if (!Number.isInteger(diagonal))
-    throw new ShapeError(`${op}: the diagonal must be a whole number, not ${String(diagonal)}`);
+    throw new ShapeError(`${op}: the diagonal must be a whole number, not ${showValue(diagonal)}`);
   const [rows, columns] = x.shape.slice(-2) as [number, number];
   const edge = Math.min(Math.max(diagonal, -rows), columns);
   return compute(sink, `${op}(${edge})`, [x], (b, value) => {

@@ -1,10 +1,10 @@
-import { isBigInteger, isFloat, type DType } from '../ir/dtype.js';
-import { DTypeError, OutOfMemoryError, ShapeError } from '../ir/errors.js';
+import { isBigInteger, isFloat, type DType, type HostValue } from '../ir/dtype.js';
+import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
-import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
+import { toHostValue } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { encode, type Surveyed } from './host-data.js';
+import { encode, hostArray, type Surveyed } from './host-data.js';
 import type { Sink } from './sink.js';
 import { StepBuilder } from './step-builder.js';
 import type { View } from './view.js';
@@ -19,29 +19,15 @@ export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, {
   return sink.upload(denseForm(dtype, shape), encode(op, data, dtype), kind);
 }
 
-function hostTable(op: string, count: number): Float64Array {
-  try {
-    return new Float64Array(count);
-  } catch (error) {
-    throw new OutOfMemoryError(`${op}: the host has no room for ${count} values`, { cause: error });
-  }
-}
-
 /** Fractional sequences are computed on the host, in `f64`, so that each value is rounded once on every device. */
 function tabulate(sink: Sink, op: string, count: number, placement: Placement, at: (index: number) => number): View {
-  const values = hostTable(op, count);
+  const values = hostArray(op, 'f64', count);
   for (let index = 0; index < count; index++) values[index] = at(index);
   return fromHost(sink, op, { shape: [count], dtype: 'f64', rows: [values] }, [count], placement);
 }
 
 function checkFinite(op: string, numbers: readonly number[]): void {
-  if (!numbers.every(Number.isFinite))
-    throw new ShapeError(`${op}: needs finite numbers, not ${numbers.map(String).join(', ')}`);
-}
-
-function holds(dtype: IntegerType, values: readonly number[]): boolean {
-  const [least, end] = INTEGER_RANGE[dtype];
-  return values.every((value) => value >= least && value < end);
+  if (!numbers.every(Number.isFinite)) throw new ShapeError(`${op}: needs finite numbers, not ${showValue(numbers)}`);
 }
 
 export function arange(sink: Sink, start: number, stop: number, step: number, placement: Placement): View {
@@ -49,15 +35,21 @@ export function arange(sink: Sink, start: number, stop: number, step: number, pl
   checkFinite('arange', [start, stop, step]);
   if (step === 0) throw new ShapeError('arange: the step must not be 0');
   const count = checkShape('arange', [Math.max(0, Math.ceil((stop - start) / step))])[0]!;
-  const ends = count > 0 ? [start, start + (count - 1) * step] : [];
   const whole = Number.isInteger(start) && Number.isInteger(step);
-  if (!isFloat(dtype) && !(whole && holds(dtype as IntegerType, ends))) {
-    throw new DTypeError(`arange: ${dtype} cannot hold ${start} to ${stop} in steps of ${step}; pass { dtype: 'f32' }`);
-  }
-  const type = isBigInteger(dtype) ? 'i64' : 'i32';
-  if (!whole || !holds(type, [...ends, start, step, count])) {
+  if (!isFloat(dtype)) {
+    if (!whole) {
+      throw new DTypeError(
+        `arange: ${dtype} cannot hold ${start} to ${stop} in steps of ${step}; pass { dtype: 'f32' }`,
+      );
+    }
+    for (const index of count > 0 ? [0, count - 1] : [])
+      toHostValue('arange', BigInt(start) + BigInt(index) * BigInt(step), dtype);
+  } else if (!whole || Math.max(Math.abs(start), Math.abs(stop)) >= 2 ** 31) {
     return tabulate(sink, 'arange', count, placement, (index) => start + index * step);
   }
+  // The values fit the dtype, so it does no harm that the steps to them wrap.
+  const type = isBigInteger(dtype) ? 'i64' : 'i32';
+  const wrapped = (value: number): HostValue => (type === 'i64' ? BigInt.asIntN(64, BigInt(value)) : value | 0);
   const form = denseForm(dtype, [count]);
   const lowered = sink.memo
     .at('arange')
@@ -68,15 +60,18 @@ export function arange(sink: Sink, start: number, stop: number, step: number, pl
       return b.store(convert(b, value, type, dtype), 2, form);
     });
   const result = sink.allocate(form, kind);
-  sink.run(lowered, [start, step, result]);
+  sink.run(lowered, [wrapped(start), wrapped(step), result]);
   return result;
 }
 
 export function linspace(sink: Sink, start: number, stop: number, count: number, placement: Placement): View {
   checkFinite('linspace', [start, stop]);
   checkShape('linspace', [count]);
-  const step = (stop - start) / (count - 1);
-  const at = (index: number): number => (index === 0 ? start : index === count - 1 ? stop : start + index * step);
+  // The distance between two finite numbers may overflow, and that between their halves cannot.
+  const scale = Number.isFinite(stop - start) ? 1 : 2;
+  const step = (stop / scale - start / scale) / (count - 1);
+  const at = (index: number): number =>
+    index === 0 ? start : index === count - 1 ? stop : scale * (start / scale + index * step);
   return tabulate(sink, 'linspace', count, placement, isFloat(placement.dtype) ? at : (index) => Math.floor(at(index)));
 }
 

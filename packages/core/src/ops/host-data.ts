@@ -1,107 +1,153 @@
 /** JS arrays and typed arrays to and from a dtype's bytes. */
 import { isBigInteger, isFloat, isInteger, type DType, type HostValue } from '../ir/dtype.js';
-import { DTypeError, ShapeError } from '../ir/errors.js';
+import { DTypeError, OutOfMemoryError, ShapeError, showValue } from '../ir/errors.js';
 import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from '../ir/half.js';
-import {
-  forNarrowFloat,
-  INTEGER_RANGE,
-  isJsValue,
-  naturalDType,
-  toHostValue,
-  type IntegerType,
-  type JsValue,
-} from '../ir/host-value.js';
+import { forNarrowFloat, isJsValue, isLostInF32, refuseF32, toHostValue, type JsValue } from '../ir/host-value.js';
 import { promote } from '../ir/promote.js';
-import { checkShape, MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
+import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
+import { deriveScalar, HostScalar, type HostNumber } from './host-scalar.js';
 
 /** A value, a typed array, or arrays of those nested to any depth. */
 export type HostData = JsValue | TypedArray | readonly HostData[];
+
+type Row = TypedArray | readonly JsValue[];
 
 /** Rectangular data, as its innermost rows. */
 export interface Surveyed {
   readonly shape: Shape;
   readonly dtype: DType;
-  readonly rows: readonly (TypedArray | readonly JsValue[])[];
+  readonly rows: readonly Row[];
+}
+
+// Limits on nested arrays, as powers of two. A few shared arrays, or an empty buffer, can stand for any number.
+const ARRAYS_LOG2 = 24;
+const TAKEN_VALUES_LOG2 = 30;
+const GIVEN_VALUES_LOG2 = 25;
+
+function checkNesting(op: string, shape: Shape, valuesLog2: number, advice: string): void {
+  const arrays = shape.reduce((count, _, axis) => count + sizeOf(shape.slice(0, axis)), -1);
+  if (arrays <= 2 ** ARRAYS_LOG2 && sizeOf(shape) <= 2 ** valuesLog2) return;
+  throw new ShapeError(
+    `${op}: shape ${showShape(shape)} is over the limit for nested arrays, which is 2^${ARRAYS_LOG2} inner arrays and ` +
+      `2^${valuesLog2} values. ${advice}`,
+  );
 }
 
 function describe(value: unknown): string {
-  return typeof value === 'string' ? `the string ${JSON.stringify(value)}` : value === null ? 'null' : typeof value;
+  if (typeof value === 'string') return `the string ${showValue(value)}`;
+  if (typeof value !== 'object' || value === null) return showValue(value);
+  return 'storage' in value ? 'a buffer; use clone, assign or stack for those' : showValue(value);
+}
+
+function isList(value: unknown): value is TypedArray | readonly unknown[] {
+  return Array.isArray(value) || isTypedArray(value);
 }
 
 function naturalDTypeOf(op: string, row: TypedArray | readonly unknown[]): DType {
   if (isTypedArray(row)) return dtypeOfArray(row);
-  let dtype: DType = 'bool';
-  for (const value of row) {
-    if (Array.isArray(value) || isTypedArray(value)) throw new ShapeError(`${op}: the nested arrays differ in depth`);
-    if (!isJsValue(value))
+  let dtype: DType = row.length > 0 ? 'bool' : 'f32';
+  for (let i = 0; i < row.length; i++) {
+    const value = row[i];
+    if (typeof value === 'number') dtype = 'f32';
+    else if (typeof value === 'bigint' && dtype === 'bool') dtype = 'i64';
+    else if (isList(value)) throw new ShapeError(`${op}: the nested arrays differ in depth`);
+    else if (!isJsValue(value))
       throw new DTypeError(`${op}: values are numbers, bigints or booleans, not ${describe(value)}`);
-    if (dtype !== 'f32') dtype = promote(dtype, naturalDType(value));
   }
-  return row.length > 0 ? dtype : 'f32';
+  return dtype;
 }
 
 export function survey(op: string, data: HostData): Surveyed {
-  const isList = (value: unknown): value is TypedArray | readonly unknown[] =>
-    Array.isArray(value) || isTypedArray(value);
   if (isTypedArray(data)) return { shape: [data.length], dtype: dtypeOfArray(data), rows: [data] };
   if (!isList(data)) return { shape: [], dtype: naturalDTypeOf(op, [data]), rows: [[data]] };
-  let rows: (TypedArray | readonly unknown[])[] = [data];
-  const shape = [data.length];
-  while (isList(rows[0]![0])) {
-    const { length } = rows[0]![0];
-    if (shape.push(length) > MAX_RANK) checkShape(op, shape);
-    rows = rows.flatMap((row) =>
-      Array.from(row as ArrayLike<unknown>, (item) => {
-        if (isList(item) && item.length === length) return item;
-        const found = isList(item) ? `one of ${item.length}` : describe(item);
-        throw new ShapeError(`${op}: ragged data: ${found} among arrays of ${length}, for shape ${showShape(shape)}`);
-      }),
-    );
+  const shape: number[] = [];
+  for (let first: unknown = data; isList(first); first = first[0]) {
+    if (shape.push(first.length) > MAX_RANK)
+      throw new ShapeError(`${op}: the arrays nest deeper than the limit of ${MAX_RANK} axes, or contain themselves`);
   }
-  const dtype = rows.reduce<DType>((common, row) => promote(common, naturalDTypeOf(op, row)), 'bool');
-  return { shape, dtype, rows: rows as Surveyed['rows'] };
+  checkNesting(op, shape, TAKEN_VALUES_LOG2, 'Pass one typed array');
+  const rows: Row[] = [];
+  let dtype: DType = 'bool';
+  const visit = (item: unknown, axis: number): void => {
+    if (!isList(item) || item.length !== shape[axis]) {
+      const found = isList(item) ? `one of ${item.length}` : describe(item);
+      throw new ShapeError(
+        `${op}: ragged data: ${found} among arrays of ${shape[axis]}, for shape ${showShape(shape)}`,
+      );
+    }
+    if (axis < shape.length - 1) for (const inner of item) visit(inner, axis + 1);
+    else {
+      dtype = promote(dtype, naturalDTypeOf(op, item));
+      rows.push(item as Row);
+    }
+  };
+  visit(data, 0);
+  return { shape, dtype, rows };
 }
 
-function saturate(value: number, dtype: IntegerType): HostValue {
-  const [least, end] = INTEGER_RANGE[dtype];
-  const whole = Math.max(Math.trunc(value) || 0, least);
-  if (isBigInteger(dtype)) return whole >= end ? BigInt(end) - 1n : BigInt(whole);
-  return Math.min(whole, end - 1);
+/** For data that would be `f32` by default. One fraction shows that the numbers are measurements, which may round. */
+export function checkWholeNumbers(op: string, rows: readonly Row[]): void {
+  let lost: JsValue | undefined;
+  for (const row of rows) {
+    if (isTypedArray(row) && isFloat(dtypeOfArray(row))) return;
+    for (let i = 0; i < row.length; i++) {
+      const value = row[i]!;
+      if (typeof value === 'number' && Number.isFinite(value) && !Number.isInteger(value)) return;
+      if (lost === undefined && isLostInF32(value)) lost = value;
+    }
+  }
+  if (lost !== undefined) refuseF32(op, lost);
 }
 
-/** Typed arrays convert as `cast` does. JS numbers lose their fraction too, but one out of range is refused. */
-function converter(op: string, from: DType | null, to: DType): (value: JsValue) => HostValue {
-  if (to === 'bool') return (value) => (Number(value) === 0 ? 0 : 1);
+/** The same check for one number, which in a compiled function may change from call to call. */
+export function defaultNumber(op: string, value: HostNumber): HostNumber {
+  const checked = (number: number): number => (isLostInF32(number) ? refuseF32(op, number) : number);
+  if (value instanceof HostScalar) return deriveScalar(`${op} in f32`, checked, [value], value.isBool);
+  return typeof value === 'number' ? checked(value) : value;
+}
+
+function converter(op: string, row: Row, to: DType): (value: JsValue) => HostValue {
+  // Bytes are how the host holds `bool`, and any but 0 is true.
+  if (to === 'bool' && isTypedArray(row) && dtypeOfArray(row) === 'u8') return (value) => (value === 0 ? 0 : 1);
   if (to === 'f16') return (value) => toF16Bits(forNarrowFloat(value));
   if (to === 'bf16') return (value) => toBF16Bits(forNarrowFloat(value));
-  if (to === 'f32') return forNarrowFloat;
-  if (to === 'f64') return Number;
-  if (from === null) return (value) => toHostValue(op, typeof value === 'number' ? Math.trunc(value) : value, to);
-  if (isFloat(from)) return (value) => saturate(value as number, to);
-  if (isBigInteger(to)) return BigInt;
-  return isBigInteger(from) ? (value) => Number(BigInt.asIntN(32, value as bigint)) : Number;
+  return (value) => toHostValue(op, value, to);
 }
 
-/** Whether a typed array's own `set` converts as `converter` does, which is many times faster. */
-function convertsNatively(row: Surveyed['rows'][number], from: DType | null, to: DType): boolean {
-  const wideFloat = to === 'f32' || to === 'f64';
-  if (from === null) return wideFloat && (row as readonly JsValue[]).every((value) => typeof value === 'number');
-  if (wideFloat) return !isBigInteger(from);
-  return isInteger(to) && isInteger(from) && isBigInteger(from) === isBigInteger(to);
+/** Tries a typed array's own `set`, which is many times faster than `converter`. False where it may have cut a value. */
+function setNatively(target: TypedArray, at: number, row: Row, to: DType): boolean {
+  if (to === 'f16' || to === 'bf16') return false;
+  const from = isTypedArray(row) ? dtypeOfArray(row) : null;
+  if (from === null && !(row as readonly JsValue[]).every((value) => typeof value === 'number')) return false;
+  if (isBigInteger(from ?? 'f64') !== isBigInteger(to)) return false;
+  (target as Float64Array).set(row as Float64Array, at);
+  if (isFloat(to) || (from !== null && isInteger(from) && promote(from, to) === to)) return true;
+  const greatest = to === 'bool' ? 1 : Infinity;
+  for (let i = 0; i < row.length; i++) if (target[at + i] !== row[i] || target[at + i]! > greatest) return false;
+  return true;
 }
 
-/** The data in `dtype`'s layout. A typed array that has it already is not copied. */
+export function hostArray(op: string, dtype: DType, count: number): TypedArray {
+  try {
+    return new STORAGE_ARRAY[dtype](count);
+  } catch (error) {
+    throw new OutOfMemoryError(`${op}: the host has no room for ${count} values`, { cause: error });
+  }
+}
+
+/**
+ * The data in `dtype`'s layout. A typed array that has it already is not copied. Floats round, and an integer dtype
+ * refuses what it cannot hold, as for a single number.
+ */
 export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uint8Array {
   const [first] = rows;
   if (rows.length === 1 && isTypedArray(first) && dtypeOfArray(first) === dtype) return bytesOf(first);
-  const encoded = new STORAGE_ARRAY[dtype](sizeOf(shape));
+  const encoded = hostArray(op, dtype, sizeOf(shape));
   let at = 0;
   for (const row of rows) {
-    const from = isTypedArray(row) ? dtypeOfArray(row) : null;
-    if (convertsNatively(row, from, dtype)) (encoded as Float64Array).set(row as Float64Array, at);
-    else {
-      const convert = converter(op, from, dtype);
+    if (!setNatively(encoded, at, row, dtype)) {
+      const convert = converter(op, row, dtype);
       for (let i = 0; i < row.length; i++) encoded[at + i] = convert(row[i]!);
     }
     at += row.length;
@@ -121,6 +167,11 @@ export function decode(bytes: ArrayBuffer, dtype: DType): TypedArray {
   const values = new Float32Array(stored.length);
   for (let i = 0; i < values.length; i++) values[i] = fromBits(stored[i] as number);
   return values;
+}
+
+/** Refuses a shape whose nested arrays would exhaust the JS heap, which ends the process. */
+export function checkNestable(op: string, shape: Shape): void {
+  checkNesting(op, shape, GIVEN_VALUES_LOG2, 'Use read()');
 }
 
 export function nest(values: TypedArray, shape: Shape): unknown {

@@ -5,7 +5,7 @@
  */
 import type { Value } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
-import { DTypeError } from '../ir/errors.js';
+import { DTypeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
 import { checkShape, contiguousStrides, type Shape } from '../ir/shape.js';
@@ -26,7 +26,7 @@ const ONE_ROUND_PERMUTATION = 4096;
 
 export function initialState(seed: number | bigint): Uint32Array {
   if (typeof seed !== 'bigint' && !Number.isInteger(seed)) {
-    throw new DTypeError(`rng: the seed must be a whole number, not ${String(seed)}`);
+    throw new DTypeError(`rng: the seed must be a whole number, not ${showValue(seed)}`);
   }
   const key = BigInt.asUintN(64, BigInt(seed));
   return Uint32Array.of(0, 0, Number(key & 0xffffffffn), Number(key >> 32n));
@@ -88,7 +88,7 @@ function draw(
 }
 
 function checkFloat(op: string, dtype: DType): void {
-  if (!isFloat(dtype)) throw new DTypeError(`${op}: needs a float dtype, not ${String(dtype)}`);
+  if (!isFloat(dtype)) throw new DTypeError(`${op}: needs a float dtype, not ${showValue(dtype)}`);
 }
 
 /** The leading bits of one word, or of two for `f64`, as a fraction in [0, 1) that `dtype` holds exactly. */
@@ -135,7 +135,7 @@ export function integers(sink: Sink, state: View, low: number, high: number, sha
   const inRange = low >= Math.max(least, -(2 ** 31)) && high <= Math.min(end, 2 ** 31);
   if (!Number.isInteger(low) || !Number.isInteger(high) || low >= high || !inRange) {
     throw new DTypeError(
-      `integers: needs whole numbers low < high that ${dtype} and i32 can hold, not ${String(low)} and ${String(high)}`,
+      `integers: needs whole numbers low < high that ${dtype} and i32 can hold, not ${showValue(low)} and ${showValue(high)}`,
     );
   }
   return draw(sink, 'integers', state, dtype, shape, [low, (high - low) % 2 ** 32], (b, word) => {

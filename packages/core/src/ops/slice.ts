@@ -1,5 +1,5 @@
 import { BYTES } from '../ir/dtype.js';
-import { IndexError, ShapeError } from '../ir/errors.js';
+import { IndexError, ShapeError, showValue } from '../ir/errors.js';
 import { alignmentOf } from '../ir/form.js';
 import { checkAxis, showShape, type Shape } from '../ir/shape.js';
 import { checkScalar, deriveScalar, HostScalar } from './host-scalar.js';
@@ -16,7 +16,7 @@ export interface Cut {
 }
 
 function whole(value: unknown): number {
-  if (!Number.isInteger(value)) throw new IndexError(`slice: an index must be a whole number, not ${String(value)}`);
+  if (!Number.isInteger(value)) throw new IndexError(`slice: an index must be a whole number, not ${showValue(value)}`);
   return value as number;
 }
 
@@ -28,7 +28,7 @@ function wrapIndex(index: number, length: number): number {
 }
 
 function clampBound(bound: number, length: number, step: number): number {
-  const wrapped = (Math.abs(bound) === Infinity ? bound : whole(bound)) < 0 ? bound + length : bound;
+  const wrapped = (bound === Infinity || bound === -Infinity ? bound : whole(bound)) < 0 ? bound + length : bound;
   return step > 0 ? Math.min(Math.max(wrapped, 0), length) : Math.min(Math.max(wrapped, -1), length - 1);
 }
 
@@ -110,12 +110,18 @@ export function flipCuts(shape: Shape, axes: readonly number[]): Cut[] {
   );
 }
 
+/** Each part is a JS object, however few elements it has. */
+const MAX_PARTS = 2 ** 20;
+
 /** As NumPy's `split`: a number of equal parts, or the places to cut at. */
 export function splitCuts(shape: Shape, sections: number | readonly number[], axis: number): Cut[][] {
   const along = checkAxis('split', axis, shape);
   const length = shape[along]!;
+  const parts = Array.isArray(sections) ? sections.length + 1 : sections;
+  if (typeof parts !== 'number') throw new ShapeError(`split: needs a number or an array, not ${showValue(sections)}`);
+  if (parts > MAX_PARTS) throw new ShapeError(`split: ${parts} parts are over the limit of ${MAX_PARTS}`);
   if (!Array.isArray(sections)) {
-    const count = sections as number;
+    const count = parts;
     if (!Number.isInteger(count) || count < 1 || length % count !== 0) {
       throw new ShapeError(`split: axis ${along} of shape ${showShape(shape)} has no ${count} equal parts`);
     }
