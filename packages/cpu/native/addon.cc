@@ -1,5 +1,6 @@
 // The engine as JS sees it. src/native/addon.ts describes each function.
 #include <custos/arguments.h>
+#include <custos/loan.h>
 #include <custos/teardown.h>
 
 #include <cstring>
@@ -22,9 +23,6 @@ struct Session {
   std::unique_ptr<Engine> engine;
   TeardownHook teardown;
 };
-
-// A lent ArrayBuffer holds its memory, so that no way of keeping the buffer leaves it dangling.
-using Hold = std::shared_ptr<Memory>;
 
 struct Words {
   const double* data;
@@ -62,7 +60,7 @@ Napi::Value Adopt(Engine& engine, Arguments info) {
 Napi::Value Free(Engine& engine, Arguments info) {
   const uint32_t handle = ToUint32(info[0]);
   if (!engine.memories().Has(handle)) return Number(info, 0);
-  const Hold memory = engine.memories().Share(handle);
+  const std::shared_ptr<Memory> memory = engine.memories().Share(handle);
   engine.memories().Remove(handle);
   if (memory.use_count() == 1) memory->Detach();
   return Number(info, memory->size());
@@ -89,20 +87,9 @@ Napi::Value Read(Engine& engine, Arguments info) {
 }
 
 Napi::Value Lend(Engine& engine, Arguments info) {
-  const auto hold = std::make_shared<Hold>(engine.memories().Share(ToUint32(info[0])));
+  const std::shared_ptr<Memory> memory = engine.memories().Share(ToUint32(info[0]));
   const size_t length = ToSize(info[2]);
-  Napi::ArrayBuffer buffer =
-      Napi::ArrayBuffer::New(info.Env(), (*hold)->At(ToSize(info[1]), length), length, [hold](Napi::Env, void*) {});
-  const auto lent = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(buffer));
-  Napi::Object loan = Napi::Object::New(info.Env());
-  loan.Set("buffer", buffer);
-  loan.Set("end", Napi::Function::New(info.Env(), [hold, lent](Arguments) {
-             // A buffer that is detached already may have been transferred, and then its finalizer lets go.
-             if (lent->Value().IsDetached()) return;
-             lent->Value().Detach();
-             hold->reset();
-           }));
-  return loan;
+  return LendToJs(info.Env(), memory->At(ToSize(info[1]), length), length, memory);
 }
 
 Napi::Value Compile(Engine& engine, Arguments info) {
@@ -154,12 +141,13 @@ Napi::Value Open(Arguments info) {
   const auto session = std::make_shared<Session>(env, *sets.at(ToUint32(info[0])).primitives, ToUint32(info[1]));
 
   // Commands come through memory that both sides hold, since reading arguments would cost more than a small kernel.
-  const auto command = std::make_shared<std::vector<double>>(kCommandWords);
+  Napi::ArrayBuffer command = Napi::ArrayBuffer::New(env, kCommandWords * sizeof(double));
+  const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(command));
+  const auto* words = static_cast<const double*>(command.Data());
   Napi::Object engine = Napi::Object::New(env);
-  engine.Set("command", Napi::ArrayBuffer::New(env, command->data(), kCommandWords * sizeof(double),
-                                               [command](Napi::Env, void*) {}));
-  engine.Set("submit", Bound(env, session, [command](Engine& self, Arguments call) {
-               return IndexFault(call, self.Submit(command->data()));
+  engine.Set("command", command);
+  engine.Set("submit", Bound(env, session, [held, words](Engine& self, Arguments call) {
+               return IndexFault(call, self.Submit(words));
              }));
 
   const std::pair<const char*, Napi::Value (*)(Engine&, Arguments)> methods[] = {{"alloc", Alloc},

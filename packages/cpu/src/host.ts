@@ -1,6 +1,6 @@
 /** What the CPU device takes from Node. Elsewhere, `host.browser.ts` takes this file's place. */
 import { cpus } from 'node:os';
-import type { Backend } from '@custos/core/backend';
+import { ifPermitted, type Backend } from '@custos/core/backend';
 import type { openJsBackend } from './js/backend.js';
 import { openNativeBackend } from './native/backend.js';
 
@@ -14,5 +14,5 @@ export async function openJs(...options: Parameters<typeof openJsBackend>): Prom
 }
 
 export function processorName(): string {
-  return cpus()[0]?.model.trim() || 'CPU';
+  return ifPermitted(cpus)?.[0]?.model.trim() || 'CPU';
 }

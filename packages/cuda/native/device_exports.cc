@@ -1,6 +1,7 @@
 // A Device as JS sees it: arguments are checked and converted here, and nothing is decided.
 #include <optional>
 
+#include "custos/loan.h"
 #include "device.h"
 #include "exports.h"
 
@@ -48,14 +49,7 @@ Napi::Object Describe(Napi::Env env, cu::Address address) {
 Napi::Object Lend(Napi::Env env, const std::shared_ptr<Memory>& memory, uint64_t offset, uint64_t length) {
   void* const data = memory->HostAt(offset, length);
   memory->Drain();
-  const auto held = std::make_shared<std::shared_ptr<Memory>>(memory);
-  Napi::Object loan = Napi::Object::New(env);
-  loan.Set("buffer", Napi::ArrayBuffer::New(env, data, length, [held](Napi::Env, void*) { held->reset(); }));
-  Export(loan, "end", [held](Call call) {
-    call.This().As<Napi::Object>().Get("buffer").As<Napi::ArrayBuffer>().Detach();
-    held->reset();
-  });
-  return loan;
+  return LendToJs(env, data, length, memory);
 }
 
 void ExportMemory(const Exporter& add) {

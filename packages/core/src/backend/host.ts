@@ -7,9 +7,20 @@ interface Host {
 
 const host = globalThis as unknown as Host;
 
-/** An environment variable, trimmed; `undefined` when it is unset or blank, and in a browser. */
+/** What `ask` gives, or `undefined` where the runtime's permissions, Deno's or Node's, forbid asking. */
+export function ifPermitted<T>(ask: () => T): T | undefined {
+  try {
+    return ask();
+  } catch (error) {
+    const { name, code } = error as Error & { code?: unknown };
+    if (name === 'NotCapable' || code === 'ERR_ACCESS_DENIED') return undefined;
+    throw error;
+  }
+}
+
+/** An environment variable, trimmed; `undefined` when it is unset, blank or forbidden, and in a browser. */
 export function environment(name: string): string | undefined {
-  return host.process?.env?.[name]?.trim() || undefined;
+  return ifPermitted(() => host.process?.env?.[name])?.trim() || undefined;
 }
 
 /** `Backend.timed` for a backend whose commands end before `submit` returns. */

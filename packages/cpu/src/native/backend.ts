@@ -83,7 +83,6 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   readonly compiles = 0;
   private readonly command: Words;
   private heldBytes = 0;
-  private peeked: HostLoan | undefined;
   private closed = false;
 
   constructor(
@@ -122,7 +121,6 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
 
   free({ memory, flag }: NativePtr): void {
     if (this.closed || !ownsMemory(flag)) return;
-    this.endPeek();
     this.heldBytes -= this.engine.free(memory);
   }
 
@@ -150,9 +148,9 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   peek(ptr: NativePtr, byteOffset: number, byteLength: number): Uint8Array {
-    this.endPeek();
-    this.peeked = this.lend(ptr, byteOffset, byteLength);
-    return new Uint8Array(this.peeked.buffer);
+    const copy = new Uint8Array(byteLength);
+    checked('peek', () => this.engine.read(ptr.memory, byteOffset, copy.buffer));
+    return copy;
   }
 
   compile(kernel: Kernel): NativeProgram {
@@ -219,7 +217,6 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   dispose(): void {
-    this.endPeek();
     this.closed = true;
     this.engine.close();
   }
@@ -227,11 +224,6 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   private own(memory: number, bytes: number): NativePtr {
     this.heldBytes += bytes;
     return new CPUPtr(memory, bytes, 'u8', AllocFlag.None);
-  }
-
-  private endPeek(): void {
-    this.peeked?.end();
-    this.peeked = undefined;
   }
 }
 

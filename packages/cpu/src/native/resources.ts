@@ -2,6 +2,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { posix } from 'node:path';
+import { ifPermitted } from '@custos/core/backend';
+
+/** Where the machine's memory may not be asked for. An allocation that the system refuses is still an error. */
+const ASSUMED_MEMORY = 2 ** 40;
 
 function wordsOf(file: string): string[] {
   return existsSync(file) ? readFileSync(file, 'utf8').trim().split(/\s+/) : [];
@@ -26,9 +30,9 @@ export function cpuQuota(membership = '/proc/self/cgroup', mount = '/sys/fs/cgro
 
 /** Node's count follows the affinity mask, but in Node 20 not the quota. */
 export function usableCores(): number {
-  return Math.min(availableParallelism(), Math.ceil(cpuQuota()));
+  return Math.min(availableParallelism(), Math.ceil(ifPermitted(cpuQuota) ?? Infinity));
 }
 
 export function usableMemory(): number {
-  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  return ifPermitted(() => Math.min(totalmem(), process.constrainedMemory() || Infinity)) ?? ASSUMED_MEMORY;
 }
