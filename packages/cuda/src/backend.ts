@@ -26,7 +26,6 @@ import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import { GeneratedProgram, type Generator } from './generated.js';
-import { KernelCache } from './kernels.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
@@ -73,7 +72,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.#out = new CommandWriter(connection);
     const fault = this.alloc(16);
     this.write(fault, 0, NO_FAULT);
-    this.#generator = { connection, compiler, kernels: new KernelCache(connection), target: card.target, fault };
+    this.#generator = { connection, compiler, kernels: connection.kernelCache(), target: card.target, fault };
   }
 
   static open(index: number | undefined): CUDABackend {

@@ -1,7 +1,7 @@
 /** An opened card's native side, with its failures turned into custos errors. */
 import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
-import { messageOf } from '@custos/core/backend';
-import { codeOf, type NativeDevice } from './native.js';
+import { KernelCache, messageOf } from '@custos/core/backend';
+import { codeOf, type NativeDevice, type NativeKernel } from './native.js';
 
 const OUT_OF_MEMORY = new Set(['CUDA_ERROR_OUT_OF_MEMORY', 'CUBLAS_STATUS_ALLOC_FAILED']);
 
@@ -79,6 +79,11 @@ export class Connection {
     } catch (error) {
       this.translate(error);
     }
+  }
+
+  /** A new cache of kernels that are loaded on this card. */
+  kernelCache<K extends NativeKernel>(): KernelCache<K> {
+    return new KernelCache(({ handle }) => this.release((native) => native.removeKernel(handle)));
   }
 
   translate(error: unknown): CustosError {

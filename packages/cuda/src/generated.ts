@@ -1,16 +1,25 @@
 /** Programs from core's kernel templates. */
-import { BYTES, planKernel, type GpuPass, type GpuTarget, type Kernel, type RawKernel } from '@custos/core/backend';
+import {
+  BYTES,
+  HeldKernels,
+  planKernel,
+  type GpuPass,
+  type GpuTarget,
+  type Kernel,
+  type KernelCache,
+  type RawKernel,
+} from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
 import type { Compiler } from './compiler.js';
 import type { Connection } from './connection.js';
 import { CUDA_DIALECT } from './dialect.js';
-import type { KernelCache } from './kernels.js';
+import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
 
 export interface Generator {
   readonly connection: Connection;
   readonly compiler: Compiler;
-  readonly kernels: KernelCache;
+  readonly kernels: KernelCache<NativeKernel>;
   readonly target: GpuTarget;
   /** The word that a kernel sets on an index out of range. */
   readonly fault: CUDAPtr;
@@ -43,7 +52,8 @@ export class GeneratedProgram implements CUDAProgram {
   readonly #generator: Generator;
   readonly #passes: readonly GpuPass[];
   /** The kernel of each pass. */
-  readonly #handles: number[] = [];
+  readonly #handles: readonly number[];
+  readonly #held: HeldKernels<NativeKernel>;
   readonly #copy: PlainCopy | undefined;
 
   constructor(generator: Generator, kernel: Exclude<Kernel, RawKernel>) {
@@ -57,12 +67,8 @@ export class GeneratedProgram implements CUDAProgram {
     this.#generator = generator;
     this.#passes = passes;
     this.#copy = plainCopyOf(kernel);
-    try {
-      for (const pass of passes) this.#handles.push(this.#load(pass));
-    } catch (error) {
-      this.dispose();
-      throw error;
-    }
+    this.#held = new HeldKernels(generator.kernels);
+    this.#handles = this.#held.releaseOnFailure(() => passes.map((pass) => this.#load(pass)));
   }
 
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void {
@@ -81,7 +87,7 @@ export class GeneratedProgram implements CUDAProgram {
   }
 
   dispose(): void {
-    this.#handles.splice(0).forEach((_, i) => this.#generator.kernels.release(this.#passes[i]!.source));
+    this.#held.release();
   }
 
   /** A copy over the bus goes to a copy engine, which leaves the multiprocessors to other streams. */
@@ -94,8 +100,8 @@ export class GeneratedProgram implements CUDAProgram {
   }
 
   #load({ source, entry }: GpuPass): number {
-    const { connection, compiler, kernels } = this.#generator;
-    return kernels.acquire(source, () =>
+    const { connection, compiler } = this.#generator;
+    return this.#held.acquire(source, () =>
       connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry, true)),
     ).handle;
   }

@@ -3,11 +3,13 @@ import { createHash } from 'node:crypto';
 import { CompileError, DeviceError, ShapeError, StaleBufferError } from '@custos/core';
 import {
   BYTES,
+  HeldKernels,
   toBF16Bits,
   toF16Bits,
   type Dim3Size,
   type DType,
   type HostValue,
+  type KernelCache,
   type RawKernel,
 } from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
@@ -15,7 +17,6 @@ import type { Compiler } from './compiler.js';
 import type { Connection } from './connection.js';
 import type { Card } from './driver.js';
 import { checkImage, isPtx } from './image.js';
-import { KernelCache } from './kernels.js';
 import type { NativeKernel } from './native.js';
 import { checkArguments, compileWithSignature, type Parameter } from './signature.js';
 
@@ -51,7 +52,7 @@ class RawProgram implements CUDAProgram {
     private readonly block: Dim3Size,
     private readonly handle: number,
     private readonly views: Views,
-    private release: (() => void) | undefined,
+    private readonly held: HeldKernels<UserKernel>,
   ) {
     this.elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
   }
@@ -77,8 +78,7 @@ class RawProgram implements CUDAProgram {
   }
 
   dispose(): void {
-    this.release?.();
-    this.release = undefined;
+    this.held.release();
   }
 }
 
@@ -91,22 +91,19 @@ export class UserKernels {
     private readonly compiler: Compiler,
     private readonly card: Card,
   ) {
-    this.cache = new KernelCache(connection);
+    this.cache = connection.kernelCache();
   }
 
   program(kernel: RawKernel): CUDAProgram {
     const { source, name } = kernel;
     const text = typeof source === 'string' ? source : createHash('sha256').update(source).digest('hex');
     const key = JSON.stringify([name, typeof source, text]);
-    const loaded = this.cache.acquire(key, () => this.#load(source, name));
-    const release = (): void => this.cache.release(key);
-    try {
+    const held = new HeldKernels(this.cache);
+    const loaded = held.acquire(key, () => this.#load(source, name));
+    return held.releaseOnFailure(() => {
       if (loaded.parameters) checkArguments(kernel, loaded.parameters);
-      return new RawProgram(kernel, this.#checkGeometry(kernel, loaded), loaded.handle, this.views, release);
-    } catch (error) {
-      release();
-      throw error;
-    }
+      return new RawProgram(kernel, this.#checkGeometry(kernel, loaded), loaded.handle, this.views, held);
+    });
   }
 
   #load(source: string | Uint8Array, name: string): UserKernel {

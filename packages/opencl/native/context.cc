@@ -53,7 +53,7 @@ Context::~Context() {
 }
 
 void Context::Close() {
-  for (const Mapping& mapping : mappings_) mapping.view.Value().Detach();
+  for (Mapping& mapping : mappings_) mapping.loan.End();
   waiter_.Close();
 }
 
@@ -138,16 +138,20 @@ Napi::Value Context::Map(Call call) {
   CheckRange(offset, size, memory->size);
   void* address = CUSTOS_CL_CREATE(clEnqueueMapBuffer, queue_.get(), memory->buffer.get(), CL_TRUE,
                                    CL_MAP_READ | CL_MAP_WRITE, offset, size, 0, nullptr, nullptr);
-  const auto view = Napi::ArrayBuffer::New(call.Env(), address, size);
-  mappings_.push_back({memory, address, Napi::Persistent(view)});
-  return view;
+  try {
+    mappings_.push_back({memory, address, Loan(call.Env(), address, size, nullptr)});
+  } catch (...) {
+    api.clEnqueueUnmapMemObject(queue_.get(), memory->buffer.get(), address, 0, nullptr, nullptr);
+    throw;
+  }
+  return mappings_.back().loan.buffer();
 }
 
 Napi::Value Context::Unmap(Call call) {
   const auto mapping = std::find_if(mappings_.begin(), mappings_.end(),
-                                    [&](const Mapping& entry) { return entry.view.Value() == call[0]; });
+                                    [&](const Mapping& entry) { return entry.loan.buffer() == call[0]; });
   if (mapping == mappings_.end()) throw std::invalid_argument("that is not a mapped range");
-  mapping->view.Value().Detach();
+  mapping->loan.End();
   const Mapping ended = std::move(*mapping);
   mappings_.erase(mapping);
   cl_event event = nullptr;
@@ -175,6 +179,22 @@ Napi::Value Context::CreateKernel(Call call) {
   kernel->kernel.reset(CUSTOS_CL_CREATE(clCreateKernel, &programs_.Get(ToUint32(call[0])), name.c_str()));
   kernel->parameters = Query<uint32_t>(api.clGetKernelInfo, kernel->kernel.get(), CL_KERNEL_NUM_ARGS);
   return Napi::Number::New(call.Env(), kernels_.Add(std::move(kernel)));
+}
+
+Napi::Value Context::DropProgram(Call call) {
+  programs_.Remove(ToUint32(call[0]));
+  return {};
+}
+
+Napi::Value Context::DropKernel(Call call) {
+  kernels_.Remove(ToUint32(call[0]));
+  return {};
+}
+
+Napi::Value Context::GroupLimit(Call call) {
+  const cl_kernel kernel = kernels_.Get(ToUint32(call[0])).kernel.get();
+  const auto limit = Query<size_t>(api.clGetKernelWorkGroupInfo, kernel, device_.id, CL_KERNEL_WORK_GROUP_SIZE);
+  return Napi::Number::New(call.Env(), static_cast<double>(limit));
 }
 
 Napi::Value Context::Signature(Call call) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "custos/handle_table.h"
+#include "custos/loan.h"
 #include "custos/waiter.h"
 #include "queue.h"
 
@@ -29,6 +30,9 @@ class Context {
   Napi::Value Binary(Call call);
   Napi::Value KernelNames(Call call);
   Napi::Value CreateKernel(Call call);
+  Napi::Value DropProgram(Call call);
+  Napi::Value DropKernel(Call call);
+  Napi::Value GroupLimit(Call call);
   Napi::Value Signature(Call call);
   Napi::Value SetLaunches(Call call);
   Napi::Value Run(Call call);
@@ -49,7 +53,7 @@ class Context {
   struct Mapping {
     std::shared_ptr<Memory> memory;
     void* address;
-    Napi::Reference<Napi::ArrayBuffer> view;
+    Loan loan;
   };
   struct Kernel {
     Owned<cl_kernel> kernel;

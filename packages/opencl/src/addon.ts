@@ -68,6 +68,12 @@ export interface NativeContext {
   /** Separated by semicolons. */
   kernelNames(program: number): string;
   createKernel(program: number, name: string): number;
+  /** Its kernels live on. */
+  dropProgram(program: number): void;
+  /** Launches that are queued still run. */
+  dropKernel(kernel: number): void;
+  /** The most work items in a group of this kernel, which may be fewer than the device's limit. */
+  groupLimit(kernel: number): number;
   signature(kernel: number): KernelSignature;
   /** Names the memory from which `run` reads launches. */
   setLaunches(list: ArrayBuffer): void;

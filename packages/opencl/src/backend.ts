@@ -149,7 +149,12 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.#call(() =>
       kernel.kind === 'raw'
         ? new RawProgram(kernel, elementBytes, this.#compiler, this.#facts)
-        : new GeneratedProgram(planKernel(kernel, this.#dialect, this.#target), elementBytes, this.#compiler),
+        : new GeneratedProgram(
+            (target) => planKernel(kernel, this.#dialect, target),
+            this.#target,
+            elementBytes,
+            this.#compiler,
+          ),
     );
   }
 
@@ -187,6 +192,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#ended ??= new DeviceError('OpenCL: the device has been disposed of');
     this.#forget();
     this.#memory.close();
+    this.#compiler.close();
     this.#native.close();
   }
 

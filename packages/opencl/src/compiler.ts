@@ -1,21 +1,29 @@
-/** Source text to kernel handles, each built once. */
+/** Source text to kernel handles, which are kept while programs use them, and a while longer. */
 import * as crypto from 'node:crypto';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
-import { CompileError } from '@custos/core';
-import { BinaryCache, messageOf } from '@custos/core/backend';
+import { CompileError, DeviceError } from '@custos/core';
+import { BinaryCache, HeldKernels, KernelCache, messageOf } from '@custos/core/backend';
 import type { DeviceFacts, KernelSignature, NativeContext } from './addon.js';
-import { isPocl } from './capabilities.js';
+import { isNvidia, isPocl } from './capabilities.js';
 import { codeOf } from './errors.js';
+import { poclCacheFault } from './pocl.js';
 
-export interface UserKernel extends KernelSignature {
+export interface BuiltKernel {
   readonly handle: number;
+  /** The most work items in one of its groups. */
+  readonly groupLimit: number;
 }
 
-interface UserProgram {
-  readonly handle: number;
-  readonly kernels: Map<string, UserKernel>;
+export interface UserKernel extends BuiltKernel, KernelSignature {}
+
+/** A source's program, and those of its kernels that have been asked for. */
+interface Built {
+  readonly program: number;
+  readonly kernels: Map<string, BuiltKernel>;
 }
+
+export type Holder = HeldKernels<Built>;
 
 const DISK = new BinaryCache({ fs, crypto, os }, 'opencl');
 
@@ -35,13 +43,14 @@ export class Compiler {
   /** All that decides a binary, but for its source. */
   readonly #identity: readonly string[];
   readonly #disk: BinaryCache | undefined;
-  readonly #generated = new Map<string, number>();
-  readonly #users = new Map<string, UserProgram>();
+  readonly #facts: DeviceFacts;
+  readonly #built = new KernelCache<Built>((built) => this.#drop(built));
   /** Kernels built or loaded so far. */
   count = 0;
 
   constructor(native: NativeContext, facts: DeviceFacts) {
     this.#native = native;
+    this.#facts = facts;
     // PoCL keeps binaries on disk by itself, and compiles a kernel a second time when asked for one.
     this.#disk = isPocl(facts) ? undefined : DISK;
     this.#options = `-w${facts.exactDivision ? ' -cl-fp32-correctly-rounded-divide-sqrt' : ''}`;
@@ -55,57 +64,77 @@ export class Compiler {
     ];
   }
 
+  /** For one program's calls of `generated` and `user`. */
+  newHolder(): Holder {
+    return new HeldKernels(this.#built);
+  }
+
   /** The one kernel of a generated source. */
-  generated(source: string, entry: string): number {
-    let kernel = this.#generated.get(source);
-    if (kernel === undefined) {
+  generated(holder: Holder, source: string, entry: string): BuiltKernel {
+    const build = (): Built => {
       const key = [...this.#identity, source];
-      kernel = this.#load(key, entry);
-      if (kernel === undefined) {
-        const program = this.#build(source, entry, `${this.#options} -cl-std=CL1.2`);
-        kernel = this.#native.createKernel(program, entry);
-        this.#disk?.set(key, this.#native.binary(program));
-      }
-      this.#generated.set(source, kernel);
-      this.count++;
-    }
-    return kernel;
+      const loaded = this.#load(key, entry);
+      if (loaded) return loaded;
+      const program = this.#build(source, entry, `${this.#options} -cl-std=CL1.2`);
+      this.#disk?.set(key, this.#native.binary(program));
+      return this.#withKernel(program, entry);
+    };
+    return holder.acquire(`generated ${source}`, build).kernels.get(entry)!;
   }
 
   /** Never from disk: the source may include files, and a binary need not describe its kernels' parameters. */
-  user(source: string, name: string): UserKernel {
-    let program = this.#users.get(source);
-    if (!program) {
-      if (source.includes('\0')) throw new CompileError(`kernel ${name}: its source holds a NUL character`, '');
+  user(holder: Holder, source: string, name: string): UserKernel {
+    if (source.includes('\0')) throw new CompileError(`kernel ${name}: its source holds a NUL character`, '');
+    const { program, kernels } = holder.acquire(`user ${source}`, () => ({
       // Some drivers take an empty source for an invalid argument.
-      program = {
-        handle: this.#build(`${source}\n`, name, `${this.#options} -cl-kernel-arg-info`),
-        kernels: new Map(),
-      };
-      this.#users.set(source, program);
-    }
-    let kernel = program.kernels.get(name);
-    if (!kernel) {
-      const names = this.#native.kernelNames(program.handle).split(';').filter(Boolean);
+      program: this.#build(`${source}\n`, name, `${this.#options} -cl-kernel-arg-info`),
+      kernels: new Map(),
+    }));
+    if (!kernels.has(name)) {
+      const names = this.#native.kernelNames(program).split(';').filter(Boolean);
       if (!names.includes(name)) {
         throw new CompileError(
           `kernel ${name}: the source has no such __kernel. It has ${names.join(', ') || 'none'}`,
           '',
         );
       }
-      const handle = this.#native.createKernel(program.handle, name);
-      kernel = { handle, ...this.#native.signature(handle) };
-      program.kernels.set(name, kernel);
-      this.count++;
+      const kernel = this.#createKernel(program, name);
+      kernels.set(name, { ...kernel, ...this.#native.signature(kernel.handle) });
     }
-    return kernel;
+    return kernels.get(name) as UserKernel;
   }
 
-  #load(key: readonly string[], entry: string): number | undefined {
+  /** Closing the context frees the kernels. */
+  close(): void {
+    this.#built.clear();
+  }
+
+  #createKernel(program: number, name: string): BuiltKernel {
+    const handle = this.#native.createKernel(program, name);
+    this.count++;
+    // NVIDIA's figure is a cautious one, and its compiler fits a kernel to the group size that the source requires.
+    return { handle, groupLimit: isNvidia(this.#facts) ? this.#facts.maxGroupSize : this.#native.groupLimit(handle) };
+  }
+
+  #withKernel(program: number, entry: string): Built {
+    try {
+      return { program, kernels: new Map([[entry, this.#createKernel(program, entry)]]) };
+    } catch (error) {
+      this.#native.dropProgram(program);
+      throw error;
+    }
+  }
+
+  #drop({ program, kernels }: Built): void {
+    for (const { handle } of kernels.values()) this.#native.dropKernel(handle);
+    this.#native.dropProgram(program);
+  }
+
+  #load(key: readonly string[], entry: string): Built | undefined {
     const binary = this.#disk?.get(key);
     if (!binary?.length) return undefined;
     try {
-      return this.#native.createKernel(this.#native.build(binary, this.#options), entry);
+      return this.#withKernel(this.#native.build(binary, this.#options), entry);
     } catch {
       // A driver may refuse even its own binary. Building from source replaces it.
       return undefined;
@@ -113,6 +142,8 @@ export class Compiler {
   }
 
   #build(source: string, name: string, options: string): number {
+    const fault = isPocl(this.#facts) && poclCacheFault();
+    if (fault) throw new DeviceError(`OpenCL: ${fault}`);
     try {
       return this.#native.build(source, options);
     } catch (error) {

@@ -2,6 +2,7 @@
 import { DeviceUnavailableError, type DeviceDescription } from '@custos/core';
 import { environment, messageOf } from '@custos/core/backend';
 import { loadAddon, type DeviceFacts, type NativeContext } from './addon.js';
+import { poclCacheFault } from './pocl.js';
 
 export interface OpenCLDescription extends DeviceDescription {
   /** The name of the driver's platform, such as `NVIDIA CUDA`. */
@@ -42,8 +43,11 @@ export function findDevices(): FoundDevice[] {
   const supported = all.filter(isSupported);
   if (supported.length === 0) {
     const found = all.map(({ name, version }) => `${name} (${version.trim()})`).join(', ') || 'none';
+    const fault = poclCacheFault();
+    const advice = fault ? `If PoCL is installed, that is because ${fault}. If not, install` : 'Install';
     throw new DeviceUnavailableError(
-      `OpenCL: no available device has version 1.2 or later and a compiler; ${library} lists ${found}. Install ${DRIVERS}`,
+      `OpenCL: no available device has version 1.2 or later and a compiler; ${library} lists ${found}. ` +
+        `${advice} ${DRIVERS}`,
     );
   }
   return supported

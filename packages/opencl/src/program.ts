@@ -1,6 +1,7 @@
 /** Kernel descriptions, ready to be written into a list of launches. */
-import type { GpuPass, GpuPlan, HostValue, Program } from '@custos/core/backend';
-import type { Compiler } from './compiler.js';
+import { DeviceError } from '@custos/core';
+import type { GpuPass, GpuPlan, GpuTarget, HostValue, Program } from '@custos/core/backend';
+import type { Compiler, Holder } from './compiler.js';
 import type { LaunchList } from './launch-list.js';
 import type { CLPtr } from './ptr.js';
 
@@ -24,18 +25,50 @@ export interface CLProgram extends Program {
   ): void;
 }
 
+interface BuiltPass {
+  readonly pass: GpuPass;
+  readonly kernel: number;
+}
+
+/** A driver tells how large a kernel's groups may be only once that is built. A plan that exceeds it is made again. */
+function buildFitting(
+  plan: (target: GpuTarget) => GpuPlan,
+  target: GpuTarget,
+  compiler: Compiler,
+  holder: Holder,
+): { passes: BuiltPass[]; scratchBytes: number } {
+  const { passes, scratchBytes } = plan(target);
+  const built: BuiltPass[] = [];
+  for (const pass of passes) {
+    const { handle, groupLimit } = compiler.generated(holder, pass.source, pass.entry);
+    if (pass.groupSize[0] > groupLimit) {
+      if (groupLimit < 1 || groupLimit >= target.maxGroupSize) {
+        throw new DeviceError(`OpenCL: the driver allows ${pass.entry} groups of only ${groupLimit} work items`);
+      }
+      holder.release();
+      return buildFitting(plan, { ...target, maxGroupSize: 2 ** Math.floor(Math.log2(groupLimit)) }, compiler, holder);
+    }
+    built.push({ pass, kernel: handle });
+  }
+  return { passes: built, scratchBytes };
+}
+
 /** The passes that core's templates planned for one kernel description. */
 export class GeneratedProgram implements CLProgram {
   readonly scratchBytes: number;
-  readonly #passes: readonly { readonly pass: GpuPass; readonly kernel: number }[];
+  readonly #passes: readonly BuiltPass[];
+  readonly #holder: Holder;
 
   constructor(
-    plan: GpuPlan,
+    plan: (target: GpuTarget) => GpuPlan,
+    target: GpuTarget,
     readonly elementBytes: readonly number[],
     compiler: Compiler,
   ) {
-    this.scratchBytes = plan.scratchBytes;
-    this.#passes = plan.passes.map((pass) => ({ pass, kernel: compiler.generated(pass.source, pass.entry) }));
+    const holder = (this.#holder = compiler.newHolder());
+    const { passes, scratchBytes } = holder.releaseOnFailure(() => buildFitting(plan, target, compiler, holder));
+    this.scratchBytes = scratchBytes;
+    this.#passes = passes;
   }
 
   encode(
@@ -58,6 +91,6 @@ export class GeneratedProgram implements CLProgram {
   }
 
   dispose(): void {
-    // The kernels are the compiler's, and the program holds nothing else.
+    this.#holder.release();
   }
 }

@@ -2,7 +2,7 @@
 import { CompileError, type DType } from '@custos/core';
 import { BYTES, toBF16Bits, toF16Bits, type Dim3Size, type HostValue, type RawKernel } from '@custos/core/backend';
 import type { DeviceFacts, KernelParameter } from './addon.js';
-import type { Compiler, UserKernel } from './compiler.js';
+import type { Compiler, Holder, UserKernel } from './compiler.js';
 import type { CLProgram, Encoder } from './program.js';
 import type { CLPtr } from './ptr.js';
 import { checkLaunch } from './raw-signature.js';
@@ -35,6 +35,7 @@ function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue)
 export class RawProgram implements CLProgram {
   readonly scratchBytes = 0;
   readonly #kernel: RawKernel;
+  readonly #holder: Holder;
   readonly #block: Dim3Size;
   readonly #direct: UserKernel;
   readonly #buildWithOffsets: () => UserKernel;
@@ -50,10 +51,11 @@ export class RawProgram implements CLProgram {
     if (typeof source !== 'string')
       throw new CompileError(`kernel ${name}: OpenCL takes source text, not a binary`, '');
     this.#kernel = kernel;
-    this.#direct = compiler.user(source, name);
-    this.#block = checkLaunch(kernel, this.#direct, facts);
+    const holder = (this.#holder = compiler.newHolder());
+    const direct = (this.#direct = holder.releaseOnFailure(() => compiler.user(holder, source, name)));
+    this.#block = holder.releaseOnFailure(() => checkLaunch(kernel, direct, facts));
     this.#buildWithOffsets = () =>
-      compiler.user(sourceWithOffsets(source, name, this.#direct.parameters), WITH_OFFSETS);
+      compiler.user(holder, sourceWithOffsets(source, name, direct.parameters), WITH_OFFSETS);
   }
 
   encode(encoder: Encoder, buffers: readonly CLPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
@@ -77,6 +79,6 @@ export class RawProgram implements CLProgram {
   }
 
   dispose(): void {
-    // The kernels are the compiler's, and the program holds nothing else.
+    this.#holder.release();
   }
 }

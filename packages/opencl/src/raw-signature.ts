@@ -2,6 +2,7 @@
 import { CustosError, DTypeError, ShapeError, type DType } from '@custos/core';
 import type { Dim3Size, RawKernel, RawParameter } from '@custos/core/backend';
 import type { DeviceFacts, KernelParameter, KernelSignature } from './addon.js';
+import type { UserKernel } from './compiler.js';
 
 /** The dtypes that each built-in type of OpenCL C can stand for. */
 const DTYPES_OF_TYPE: Readonly<Record<string, readonly DType[]>> = {
@@ -76,7 +77,11 @@ function checkSharedBytes(
   }
 }
 
-function blockOf({ name, block, grid }: RawKernel, { requiredBlock }: KernelSignature, facts: DeviceFacts): Dim3Size {
+function blockOf(
+  { name, block, grid }: RawKernel,
+  { requiredBlock, groupLimit }: UserKernel,
+  facts: DeviceFacts,
+): Dim3Size {
   const required = requiredBlock[0] > 0 ? requiredBlock : undefined;
   const chosen = block ?? required;
   const refuse = (reason: string): never => {
@@ -87,11 +92,10 @@ function blockOf({ name, block, grid }: RawKernel, { requiredBlock }: KernelSign
   if (required?.some((size, axis) => size !== chosen[axis])) {
     refuse(`${shown} differs from the source's reqd_work_group_size(${required.join(', ')})`);
   }
-  if (
-    chosen[0] * chosen[1] * chosen[2] > facts.maxGroupSize ||
-    chosen.some((size, axis) => size > facts.maxBlock[axis]!)
-  ) {
-    refuse(`${shown} is over the device's limits: [${facts.maxBlock.join(', ')}], and ${facts.maxGroupSize} in all`);
+  if (chosen[0] * chosen[1] * chosen[2] > groupLimit || chosen.some((size, axis) => size > facts.maxBlock[axis]!)) {
+    refuse(
+      `${shown} is over the device's limits: [${facts.maxBlock.join(', ')}], and ${groupLimit} in all for this kernel`,
+    );
   }
   if (grid.some((count, axis) => count * chosen[axis]! >= 2 ** 32)) {
     refuse(`grid [${grid.join(', ')}] of ${shown} has 2^32 or more work items along one axis`);
@@ -100,7 +104,7 @@ function blockOf({ name, block, grid }: RawKernel, { requiredBlock }: KernelSign
 }
 
 /** Throws unless the launch fits the kernel and the device. Gives its block size. */
-export function checkLaunch(kernel: RawKernel, signature: KernelSignature, facts: DeviceFacts): Dim3Size {
+export function checkLaunch(kernel: RawKernel, signature: UserKernel, facts: DeviceFacts): Dim3Size {
   const takesShared = signature.parameters.at(-1)?.space === 'local';
   const declared = takesShared ? signature.parameters.slice(0, -1) : signature.parameters;
   if (declared.length !== kernel.parameters.length) {

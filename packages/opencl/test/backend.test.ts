@@ -61,10 +61,10 @@ withDevice('binaries on disk', () => {
         if (refusesBinaries && typeof code !== 'string') throw new Error('CL_INVALID_BINARY');
         return native.build(code, options);
       };
-      const watched = { build, binary: native.binary.bind(native), createKernel: native.createKernel.bind(native) };
+      const watched = new Proxy(native, { get: (_, name) => (name === 'build' ? build : native[name].bind(native)) });
       const compiler = new Compiler(watched, { ...findDevices()[0].facts, platform: 'one with no cache of its own' });
       const [memory, result] = [native.alloc(16, false), new Int32Array(1)];
-      runWords(native, [compiler.generated(SOURCE, 'first'), 1, 1, 1, 1, 1, 1, 0, memory]);
+      runWords(native, [compiler.generated(compiler.newHolder(), SOURCE, 'first').handle, 1, 1, 1, 1, 1, 1, 0, memory]);
       await native.read(memory, 0, result);
       expect(result[0]).toBe(42);
       return kinds;

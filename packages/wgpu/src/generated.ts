@@ -5,6 +5,7 @@ import {
   type GpuPass,
   type GpuPlan,
   type GpuTarget,
+  type HeldKernels,
   type HostValue,
   type Kernel,
   type RawKernel,
@@ -34,6 +35,7 @@ export class GeneratedProgram implements WGPUProgram {
   readonly scratchBytes: number;
   private readonly plan: GpuPlan;
   private readonly written: readonly number[];
+  private readonly held: HeldKernels<Pipeline>;
   private steps: readonly Step[] | undefined;
   private readonly aliasedSteps = new Map<string, readonly Step[]>();
 
@@ -44,6 +46,7 @@ export class GeneratedProgram implements WGPUProgram {
     private readonly kernel: Exclude<Kernel, RawKernel>,
   ) {
     this.plan = planKernel(kernel, dialect, target);
+    this.held = runtime.pipelines.newHolder();
     this.scratchBytes = this.plan.scratchBytes;
     this.written = kernel.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
   }
@@ -83,6 +86,7 @@ export class GeneratedProgram implements WGPUProgram {
 
   dispose(): void {
     this.aliasedSteps.clear();
+    this.held.release();
   }
 
   private stepsFor(buffers: readonly WGPUPtr[]): readonly Step[] {
@@ -108,7 +112,10 @@ export class GeneratedProgram implements WGPUProgram {
   private compile(plan: GpuPlan): Step[] {
     return plan.passes.map((pass) => ({
       pass,
-      pipeline: this.runtime.pipelines.get(pass.source, pass.entry, [...pass.bindings.map(slotOf), 'parameters']),
+      pipeline: this.runtime.pipelines.get(this.held, pass.source, pass.entry, [
+        ...pass.bindings.map(slotOf),
+        'parameters',
+      ]),
       bound: [],
     }));
   }

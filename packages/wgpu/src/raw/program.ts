@@ -1,5 +1,5 @@
 import { CustosError } from '@custos/core';
-import { BYTES, toF16Bits, type DType, type HostValue, type RawKernel } from '@custos/core/backend';
+import { BYTES, toF16Bits, type DType, type HeldKernels, type HostValue, type RawKernel } from '@custos/core/backend';
 import type { WGPUProgram } from '../program.js';
 import type { WGPUPtr } from '../ptr.js';
 import type { Allocation } from '../runtime/allocation.js';
@@ -43,6 +43,7 @@ function writeScalar(into: DataView, at: number, dtype: DType, value: number): v
 export class RawProgram implements WGPUProgram {
   readonly scratchBytes = 0;
   private readonly slots: readonly Slot[];
+  private readonly held: HeldKernels<Pipeline>;
   private readonly pipeline: Pipeline;
   private readonly groups = new Map<string, GPUBindGroup>();
   private readonly storageAlignment: number;
@@ -59,7 +60,8 @@ export class RawProgram implements WGPUProgram {
     // Without a signature the source is at fault, and the compiler says best how.
     const resources = signature ? checkLaunch(kernel, signature, limits.maxComputeWorkgroupsPerDimension) : [];
     this.slots = resources.map(({ access }) => access as Slot);
-    this.pipeline = runtime.pipelines.get(source, name, this.slots);
+    this.held = runtime.pipelines.newHolder();
+    this.pipeline = runtime.pipelines.get(this.held, source, name, this.slots);
     this.storageAlignment = limits.minStorageBufferOffsetAlignment;
     this.uniformAlignment = limits.minUniformBufferOffsetAlignment;
   }
@@ -93,6 +95,7 @@ export class RawProgram implements WGPUProgram {
 
   dispose(): void {
     this.groups.clear();
+    this.held.release();
   }
 
   private argumentsOf(buffers: readonly WGPUPtr[], offsets: readonly number[]): Argument[] {

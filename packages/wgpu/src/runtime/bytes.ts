@@ -1,6 +1,6 @@
 /** WebGPU moves whole words only. These kernels do the rest. */
 import type { Allocation } from './allocation.js';
-import type { Pipelines } from './pipelines.js';
+import type { Pipeline, Pipelines, Slot } from './pipelines.js';
 import type { Queue } from './queue.js';
 
 const PATCH = `
@@ -36,6 +36,9 @@ fn copy_bytes(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups)
 }`;
 
 export class ByteKernels {
+  private patcher: Pipeline | undefined;
+  private copier: Pipeline | undefined;
+
   constructor(
     private readonly pipelines: Pipelines,
     private readonly queue: Queue,
@@ -50,18 +53,23 @@ export class ByteKernels {
       mask |= 0xff << shift;
       bits |= byte << shift;
     });
-    const pipeline = this.pipelines.get(PATCH, 'patch_word', ['write', 'parameters']);
+    const pipeline = (this.patcher ??= this.compile(PATCH, 'patch_word', ['write', 'parameters']));
     const at = this.reserve([Math.floor(byteOffset / 4), mask, bits], target.doubtful);
     this.queue.dispatch(pipeline, [target], at, [1, 1, 1], target.doubtful);
   }
 
   /** Between two different allocations. */
   copy(source: Allocation, sourceOffset: number, target: Allocation, targetOffset: number, bytes: number): void {
-    const pipeline = this.pipelines.get(COPY, 'copy_bytes', ['read', 'write', 'parameters']);
+    const pipeline = (this.copier ??= this.compile(COPY, 'copy_bytes', ['read', 'write', 'parameters']));
     const doubtful = source.doubtful || target.doubtful;
     const at = this.reserve([sourceOffset, targetOffset, targetOffset + bytes], doubtful);
     const groups = Math.min(MAX_COPY_GROUPS, Math.ceil(bytes / 4 / COPY_GROUP));
     this.queue.dispatch(pipeline, [source, target], at, [groups, 1, 1], doubtful);
+  }
+
+  /** For the life of the device. */
+  private compile(source: string, entry: string, slots: readonly Slot[]): Pipeline {
+    return this.pipelines.get(this.pipelines.newHolder(), source, entry, slots);
   }
 
   private reserve(words: readonly number[], doubtful: boolean): number {

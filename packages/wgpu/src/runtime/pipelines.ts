@@ -1,4 +1,5 @@
 import { CompileError, type CustosError } from '@custos/core';
+import { HeldKernels, KernelCache } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import { explainAs, type Failures } from './failures.js';
 import { STAGE_COMPUTE } from './flags.js';
@@ -16,10 +17,29 @@ const SLOT_LAYOUTS: Readonly<Record<Slot, GPUBufferBindingLayout>> = {
 /** The most bind groups that are kept. A warm loop uses a few for each of its kernels. */
 const MAX_BIND_GROUPS = 8192;
 
+/** Past this, layouts are made anew. Kernels keep their own, and only share fewer bind groups. */
+const MAX_LAYOUTS = 1024;
+
 /** A tree with one level for each bound allocation, so a look-up builds no key. */
 class GroupNode {
   group: GPUBindGroup | undefined;
-  readonly next = new WeakMap<Allocation, GroupNode>();
+  readonly next = new Map<Allocation, GroupNode>();
+
+  add(path: readonly Allocation[], group: GPUBindGroup, level = 0): void {
+    const allocation = path[level];
+    if (!allocation) return void (this.group = group);
+    if (!this.next.has(allocation)) this.next.set(allocation, new GroupNode());
+    this.next.get(allocation)!.add(path, group, level + 1);
+  }
+
+  /** With the branches that it leaves bare, since a few allocations make countless paths. */
+  remove(path: readonly Allocation[], level = 0): void {
+    const allocation = path[level];
+    if (!allocation) return void (this.group = undefined);
+    const child = this.next.get(allocation)!;
+    child.remove(path, level + 1);
+    if (child.next.size === 0) this.next.delete(allocation);
+  }
 }
 
 /** A sequence of slots. Kernels that share one share their bind groups too. */
@@ -38,11 +58,11 @@ export interface Pipeline {
   failure: CustosError | undefined;
 }
 
-/** Compiles each kernel once, and makes each bind group once. */
+/** Keeps the compiled kernels and the bind groups that are in use, and a bounded number of others. */
 export class Pipelines {
-  compiles = 0;
   private readonly layouts = new Map<string, Layout>();
-  private readonly bySource = new Map<string, Map<string, Pipeline>>();
+  /** WebGPU has no call that frees a pipeline: it goes when it is collected. */
+  private readonly kernels = new KernelCache<Pipeline>();
   /** Oldest first. */
   private readonly evictions = new Set<() => void>();
 
@@ -51,24 +71,25 @@ export class Pipelines {
     private readonly failures: Failures,
   ) {}
 
-  get(source: string, entry: string, slots: readonly Slot[]): Pipeline {
-    const layout = this.layout(slots);
-    const key = `${entry} ${slots.join()}`;
-    const entries = this.bySource.get(source) ?? new Map<string, Pipeline>();
-    const pipeline = entries.get(key) ?? this.compile(source, entry, layout);
-    this.bySource.set(source, entries.set(key, pipeline));
-    return pipeline;
+  get compiles(): number {
+    return this.kernels.loads;
+  }
+
+  /** For one program's calls of `get`. */
+  newHolder(): HeldKernels<Pipeline> {
+    return new HeldKernels(this.kernels);
+  }
+
+  get(holder: HeldKernels<Pipeline>, source: string, entry: string, slots: readonly Slot[]): Pipeline {
+    const key = `${JSON.stringify(entry)} ${slots.join()} ${source}`;
+    return holder.acquire(key, () => this.compile(source, entry, this.layout(slots)));
   }
 
   /** Binds each allocation whole, then `parameters`. */
   bindGroup(layout: Layout, allocations: readonly Allocation[], parameters: GPUBufferBinding): GPUBindGroup {
-    let node = layout.groups;
-    for (const allocation of allocations) {
-      let next = node.next.get(allocation);
-      if (!next) node.next.set(allocation, (next = new GroupNode()));
-      node = next;
-    }
-    return node.group ?? this.fill(node, layout, [...allocations], parameters);
+    let node: GroupNode | undefined = layout.groups;
+    for (const allocation of allocations) node = node?.next.get(allocation);
+    return node?.group ?? this.addBindGroup(layout, [...allocations], parameters);
   }
 
   createBindGroup(layout: Layout, resources: readonly GPUBufferBinding[]): GPUBindGroup {
@@ -92,15 +113,16 @@ export class Pipelines {
   }
 
   clear(): void {
-    this.bySource.clear();
+    this.kernels.clear();
     this.layouts.clear();
     this.evictions.clear();
   }
 
-  private fill(node: GroupNode, layout: Layout, held: Allocation[], parameters: GPUBufferBinding): GPUBindGroup {
-    node.group = this.createBindGroup(layout, [...held.map(({ buffer }) => ({ buffer })), parameters]);
-    this.track(held, () => (node.group = undefined));
-    return node.group;
+  private addBindGroup(layout: Layout, held: Allocation[], parameters: GPUBufferBinding): GPUBindGroup {
+    const group = this.createBindGroup(layout, [...held.map(({ buffer }) => ({ buffer })), parameters]);
+    layout.groups.add(held, group);
+    this.track(held, () => layout.groups.remove(held));
+    return group;
   }
 
   private layout(slots: readonly Slot[]): Layout {
@@ -113,6 +135,7 @@ export class Pipelines {
       const pipeline = this.device.createPipelineLayout({ bindGroupLayouts: [group] });
       return { slots, group, pipeline, groups: new GroupNode() };
     }, explainAs("laying out a kernel's arguments"));
+    if (this.layouts.size >= MAX_LAYOUTS) this.layouts.clear();
     this.layouts.set(key, layout);
     return layout;
   }
@@ -127,7 +150,6 @@ export class Pipelines {
       (failure) => Object.assign(pipeline, { doubtful: false, failure }),
     );
     const pipeline: Pipeline = { handle, layout, doubtful: !this.failures.immediate, failure: undefined };
-    this.compiles++;
     return pipeline;
   }
 }
