@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 // Each folder of core may import only from those before it.
-const CORE_LAYERS = ['ir', 'backend', 'memory', 'ops', 'autograd', 'compile', 'api'];
+const CORE_LAYERS = ['host', 'ir', 'backend', 'memory', 'ops', 'autograd', 'compile', 'api'];
 const BACKENDS = ['cpu', 'cuda', 'opencl', 'wgpu', 'network'];
 
 const forbid = (files, ...patterns) => ({
@@ -44,6 +44,7 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-unsafe-declaration-merging': 'off' },
   },
   CORE_LAYERS.map((layer, index) => forbid(`packages/core/src/${layer}/**`, portable, laterLayers(index))),
+  forbid('packages/core/src/host/node.ts', laterLayers(0)),
   BACKENDS.map((name) =>
     forbid(`packages/${name}/src/**`, {
       regex: '^@custos/(?!core(/backend)?$)',

@@ -4,7 +4,7 @@
  *
  * @packageDocumentation
  */
-export { Device, type CreateOptions, type DeviceStats, type OpenOptions } from './api/device.js';
+export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type RangeOptions } from './api/device.js';
 export { DeviceBuffer } from './api/buffer.js';
 export type { Operand, Value } from './api/buffer-arithmetic.js';
 export type { Indices } from './api/buffer-copies.js';

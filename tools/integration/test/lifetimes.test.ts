@@ -112,13 +112,13 @@ test('a stale buffer says what ended it', async () => {
   expect(() => made[2].neg()).toThrow(/device .* was disposed of/);
 });
 
-test('advancing an outer loop throws, and leaves the device in order', async () => {
+test('of two concurrent loops the later throws, advises task, and leaves the device in order', async () => {
   const device = await openCpu();
   const task = async () => {
     for (const _ of device.range(3)) await device.ones([4]).read();
   };
   const outcomes = await Promise.allSettled([task(), task()]);
-  expect(outcomes.map(({ reason }) => reason?.message)).toEqual([expect.stringMatching(/innermost/), undefined]);
+  expect(outcomes.map(({ reason }) => reason?.message)).toEqual([undefined, expect.stringMatching(/device\.task/)]);
   await task();
   expect(device.ones([1]).ptr.flag).toBe(AllocFlag.None);
 });

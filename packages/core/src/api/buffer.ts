@@ -135,6 +135,12 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     return this;
   }
 
+  /** Undoes `keep`: the memory joins the current pass, scope or task. An async function ends so with its results. */
+  unkeep(): this {
+    this.runtime.unkeep(this as DeviceBuffer);
+    return this;
+  }
+
   /** Frees the memory now; on a view, ends only this handle. A second call does nothing. */
   dispose(): void {
     this.runtime.dispose(this as DeviceBuffer);

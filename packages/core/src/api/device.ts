@@ -7,7 +7,7 @@ import { naturalDType } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
-import { Loop } from '../memory/lifetimes.js';
+import { Loop } from '../memory/loop.js';
 import type { MemoryOptions } from '../memory/memory.js';
 import { full } from '../ops/copy.js';
 import { arange, eye, fromHost, linspace, type Placement } from '../ops/create.js';
@@ -20,7 +20,7 @@ import { resolveShape } from '../ops/views.js';
 import type { Value } from './buffer-arithmetic.js';
 import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
 import { compile, type Compiled } from './compiled.js';
-import { checkArgumentCount, CREATION_OPTIONS, limitArguments, optionsOf } from './options.js';
+import { checkArgumentCount, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from './options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
@@ -37,6 +37,11 @@ export interface CreateOptions<T extends DType = DType> {
   readonly dtype?: T | undefined;
   /** A kind of memory that the backend offers, such as CUDA's `'pageLocked'` and `'managed'`. */
   readonly memory?: 'device' | 'pageLocked' | 'managed' | (string & {}) | undefined;
+}
+
+export interface RangeOptions {
+  /** How many more passes a pass's buffers last. 1 by default. */
+  readonly history?: number | undefined;
 }
 
 export interface DeviceStats {
@@ -123,7 +128,7 @@ export class Device {
     });
   }
 
-  /** With whatever the memory held before. */
+  /** With zeros, or whatever this device wrote to the memory before. */
   empty<const S extends Shape, T extends DType = 'f32'>(
     shape: S,
     options?: CreateOptions<T>,
@@ -196,13 +201,31 @@ export class Device {
   }
 
   /** A loop whose buffers live until the end of the next pass, and whose warm passes allocate nothing. */
-  range(...bounds: [count: number] | [start: number, stop: number]): IterableIterator<number> {
+  range(count: number, options?: RangeOptions): IterableIterator<number>;
+  range(start: number, stop: number, options?: RangeOptions): IterableIterator<number>;
+  range(...args: (number | RangeOptions | undefined)[]): IterableIterator<number> {
     this.runtime.checkOpen('range');
-    const [start, stop] = (bounds[1] === undefined ? [0, bounds[0]] : bounds) as [number, number];
+    const bounds = args.splice(0, args[1] === undefined || isRecord(args[1]) ? 1 : 2);
+    const [start, stop] = (bounds.length < 2 ? [0, bounds[0]] : bounds) as [number, number];
     if (!Number.isInteger(start) || !(Number.isInteger(stop) || stop === Infinity)) {
       throw new CustosError(`range: needs whole numbers, not ${bounds.map(String).join(' and ') || 'nothing'}`);
     }
-    return new Loop(this.runtime.lifetimes, start, stop);
+    if (args.slice(1).some((arg) => arg !== undefined)) refuseExtraArguments('range', bounds.length + 1);
+    const { history = 1 } = optionsOf('range', args[0] as RangeOptions | undefined, ['history']);
+    if (!Number.isInteger(history) || history < 0)
+      throw new CustosError(`range: history is a whole number of passes, 0 or more, not ${String(history)}`);
+    return new Loop(this.runtime.lifetimes, start, stop, history);
+  }
+
+  /**
+   * As `scope`, across awaits. Loops in different tasks, and code outside them, do not own or end each other's buffers.
+   * It needs `AsyncLocalStorage`, which browsers lack.
+   */
+  task<R>(fn: () => R): Promise<Awaited<R>> {
+    if (typeof fn !== 'function') throw new CustosError(`task: needs a function, not ${typeof fn}`);
+    this.runtime.checkOpen('task');
+    this.runtime.refuseWhileTracing('task', 'a compiled function cannot await');
+    return this.runtime.task(this.runtime.lifetimes.enterTask(), fn);
   }
 
   /** Ends the buffers that `fn` makes when it returns, but for those that it returns, at any depth. */
@@ -260,7 +283,7 @@ export class Device {
     runtime.refuseWhileTracing('sync', 'nothing runs yet');
     return (async () => {
       runtime.checkOpen('sync');
-      await runtime.backend.sync();
+      await runtime.memory.collector.paced(runtime.backend.sync());
     })();
   }
 
@@ -392,5 +415,5 @@ export class Device {
 
 limitArguments(Device.prototype, {
   ...{ from: 2, adopt: 2, empty: 2, zeros: 2, ones: 2, full: 3, linspace: 4, eye: 2, retrieve: 2 },
-  ...{ rng: 1, scope: 1, compile: 2, kernel: 2, profile: 1, setCount: 1 },
+  ...{ rng: 1, scope: 1, task: 1, compile: 2, kernel: 2, profile: 1, setCount: 1 },
 });

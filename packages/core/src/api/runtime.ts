@@ -5,7 +5,7 @@ import { AllocFlag } from '../backend/ptr.js';
 import { CustosError, DTypeError, StaleBufferError } from '../ir/errors.js';
 import { isJsValue } from '../ir/host-value.js';
 import { showShape } from '../ir/shape.js';
-import { Lifetimes } from '../memory/lifetimes.js';
+import type { Lifetimes, Strand } from '../memory/lifetimes.js';
 import { Memory, type MemoryOptions } from '../memory/memory.js';
 import type { Lifetime, Storage } from '../memory/storage.js';
 import { EagerSink } from '../ops/eager.js';
@@ -32,6 +32,9 @@ export interface Tracing {
   readonly captured: Set<DeviceBuffer>;
 }
 
+const LOOP_ADVICE =
+  ". A loop takes { history } for more passes. One that awaits owns other code's buffers too, unless it runs in device.task";
+
 function describe(value: unknown): string {
   if (value instanceof Promise) return 'a promise; await it first';
   if (Array.isArray(value) || ArrayBuffer.isView(value)) return 'an array; pass it through device.from first';
@@ -44,7 +47,7 @@ export function refuseAsync(op: string, fn: unknown): void {
   if (kind !== undefined) {
     throw new CustosError(
       `${op}: refuses an async function or a generator, whose work would go on after it returns. ` +
-        'Await outside, as in: await device.scope(() => f(x).read())',
+        'Await outside, as in: await device.scope(() => f(x).read()). For a lifetime across awaits, use device.task',
     );
   }
 }
@@ -66,7 +69,7 @@ export class Runtime {
     options: MemoryOptions,
   ) {
     this.memory = new Memory(backend, options);
-    this.lifetimes = new Lifetimes(this.memory);
+    this.lifetimes = this.memory.lifetimes;
     this.launcher = new Launcher(backend);
     this.sink = this.eager = new EagerSink(this.launcher, this.memory);
   }
@@ -206,6 +209,24 @@ export class Runtime {
     }
   }
 
+  async task<R>(task: Strand, fn: () => R): Promise<Awaited<R>> {
+    const { lifetimes } = this;
+    let result: Awaited<R> | undefined;
+    try {
+      return (result = await lifetimes.runInTask(task, fn));
+    } finally {
+      lifetimes.leaveTask(task, 'the end of the device.task that made it', () => this.#handOver(result, task.base!));
+    }
+  }
+
+  unkeep(buffer: DeviceBuffer): void {
+    this.refuseWhileTracing('unkeep', 'it owns only what it makes');
+    this.use('unkeep', buffer);
+    const { storage } = buffer;
+    if (storage.lifetime === null && buffer.epoch === storage.epoch)
+      this.memory.move(storage, this.memory.lifetime, false);
+  }
+
   keep(buffer: DeviceBuffer): void {
     this.refuseWhileTracing('keep', 'return the buffer instead');
     this.use('keep', buffer);
@@ -265,7 +286,8 @@ export class Runtime {
     const ended = buffer.ended ?? buffer.storage.ended;
     if (ended !== null) {
       throw new StaleBufferError(
-        `${op}: the buffer (${what}) was ended by ${ended}. To make a buffer outlive its pass or scope, call keep() on it`,
+        `${op}: the buffer (${what}) was ended by ${ended}. To make a buffer outlive its pass or scope, call keep() on it` +
+          (ended.includes('device.range') ? LOOP_ADVICE : ''),
       );
     }
     buffer.runtime.checkOpen(op);

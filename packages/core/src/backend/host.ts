@@ -2,6 +2,7 @@
 interface Host {
   readonly process?: { readonly env?: Readonly<Record<string, string | undefined>> };
   readonly performance: { now(): number };
+  setTimeout(run: () => void): unknown;
   structuredClone<T>(value: T, options: { transfer: readonly T[] }): T;
 }
 
@@ -39,4 +40,9 @@ export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** @internal Runs `run` in a later turn of the event loop, after those that were asked for before. */
+export function afterThisTurn(run: () => void): void {
+  host.setTimeout(run);
 }

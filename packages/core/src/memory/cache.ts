@@ -15,7 +15,7 @@ export interface CacheEntry {
 
 /**
  * Decides which block each new buffer gets. Slots come in numbered sets: set 0 serves code outside loops, and each
- * running loop alternates between two of its own.
+ * running loop has one for each pass that lives. A task has one for what it retrieves by hand.
  */
 export interface CacheAble {
   /**
@@ -28,7 +28,7 @@ export interface CacheAble {
   /** The registered buffers with this ident. */
   getExistingBuf(ident: Ident): readonly CacheEntry[];
   remove(entry: CacheEntry): void;
-  /** Lets go of the blocks of one set, whose loop has ended; or, with no set, of all that no buffer uses. */
+  /** Lets go of the blocks of one set, whose loop or task has ended; or, with no set, of all that no buffer uses. */
   release(set?: number): void;
 }
 

@@ -2,6 +2,7 @@ import type { Backend } from '../backend/contract.js';
 import { OutOfMemoryError } from '../ir/errors.js';
 import type { TypedArray } from '../ir/typed-array.js';
 import { Block, type BlockHome, type BlockSource } from './block.js';
+import type { Collector } from './collector.js';
 
 const GRANULE = 16;
 const CLASSES_PER_DOUBLING = 8;
@@ -9,6 +10,8 @@ const CLASSES_PER_DOUBLING = 8;
 const IDLE_FLOOR_BYTES = 1 << 20;
 /** A loop's blocks come round every second pass, so one idle for longer is not part of its rhythm. */
 const STALE_TICKS = 2;
+/** What a block is taken to cost beside its bytes: its objects, and its entry in the driver. */
+const BLOCK_OVERHEAD = 4096;
 
 function roundUp(bytes: number, step: number): number {
   return Math.ceil(bytes / step) * step;
@@ -39,6 +42,7 @@ export interface PoolOptions {
   readonly keepsIdle: boolean;
   /** Asks the caches to let go of what they can. */
   readonly relieve: () => void;
+  readonly collector: Collector;
 }
 
 /** Takes memory from the backend, and keeps released blocks for reuse. */
@@ -47,6 +51,7 @@ export class Pool implements BlockSource {
   reservedBytes = 0;
   peakBytes = 0;
   #idleBytes = 0;
+  #blocksInUse = 0;
   #peakInUse = 0;
   #clock = 0;
   #sweptAt = 0;
@@ -59,37 +64,14 @@ export class Pool implements BlockSource {
     readonly options: PoolOptions,
   ) {}
 
+  /** The bytes in use, with small blocks counted at what they cost. */
+  get load(): number {
+    return this.reservedBytes - this.#idleBytes + BLOCK_OVERHEAD * this.#blocksInUse;
+  }
+
   take(bytes: number, kind?: string): Block {
     const exact = roundUp(bytes || 1, GRANULE);
-    const roomy = this.#roomySize(exact);
-    const shelves = this.#shelves.get(kind);
-    const idle = shelves?.get(roomy)?.idle.at(-1) ?? shelves?.get(exact)?.idle.at(-1);
-    if (idle) {
-      this.reclaim(idle);
-      return idle;
-    }
-    const { maxBufferBytes, name } = this.backend.info;
-    if (bytes > maxBufferBytes) {
-      throw new OutOfMemoryError(`a buffer of ${bytes} bytes is over the limit of ${name}, ${maxBufferBytes} bytes`);
-    }
-    this.#sweep();
-    try {
-      return this.#allocate(roomy, kind);
-    } catch (error) {
-      if (!(error instanceof OutOfMemoryError)) throw error;
-    }
-    this.trim();
-    try {
-      return this.#allocate(exact, kind);
-    } catch (error) {
-      if (!(error instanceof OutOfMemoryError)) throw error;
-      throw new OutOfMemoryError(
-        `no room for ${bytes} bytes on ${name} (${error.message}), with ${this.reservedBytes} bytes in use and none ` +
-          'idle. Buffers made outside device.range and device.scope live until dispose(), and so do the last two ' +
-          'passes of a loop: wrap a function that is called often in device.scope',
-        { cause: error },
-      );
-    }
+    return this.#takeIdle(exact, kind) ?? this.#grow(bytes, exact, kind);
   }
 
   reclaim(block: Block): boolean {
@@ -102,6 +84,7 @@ export class Pool implements BlockSource {
   /** The array's own memory as a block, where the backend can do that. */
   adopt(array: TypedArray): Block | undefined {
     const bytes = array.byteLength;
+    this.#collectIfDue();
     if (this.reservedBytes + bytes > this.options.limit || bytes > this.backend.info.maxBufferBytes) return undefined;
     const ptr = this.backend.adopt?.(array);
     if (!ptr) return undefined;
@@ -114,6 +97,7 @@ export class Pool implements BlockSource {
     block.shelfPlace = shelf.idle.push(block) - 1;
     block.idleSince = this.#clock;
     this.#idleBytes += block.bytes;
+    this.#blocksInUse--;
     this.backend.setIdle?.(block.ptr!, true);
   }
 
@@ -132,7 +116,55 @@ export class Pool implements BlockSource {
   close(): void {
     this.#closed = true;
     this.#shelves.clear();
-    this.reservedBytes = this.#idleBytes = 0;
+    this.reservedBytes = this.#idleBytes = this.#blocksInUse = 0;
+  }
+
+  #takeIdle(exact: number, kind: string | undefined): Block | undefined {
+    const shelves = this.#shelves.get(kind);
+    const idle = shelves?.get(this.#roomySize(exact))?.idle.at(-1) ?? shelves?.get(exact)?.idle.at(-1);
+    if (idle) this.reclaim(idle);
+    return idle;
+  }
+
+  /** Each remedy for a refusal costs more than the one before. */
+  #grow(bytes: number, exact: number, kind: string | undefined): Block {
+    const { maxBufferBytes, name } = this.backend.info;
+    if (bytes > maxBufferBytes) {
+      throw new OutOfMemoryError(`a buffer of ${bytes} bytes is over the limit of ${name}, ${maxBufferBytes} bytes`);
+    }
+    const { collector } = this.options;
+    const attempt = (size: number): Block | OutOfMemoryError => {
+      try {
+        return this.#takeIdle(exact, kind) ?? this.#allocate(size, kind);
+      } catch (error) {
+        if (error instanceof OutOfMemoryError) return error;
+        throw error;
+      }
+    };
+    this.#collectIfDue();
+    this.#sweep();
+    let outcome = attempt(this.#roomySize(exact));
+    for (const objects of [null, 'young', 'all'] as const) {
+      if (outcome instanceof Block) return outcome;
+      const before = this.reservedBytes;
+      if (objects !== null) collector.collectNow(objects);
+      const collected = this.#takeIdle(exact, kind);
+      if (collected) return collected;
+      this.trim();
+      if (objects === null || this.reservedBytes < before) outcome = attempt(exact);
+    }
+    if (outcome instanceof Block) return outcome;
+    const waiting = collector.immediate ? '' : ' Others wait for garbage collection, which runs only at an await.';
+    throw new OutOfMemoryError(
+      `no room for ${bytes} bytes on ${name} (${outcome.message}), with ${this.reservedBytes} bytes in use and none ` +
+        `idle. Buffers that are made in device.scope or device.range, or disposed of, are freed promptly.${waiting}`,
+      { cause: outcome },
+    );
+  }
+
+  #collectIfDue(): void {
+    this.options.collector.settle();
+    this.options.collector.collectIfDue();
   }
 
   /** Size classes let near sizes share blocks. Under a limit, every byte of it is the user's to spend. */
@@ -159,6 +191,7 @@ export class Pool implements BlockSource {
 
   #reserve(bytes: number): void {
     this.reservedBytes += bytes;
+    this.#blocksInUse++;
     this.peakBytes = Math.max(this.peakBytes, this.reservedBytes);
     this.#peakInUse = Math.max(this.#peakInUse, this.reservedBytes - this.#idleBytes);
   }
@@ -191,12 +224,14 @@ export class Pool implements BlockSource {
     }
     block.shelfPlace = -1;
     this.#idleBytes -= block.bytes;
+    this.#blocksInUse++;
     this.backend.setIdle?.(block.ptr!, false);
   }
 
   #free(block: Block): void {
     if (this.#closed) return;
     this.reservedBytes -= block.bytes;
+    this.#blocksInUse--;
     this.backend.free(block.ptr!);
   }
 }

@@ -2,12 +2,15 @@ import type { AllocFlag } from '../backend/ptr.js';
 import type { Form } from '../ir/form.js';
 import type { Block } from './block.js';
 import type { CacheEntry, Ident } from './cache.js';
+import { Watchable, type WeakList } from './weak-list.js';
 
 const MIN_COMPACTION = 1024;
 
-/** A pass or a scope: the buffers that end together. */
+/** A pass, a scope or a task: the buffers that end together. */
 export class Lifetime {
   readonly members: Storage[] = [];
+  /** Takes the place of `members` in a lifetime that lasts long, so that garbage collection can end them sooner. */
+  loose: WeakList<Storage> | null = null;
   #compactAt = MIN_COMPACTION;
 
   add(storage: Storage): void {
@@ -21,16 +24,15 @@ export class Lifetime {
   }
 }
 
-/** What outlasts a storage that no lifetime owns: enough to free it after garbage collection, and to find it. */
+/** What outlasts a storage that garbage collection may end: enough to free it, and to find it. */
 export interface Lease extends CacheEntry {
-  readonly form: Form;
   readonly bytes: number;
-  /** What `getExistingBuf` gave out for it. */
-  borrower: Storage | null;
+  /** The list that watches the storage; `null` while a lifetime holds it. */
+  list: WeakList<Storage> | null;
 }
 
 /** One life of a block: from the making of a buffer to its end. The buffer's views share it. */
-export class Storage {
+export class Storage extends Watchable {
   /** What ended it, as the rest of a sentence; `null` while it lives. */
   ended: string | null = null;
   /** `null` once it has ended, or when only `dispose` or garbage collection will end it. */
@@ -52,6 +54,7 @@ export class Storage {
     readonly bytes: number,
     public flag: AllocFlag,
   ) {
+    super();
     this.idx = block.idx;
   }
 

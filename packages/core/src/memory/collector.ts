@@ -1,0 +1,135 @@
+/** Garbage collection sees only a buffer's small handle, so the device decides when one is worth its time. */
+import { afterThisTurn } from '../backend/host.js';
+import { finalizers, trustedHeap } from './weak-list.js';
+
+const MIB = 2 ** 20;
+/** The least growth of the load that is worth a collection of the young objects, and of all. */
+const YOUNG_STEP = 16 * MIB;
+const FULL_STEP = 64 * MIB;
+/** Past what makes V8 begin a full collection. The pages are never touched, and so cost no memory. */
+const BALLAST_BYTES = 65 * MIB;
+
+/** The owners of a device's buffers, as the collector needs them. */
+export interface Collectable {
+  /** Roughly the bytes in use. */
+  load(): number;
+  /** Stops holding buffers on behalf of lifetimes that may last long: tasks, and if `urgent`, loops too. */
+  loosen(urgent: boolean): void;
+  /** Ends the buffers that have been collected. */
+  sweep(): void;
+  /** Called between turns, after each full collection. */
+  tidy(): void;
+}
+
+/** The load after the latest collection, or any lower one since. */
+class Baseline {
+  #load = 0;
+
+  lower(load: number): void {
+    if (load < this.#load) this.#load = load;
+  }
+
+  set(load: number): void {
+    this.#load = load;
+  }
+
+  /** Growth in proportion keeps the time for collections linear in a program that keeps all it makes. */
+  isOutgrown(load: number, step: number, share: number): boolean {
+    return load - this.#load >= Math.max(step, share * this.#load);
+  }
+}
+
+function afterNextCollection(collector: WeakRef<Collector>): void {
+  finalizers.register({}, () => {
+    const { owners } = collector.deref() ?? {};
+    if (!owners) return;
+    afterNextCollection(collector);
+    owners.tidy();
+  });
+}
+
+export class Collector {
+  /** Whether buffers can be collected within a turn. Otherwise only finalizers end them, between turns. */
+  readonly immediate: boolean;
+  readonly #heap = trustedHeap();
+  readonly #young = new Baseline();
+  readonly #full = new Baseline();
+  readonly #step: number;
+  #pause: Promise<void> | undefined;
+  #pressing = false;
+  #loadAtPause = 0;
+
+  constructor(
+    readonly owners: Collectable,
+    limit: number,
+  ) {
+    this.immediate = this.#heap !== null;
+    this.#step = Math.min(YOUNG_STEP, limit / 8);
+    afterNextCollection(new WeakRef(this));
+  }
+
+  /** Notes that the load may have fallen. */
+  settle(): number {
+    const load = this.owners.load();
+    this.#young.lower(load);
+    this.#full.lower(load);
+    this.#loadAtPause = Math.min(this.#loadAtPause, load);
+    return load;
+  }
+
+  /** Collects if the load has grown enough since the last time. */
+  collectIfDue(): void {
+    const { owners } = this;
+    if (!this.#young.isOutgrown(owners.load(), this.#step, 1 / 2)) return;
+    owners.loosen(false);
+    this.#collect('young');
+    // A full collection takes about as long as filling new memory of twice the heap's size.
+    const due = (step: number): boolean => this.#full.isOutgrown(owners.load(), step, 1);
+    if (this.#heap && due(FULL_STEP) && due(2 * this.#heap.usedBytes())) this.#collect('all');
+  }
+
+  /** For when memory has run out. */
+  collectNow(objects: 'young' | 'all'): void {
+    this.owners.loosen(true);
+    this.#collect(objects);
+  }
+
+  /** Now and then makes a read last into the next turn, or finalizers never run in a program that awaits nothing else. */
+  paced<T>(read: Promise<T>): Promise<T> {
+    const pause = this.#pause;
+    this.#pause = undefined;
+    return pause ? read.finally(() => pause) : read;
+  }
+
+  /** Called for each buffer that only garbage collection may end, where that cannot be immediate. */
+  noteUnowned(): void {
+    this.collectIfDue();
+    const load = this.owners.load();
+    if (load - this.#loadAtPause < this.#step / 4) return;
+    this.#loadAtPause = load;
+    this.#pause = new Promise((resolve) => afterThisTurn(resolve));
+  }
+
+  #collect(objects: 'young' | 'all'): void {
+    if (this.#heap) this.#heap.collect(objects);
+    else this.#press();
+    this.owners.sweep();
+    const load = this.owners.load();
+    this.#young.set(load);
+    if (objects === 'all') this.#full.set(load);
+  }
+
+  /** The host does count an `ArrayBuffer`, and only a full collection frees one that has a finalizer. */
+  #press(): void {
+    if (this.#pressing) return;
+    this.#pressing = true;
+    afterThisTurn(() => {
+      this.#pressing = false;
+      try {
+        finalizers.register(new ArrayBuffer(BALLAST_BYTES), () => undefined);
+      } catch {
+        // A host with no room for it has collected already.
+      }
+    });
+  }
+}
