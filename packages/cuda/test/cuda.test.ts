@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describeConformance } from '@custos/conformance/vitest';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { refusingExternalBuffers } from '../../../tools/integration/test/support/electron.js';
 import { Compiler } from '../dist/compiler.js';
 import { CUDA } from '../dist/index.js';
 import { includeFolders } from '../dist/libraries.js';
@@ -76,6 +77,8 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
   afterAll(() => rmSync(folder, { recursive: true }));
 
   test('the backend', () => check('backend'));
+  test('the backend, where external ArrayBuffers are refused', () => check('backend', refusingExternalBuffers(folder)));
+  test.runIf(hasHeaders)("users' kernels find the toolkit's headers", () => check('headers'));
   test('NVRTC compiles kernels of every kind', () => check('compiling'));
   test('NVRTC compiles the operations for a card before Ampere', () =>
     check('compiling', { STAND_IN_ARCHITECTURE: '75' }, ['--test-name-pattern=every operation']));

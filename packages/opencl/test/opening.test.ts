@@ -72,6 +72,10 @@ withDevice('ending', () => {
     expect(await runProgram(BUSY + ending)).toBe(printed);
   });
 
+  test('an uncaught exception keeps its status, with a read pending', async () => {
+    await expect(runProgram(`${BUSY} x.read(); throw new Error();`)).rejects.toMatchObject({ code: 1, signal: null });
+  });
+
   test('workers use the driver at once, and one is terminated in mid-work', async () => {
     const inWorker = (ending) =>
       JSON.stringify(`(async () => { const { parentPort } = require('node:worker_threads');

@@ -37,6 +37,11 @@ describe('a process', { concurrency: true }, () => {
     });
   }
 
+  test('keeps the status of an uncaught exception, with work and a read pending', async () => {
+    const program = `device.from(new Float32Array(1 << 25)).add(1).read(); throw new Error('its own');`;
+    await assert.rejects(outputOf(program), { code: 1, signal: null, stderr: /its own/ });
+  });
+
   test('runs four workers at once, and goes on when one is terminated in mid-operation', async () => {
     const worker = `${OPEN}
       import { parentPort, workerData } from 'node:worker_threads';

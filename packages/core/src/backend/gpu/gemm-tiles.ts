@@ -41,8 +41,11 @@ export const TILES: readonly Tile[] = [
   { rows: 16, columns: 16, depth: 64, ownRows: 4, ownColumns: 4, slices: 16, speed: 0.5 },
 ];
 
-/** For a device whose groups or shared memory are too small for the others. Each thread loads one quad a panel. */
-const LAST_RESORT: Tile = { rows: 16, columns: 16, depth: 4, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.3 };
+/** For a device whose groups or shared memory are too small for the others: 16 threads, or 4, or 1. */
+function lastResort({ maxGroupSize }: GpuTarget): Tile {
+  const side = maxGroupSize >= 16 ? 16 : maxGroupSize >= 4 ? 8 : 4;
+  return { rows: side, columns: side, depth: 4, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.3 };
+}
 
 /** The most that a thread's sums may take of its registers. */
 const MAX_SUM_BYTES = 256;
@@ -77,7 +80,7 @@ export function chooseTiling({ batch, m, n, k, operands }: GemmKernel, target: G
     sharedQuads(tile) * QUAD * bytes <= target.sharedBytes &&
     tile.ownRows * tile.ownColumns * bytes <= MAX_SUM_BYTES;
   const fitting = TILES.filter(fits);
-  const options = (fitting.length > 0 ? fitting : [LAST_RESORT]).flatMap((tile) => {
+  const options = (fitting.length > 0 ? fitting : [lastResort(target)]).flatMap((tile) => {
     const tiles = batch * ceilDiv(m, tile.rows) * ceilDiv(n, tile.columns);
     const filling = Math.floor(Math.min((2 * target.computeUnits) / tiles, k / MIN_PART_LENGTH));
     return [1, Math.max(1, filling)].map((wanted) => {
