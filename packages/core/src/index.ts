@@ -12,7 +12,7 @@ export type { Axes, ReduceOptions, SortOptions, VarianceOptions } from './api/bu
 export type { SliceSpec } from './api/buffer-views.js';
 export type { CopyPartner, HostArray } from './api/buffer-writes.js';
 export { concat, stack, where } from './api/combine.js';
-export type { Compiled } from './api/compiled.js';
+export type { Compiled, CompileOptions } from './api/compiled.js';
 export { execOnCpu } from './api/exec-on-cpu.js';
 export { customGrad, valueAndGrad, vjp, type Gradients, type ValueAndGradients } from './api/gradients.js';
 export { map, type Expression } from './api/map.js';

@@ -1,5 +1,5 @@
 /** The Gray-Scott model, in plain array operations. It runs unchanged on any device. */
-import type { Device, DeviceBuffer, Scalar } from '@custos/core';
+import type { Device, DeviceBuffer } from '@custos/core';
 
 const FEED = 0.037;
 const KILL = 0.06;
@@ -58,7 +58,7 @@ export function createSimulation(device: Device, size: number): Simulation {
         step(spare, shown);
       }
     }),
-    drop: device.compile((x: Scalar, y: Scalar) => {
+    drop: device.compile((x: number, y: number) => {
       const squaredDistance = places.sub(x).pow(2).add(places.unsqueeze(1).sub(y).pow(2));
       const drop = squaredDistance.lt(DROP_RADIUS ** 2).cast('f32');
       inner(shown.growth).assign(inner(shown.growth).maximum(drop.mul(0.5)));

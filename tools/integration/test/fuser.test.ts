@@ -137,7 +137,7 @@ const programs = fc.record({
   }),
 });
 
-/** Two calls, and then all that can be seen of them. */
+/** A few calls, and then all that can be seen of them. */
 async function outcome(device, { shape, alias, steps }, prepare) {
   const size = shape[0] * shape[1] * shape[2];
   const reads = device.scope(() => {
@@ -149,7 +149,7 @@ async function outcome(device, { shape, alias, steps }, prepare) {
       return values.slice(3).filter((_, i) => steps[i][4] === 0 || i === steps.length - 1);
     });
     const second = [y, x, x.flip(1), closedOver.flip(2)][alias];
-    const seen = [1, 2].flatMap((at) => run(x, second, at).map((value) => value.read()));
+    const seen = [1, 1, 2, 0].flatMap((at) => run(x, second, at).map((value) => value.read()));
     run.dispose?.();
     return [...seen, x.read(), y.read(), closedOver.read()];
   });
@@ -161,9 +161,9 @@ test.each([{}, { operands: 5, scalars: 16, nodes: 24, reductions: 2, chainedRow:
   async (limits) => {
     const device = await openChecked(limits);
     const property = fc.asyncProperty(programs, async (program) => {
-      expect(await outcome(device, program, (fn) => device.compile(fn))).toEqual(
-        await outcome(device, program, (fn) => fn),
-      );
+      const eager = await outcome(device, program, (fn) => fn);
+      for (const frozen of [false, true])
+        expect(await outcome(device, program, (fn) => device.compile(fn, { frozen }))).toEqual(eager);
     });
     await fc.assert(property, { seed: 1, numRuns: RUNS, unbiased: true });
     expect(device.stats().liveBytes).toBe(0);

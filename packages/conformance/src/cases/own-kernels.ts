@@ -97,7 +97,7 @@ export function ownKernelCases(): Case[] {
       await holds(y, [0, 0]);
     }),
     own('it runs inside compile and range, with its scalar read on each call', async (device) => {
-      using step = device.compile((x: DeviceBuffer, scale: Scalar) => {
+      using step = device.compile((x: DeviceBuffer, scale: number) => {
         const y = x.add(x);
         axpy(device, x, y, scale);
         return y.add(x);

@@ -4,7 +4,18 @@
  */
 import type { DType } from '@custos/core';
 import fc from 'fast-check';
-import { agree, concat, fusedUnlessThorough, where, type Tensor } from '../agree.js';
+import {
+  agree,
+  asBuffer,
+  asTensor,
+  concat,
+  fusedUnlessThorough,
+  matches,
+  stack,
+  upload,
+  where,
+  type Tensor,
+} from '../agree.js';
 import { Mismatch } from '../assert.js';
 import type { Case, Context } from '../context.js';
 import { uniform, whole } from '../data.js';
@@ -77,6 +88,17 @@ export const EXACT: Record<string, Step> = {
   },
 };
 
+/** Steps whose choice decides only a number or an offset. */
+const MOVING: Record<string, Step> = {
+  shift: (a, _, choice) => tamed(a.add(choice % 4).mul(choice % 3)),
+  row: (a, _, choice) => a.slice(choice % a.shape[0]!).unsqueeze(0),
+  column: (a, _, choice) => a.slice(null, choice % a.shape[1]!).unsqueeze(1),
+  pick: (a, _, choice) => stack([a.slice(choice % a.shape[0]!), a.slice(0)], 0),
+};
+
+const CHANGING = { ...EXACT, ...MOVING };
+const CALLS = 7;
+
 const SMOOTH: Record<string, Step> = {
   ...VIEWS,
   ...LINEAR,
@@ -142,6 +164,56 @@ function exactPrograms(context: Context, dtype: DType, seed: number, runs: numbe
   });
 }
 
+/**
+ * One function, on the oracle or compiled. Between its calls the script's choices change, as do its host data and
+ * which buffers it closes over; and it changes its own argument.
+ */
+function changingFunction(script: Script, lift: (data: Tensor) => Tensor): (state: ChangingState) => Tensor {
+  let calls = 0;
+  const closedOver = [3, 4].map((seed) => lift(whole('f32', script.shape, seed)));
+  return (state) => {
+    calls++;
+    // In the last calls the choices come round again, so that known traces replay too.
+    const steps = script.steps.map(([name, a, b, choice], place): Script['steps'][number] => {
+      const moves = name in MOVING || name === 'fill' || (choice + place) % 5 === 0;
+      return [name, a, b, moves ? choice + (((calls * (1 + place)) >> 1) % 3) : choice];
+    });
+    const data = lift(whole('f32', script.shape, calls));
+    const values = play(CHANGING, { ...script, steps }, [data, closedOver[calls % 2]!, state.pair[0], state.pair[1]]);
+    state.pair = [state.pair[1], tamed(state.pair[0].add(values.at(-1)!.max()))];
+    state.last = values.at(-2)!;
+    return values.at(-1)!;
+  };
+}
+
+interface ChangingState {
+  pair: [Tensor, Tensor];
+  last: Tensor | null;
+}
+
+function changingPrograms({ device }: Context, seed: number, runs: number): Promise<void> {
+  return holdsFor(scripts(CHANGING, 9), seed, runs, (script) =>
+    device.scope(() => {
+      const lifts = [(data: Tensor) => data, (data: Tensor) => asTensor(upload(device, data))];
+      const [expect, plain] = lifts.map((lift) => changingFunction(script, lift));
+      const [expected, actual] = lifts.map((lift): ChangingState => ({
+        pair: [lift(whole('f32', script.shape, 1)), lift(whole('f32', script.shape, 2))],
+        last: null,
+      }));
+      using compiled = device.compile(plain! as (state: object) => Tensor);
+      const checks = Array.from({ length: CALLS }, (_, call) => {
+        const [wanted, got] = [expect!(expected!), compiled(actual!)];
+        return [
+          matches(asBuffer(got), wanted.clone(), `call ${call}`),
+          matches(asBuffer(actual!.last!), expected!.last!.clone(), `what call ${call} stored`),
+          matches(asBuffer(actual!.pair[1]), expected!.pair[1].clone(), `the state after call ${call}`),
+        ];
+      });
+      return Promise.all(checks.flat()).then(() => undefined);
+    }),
+  );
+}
+
 function smoothPrograms(context: Context, seed: number, runs: number): Promise<void> {
   return holdsFor(scripts(SMOOTH, 4), seed, runs, (script) => {
     const inputs = [1, 2].map((i) => uniform('f32', script.shape, i, -1, 1));
@@ -157,6 +229,10 @@ export function programCases(thorough: boolean): Case[] {
     dtypes.map((dtype, seed) =>
       test(`views, writes and aliases in ${dtype}, seed ${seed}`, (context) =>
         exactPrograms(context, dtype, seed, runs)),
+    ),
+    (thorough ? [0, 1, 2, 3] : [0]).map((seed) =>
+      test(`JS state that changes between compiled calls, seed ${seed}`, (context) =>
+        changingPrograms(context, seed, runs)),
     ),
     (thorough ? [0, 1, 2, 3] : [0]).map((seed) =>
       test(`gradients, seed ${seed}`, (context) => smoothPrograms(context, seed, runs)),

@@ -2,7 +2,8 @@ import type { DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { checkAxis, showShape, type Shape } from '../ir/shape.js';
 import type { TypedArray } from '../ir/typed-array.js';
-import type { Padding } from '../ops/assemble.js';
+import { stack, type Padding } from '../ops/assemble.js';
+import { full } from '../ops/copy.js';
 import { fromHost } from '../ops/create.js';
 import { survey, type HostData } from '../ops/host-data.js';
 import { oneHot, type Indexing } from '../ops/indexing.js';
@@ -11,10 +12,11 @@ import type { Operand, Value } from './buffer-arithmetic.js';
 import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
+import { Scalar } from './scalar.js';
 import type { Alike, ShapeOf } from './types.js';
 
 /** Integers, on the device or the host. Negative ones count from the end. */
-export type Indices = DeviceBuffer | number | TypedArray | readonly Indices[];
+export type Indices = DeviceBuffer | number | Scalar | TypedArray | readonly Indices[];
 
 /** These always give new, contiguous memory. */
 export interface CopyMethods {
@@ -44,8 +46,20 @@ export interface CopyMethods {
   oneHot<U extends DType = 'f32'>(classes: number, options?: { readonly dtype?: U }): DeviceBuffer<NoInfer<U>>;
 }
 
+function holdsScalar(indices: Indices): boolean {
+  return indices instanceof Scalar || (Array.isArray(indices) && indices.some((index) => index instanceof Scalar));
+}
+
+/** As scalars of kernels, so that a compiled call has nothing to upload. */
+function scalarIndices(runtime: Runtime, op: string, indices: Indices): View {
+  const one = (index: unknown): View => full(runtime.sink, op, 'i32', [], runtime.number(op, index));
+  return Array.isArray(indices) ? stack(runtime.sink, indices.map(one), 0) : one(indices);
+}
+
 /** @internal Indices from the host are left pending in the sink. */
 export function indicesView(runtime: Runtime, op: string, indices: Indices): View {
+  if (holdsScalar(indices) || (runtime.isDeferring && Number.isInteger(indices)))
+    return scalarIndices(runtime, op, indices);
   if (typeof indices !== 'number' && !Array.isArray(indices) && !ArrayBuffer.isView(indices))
     return runtime.use(op, indices);
   const data = survey(op, indices as HostData);

@@ -1,12 +1,13 @@
-/** Takes a compiled call's arguments apart: into what selects a trace, and what the trace is run on. */
+/** Takes a frozen call's arguments apart: into what selects a trace, and what the trace is run on. */
 import { DTypeError } from '../ir/errors.js';
+import { Form } from '../ir/form.js';
+import { sameNumbers } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import type { MemoNode } from '../ops/memo.js';
 import type { View } from '../ops/view.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
-import { checkDepth, entriesOf } from './trees.js';
+import { checkSize, entriesOf } from './trees.js';
 
 const [NUMBER, REPEATED, LIST, OBJECT, OTHER] = ['number', 'repeated', 'list', 'object', 'other'].map(Symbol);
 
@@ -29,16 +30,30 @@ class Places<T> {
   }
 }
 
+/** Equal forms are not always one object. */
+function sameForm(a: unknown, b: unknown): boolean {
+  if (!(a instanceof Form && b instanceof Form)) return false;
+  return a.dtype === b.dtype && sameNumbers(a.shape, b.shape) && sameNumbers(a.strides, b.strides);
+}
+
+export function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (!Object.is(a[i], b[i]) && !sameForm(a[i], b[i])) return false;
+  return true;
+}
+
 /** Visits the arguments in the order of `mapLeaves`. */
 export class CallKey {
+  /** What selects a trace. */
+  readonly parts: unknown[] = [];
   readonly views: View[] = [];
   readonly numbers: number[] = [];
   readonly #buffers = new Places<DeviceBuffer>();
   readonly #blocks = new Places<Block>();
+  #visited = 0;
 
   constructor(
     readonly runtime: Runtime,
-    public node: MemoNode,
     args: readonly unknown[],
   ) {
     this.#visit(args, 0);
@@ -50,33 +65,33 @@ export class CallKey {
   }
 
   #visit(value: unknown, depth: number): void {
+    checkSize('compile', depth, ++this.#visited);
     if (value instanceof DeviceBuffer) return this.#visitBuffer(value);
     if (typeof value === 'number' || value instanceof Scalar) {
       this.numbers.push(
         typeof value === 'number' ? value : (this.runtime.number('compile', value) as Scalar['host']).value,
       );
-      this.node = this.node.at(NUMBER);
+      this.parts.push(NUMBER);
       return;
     }
-    checkDepth('compile', depth);
     if (Array.isArray(value)) {
-      this.node = this.node.at(LIST).at(value.length);
+      this.parts.push(LIST, value.length);
       for (let i = 0; i < value.length; i++) this.#visit(value[i], depth + 1);
       return;
     }
     if (ArrayBuffer.isView(value)) {
       throw new DTypeError(
-        'compile: a typed array as an argument would be frozen at the trace; pass device.from(array)',
+        'compile: a typed array as an argument would be frozen at the trace; pass device.from(array), or leave frozen off',
       );
     }
     const entries = entriesOf(value);
     if (!entries) {
-      this.node = this.node.at(OTHER).at(value);
+      this.parts.push(OTHER, value);
       return;
     }
-    this.node = this.node.at(OBJECT).at(Object.getPrototypeOf(value)).at(entries.length);
+    this.parts.push(OBJECT, Object.getPrototypeOf(value), entries.length);
     for (const [key, item] of entries) {
-      this.node = this.node.at(key);
+      this.parts.push(key);
       this.#visit(item, depth + 1);
     }
   }
@@ -84,13 +99,10 @@ export class CallKey {
   #visitBuffer(buffer: DeviceBuffer): void {
     const view = this.runtime.use('compile', buffer);
     const place = this.#buffers.of(buffer);
-    if (place < this.views.length) this.node = this.node.at(REPEATED).at(place);
+    if (place < this.views.length) this.parts.push(REPEATED, place);
     else {
       this.views.push(view);
-      this.node = this.node
-        .at(view.form.aligned)
-        .at(this.#blocks.of(view.block.memory))
-        .at(view.detachment === null);
+      this.parts.push(view.form.aligned, this.#blocks.of(view.block.memory), view.detachment === null);
     }
   }
 }

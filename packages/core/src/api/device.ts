@@ -19,11 +19,12 @@ import { View } from '../ops/view.js';
 import { resolveShape } from '../ops/views.js';
 import type { Value } from './buffer-arithmetic.js';
 import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
-import { compile, type Compiled } from './compiled.js';
+import { compile, type Compiled, type CompileOptions, type Without } from './compiled.js';
 import { checkArgumentCount, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from './options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
+import type { Scalar } from './scalar.js';
 import { isRecord } from './trees.js';
 import type { DTypeOfData, Literal, ShapeOfData, UnknownShape, WithValue } from './types.js';
 import { UserKernel } from './user-kernel.js';
@@ -235,11 +236,25 @@ export class Device {
     return this.runtime.scope('the end of the device.scope that made it', fn);
   }
 
-  /** A function that behaves as `fn` does: traced once for each form of its arguments, fused, and replayed. */
-  compile<Args extends unknown[], Result>(fn: (...args: Args) => Result): Compiled<Args, Result> {
+  /** A function that gives what `fn` gives. `fn` runs at every call; its operations are recorded, fused and replayed. */
+  compile<Args extends unknown[], Result>(
+    fn: ((...args: Args) => Result) & Without<Args, Scalar, 'declare number for Scalar, or pass { frozen: true }'>,
+    options?: { readonly frozen?: false | undefined },
+  ): Compiled<Args, Result>;
+  /** `fn` runs only once for each form of its arguments, so the JS values that it closes over stay as they were then. */
+  compile<Args extends unknown[], Result>(
+    fn: ((...args: Args) => Result) & Without<Args, number, 'a frozen function gets a Scalar for each number'>,
+    options: { readonly frozen: true },
+  ): Compiled<Args, Result>;
+  /** For a function that suits both forms. */
+  compile<Args extends unknown[], Result>(
+    fn: ((...args: Args) => Result) & Without<Args, number | Scalar, 'frozen must be known, to type the numbers'>,
+    options: CompileOptions,
+  ): Compiled<Args, Result>;
+  compile(fn: (...args: unknown[]) => unknown, options?: CompileOptions): Compiled<unknown[], unknown> {
     refuseAsync('compile', fn);
     this.runtime.checkOpen('compile');
-    return compile(this.runtime, fn);
+    return compile(this.runtime, fn, optionsOf('compile', options, ['frozen']));
   }
 
   /** A kernel in `info.kernelLanguage`, or a binary that the driver loads. The same source and name give the same one. */

@@ -2,6 +2,7 @@ import { RULES } from '../autograd/rules.js';
 import type { Tape } from '../autograd/tape.js';
 import type { Backend } from '../backend/contract.js';
 import { AllocFlag } from '../backend/ptr.js';
+import { Recorder } from '../compile/recorder.js';
 import { CustosError, DTypeError, StaleBufferError } from '../ir/errors.js';
 import { isJsValue } from '../ir/host-value.js';
 import { showShape } from '../ir/shape.js';
@@ -21,7 +22,7 @@ import type { Device } from './device.js';
 import { Scalar } from './scalar.js';
 import { forEachBuffer } from './trees.js';
 
-/** The handles of a trace in progress. */
+/** The handles of a frozen function's trace in progress. */
 export interface Tracing {
   /** Made while tracing, the arguments' stand-ins too. */
   readonly made: Set<DeviceBuffer>;
@@ -58,8 +59,13 @@ export class Runtime {
   readonly lifetimes: Lifetimes;
   readonly launcher: Launcher;
   readonly eager: EagerSink;
+  readonly recorder: Recorder;
   sink: Sink;
   tracing: Tracing | null = null;
+  /** While a compiled call is recorded, the storages that it has begun. */
+  made: Storage[] | null = null;
+  /** Whether that call is a `prepare`, which must free nothing of the user's. */
+  isRehearsing = false;
   tape: Tape | null = null;
   closed = false;
 
@@ -72,6 +78,12 @@ export class Runtime {
     this.lifetimes = this.memory.lifetimes;
     this.launcher = new Launcher(backend);
     this.sink = this.eager = new EagerSink(this.launcher, this.memory);
+    this.recorder = new Recorder(this.eager);
+  }
+
+  /** Whether operations are being recorded or traced, and not run. */
+  get isDeferring(): boolean {
+    return this.sink !== this.eager;
   }
 
   /** The view of a live buffer of this device. */
@@ -103,13 +115,14 @@ export class Runtime {
   }
 
   refuseWhileTracing(op: string, why: string): void {
-    if (this.tracing !== null)
-      throw new CustosError(`${op}: not allowed while device.compile traces a function: ${why}`);
+    if (this.isDeferring) throw new CustosError(`${op}: not allowed while device.compile traces a function: ${why}`);
   }
 
   /** Begins a buffer's life on a view of new memory. */
   own(view: View, flag?: AllocFlag): DeviceBuffer {
-    return this.#handle(view, this.memory.begin(view.block, view.form, flag), 0);
+    const storage = this.memory.begin(view.block, view.form, flag);
+    this.made?.push(storage);
+    return this.#handle(view, storage, 0);
   }
 
   /** A handle that owns nothing. */
@@ -220,7 +233,7 @@ export class Runtime {
   }
 
   unkeep(buffer: DeviceBuffer): void {
-    this.refuseWhileTracing('unkeep', 'it owns only what it makes');
+    if (this.tracing) this.refuseWhileTracing('unkeep', 'it owns only what it makes');
     this.use('unkeep', buffer);
     const { storage } = buffer;
     if (storage.lifetime === null && buffer.epoch === storage.epoch)
@@ -228,7 +241,7 @@ export class Runtime {
   }
 
   keep(buffer: DeviceBuffer): void {
-    this.refuseWhileTracing('keep', 'return the buffer instead');
+    if (this.tracing) this.refuseWhileTracing('keep', 'return the buffer instead');
     this.use('keep', buffer);
     const { storage } = buffer;
     if (storage.lifetime !== null) this.#move(storage, null, true);
@@ -246,7 +259,7 @@ export class Runtime {
 
   dispose(buffer: DeviceBuffer): void {
     const { storage } = buffer;
-    if (buffer.ended !== null || storage.ended !== null) return;
+    if (buffer.ended !== null || storage.ended !== null || this.isRehearsing) return;
     const { tracing } = this;
     if (tracing && (!tracing.made.has(buffer) || tracing.parameters.has(buffer)))
       this.refuseWhileTracing('dispose', 'the buffer was made outside it');

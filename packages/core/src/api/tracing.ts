@@ -1,21 +1,23 @@
-/** Runs a function on stand-ins, and keeps what later calls need in order to replay it. */
+/** Runs a frozen function on stand-ins, and keeps what later calls need in order to replay it. */
 import { Trace } from '../compile/trace.js';
 import { isTemporary, Tracer } from '../compile/tracer.js';
 import { CustosError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import type { Block } from '../memory/block.js';
 import { copy } from '../ops/copy.js';
-import { checkScalar } from '../ops/host-scalar.js';
+import { checkScalar, type ScalarProgram } from '../ops/host-scalar.js';
 import type { View } from '../ops/view.js';
+import { Snapshot } from './arguments.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Runtime, Tracing } from './runtime.js';
 import { Scalar } from './scalar.js';
-import { forEachBuffer, mapLeaves, ResultMark } from './trees.js';
+import { mapLeaves, ResultMark } from './trees.js';
 
 const END_OF_TRACE = 'the end of the trace that made it: a compiled function must return what is to be used afterwards';
 
 export interface TracedCall {
   readonly trace: Trace;
+  readonly scalars: ScalarProgram;
   /** What the function returned, with a mark for each buffer. */
   readonly template: unknown;
   /** The memory that each call allocates for its results. */
@@ -30,29 +32,22 @@ export interface TracedCall {
   readonly tied: readonly (DeviceBuffer | null)[];
 }
 
-export function refusePromise(leaf: unknown): void {
-  if (leaf instanceof Promise) throw new CustosError('compile: the function must return buffers, not a promise');
-}
-
-function buffersIn(value: unknown): Set<DeviceBuffer> {
-  const buffers = new Set<DeviceBuffer>();
-  forEachBuffer(value, (buffer) => buffers.add(buffer));
-  return buffers;
+export function refusePromise<T>(result: T): T {
+  if (result instanceof Promise) throw new CustosError('compile: the function must return buffers, not a promise');
+  return result;
 }
 
 /** `copies` are not the caller's arrays and objects, so an update such as `state.w = next` must not pass unnoticed. */
 export function callOnCopies(fn: (...args: unknown[]) => unknown, copies: unknown[]): unknown {
-  const before = buffersIn(copies);
+  const before = new Snapshot(copies);
   const result = fn(...copies);
-  const [after, returned] = [buffersIn(copies), buffersIn(result)];
-  const replaced = [...before].some((buffer) => !after.has(buffer));
-  if (replaced && [...after].some((buffer) => !before.has(buffer) && !returned.has(buffer))) {
-    throw new CustosError(
-      'compile: the function replaced a buffer inside an argument, which the caller would not see. ' +
-        'Write to the buffer, as in state.w.assign(next), or return the new one',
-    );
-  }
-  return result;
+  const changed = before.firstChange();
+  if (changed === undefined) return result;
+  before.restore();
+  throw new CustosError(
+    `compile: a frozen function changed ${changed}, which its calls would not repeat. Write to a buffer, as in ` +
+      'state.w.assign(next), return the new value, or leave frozen off',
+  );
 }
 
 /** A result needs memory of its own, at a fixed place; and a small part of a temporary is not worth all of it. */
@@ -101,13 +96,11 @@ export function traceCall(
     const forms = new Map(settled.map(({ view, form }) => [view.block, form]));
     const places = new Map([...forms.keys()].map((block, place) => [block, place]));
     const capturedBlocks = new Set([...tracing.captured].map(({ view }) => view.block.memory));
+    const { launches, constants } = tracer;
+    const parameters = [...standIns.values()].map(({ view }) => view.block);
     return {
-      trace: new Trace(
-        tracer,
-        [...standIns.values()].map(({ view }) => view.block),
-        [...forms.keys()],
-        runtime.launcher,
-      ),
+      trace: new Trace({ launches, constants, parameters, results: [...forms.keys()] }, runtime.launcher, tracer.pool),
+      scalars: tracer.scalars,
       template,
       blocks: [...forms].map(([{ kind }, form]) => ({ form, kind })),
       results: settled.map(({ view }) => ({ view, block: places.get(view.block)! })),

@@ -138,6 +138,11 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   /** Frees all that is left, programs and memory too. Pending reads still give their values. May be called twice. */
   dispose(): void;
 
+  /**
+   * Does the slow part of `compile` or `gemm` for these kernels off the event loop, so that those calls then find
+   * their code cached. It launches nothing. For backends whose compiler would hold up the event loop.
+   */
+  precompile?(kernels: readonly Kernel[]): Promise<void>;
   /** May keep `commands`. Without it, core submits the list on each call. */
   record?(commands: readonly RecordedCommand<G>[]): Recording<P>;
   /**

@@ -46,6 +46,12 @@ function withAlignment({ kernel, places }: Launch, baseOffsets: ReadonlyMap<Bloc
   return { ...kernel, operands } as Kernel;
 }
 
+/** Each launch's kernel, for parameters at these byte offsets. */
+export function alignedKernels({ launches, parameters }: FusedProgram, byteOffsets: readonly number[]): Kernel[] {
+  const baseOffsets = new Map(parameters.map((block, place) => [block, byteOffsets[place]!]));
+  return launches.map((launch) => withAlignment(launch, baseOffsets));
+}
+
 /** Equal for kernels that can share a program. */
 function programKey(kernel: Kernel): unknown {
   if (kernel.kind === 'raw') return kernel;
@@ -95,10 +101,9 @@ export class Executable {
     readonly launcher: Launcher,
     readonly pool: Pool,
   ) {
-    const { launches, parameters, results } = fused;
-    const baseOffsets = new Map(parameters.map((block, place) => [block, byteOffsets[place]!]));
+    const { launches, results } = fused;
     try {
-      const programs = launches.map((launch) => this.#compile(withAlignment(launch, baseOffsets)));
+      const programs = alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
       this.plan = planMemory(
         launches,
         programs.map((program) => program.scratchBytes),
@@ -131,14 +136,14 @@ export class Executable {
     }
   }
 
-  /** `views` are the arguments and then the results; `values` are the scalar program's. */
-  run(views: readonly View[], values: readonly number[]): void {
+  /** `views` are the arguments and then the results; `values` are what the slots stand for. */
+  run(views: readonly View[], values: readonly HostValue[]): void {
     for (const { place, op, slot, dtype } of this.#varyingScalars)
       this.#scalars[place] = toHostValue(op, values[slot]!, dtype);
     for (const { binding, source, dynamic } of this.#varying) {
       const view = source >= 0 && source < views.length ? views[source] : undefined;
       if (source >= 0) this.#bindings[binding] = (view?.block ?? this.#slotBlocks[source - views.length]!).ptr!;
-      this.#byteOffsets[binding] = (view?.byteOffset ?? 0) + (dynamic < 0 ? 0 : values[dynamic]!);
+      this.#byteOffsets[binding] = (view?.byteOffset ?? 0) + (dynamic < 0 ? 0 : (values[dynamic] as number));
     }
     const { launcher } = this;
     launcher.launches += this.#commands.length;

@@ -2,14 +2,12 @@ import { BYTES } from '../ir/dtype.js';
 import { MAX_ALIGN } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
-import type { ScalarProgram } from '../ops/host-scalar.js';
 import type { Launcher } from '../ops/launcher.js';
 import type { View } from '../ops/view.js';
-import { Executable, type FusedProgram } from './executable.js';
+import { alignedKernels, Executable, type FusedProgram } from './executable.js';
 import { explain } from './explain.js';
 import { fuse } from './fuse.js';
 import { simplify } from './simplify.js';
-import type { Tracer } from './tracer.js';
 
 const MAX_ALIGNMENTS = 16;
 /** The greatest alignment that any dtype can claim, in bytes. */
@@ -17,51 +15,59 @@ const FULL_ALIGNMENT = MAX_ALIGN * BYTES.f64;
 /** No load is wider, so a better alignment is not worth another executable. */
 const USEFUL_ALIGNMENT = 32;
 
-/** A byte offset that promises no more alignment than this one has, and is the same for all that are alike. */
-function representative(byteOffset: number): number {
+/** The greatest power of two that divides a byte offset, as far as it matters. */
+export function usefulAlignment(byteOffset: number): number {
   const low = Math.abs(byteOffset) % FULL_ALIGNMENT;
-  return low === 0 ? 0 : Math.min(low & -low, USEFUL_ALIGNMENT);
+  return low === 0 ? FULL_ALIGNMENT : Math.min(low & -low, USEFUL_ALIGNMENT);
 }
 
-/** A finished trace, and what it holds on the device. It refers to no buffer, so a finalizer can release it. */
+/** A function's launches before fusion. */
+export interface TracedProgram extends FusedProgram {
+  /** For each temporary that begins as host data, the real block that keeps that data. */
+  readonly constants: ReadonlyMap<Block, Block>;
+}
+
+/** A fused program, and what it holds on the device. It refers to no buffer, so a finalizer can release it. */
 export class Trace {
-  readonly scalars: ScalarProgram;
   readonly #fused: FusedProgram;
   readonly #operations: number;
   readonly #constants: Block[];
-  readonly #pool: Pool;
   readonly #executables = new Map<string, Executable>();
+  /** For each parameter, the worst alignment that it has had. */
+  readonly #loosest: number[];
   #last: Executable | undefined;
+  #disposed = false;
 
-  /** Takes the tracer's constants over. */
   constructor(
-    tracer: Tracer,
-    parameters: readonly Block[],
-    results: readonly Block[],
+    { launches, parameters, results, constants }: TracedProgram,
     readonly launcher: Launcher,
+    readonly pool: Pool,
   ) {
     const wanted = new Set(results);
-    const launches = fuse(simplify(tracer.launches, wanted, tracer.constants), wanted, launcher.backend.limits);
-    this.#fused = { launches, parameters, results };
-    this.#operations = tracer.launches.length;
-    this.scalars = tracer.scalars;
-    this.#pool = tracer.pool;
-    this.#constants = [...tracer.constants.values()];
-    tracer.constants.clear();
+    const fused = fuse(simplify(launches, wanted, constants), wanted, launcher.backend.limits);
+    this.#fused = { launches: fused, parameters, results };
+    this.#operations = launches.length;
+    this.#constants = [...constants.values()].map((block) => block.hold());
+    this.#loosest = parameters.map(() => FULL_ALIGNMENT);
   }
 
   /** Arguments at other offsets share the trace, but may need kernels with narrower loads. */
   executableFor(args: readonly View[]): Executable {
-    const aligned = args.every((view) => view.offset === 0 || representative(view.byteOffset) === 0);
-    const offsets = aligned ? [] : args.map((view) => representative(view.byteOffset));
-    const key = aligned ? '' : offsets.join();
+    const offsets = this.#offsetsFor(args);
+    const key = offsets.join();
     let executable = this.#executables.get(key);
     if (!executable) {
-      if (this.#executables.size >= MAX_ALIGNMENTS) this.#disposeExecutables();
-      executable = new Executable(this.#fused, offsets, this.launcher, this.#pool);
+      if (this.#executables.size > MAX_ALIGNMENTS) this.#disposeExecutable([...this.#executables.keys()].at(-1)!);
+      executable = new Executable(this.#fused, offsets, this.launcher, this.pool);
       this.#executables.set(key, executable);
     }
     return (this.#last = executable);
+  }
+
+  /** As `executableFor`, with the backend's compiler running off the event loop. */
+  async prepare(args: readonly View[], isOpen: () => boolean): Promise<void> {
+    await this.launcher.precompile(alignedKernels(this.#fused, this.#offsetsFor(args)));
+    if (!this.#disposed && isOpen()) this.executableFor(args);
   }
 
   explain(): string | undefined {
@@ -69,12 +75,22 @@ export class Trace {
   }
 
   dispose(): void {
-    this.#disposeExecutables();
+    this.#disposed = true;
+    for (const key of this.#executables.keys()) this.#disposeExecutable(key);
     for (const block of this.#constants.splice(0)) block.release();
   }
 
-  #disposeExecutables(): void {
-    for (const executable of this.#executables.values()) executable.dispose();
-    this.#executables.clear();
+  /** Byte offsets that promise no more alignment than the arguments have; none when all have the best. */
+  #offsetsFor(args: readonly View[]): readonly number[] {
+    if (args.every((view) => view.offset === 0 || view.byteOffset % FULL_ALIGNMENT === 0)) return [];
+    const own = args.map((view) => usefulAlignment(view.byteOffset));
+    own.forEach((alignment, place) => (this.#loosest[place] = Math.min(this.#loosest[place]!, alignment)));
+    // Several moving arguments meet in many ways, and one executable can serve all the rest.
+    return this.#executables.size < MAX_ALIGNMENTS || this.#executables.has(own.join()) ? own : [...this.#loosest];
+  }
+
+  #disposeExecutable(key: string): void {
+    this.#executables.get(key)!.dispose();
+    this.#executables.delete(key);
   }
 }

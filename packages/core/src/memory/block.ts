@@ -21,22 +21,30 @@ export class Block {
   idleSince = 0;
   /** @internal Whether the host has it, through `withHostView`. */
   lent = false;
+  /** @internal Its place among the blocks of the compiled call that is being recorded, else -1. */
+  place = -1;
 
   /** @internal */
   constructor(
     /** @internal `null` for a stand-in, in a trace. */
-    readonly ptr: Ptr | null,
+    public ptr: Ptr | null,
     readonly bytes: number,
     /** @internal */
     readonly kind: string | undefined = undefined,
     /** @internal */
-    readonly home: BlockHome = NOWHERE,
+    public home: BlockHome = NOWHERE,
   ) {}
 
   /** Keeps the block from being reused until a matching `release`. */
   hold(): this {
     this.holds++;
     return this;
+  }
+
+  /** @internal Gives a stand-in the memory of `real`, and takes over one hold on that. */
+  backWith(real: Block): void {
+    this.ptr = real.ptr;
+    this.home = { recycle: () => real.release() };
   }
 
   release(): void {

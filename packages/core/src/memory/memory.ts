@@ -80,7 +80,7 @@ export class Memory {
   }
 
   /** Begins a buffer's life on `block`, in the current lifetime. */
-  begin(block: Block, form: Form, flag?: AllocFlag, bytes: number = block.ptr === null ? 0 : form.bytes): Storage {
+  begin(block: Block, form: Form, flag?: AllocFlag, bytes: number = form.bytes): Storage {
     const { lifetime, slotSet } = this.lifetimes.strand;
     flag ??= slotSet === 0 ? AllocFlag.None : AllocFlag.Wrapper;
     const storage = new Storage(block.hold(), form, bytes, flag);

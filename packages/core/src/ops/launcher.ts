@@ -35,6 +35,10 @@ export class Launcher {
     return normal.kind === 'gemm' ? this.backend.gemm(normal) : this.backend.compile(normal);
   }
 
+  async precompile(kernels: readonly Kernel[]): Promise<void> {
+    await this.backend.precompile?.(kernels.map(normalize));
+  }
+
   submitTimed(name: string, bytes: number, command: Command): void {
     const milliseconds = this.backend.timed(command);
     // The profile reports a failure when it is awaited; one that is abandoned must not end the process.

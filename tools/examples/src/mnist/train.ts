@@ -1,4 +1,4 @@
-import { valueAndGrad, type Device, type DeviceBuffer, type Scalar } from '@custos/core';
+import { valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
 import type { Digits } from './data.js';
 import { crossEntropy, WEIGHT_NAMES, type Weights } from './model.js';
 
@@ -26,8 +26,8 @@ export async function train(device: Device, weights: Weights, digits: Digits, op
   const rng = device.rng(seed);
   const steps = Math.floor(digits.labels.size / BATCH_SIZE);
 
-  // Traced on its first call, then replayed: the batch, both passes and the update, fused.
-  using step = device.compile((batches: DeviceBuffer<'i32'>, index: Scalar) => {
+  // The batch, both passes and the update are fused at the first call, and then replayed.
+  using step = device.compile((batches: DeviceBuffer<'i32'>, index: number) => {
     const picks = batches.slice(index);
     const batch = { images: digits.images.take(picks, 0), labels: digits.labels.take(picks, 0) };
     const { value, grads } = valueAndGrad(() => crossEntropy(weights, batch), weights);

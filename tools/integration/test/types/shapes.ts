@@ -1,6 +1,6 @@
 // Type-checked by types.test.ts, and never run.
 import { concat, customGrad, map, valueAndGrad, where } from '@custos/core';
-import type { Device, DeviceBuffer, Dim1, Dim2, Dim3, DType, Scalar, Shape } from '@custos/core';
+import type { Device, DeviceBuffer, Dim1, Dim2, Dim3, DType, Rng, Scalar, Shape } from '@custos/core';
 import { expectTypeOf } from 'vitest';
 
 declare const device: Device;
@@ -74,12 +74,15 @@ function generically<S extends Shape>(x: DeviceBuffer<'f32', S>): DeviceBuffer<'
 }
 loosely(generically(a), b);
 
-const step = device.compile((x: DeviceBuffer<'f32'>, { rate }: { rate: Scalar }) => {
-  const { value, grads } = valueAndGrad(() => x.matmul(b).mean(), { b });
-  expectTypeOf(grads.b).toEqualTypeOf<typeof b>();
-  b.assign(b.sub(rate.mul(2).mul(grads.b)));
-  return value;
-});
+const step = device.compile(
+  (x: DeviceBuffer<'f32'>, { rate }: { rate: Scalar }) => {
+    const { value, grads } = valueAndGrad(() => x.matmul(b).mean(), { b });
+    expectTypeOf(grads.b).toEqualTypeOf<typeof b>();
+    b.assign(b.sub(rate.mul(2).mul(grads.b)));
+    return value;
+  },
+  { frozen: true },
+);
 expectTypeOf(step(a, { rate: 0.1 }).dtype).toEqualTypeOf<'f32'>();
 // @ts-expect-error a number is missing
 step(a, {});
@@ -96,7 +99,28 @@ const slopes = valueAndGrad(() => a.sum(), weights).grads;
 weights.forEach((weight, i) => weight.assign(weight.sub(slopes[i]!.mul(0.1))));
 weights[0] = weights[0]!.clone().softmax().clip(0, 1);
 weights.reduce((hidden, weight) => hidden.matmul(weight).add(weight.cast('f32')), a.sum(0));
-device.compile((rate: Scalar) => weights.map((weight) => rate.mul(weight)));
+device.compile((rate: Scalar) => weights.map((weight) => rate.mul(weight)), { frozen: true });
+
+class Layer {
+  rate = 0.1;
+  constructor(readonly weight: DeviceBuffer<'f32'>) {}
+}
+const live = device.compile((rate: number, layer: Layer) => layer.weight.mul(rate));
+expectTypeOf(live(1, new Layer(a)).dtype).toEqualTypeOf<'f32'>();
+expectTypeOf(live.traces).toEqualTypeOf<number>();
+expectTypeOf(live.prepare(1, new Layer(a))).toEqualTypeOf<Promise<void>>();
+device.compile((_rng: Rng, _name: string, _flags: boolean[], _all: typeof weights) => 0, { frozen: true });
+// @ts-expect-error only a frozen function gets Scalars
+device.compile((rate: Scalar) => a.mul(rate));
+// @ts-expect-error nested ones too
+device.compile((settings: { rates: Scalar[] }) => a.mul(settings.rates[0]!));
+// @ts-expect-error a frozen function gets no numbers
+device.compile((rate: number) => a.mul(rate), { frozen: true });
+// @ts-expect-error nor in an instance's fields
+device.compile((layer: Layer) => layer.weight, { frozen: true });
+export function compiledDouble<T extends DType>(x: DeviceBuffer<T>): DeviceBuffer<T> {
+  return x.device.compile((y: DeviceBuffer<T>) => y.add(y))(x);
+}
 
 export function doubled<T extends DType, S extends Shape>(x: DeviceBuffer<T, S>): DeviceBuffer<T, S> {
   return x.add(x);

@@ -1,0 +1,112 @@
+/** The frozen form of `compile`: the function runs once for each trace, and a call only looks at its arguments. */
+import { TraceList } from '../compile/trace-list.js';
+import type { Trace } from '../compile/trace.js';
+import { HostScalar } from '../ops/host-scalar.js';
+import { View } from '../ops/view.js';
+import { changedArgument, describeArguments, type Description } from './arguments.js';
+import { DeviceBuffer } from './buffer.js';
+import { CallKey, sameParts } from './call-key.js';
+import type { Runtime } from './runtime.js';
+import { Scalar } from './scalar.js';
+import { callOnCopies, refusePromise, traceCall, type TracedCall } from './tracing.js';
+import { mapLeaves, ResultMark } from './trees.js';
+
+interface Known extends TracedCall {
+  readonly parts: readonly unknown[];
+  readonly args: Description;
+}
+
+const UNSEEN_CHANGE =
+  "a number that decides a slice's length, which arguments share memory, or the identity of an object or function";
+
+export class FrozenFunction {
+  readonly traces: TraceList<Known>;
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly fn: (...args: unknown[]) => unknown,
+  ) {
+    this.traces = new TraceList(fn.name);
+  }
+
+  call(args: unknown[]): unknown {
+    const { runtime } = this;
+    const key = new CallKey(runtime, args);
+    const traced = this.#find(args, key);
+    for (const buffer of traced.captured) runtime.use('compile: a closed-over buffer', buffer);
+    return replay(runtime, traced, key.views);
+  }
+
+  inline(args: unknown[]): unknown {
+    const { runtime } = this;
+    return runtime.scope('the end of the compiled function that made it', () => {
+      const own = runtime.memory.lifetime;
+      const given = mapLeaves('compile', args, (leaf) =>
+        typeof leaf === 'number' ? new Scalar(new HostScalar(leaf)) : leaf,
+      );
+      return mapLeaves('compile', callOnCopies(this.fn, given as unknown[]), (leaf) =>
+        leaf instanceof DeviceBuffer && leaf.storage.lifetime !== own ? leaf.clone() : refusePromise(leaf),
+      );
+    });
+  }
+
+  rehearse(args: unknown[]): { trace: Trace; inputs: View[] } {
+    const key = new CallKey(this.runtime, args);
+    return { trace: this.#find(args, key).trace, inputs: key.views };
+  }
+
+  #find(args: unknown[], key: CallKey): Known {
+    const found = this.traces.find((each) => sameParts(each.parts, key.parts) && fits(each, key));
+    if (found) return found;
+    const traced = traceCall(this.runtime, this.fn, args, key.buffers);
+    const known = { ...traced, parts: key.parts, args: describeArguments(args) };
+    return this.traces.add(known, (earlier) => changedArgument(earlier.args, known.args) ?? UNSEEN_CHANGE);
+  }
+}
+
+/** What the key cannot tell: overlaps with closed-over buffers, and numbers that decide a shape. Computes the scalars. */
+function fits(
+  { capturedBlocks, sharedWithCaptured, tied, scalars }: TracedCall,
+  { buffers, views, numbers }: CallKey,
+): boolean {
+  for (let i = 0; i < views.length; i++) {
+    const block = views[i]!.block.memory;
+    if ((capturedBlocks.has(block) ? block : null) !== sharedWithCaptured[i]) return false;
+    if (tied[i] !== null && tied[i] !== buffers[i]) return false;
+  }
+  return scalars.run(numbers);
+}
+
+/** Appends the results' memory to `views`. */
+function replay(runtime: Runtime, { trace, scalars, template, blocks, results }: TracedCall, views: View[]): unknown {
+  const { eager, memory } = runtime;
+  const { values } = scalars;
+  const executable = trace.executableFor(views);
+  const firstResult = views.length;
+  const mark = eager.pending.length;
+  try {
+    executable.takeSlots(eager.pending);
+    for (const { form, kind } of blocks) views.push(eager.allocate(form, kind));
+    executable.run(views, values);
+    const storages = blocks.map(({ form }, place) => {
+      const storage = memory.begin(views[firstResult + place]!.block, form);
+      storage.owners = 0;
+      return storage;
+    });
+    const buffers = results.map(({ view, block }) => {
+      const storage = storages[block]!;
+      const buffer = runtime.share(new View(view.form, storage.block, view.offset), storage);
+      runtime.claim(buffer);
+      return buffer;
+    });
+    if (template instanceof ResultMark) return buffers[0];
+    return mapLeaves('compile', template, (leaf) => {
+      if (leaf instanceof ResultMark) return buffers[leaf.place];
+      return leaf instanceof Scalar
+        ? new Scalar(new HostScalar(values[leaf.host.slot] ?? leaf.host.value, leaf.host.isBool))
+        : leaf;
+    });
+  } finally {
+    eager.settle(mark);
+  }
+}

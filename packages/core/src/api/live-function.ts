@@ -1,0 +1,127 @@
+/** The default form of `compile`: the function runs at every call, into a recorder, and a known trace replays. */
+import { Outline } from '../compile/outline.js';
+import { Parameters } from '../compile/parameters.js';
+import { TraceList } from '../compile/trace-list.js';
+import { Trace } from '../compile/trace.js';
+import type { Block } from '../memory/block.js';
+import type { Storage } from '../memory/storage.js';
+import { View } from '../ops/view.js';
+import { changedArgument, describeArguments, Snapshot, type Description } from './arguments.js';
+import type { Runtime } from './runtime.js';
+import { refusePromise } from './tracing.js';
+
+const END_OF_CALL =
+  'the end of the compiled call that made it, which must return it, or store it in one of its arguments';
+const FAILED_CALL = 'the failure of the compiled call that made it';
+const END_OF_REHEARSAL = 'prepare(), which computes nothing';
+
+interface Known {
+  readonly outline: Outline;
+  readonly parameters: Parameters;
+  readonly trace: Trace;
+  readonly args: Description;
+}
+
+export class LiveFunction {
+  readonly traces: TraceList<Known>;
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly fn: (...args: unknown[]) => unknown,
+  ) {
+    this.traces = new TraceList(fn.name);
+  }
+
+  call(args: unknown[], self: unknown): unknown {
+    const { runtime } = this;
+    const made: Storage[] = [];
+    try {
+      const value = this.#record(args, self, made);
+      const results = resultsAmong(made);
+      this.#replay(this.#find(args, results), results);
+      return value;
+    } catch (error) {
+      for (const storage of made) runtime.memory.end(storage, FAILED_CALL);
+      throw error;
+    } finally {
+      runtime.recorder.clear();
+    }
+  }
+
+  /** The scope spares what the function returns, and what it leaves in its arguments. */
+  inline(args: unknown[], self: unknown): unknown {
+    return this.runtime.scope(END_OF_CALL, () => [refusePromise(this.fn.apply(self, args)), args])[0];
+  }
+
+  /** Traces without running, and so takes back what the function did to its arguments. */
+  rehearse(args: unknown[]): { trace: Trace; inputs: View[] } {
+    const { runtime } = this;
+    const made: Storage[] = [];
+    const before = new Snapshot(args);
+    runtime.isRehearsing = true;
+    try {
+      this.#record(args, undefined, made);
+      const { trace, parameters } = this.#find(args, resultsAmong(made));
+      return { trace, inputs: parameters.inputsOf(runtime.recorder) };
+    } finally {
+      runtime.isRehearsing = false;
+      for (const storage of made) runtime.memory.end(storage, END_OF_REHEARSAL);
+      runtime.recorder.clear();
+      before.restore();
+    }
+  }
+
+  #record(args: unknown[], self: unknown, made: Storage[]): unknown {
+    const { runtime } = this;
+    runtime.sink = runtime.recorder;
+    runtime.made = made;
+    try {
+      return this.inline(args, self);
+    } finally {
+      runtime.sink = runtime.eager;
+      runtime.made = null;
+    }
+  }
+
+  #find(args: readonly unknown[], results: readonly Storage[]): Known {
+    const { recorder, launcher, memory } = this.runtime;
+    const blocks: Block[] = results.map(({ block }) => block);
+    const alike = this.traces.find(({ outline }) => outline.matches(recorder, blocks));
+    if (alike?.parameters.fit(recorder)) return alike;
+    const outline = alike?.outline ?? new Outline(recorder, blocks);
+    const parameters = new Parameters(recorder, alike?.parameters);
+    const trace = new Trace(parameters.programOf(recorder, blocks), launcher, memory.pool);
+    const known = { outline, parameters, trace, args: describeArguments(args) };
+    const varies = (earlier: Known): string =>
+      alike
+        ? 'which of its numbers are equal, or which of its offsets move together'
+        : (changedArgument(earlier.args, known.args) ?? outline.differenceFrom(earlier.outline));
+    return this.traces.add(known, varies, alike);
+  }
+
+  /** The results' stand-ins get real memory, so every handle that the function made on them is valid as it is. */
+  #replay({ trace, parameters }: Known, results: readonly Storage[]): void {
+    const { recorder, eager, memory } = this.runtime;
+    const views = parameters.inputsOf(recorder);
+    const executable = trace.executableFor(views);
+    const mark = eager.pending.length;
+    const { count } = memory;
+    try {
+      executable.takeSlots(eager.pending);
+      for (const { block, form } of results) {
+        memory.count = block.idx;
+        block.backWith(memory.retrieve(form, false, block.kind));
+        views.push(new View(form, block));
+      }
+      executable.run(views, parameters.valuesOf(recorder));
+    } finally {
+      memory.count = count;
+      eager.settle(mark);
+    }
+  }
+}
+
+/** Those that have outlived the call, and have no memory yet. */
+function resultsAmong(made: readonly Storage[]): Storage[] {
+  return made.filter(({ ended, block }) => ended === null && block.ptr === null);
+}
