@@ -5,14 +5,23 @@ import { MEMORY_BOUND } from './rows.js';
 
 export type Timed = Entry & { readonly seconds: number };
 
+/** A target, as the most that our time may be over that of `base`. */
+export interface Goal {
+  readonly base: Timed;
+  readonly limit: number;
+  readonly met: boolean;
+}
+
 export interface Comparison {
   readonly row: RowResult;
+  /** In a compiled row, by the default form and by the frozen one. */
   readonly ours: Entry;
+  readonly frozen: Entry | undefined;
   /** The fastest native peer, and the fastest in JavaScript. */
   readonly native: Timed | undefined;
   readonly js: Timed | undefined;
-  /** The target, as the most that our time may be over that of `base`. */
-  readonly goal: { readonly base: Timed; readonly limit: number; readonly met: boolean } | undefined;
+  readonly goal: Goal | undefined;
+  readonly frozenGoal: Goal | undefined;
   /** Our time over that of our own plain copy of the first input. */
   readonly copies: number | undefined;
 }
@@ -24,16 +33,36 @@ function fastest(row: RowResult, kind: Entry['kind']): Timed | undefined {
   return peers.sort((a, b) => a.seconds - b.seconds)[0];
 }
 
-/** OpenCL and WebGPU are held to our CUDA time where memory is the limit, and to cuBLAS for a product. */
-function targetOf(row: RowResult, { contender }: Entry): [base: Entry | undefined, limit: number | undefined] {
+const entryOf = (row: RowResult, name: string): Entry | undefined =>
+  row.entries.find(({ contender }) => contender === name);
+
+type Target = [base: Entry | undefined, limit: number | undefined];
+
+/** For our fastest form. OpenCL and WebGPU are held to our CUDA time where memory is the limit, and to cuBLAS for a product. */
+function rowTarget(row: RowResult, { contender }: Entry): Target {
   const native = fastest(row, 'native');
-  const named = (name: string): Entry | undefined => row.entries.find((entry) => entry.contender === name);
+  if (row.suite === 'host') return [undefined, undefined];
   // Only a peer that fuses the formula has the same work to do in a first call.
-  if (row.suite === 'startup') return [named('torch.compile'), contender === 'custos cuda' ? row.target : undefined];
+  if (row.suite === 'startup')
+    return [entryOf(row, 'torch.compile'), contender === 'custos cuda' ? row.target : undefined];
   if (contender === 'custos cpu' || contender === 'custos cuda') return [native, row.target];
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
   const limit = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload) ? 1.25 : undefined;
-  return [named('custos cuda'), limit];
+  return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];
+}
+
+/** Past this, the kernels should hide the time that the default form spends on the host. */
+const LONG_CALL_SECONDS = 0.5e-3;
+
+function defaultFormTarget(row: RowResult, ours: Entry, frozen: Entry): Target {
+  if (row.suite === 'host') return [entryOf(row, `${ours.contender} eager`), row.target];
+  if (row.name === 'mlp-step' && ours.contender === 'custos cuda') return rowTarget(row, ours);
+  return [frozen, row.suite !== 'startup' && frozen.seconds! > LONG_CALL_SECONDS ? 1.03 : undefined];
+}
+
+function goalOf(entry: Entry | undefined, [base, limit]: Target): Goal | undefined {
+  if (!isTimed(entry) || !isTimed(base) || !limit) return undefined;
+  return { base, limit, met: entry.seconds <= limit * base.seconds };
 }
 
 const inputBytes = ({ task }: RowResult): number => (sizeOf(task.inputs[0]!.shape) * Number(task.dtype.slice(1))) / 8;
@@ -41,17 +70,20 @@ const inputBytes = ({ task }: RowResult): number => (sizeOf(task.inputs[0]!.shap
 export function compare(row: RowResult, results: Results): Comparison[] {
   const copyRow = results.rows.find(({ name, machine }) => name === 'copy' && machine === row.machine);
   return row.entries
-    .filter(({ kind }) => kind === 'custos')
+    .filter(({ contender }) => /^custos \w+$/.test(contender))
     .map((ours) => {
-      const peers = { row, ours, native: fastest(row, 'native'), js: fastest(row, 'js') };
-      if (!isTimed(ours)) return { ...peers, goal: undefined, copies: undefined };
-      const [base, limit] = targetOf(row, ours);
-      const copy = copyRow?.entries.find(({ contender }) => contender === ours.contender);
+      const frozen = entryOf(row, `${ours.contender} frozen`);
+      const copy = copyRow && entryOf(copyRow, ours.contender);
       return {
-        ...peers,
-        goal: isTimed(base) && limit ? { base, limit, met: ours.seconds <= limit * base.seconds } : undefined,
+        row,
+        ours,
+        frozen,
+        native: fastest(row, 'native'),
+        js: fastest(row, 'js'),
+        goal: goalOf(ours, frozen ? defaultFormTarget(row, ours, frozen) : rowTarget(row, ours)),
+        frozenGoal: goalOf(frozen, rowTarget(row, ours)),
         copies:
-          row.memoryBound && isTimed(copy)
+          row.memoryBound && isTimed(ours) && isTimed(copy)
             ? (ours.seconds / copy.seconds) * (inputBytes(copyRow!) / inputBytes(row))
             : undefined,
       };

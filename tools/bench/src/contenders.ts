@@ -24,16 +24,25 @@ export const machineOf = (device: DeviceName): Machine => (device === 'cpu' ? 'c
 const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const node = (worker: string, ...args: string[]): string[] => [process.execPath, here(`workers/${worker}.js`), ...args];
 
-export function custosOn(device: DeviceName): Contender {
-  return {
-    name: `custos ${device}`,
+/** How a row's compiled function is run: by `compile`'s default form, by its frozen one, or not compiled at all. */
+export type Form = 'default' | 'frozen' | 'eager';
+
+const TAKES_PART: Record<Form, (row: Row) => boolean> = {
+  default: () => true,
+  frozen: ({ suite, task }) => task.style === 'compiled' && suite !== 'training',
+  eager: ({ suite }) => suite === 'host',
+};
+
+export function custosOn(device: DeviceName): Contender[] {
+  return (Object.keys(TAKES_PART) as Form[]).map((form) => ({
+    name: form === 'default' ? `custos ${device}` : `custos ${device} ${form}`,
     kind: 'custos',
     machine: machineOf(device),
-    command: node('custos', device),
+    command: node('custos', device, form),
     trainer: [process.execPath, here('../../examples/dist/mnist/main.js')],
     env: { CUSTOS_DEVICE: device },
-    runs: ({ task }) => device !== 'wgpu' || task.dtype !== 'f64',
-  };
+    runs: (row) => TAKES_PART[form](row) && (device !== 'wgpu' || row.task.dtype !== 'f64'),
+  }));
 }
 
 /** Without these, page faults on fresh results make the Python peers several times slower. */
@@ -46,7 +55,7 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
     machine,
     command: [python, here('../python/worker.py'), name, machine],
     env: { ...KEEP_FREED_MEMORY, TORCHINDUCTOR_COMPILE_THREADS: '1' },
-    runs,
+    runs: (row) => row.suite !== 'host' && runs(row),
   });
   const inJs = (name: string, machine: Machine, command: string[]): Contender => ({
     name,

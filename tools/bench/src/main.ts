@@ -94,7 +94,7 @@ async function measure(options: Options): Promise<Results> {
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(130));
 
   const contenders = await bench.start([
-    ...devices.map(custosOn),
+    ...devices.flatMap(custosOn),
     ...peers.filter(({ name }) => wanted.includes(name)),
   ]);
   const host = `${cpus()[0]?.model}, ${availableParallelism()} cores, Node ${process.versions.node}`;

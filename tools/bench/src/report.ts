@@ -1,15 +1,15 @@
 import { markdownTable } from 'markdown-table';
-import { byDevice, compare, formatNumber, formatSeconds, isTimed, type Comparison } from './compare.js';
+import { byDevice, compare, formatNumber, formatSeconds, isTimed, type Comparison, type Goal } from './compare.js';
 import type { Entry, Presence, Results, RowResult } from './results.js';
 
 const oneLine = (text: string): string => text.replace(/\s+/g, ' ').replaceAll('|', '\\|');
 const megabytes = ({ peakBytes }: Entry): string => (peakBytes ? `${formatNumber(peakBytes / 2 ** 20)} MiB` : '');
-const ratio = (a: Entry, b: Entry | undefined): string =>
+const ratio = (a: Entry | undefined, b: Entry | undefined): string =>
   isTimed(a) && isTimed(b) ? formatNumber(a.seconds / b.seconds) : '';
 const time = (entry: Entry): string => (isTimed(entry) ? formatSeconds(entry.seconds) : 'failed');
 const named = (entry: Entry | undefined): string => (entry ? `${time(entry)}, ${entry.contender}` : '');
 
-function verdict({ goal, ours, native }: Comparison): string {
+function verdict(ours: Entry | undefined, goal: Goal | undefined, native: Entry | undefined): string {
   if (!goal) return '';
   const base = goal.base === native ? '' : ` of ${goal.base.contender} (is ${ratio(ours, goal.base)})`;
   return `${goal.limit}${base}: ${goal.met ? 'met' : 'MISSED'}`;
@@ -25,16 +25,17 @@ export function describePresence({ name, machine, device, version, missing }: Pr
 export function describeRow(row: RowResult, results: Results): string {
   const comparisons = compare(row, results);
   const lines = row.entries.map((entry) => {
-    const own = comparisons.find(({ ours }) => ours === entry);
+    const own = comparisons.find(({ ours, frozen }) => ours === entry || frozen === entry);
+    const goal = own?.ours === entry ? own.goal : own?.frozenGoal;
     const remarks = [
       own?.native && isTimed(entry) && `${ratio(entry, own.native)} × ${own.native.contender}`,
-      own?.goal && `target ${verdict(own)}`,
-      own?.copies && `${formatNumber(own.copies)} copies`,
+      goal && `target ${verdict(entry, goal, own?.native)}`,
+      own?.ours === entry && own.copies && `${formatNumber(own.copies)} copies`,
       megabytes(entry),
       entry.note,
       entry.error,
     ];
-    return `  ${entry.contender.padEnd(14)}${time(entry).padStart(9)}  ${remarks.filter(Boolean).join('; ')}`.trimEnd();
+    return `  ${entry.contender.padEnd(21)}${time(entry).padStart(9)}  ${remarks.filter(Boolean).join('; ')}`.trimEnd();
   });
   return [`${row.name} (${row.machine})`, ...lines].join('\n');
 }
@@ -42,9 +43,12 @@ export function describeRow(row: RowResult, results: Results): string {
 const COLUMNS: Record<string, (comparison: Comparison) => string> = {
   workload: ({ row }) => row.name,
   custos: ({ ours }) => time(ours),
+  frozen: ({ frozen }) => (frozen ? time(frozen) : ''),
   'fastest native peer': ({ native }) => named(native),
   ratio: ({ ours, native }) => ratio(ours, native),
-  target: verdict,
+  target: ({ ours, goal, native }) => verdict(ours, goal, native),
+  'frozen ratio': ({ frozen, native }) => ratio(frozen, native),
+  'frozen target': ({ frozen, frozenGoal, native }) => verdict(frozen, frozenGoal, native),
   'fastest JS peer': ({ js }) => named(js),
   'ratio to JS': ({ ours, js }) => ratio(ours, js),
   copies: ({ copies }) => (copies ? formatNumber(copies) : ''),
@@ -52,7 +56,7 @@ const COLUMNS: Record<string, (comparison: Comparison) => string> = {
 };
 
 function summary(comparisons: readonly Comparison[]): string {
-  const goals = comparisons.flatMap(({ goal }) => goal ?? []);
+  const goals = comparisons.flatMap(({ goal, frozenGoal }) => [goal ?? [], frozenGoal ?? []].flat());
   const gains = comparisons.flatMap(({ row, ours, js }) => {
     const isWorkload = row.name === row.task.workload && row.name !== 'copy';
     return isWorkload && js && isTimed(ours) ? Math.log(js.seconds / ours.seconds) : [];

@@ -7,6 +7,7 @@ export type Machine = 'cpu' | 'gpu';
 export const SUITES = [
   'main',
   'eager',
+  'host',
   'awkward',
   'dtypes',
   'extra',
@@ -106,7 +107,13 @@ export function rowsFor(machine: Machine): Row[] {
 
   const onlyHere =
     machine === 'gpu'
-      ? [row('main', 'matmul', { label: 'f16', dtype: 'f16', target: 1.03 })]
+      ? [
+          row('main', 'matmul', { label: 'f16', dtype: 'f16', target: 1.03 }),
+          // So little work that the time is the host's.
+          ...(['chain', 'heat', 'mlp-step'] as const).map((workload) =>
+            row('host', workload, { label: 'host time', shape: [32, 32], target: 0.5 }),
+          ),
+        ]
       : [
           ...computing.map((workload) =>
             row('large', workload, { label: '×10', shape: tenfold(workload, main(workload)[0]) }),

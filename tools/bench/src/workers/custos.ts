@@ -1,7 +1,7 @@
 /** The workloads in custos, through the public API as a user would write them. */
 import { readFileSync } from 'node:fs';
 import { map, valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
-import type { DeviceName } from '../contenders.js';
+import type { DeviceName, Form } from '../contenders.js';
 import { PERIOD, readInput } from '../numbers.js';
 import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type Task, type Workload } from '../protocol.js';
 import { NUMBERS, serve, type Loaded } from './serve.js';
@@ -9,6 +9,7 @@ import { NUMBERS, serve, type Loaded } from './serve.js';
 type Buffer = DeviceBuffer<'f32'>;
 type Formula = (...inputs: Buffer[]) => DeviceBuffer;
 
+const [NAME, FORM] = process.argv.slice(2) as [DeviceName, Form];
 const CLASS_NAMES: Record<DeviceName, string> = { cpu: 'CPU', cuda: 'CUDA', opencl: 'OpenCL', wgpu: 'WGPU' };
 
 /** Only the one backend is imported, as in a user's program. */
@@ -79,7 +80,8 @@ function formulaOf(device: Device, { workload, style, inputs }: Task): Formula {
 async function load(device: Device, task: Task): Promise<Loaded> {
   const inputs = device.scope(() => inputsOf(device, task));
   const formula = formulaOf(device, task);
-  const compiled = task.style === 'compiled' ? device.compile(formula) : undefined;
+  const compiled =
+    task.style === 'compiled' && FORM !== 'eager' ? device.compile(formula, { frozen: FORM === 'frozen' }) : undefined;
   const call = compiled ?? formula;
   await device.sync();
   device.trim();
@@ -108,16 +110,15 @@ async function load(device: Device, task: Task): Promise<Loaded> {
 }
 
 await serve(async () => {
-  const name = process.argv[2] as DeviceName;
-  let [device, threads] = [await open(name, 0), 0];
-  const manifest = readFileSync(new URL(`../../node_modules/@custos/${name}/package.json`, import.meta.url), 'utf8');
+  let [device, threads] = [await open(NAME, 0), 0];
+  const manifest = readFileSync(new URL(`../../node_modules/@custos/${NAME}/package.json`, import.meta.url), 'utf8');
   return {
     device: device.info.name + (device.info.engine ? ` (${device.info.engine} engine)` : ''),
     version: (JSON.parse(manifest) as { version: string }).version,
     async load(task) {
       if (task.threads !== threads) {
         device.dispose();
-        [device, threads] = [await open(name, task.threads), task.threads];
+        [device, threads] = [await open(NAME, task.threads), task.threads];
       }
       return load(device, task);
     },
