@@ -147,8 +147,19 @@ describe.runIf(tryWebGPU)('WGPU', () => {
       withDevice(kind, async (device) => {
         const x = device.ones([4]);
         device.gpuBuffer(x).buffer.destroy();
-        await expect(x.add(1).read()).rejects.toThrow(DeviceError);
-        expect(await device.ones([1]).add(1).item()).toBe(2);
+        const dropped = device.ones([1]).add(1);
+        await expect(x.add(1).read()).rejects.toThrow(/Validation/);
+        await expect(dropped.item()).rejects.toThrow(DeviceLostError);
+      }));
+
+    test("a buffer too small for a user's kernel is an error that spares other work", () =>
+      withDevice(kind, async (device) => {
+        const source = `@group(0) @binding(0) var<storage, read_write> v: array<f32, 100>;
+          @compute @workgroup_size(1) fn f() { v[0] = 1; }`;
+        const before = device.ones([1]).add(1);
+        device.kernel(source, { name: 'f' }).launch([device.ones([4])], { grid: [1] });
+        await expect(device.sync()).rejects.toThrow(DeviceError);
+        expect(await before.item()).toBe(2);
       }));
 
     test('an allocation that WebGPU refuses is an OutOfMemoryError, and other results stay right', () =>

@@ -48,6 +48,7 @@ export class RawProgram implements WGPUProgram {
   private readonly groups = new Map<string, GPUBindGroup>();
   private readonly storageAlignment: number;
   private readonly uniformAlignment: number;
+  private launched = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -131,7 +132,9 @@ export class RawProgram implements WGPUProgram {
   private launch(placed: readonly Argument[], scalars: readonly HostValue[]): void {
     const { queue, pipelines } = this.runtime;
     const bound = placed.map(({ allocation }) => allocation);
-    const doubtful = this.pipeline.doubtful || bound.some((allocation) => allocation.doubtful);
+    // Only a launch shows whether the buffers are as large as the source declares them.
+    const doubtful = !this.launched || this.pipeline.doubtful || bound.some((allocation) => allocation.doubtful);
+    this.launched = true;
     const resources: GPUBufferBinding[] = [];
     let at = queue.reserve((this.slots.length - placed.length) * this.uniformAlignment, doubtful);
     let key = scalars.length > 0 ? `${at}` : '';

@@ -108,15 +108,25 @@ export class Queue {
     const { encoder, parameterBytes } = this;
     this.parameterBytes = 0;
     if (!encoder) return;
+    // A doubtful dispatch is alone and not counted. Any other was promised, and later reads would give stale values.
+    const promised = this.dispatches > 0;
+    const judge = (failure: CustosError | undefined): void => {
+      if (failure && promised) this.failures.lose(`it dropped queued work: ${failure.message}`);
+    };
     try {
-      this.failures.guard(() => {
-        this.endPass();
-        const { queue } = this.device;
-        if (parameterBytes > 0)
-          queue.writeBuffer(this.parameterBuffer, 0, new Uint8Array(this.parameters.buffer, 0, parameterBytes));
-        queue.submit([encoder.finish()]);
-      }, explainSubmit);
+      this.failures.guard(
+        () => {
+          this.endPass();
+          const { queue } = this.device;
+          if (parameterBytes > 0)
+            queue.writeBuffer(this.parameterBuffer, 0, new Uint8Array(this.parameters.buffer, 0, parameterBytes));
+          queue.submit([encoder.finish()]);
+        },
+        explainSubmit,
+        judge,
+      );
     } catch (error) {
+      judge(error as CustosError);
       this.failures.defer(Promise.resolve(error as CustosError));
     }
     this.backlog.add(this.dispatches + SUBMIT_WEIGHT);
