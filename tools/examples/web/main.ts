@@ -1,64 +1,94 @@
-import { DeviceUnavailableError } from '@custos/core';
 import { WGPU } from '@custos/wgpu';
+import { explain, type Notice } from './failures.js';
+import { followPointers } from './pointer.js';
 import { createRenderer } from './renderer.js';
-import { createSimulation, STEPS_PER_ADVANCE, type Simulation } from './simulation.js';
+import { createSimulation, STEPS_PER_ADVANCE } from './simulation.js';
 
 /** A software adapter gets a smaller grid, so that the pattern still grows while you watch. */
 const SIZE = { hardware: 512, software: 192 };
 const ADVANCES_PER_FRAME = 3;
-const FIRST_DROPS = 7;
 const REPORT_MILLISECONDS = 500;
 
-function element(id: string): HTMLElement {
-  return document.getElementById(id)!;
+const element = (id: string): HTMLElement => document.getElementById(id)!;
+const canvas = document.querySelector('canvas')!;
+
+/** Shows a notice in the picture's place, or without one the picture. */
+function show(notice?: Notice): void {
+  canvas.hidden = !!notice;
+  element('notice').hidden = !notice;
+  element('message').textContent = notice?.message ?? '';
+  element('retry').hidden = !notice?.mayRetry;
+  element('pause').textContent = 'Pause';
+  element('speed').textContent = '';
+  for (const id of ['pause', 'reset']) element(id).toggleAttribute('disabled', !!notice);
 }
 
-function followPointer(canvas: HTMLCanvasElement, simulation: Simulation): void {
-  const stir = ({ offsetX, offsetY }: PointerEvent): void =>
-    simulation.drop(offsetX / canvas.clientWidth, offsetY / canvas.clientHeight);
-  canvas.addEventListener('pointermove', stir);
-  canvas.addEventListener('pointerdown', stir);
-}
-
-async function run(): Promise<never> {
-  const device = await WGPU.open();
-  const canvas = document.querySelector('canvas')!;
-  const simulation = createSimulation(
-    device,
-    SIZE[device.gpuDevice.adapterInfo.isFallbackAdapter ? 'software' : 'hardware'],
-  );
-  const draw = createRenderer(device, canvas, simulation.field);
-  for (let i = 0; i < FIRST_DROPS; i++) {
-    const angle = (2 * Math.PI * i) / FIRST_DROPS;
-    simulation.drop(0.5 + 0.15 * Math.sin(angle), 0.5 - 0.15 * Math.cos(angle));
-  }
-  followPointer(canvas, simulation);
-  element('device').textContent = device.info.name;
-  element('simulation').hidden = false;
-
+/** Gives the function to call after each frame of steps. */
+function createSpeedometer(): () => void {
   let since = performance.now();
   let steps = 0;
-  for (;;) {
-    await new Promise(requestAnimationFrame);
-    for (let i = 0; i < ADVANCES_PER_FRAME; i++) simulation.advance();
-    draw();
-    // Waiting keeps a slow GPU from falling behind the pointer, and brings any failure to light.
-    await device.sync();
+  return () => {
     steps += ADVANCES_PER_FRAME * STEPS_PER_ADVANCE;
     const elapsed = performance.now() - since;
-    if (elapsed < REPORT_MILLISECONDS) continue;
+    if (elapsed < REPORT_MILLISECONDS) return;
     element('speed').textContent = `${Math.round((1000 * steps) / elapsed).toLocaleString('en')} steps a second`;
     since += elapsed;
     steps = 0;
+  };
+}
+
+async function run(device: WGPU, signal: AbortSignal): Promise<never> {
+  const [adapter] = await WGPU.list();
+  const simulation = createSimulation(device, SIZE[adapter?.software ? 'software' : 'hardware']);
+  const draw = createRenderer(device, canvas, simulation.field);
+  simulation.reset();
+  // The kernels compile at their first use, which the notice should outlast.
+  simulation.advance();
+  await device.sync();
+
+  // Input waits for the next frame, so that every failure of the device comes out of this one loop.
+  const changes: (() => void)[] = [];
+  let paused = false;
+  let countFrame = createSpeedometer();
+  function togglePause(): void {
+    paused = !paused;
+    countFrame = createSpeedometer();
+    element('pause').textContent = paused ? 'Resume' : 'Pause';
+    element('speed').textContent = paused ? 'paused' : '';
+  }
+  followPointers(canvas, signal, (from, to) => changes.push(() => simulation.stroke(from, to)));
+  element('reset').addEventListener('click', () => changes.push(() => simulation.reset()), { signal });
+  element('pause').addEventListener('click', togglePause, { signal });
+  element('device').textContent = device.info.name;
+  show();
+
+  for (;;) {
+    await new Promise(requestAnimationFrame);
+    if (paused && changes.length === 0) continue;
+    for (const change of changes.splice(0)) change();
+    if (!paused) for (let i = 0; i < ADVANCES_PER_FRAME; i++) simulation.advance();
+    draw();
+    // Waiting keeps a slow GPU from falling behind the pointer, and brings any failure to light.
+    await device.sync();
+    if (!paused) countFrame();
   }
 }
 
-run().catch((error: unknown) => {
-  element('simulation').hidden = true;
-  element('message').hidden = false;
-  element('message').textContent =
-    error instanceof DeviceUnavailableError
-      ? 'This page needs WebGPU, which this browser does not offer.\n' +
-        'Try a recent Chrome, Edge, Firefox or Safari, over HTTPS or from localhost.'
-      : `The simulation stopped: ${String(error)}`;
-});
+async function start(): Promise<void> {
+  show({ message: 'Starting…', mayRetry: false });
+  const listeners = new AbortController();
+  let device: WGPU | undefined;
+  try {
+    device = await WGPU.open();
+    await run(device, listeners.signal);
+  } catch (error) {
+    console.error(error);
+    show(explain(error));
+  } finally {
+    listeners.abort();
+    device?.dispose();
+  }
+}
+
+element('retry').addEventListener('click', () => void start());
+void start();

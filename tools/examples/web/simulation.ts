@@ -5,7 +5,8 @@ const FEED = 0.037;
 const KILL = 0.06;
 const FOOD_DIFFUSION = 0.2;
 const GROWTH_DIFFUSION = 0.1;
-const DROP_RADIUS = 0.02;
+const BRUSH_RADIUS = 0.02;
+const FIRST_DROPS = 7;
 
 export const STEPS_PER_ADVANCE = 8;
 
@@ -16,12 +17,20 @@ interface State {
   readonly growth: Field;
 }
 
+/** A place whose coordinates run from 0 to 1. */
+export interface Point {
+  readonly x: number;
+  readonly y: number;
+}
+
 export interface Simulation {
   /** The concentration to draw. */
   readonly field: Field;
   advance(): void;
-  /** Adds a drop at a place whose coordinates run from 0 to 1. */
-  drop(x: number, y: number): void;
+  /** Seeds growth along a line, which may be as short as a dot. */
+  stroke(from: Point, to: Point): void;
+  /** Starts over from a ring of drops. */
+  reset(): void;
 }
 
 function inner(field: Field): Field {
@@ -50,6 +59,19 @@ export function createSimulation(device: Device, size: number): Simulation {
   const spare = createState();
   const places = device.linspace(0, 1, size - 2);
 
+  const paint = device.compile((x: number, y: number, right: number, down: number) => {
+    const [dx, dy] = [places.sub(x), places.unsqueeze(1).sub(y)];
+    const squaredLength = Math.max(right ** 2 + down ** 2, 1e-12);
+    // How far along the line its nearest point is, for each cell.
+    const nearest = dx.mul(right).add(dy.mul(down)).div(squaredLength).clip(0, 1);
+    const squaredDistance = dx
+      .sub(nearest.mul(right))
+      .pow(2)
+      .add(dy.sub(nearest.mul(down)).pow(2));
+    const seeds = squaredDistance.lt(BRUSH_RADIUS ** 2).cast('f32');
+    inner(shown.growth).assign(inner(shown.growth).maximum(seeds.mul(0.5)));
+  });
+
   return {
     field: shown.growth,
     advance: device.compile(() => {
@@ -58,10 +80,14 @@ export function createSimulation(device: Device, size: number): Simulation {
         step(spare, shown);
       }
     }),
-    drop: device.compile((x: number, y: number) => {
-      const squaredDistance = places.sub(x).pow(2).add(places.unsqueeze(1).sub(y).pow(2));
-      const drop = squaredDistance.lt(DROP_RADIUS ** 2).cast('f32');
-      inner(shown.growth).assign(inner(shown.growth).maximum(drop.mul(0.5)));
-    }),
+    stroke: (from, to) => paint(from.x, from.y, to.x - from.x, to.y - from.y),
+    reset(): void {
+      shown.food.fill(1);
+      shown.growth.fill(0);
+      for (let i = 0; i < FIRST_DROPS; i++) {
+        const angle = (2 * Math.PI * i) / FIRST_DROPS;
+        paint(0.5 + 0.15 * Math.sin(angle), 0.5 - 0.15 * Math.cos(angle), 0, 0);
+      }
+    },
   };
 }

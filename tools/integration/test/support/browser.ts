@@ -2,7 +2,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { chromium, type Page } from 'playwright-core';
+import { chromium, type BrowserContextOptions, type Page } from 'playwright-core';
 import { build, createLogger, preview } from 'vite';
 import which from 'which';
 
@@ -64,11 +64,11 @@ const WEBGPU_FLAGS = [
 ];
 
 /** `before` runs in the page ahead of its own scripts. */
-export async function openTab(url: string, before?: () => void): Promise<Tab> {
+export async function openTab(url: string, before?: () => void, options?: BrowserContextOptions): Promise<Tab> {
   if (!executablePath) throw new Error('CUSTOS_REQUIRE names chromium, but there is no `chromium` on PATH');
   const browser = await chromium.launch({ executablePath, args: ['--disable-quic', ...WEBGPU_FLAGS] });
   try {
-    const page = await browser.newPage();
+    const page = await browser.newPage(options);
     const errors: Error[] = [];
     page.on('pageerror', (error) => errors.push(error));
     if (before) await page.addInitScript(before);
