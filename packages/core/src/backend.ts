@@ -13,6 +13,7 @@ export * from './backend/gpu/index.js';
 export * from './backend/host.js';
 export * from './backend/open.js';
 export * from './backend/ptr.js';
+export * from './ir/checks.js';
 export * from './ir/dtype.js';
 export { messageOf } from './ir/errors.js';
 export { gemmAsReduction } from './ir/gemm-as-reduction.js';

@@ -36,6 +36,7 @@ export {
   FormatError,
   IndexError,
   OutOfMemoryError,
+  OverflowError,
   ShapeError,
   StaleBufferError,
 } from './ir/errors.js';

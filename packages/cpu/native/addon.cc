@@ -45,8 +45,8 @@ Napi::ArrayBuffer ToArrayBuffer(const Napi::Value& value) {
 Napi::Value Number(Arguments info, uint64_t value) { return Napi::Number::New(info.Env(), static_cast<double>(value)); }
 
 // Undefined costs nothing to return.
-Napi::Value IndexFault(Arguments info, bool in_range) {
-  return in_range ? Napi::Value() : Napi::Boolean::New(info.Env(), true);
+Napi::Value Failed(Arguments info, bool passed) {
+  return passed ? Napi::Value() : Napi::Boolean::New(info.Env(), true);
 }
 
 Napi::Value Alloc(Engine& engine, Arguments info) {
@@ -113,7 +113,7 @@ Napi::Value Record(Engine& engine, Arguments info) {
 
 Napi::Value Replay(Engine& engine, Arguments info) {
   const Words words = ToWords(info[1]);
-  return IndexFault(info, engine.Replay(ToUint32(info[0]), words.data, words.count));
+  return Failed(info, engine.Replay(ToUint32(info[0]), words.data, words.count));
 }
 
 Napi::Value DropRecording(Engine& engine, Arguments info) {
@@ -147,7 +147,7 @@ Napi::Value Open(Arguments info) {
   Napi::Object engine = Napi::Object::New(env);
   engine.Set("command", command);
   engine.Set("submit", Bound(env, session, [held, words](Engine& self, Arguments call) {
-               return IndexFault(call, self.Submit(words));
+               return Failed(call, self.Submit(words));
              }));
 
   const std::pair<const char*, Napi::Value (*)(Engine&, Arguments)> methods[] = {{"alloc", Alloc},

@@ -83,6 +83,10 @@ uint32_t Engine::Compile(const double* words, size_t count) {
   auto compiled = std::make_shared<Compiled>();
   compiled->spans = SpansOf(kernel);
   for (const Operand& operand : kernel.operands) compiled->element_bytes.push_back(StoredBytes(operand.dtype));
+  if (kernel.checks > 0) {
+    compiled->spans.push_back({0, kernel.checks * int64_t{sizeof(uint32_t)}});
+    compiled->element_bytes.push_back(sizeof(uint32_t));
+  }
   compiled->scalars = kernel.scalars;
   compiled->program = CompileKernel(std::move(kernel), {primitives_, pool_});
   compiled->scratch_bytes = compiled->program->ScratchBytes();
@@ -102,6 +106,8 @@ void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, doub
   }
   launch.operands[operand] = memory.data() + offset;
   launch.limits[operand] = memory.data() + size;
+  // Where a kernel has fault words, they are bound last.
+  launch.faults = reinterpret_cast<uint32_t*>(launch.operands[operand]);
 }
 
 void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {
@@ -118,7 +124,7 @@ bool Engine::Submit(const double* command) {
   }
   for (size_t i = 0; i < compiled.scalars.size(); i++) launch.scalars[i] = ScalarBits(command[i], compiled.scalars[i]);
   compiled.program->Run(launch);
-  return !launch.index_failed;
+  return !launch.failed;
 }
 
 uint32_t Engine::Record(const double* words, size_t count) {
@@ -166,7 +172,7 @@ bool Engine::Replay(uint32_t recording, const double* arguments, size_t count) {
     }
     compiled.program->Run(launch);
   }
-  return !launch.index_failed;
+  return !launch.failed;
 }
 
 }  // namespace custos

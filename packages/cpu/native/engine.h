@@ -44,7 +44,7 @@ class Engine {
   size_t ScratchBytes(uint32_t program) const { return programs_.Get(program).scratch_bytes; }
   void DropProgram(uint32_t program) { programs_.Remove(program); }
 
-  // These read the layouts that src/native/addon.ts describes, and say whether every index was in range.
+  // These read the layouts that src/native/addon.ts describes, and say whether every check passed.
   bool Submit(const double* command);
   uint32_t Record(const double* words, size_t count);
   bool Replay(uint32_t recording, const double* arguments, size_t count);

@@ -58,13 +58,20 @@ class Reader {
   const double* end_;
 };
 
-Node ReadNode(Reader& in, const Kernel& kernel) {
+Node ReadNode(Reader& in, Kernel& kernel) {
   Node node{in.Name<Op>(), in.Name<DType>(), {}, 0, 0, {}};
   node.args = in.List(6, [&] { return in.Index(kernel.nodes.size()); });
   if (node.op == Op::kLoad || node.op == Op::kGather) node.choice = in.Index(kernel.operands.size());
   if (node.op == Op::kScalar) node.choice = in.Index(kernel.scalars.size());
   if (node.op == Op::kPhilox) node.choice = in.Index(4);
-  if (node.op == Op::kReduce) node.choice = static_cast<int>(in.Name<Reducer>());
+  if (node.op == Op::kReduce) {
+    node.choice = static_cast<int>(in.Name<Reducer>());
+    if (in.Index(2) == 1) node.word = kernel.checks++;
+    node.small_terms = in.Index(2) == 1;
+    Require(node.word < 0 || (node.choice == static_cast<int>(Reducer::kSum) && IsWideInteger(node.type)),
+            "a checked reduction is a sum of integers");
+  }
+  if (node.op == Op::kCheckIndex || node.op == Op::kFailIf) node.word = kernel.checks++;
   if (node.op == Op::kNarrow) node.choice = static_cast<int>(in.Name<DType>());
   if (node.op == Op::kGather || node.op == Op::kPosition) node.number = in.Integer();
   if (node.op == Op::kPosition) node.strides = in.Strides(kernel.shape.size());
@@ -95,6 +102,8 @@ bool IsWellTyped(const Node& node, const Kernel& kernel) {
       return args.empty();
     case Op::kCheckIndex:
       return args.size() == 1 && (type == DType::kI32 || type == DType::kI64);
+    case Op::kFailIf:
+      return takes({type, DType::kBool});
     case Op::kNarrow:
       return takes({type}) && to != type && ValueTypeOf(to) == type;
     case Op::kPhilox:
@@ -194,6 +203,15 @@ Kernel DecodeKernel(const double* words, size_t count) {
   } else {
     ReadExpression(in, kernel);
   }
+  if ((kernel.kind == Kind::kScan || kernel.kind == Kind::kScatter) && in.Index(2) == 1) {
+    kernel.word = kernel.checks++;
+    const bool scan = kernel.kind == Kind::kScan;
+    Require((scan || kernel.combine == Combine::kAdd) &&
+                IsWideInteger(kernel.operands[scan ? 1 : kernel.stores[0].operand].dtype),
+            "a checked scan or scatter adds integers");
+  }
+  Require(kernel.checks == 0 || kernel.operands.size() < kMaxOperands,
+          "there is room for the fault words among the operands");
   return kernel;
 }
 

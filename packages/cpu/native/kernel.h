@@ -31,6 +31,10 @@ struct Node {
   int64_t number;
   // A position's.
   Sizes strides;
+  // A check's fault word, or -1.
+  int word = -1;
+  // Whether a sum's terms have 16 bits at most.
+  bool small_terms = false;
 };
 
 struct Store {
@@ -43,7 +47,11 @@ struct Kernel {
   Kind kind;
   // For a gemm: batch, m, n and k.
   Sizes shape;
+  // The fault words are not among them: where there are `checks`, they follow in each command.
   std::vector<Operand> operands;
+  int checks = 0;
+  // The fault word of a scatter or scan that is itself a check, or -1.
+  int word = -1;
 
   std::vector<DType> scalars;
   std::vector<Node> nodes;
@@ -79,6 +87,8 @@ constexpr size_t StoredBytes(DType dtype) {
 constexpr size_t RegisterBytes(DType dtype) { return StoredBytes(dtype) == 8 ? 8 : 4; }
 
 constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
+
+constexpr bool IsWideInteger(DType dtype) { return dtype >= DType::kI32 && dtype <= DType::kU64; }
 
 constexpr bool FindsPlace(Reducer reducer) { return reducer == Reducer::kArgmax || reducer == Reducer::kArgmin; }
 

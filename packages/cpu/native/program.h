@@ -13,13 +13,20 @@ namespace custos {
 
 // One run's memory and scalars. The engine has checked each operand against its span.
 struct Launch {
+  void Fail(int word) {
+    __atomic_store_n(&faults[word], 1, __ATOMIC_RELAXED);
+    failed = true;
+  }
+
   char* operands[kMaxOperands];
   // The end of each operand's allocation, up to which reading is harmless.
   const char* limits[kMaxOperands];
   // Bits, in the low end.
   uint64_t scalars[kMaxScalars];
   char* scratch;
-  std::atomic<bool> index_failed{false};
+  uint32_t* faults;
+  // Whether any fault word was written.
+  std::atomic<bool> failed{false};
 };
 
 class Program {

@@ -2,13 +2,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
+#include <type_traits>
 
 #include "program.h"
 
 namespace custos {
 namespace {
 
-// Integers are exact, and f32 is summed in f64.
+// Integers wrap, and f32 is summed in f64.
 template <class T, class Wide = T>
 struct PlainSum {
   using Element = T;
@@ -44,9 +45,26 @@ constexpr int64_t kLeastChunk = 1 << 16;
 constexpr int64_t kMostPieces = 64;
 constexpr double kWorkPerElement = 16;
 
-template <class Sum>
+enum class Check { kNone, kSigned, kUnsigned };
+
+template <class Sum, Check kCheck = Check::kNone>
 class ScanProgram : public Program {
   using T = typename Sum::Element;
+  using Wraps = std::conditional_t<kCheck == Check::kNone, int, T>;
+
+  // Adds a term, and sets the top bit of `wraps` if that wrapped.
+  static T Advance(Sum& sum, T term, Wraps& wraps) {
+    [[maybe_unused]] const T before = sum.Value();
+    sum.Add(term);
+    const T after = sum.Value();
+    if constexpr (kCheck == Check::kSigned) wraps |= (after ^ before) & (after ^ term);
+    if constexpr (kCheck == Check::kUnsigned) wraps |= after < term ? ~T{} : 0;
+    return after;
+  }
+
+  static void Report(Launch& launch, Wraps wraps) {
+    if (wraps >> (8 * sizeof wraps - 1)) launch.Fail(0);
+  }
 
  public:
   ScanProgram(const Kernel& kernel, ThreadPool& pool)
@@ -69,7 +87,7 @@ class ScanProgram : public Program {
   void Run(Launch& launch) const override {
     const T* in = reinterpret_cast<const T*>(launch.operands[0]);
     T* out = reinterpret_cast<T*>(launch.operands[1]);
-    if (lanes_ > 1) return ScanColumns(in, out);
+    if (lanes_ > 1) return ScanColumns(launch, in, out);
     Sum before[kMostPieces];
     if (chunks_ > 1) SumChunks(in, before);
     pool_.RunRanges(rows_ * chunks_, Tasks(rows_ * chunks_), 0, [&](int64_t piece, int64_t end, Worker) {
@@ -81,10 +99,10 @@ class ScanProgram : public Program {
         const int64_t in_step = in_.back();
         const int64_t out_step = out_.back();
         Sum sum = chunks_ > 1 ? before[piece] : Sum{};
-        for (int64_t i = first; i < last; i++) {
-          sum.Add(from[i * in_step]);
-          to[i * out_step] = sum.Value();
-        }
+        Wraps wraps = 0;
+#pragma GCC unroll 4
+        for (int64_t i = first; i < last; i++) to[i * out_step] = Advance(sum, from[i * in_step], wraps);
+        Report(launch, wraps);
       }
     });
   }
@@ -122,7 +140,7 @@ class ScanProgram : public Program {
     }
   }
 
-  void ScanColumns(const T* in, T* out) const {
+  void ScanColumns(Launch& launch, const T* in, T* out) const {
     const int64_t share = DivideUp(rows_, static_cast<int64_t>(pool_.size()));
     const int64_t width = std::min(kMostLanes, RoundUp<int64_t>(share, kGranule));
     const int64_t bands = DivideUp(lanes_, width);
@@ -138,14 +156,15 @@ class ScanProgram : public Program {
         const T* const row_in = in + RowOffset(row, in_);
         T* const row_out = out + RowOffset(row, out_);
         std::fill_n(sums, lanes, Sum{});
+        Wraps wraps = 0;
         for (int64_t i = 0; i < length_; i++) {
           const T* from = row_in + i * in_.back();
           T* to = row_out + i * out_.back();
           for (int64_t lane = 0; lane < lanes; lane++) {
-            sums[lane].Add(from[lane * in_lane]);
-            to[lane * out_lane] = sums[lane].Value();
+            to[lane * out_lane] = Advance(sums[lane], from[lane * in_lane], wraps);
           }
         }
+        Report(launch, wraps);
       }
     });
   }
@@ -161,14 +180,23 @@ class ScanProgram : public Program {
   int64_t chunks_ = 1;
 };
 
+template <class T>
+std::unique_ptr<Program> CompileIntegerScan(const Kernel& kernel, ThreadPool& pool) {
+  const DType dtype = kernel.operands[0].dtype;
+  if (kernel.word < 0) return std::make_unique<ScanProgram<PlainSum<T>>>(kernel, pool);
+  if (dtype == DType::kI32 || dtype == DType::kI64)
+    return std::make_unique<ScanProgram<PlainSum<T>, Check::kSigned>>(kernel, pool);
+  return std::make_unique<ScanProgram<PlainSum<T>, Check::kUnsigned>>(kernel, pool);
+}
+
 }  // namespace
 
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine) {
   const DType dtype = kernel.operands[0].dtype;
   if (dtype == DType::kF32) return std::make_unique<ScanProgram<PlainSum<float, double>>>(kernel, machine.pool);
   if (dtype == DType::kF64) return std::make_unique<ScanProgram<CompensatedSum>>(kernel, machine.pool);
-  if (StoredBytes(dtype) == 4) return std::make_unique<ScanProgram<PlainSum<uint32_t>>>(kernel, machine.pool);
-  if (StoredBytes(dtype) == 8) return std::make_unique<ScanProgram<PlainSum<uint64_t>>>(kernel, machine.pool);
+  if (StoredBytes(dtype) == 4) return CompileIntegerScan<uint32_t>(kernel, machine.pool);
+  if (StoredBytes(dtype) == 8) return CompileIntegerScan<uint64_t>(kernel, machine.pool);
   throw std::invalid_argument("a scan takes only 32- and 64-bit dtypes");
 }
 

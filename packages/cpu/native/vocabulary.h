@@ -18,7 +18,7 @@
   X(kEq, "eq") X(kNe, "ne") X(kLt, "lt") X(kLe, "le") \
   X(kCast, "cast") X(kBitcast, "bitcast") X(kSelect, "select") X(kLoad, "load") X(kScalar, "scalar") \
   X(kConst, "const") X(kPosition, "position") X(kCheckIndex, "checkIndex") X(kGather, "gather") X(kNarrow, "narrow") \
-  X(kPhilox, "philox") X(kReduce, "reduce")
+  X(kPhilox, "philox") X(kReduce, "reduce") X(kFailIf, "failIf")
 
 #define CUSTOS_REDUCERS(X) \
   X(kSum, "sum") X(kProd, "prod") X(kMax, "max") X(kMin, "min") X(kArgmax, "argmax") X(kArgmin, "argmin")

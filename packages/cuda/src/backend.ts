@@ -4,7 +4,6 @@ import {
   chooseDevice,
   convertedLength,
   GPU_LIMITS,
-  indexOutOfRange,
   messageOf,
   ownsMemory,
   type AllocFlag,
@@ -30,8 +29,6 @@ import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
 
-const NO_FAULT = new Uint8Array(4);
-
 function hostBuffer(bytes: number): ArrayBuffer {
   try {
     return new ArrayBuffer(bytes);
@@ -41,7 +38,7 @@ function hostBuffer(bytes: number): ArrayBuffer {
 }
 
 export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
-  readonly primitives = 1;
+  readonly primitives = 2;
   readonly info: DeviceInfo;
   readonly limits: Limits = GPU_LIMITS;
   readonly memoryKinds: readonly string[];
@@ -52,8 +49,6 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly #generator: Generator;
   readonly #blas: Blas;
   readonly #out: CommandWriter;
-  /** Whether a kernel that checks indices has run since the fault word was last read. */
-  readonly #faults = { unchecked: false };
 
   private constructor(connection: Connection, card: Card, compiler: Compiler, driverVersion: number) {
     this.info = {
@@ -70,9 +65,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.allocator = new Allocator(connection, card.index);
     this.#blas = new Blas(connection, driverVersion);
     this.#out = new CommandWriter(connection);
-    const fault = this.alloc(16);
-    this.write(fault, 0, NO_FAULT);
-    this.#generator = { connection, compiler, kernels: connection.kernelCache(), target: card.target, fault };
+    this.#generator = { connection, compiler, kernels: connection.kernelCache(), target: card.target };
   }
 
   static open(index: number | undefined): CUDABackend {
@@ -110,7 +103,8 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   async read(ptr: CUDAPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
-    const [bytes] = await Promise.all([this.#download(ptr, byteOffset, hostBuffer(byteLength)), this.#checkFaults()]);
+    const bytes = hostBuffer(byteLength);
+    await this.connection.wait((native) => native.read(ptr.handle, byteOffset, bytes));
     return bytes;
   }
 
@@ -160,11 +154,11 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   record(commands: readonly RecordedCommand<CUDAProgram>[]): Recording<CUDAPtr> {
-    return new CUDARecording(this.connection, this.#out, this.#faults, commands);
+    return new CUDARecording(this.connection, this.#out, commands);
   }
 
   async sync(): Promise<void> {
-    await Promise.all([this.connection.wait((native) => native.sync()), this.#checkFaults()]);
+    await this.connection.wait((native) => native.sync());
   }
 
   dispose(): void {
@@ -175,35 +169,15 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   /** Gives the number of words written. */
   #encode(commands: readonly CUDACommand[]): number {
     this.#out.restart();
-    for (const command of commands) this.#append(command);
+    for (const command of commands) command.program.encode(this.#out, command, false);
     return this.#out.length;
-  }
-
-  #append(command: CUDACommand): void {
-    command.program.encode(this.#out, command, false);
-    if (command.program.checksIndices) this.#faults.unchecked = true;
   }
 
   #hold(command: CUDACommand): void {
     const { connection } = this;
     this.#out.length = connection.heldWords;
-    this.#append(command);
+    command.program.encode(this.#out, command, false);
     connection.hold(this.#out.length);
     if (connection.heldWords > MOST_HELD_WORDS) connection.flush();
-  }
-
-  async #download(ptr: CUDAPtr, byteOffset: number, into: ArrayBuffer): Promise<ArrayBuffer> {
-    await this.connection.wait((native) => native.read(ptr.handle, byteOffset, into));
-    return into;
-  }
-
-  /** The word is read and cleared in the queue's order, so a fault reaches the first read after it and no other. */
-  async #checkFaults(): Promise<void> {
-    if (!this.#faults.unchecked) return;
-    this.#faults.unchecked = false;
-    const { fault } = this.#generator;
-    const clear = async (): Promise<void> => this.write(fault, 0, NO_FAULT);
-    const [word] = await Promise.all([this.#download(fault, 0, new ArrayBuffer(4)), clear()]);
-    if (new Uint32Array(word)[0] !== 0) throw indexOutOfRange();
   }
 }

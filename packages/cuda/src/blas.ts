@@ -39,7 +39,6 @@ function transposeOf(operand: Operand, rows: number, columns: number): NativeMat
 
 class GemmProgram implements CUDAProgram {
   readonly steps = 1;
-  readonly checksIndices = false;
 
   constructor(
     private readonly connection: Connection,

@@ -27,8 +27,6 @@ export interface CUDAProgram extends Program {
   readonly steps: number;
   /** Of one element of each operand. */
   readonly elementBytes: readonly number[];
-  /** Whether it may report an index out of range. */
-  readonly checksIndices: boolean;
   /** Whether it is one launch that the card takes in one go, and so may wait for others: see `CUDABackend.submit`. */
   readonly brief?: boolean;
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;

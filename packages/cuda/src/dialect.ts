@@ -50,6 +50,22 @@ const BF16_BY_HAND =
 
 const WIDEN_F16 = 'float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)h)); return x;';
 
+/** Cards before Pascal have no atomic addition of doubles. */
+const atomicAddDouble = helper(
+  'void',
+  'custos_atomic_add_f64',
+  `${TYPES.u64}* target, double value`,
+  `#if __CUDA_ARCH__ >= 600
+  atomicAdd((double*)target, value);
+#else
+  ${TYPES.u64} seen = *target, expected;
+  do {
+    expected = seen;
+    seen = atomicCAS(target, expected, __double_as_longlong(__longlong_as_double(expected) + value));
+  } while (seen != expected);
+#endif`,
+);
+
 const PLAIN_DIALECT: Dialect = cDialect({
   types: TYPES,
   preamble: [],
@@ -67,7 +83,8 @@ const PLAIN_DIALECT: Dialect = cDialect({
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
   prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
   increment: (element) => `atomicAdd(&${element}, 1u);`,
-  atomic(_code, type, combine, pointer, value): string {
+  atomic(code, type, combine, pointer, value): string {
+    if (type === 'f64') return atomicAddDouble(code, type, pointer, value)!;
     const name = TYPES[type === 'i64' ? 'u64' : type];
     return `${combine === 'add' ? 'atomicAdd' : 'atomicMax'}((${name}*)${pointer}, (${name})${value})`;
   },

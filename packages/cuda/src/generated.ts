@@ -21,8 +21,6 @@ export interface Generator {
   readonly compiler: Compiler;
   readonly kernels: KernelCache<NativeKernel>;
   readonly target: GpuTarget;
-  /** The word that a kernel sets on an index out of range. */
-  readonly fault: CUDAPtr;
 }
 
 /** A map that moves one run of bytes unchanged. */
@@ -47,7 +45,6 @@ export class GeneratedProgram implements CUDAProgram {
   readonly scratchBytes: number;
   readonly steps: number;
   readonly elementBytes: readonly number[];
-  readonly checksIndices: boolean;
   readonly brief: boolean;
   readonly #generator: Generator;
   readonly #passes: readonly GpuPass[];
@@ -61,7 +58,6 @@ export class GeneratedProgram implements CUDAProgram {
     this.scratchBytes = scratchBytes;
     this.steps = passes.length;
     this.elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
-    this.checksIndices = passes.some(({ bindings }) => bindings.some(({ kind }) => kind === 'fault'));
     const groups = passes[0]!.groups;
     this.brief = passes.length === 1 && groups[0] * groups[1] * groups[2] <= generator.target.computeUnits;
     this.#generator = generator;
@@ -78,8 +74,7 @@ export class GeneratedProgram implements CUDAProgram {
       const { bindings } = pass;
       out.launch(this.#handles[i]!, pass.groups, pass.groupSize, 0, bindings.length + 1);
       for (const binding of bindings) {
-        if (binding.kind === 'operand') out.pointerArgument(command.buffers[binding.operand]!, 0);
-        else out.pointerArgument(binding.kind === 'scratch' ? command.scratch! : this.#generator.fault, 0);
+        out.pointerArgument(binding.kind === 'operand' ? command.buffers[binding.operand]! : command.scratch!, 0);
       }
       const at = out.valueArgument(pass.parameterBytes);
       pass.writeParameters(out.view, at, command.offsets, command.scalars);

@@ -44,7 +44,6 @@ function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue)
 class RawProgram implements CUDAProgram {
   readonly scratchBytes = 0;
   readonly steps = 1;
-  readonly checksIndices = false;
   readonly elementBytes: readonly number[];
 
   constructor(

@@ -32,19 +32,16 @@ function stepOrder(commands: readonly RecordedCommand<CUDAProgram>[]): number[][
 
 export class CUDARecording implements Recording<CUDAPtr> {
   readonly #commands: readonly BoundCommand[];
-  readonly #checksIndices: boolean;
   readonly #graph: number;
 
   constructor(
     private readonly connection: Connection,
     private readonly out: CommandWriter,
-    private readonly faults: { unchecked: boolean },
     commands: readonly RecordedCommand<CUDAProgram>[],
   ) {
     this.#commands = commands.map((recorded) => {
       return { recorded, program: recorded.program, buffers: [], offsets: [], scalars: [], scratch: null };
     });
-    this.#checksIndices = commands.some(({ program }) => program.checksIndices);
     const after = stepOrder(commands);
     const instances = Math.min(MAX_INSTANCES, Math.ceil(MAX_STEPS_OF_ALL_INSTANCES / after.length));
     this.#graph = connection.call((native) => native.addGraph(after, instances));
@@ -64,7 +61,6 @@ export class CUDARecording implements Recording<CUDAPtr> {
       command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
       program.encode(out, command, true);
     }
-    if (this.#checksIndices) this.faults.unchecked = true;
     try {
       connection.native.replay(this.#graph, out.length);
     } catch (error) {

@@ -1,5 +1,5 @@
 /** Each rule that the server holds a client to, broken alone, with the refusal that names it. */
-import { backendOf } from '@custos/core/backend';
+import { backendOf, withFaultWords } from '@custos/core/backend';
 import { expect, test, vi } from 'vitest';
 import { MIB, RawClient, startServer } from './helpers.js';
 
@@ -7,7 +7,7 @@ const input = (strides, more) => ({ dtype: 'f32', strides, align: 1, written: fa
 const output = (strides, more) => input(strides, { written: true, ...more });
 const node = (op, args = [], more = {}) => ({ op, type: 'f32', args, ...more });
 const load = (operand, type = 'f32') => node('load', [], { operand, type });
-const checkIndex = (extent) => node('checkIndex', [0], { type: 'i32', extent });
+const checkIndex = (extent) => node('checkIndex', [0], { type: 'i32', extent, fault: 'index' });
 const indices = input([1], { dtype: 'i32' });
 
 const map = (more) => ({
@@ -23,11 +23,13 @@ const withNode = (last) => map({ nodes: [load(0), last] });
 const scaled = map({ scalars: ['f32'], nodes: [node('scalar', [], { slot: 0 }), load(0), node('mul', [0, 1])] });
 scaled.stores = [{ operand: 1, node: 2 }];
 const gather = (extent, stride, index = 1) =>
-  map({
-    operands: [indices, input([0]), output([1])],
-    nodes: [load(0, 'i32'), checkIndex(extent), node('gather', [index], { operand: 1, stride })],
-    stores: [{ operand: 2, node: 2 }],
-  });
+  withFaultWords(
+    map({
+      operands: [indices, input([0]), output([1])],
+      nodes: [load(0, 'i32'), checkIndex(extent), node('gather', [index], { operand: 1, stride })],
+      stores: [{ operand: 2, node: 2 }],
+    }),
+  );
 const reduce = (more) =>
   map({
     kind: 'reduce',
@@ -37,10 +39,14 @@ const reduce = (more) =>
     nodes: [load(0), node('reduce', [0], { reducer: 'sum' })],
     ...more,
   });
-const scatter = (more) => ({
-  ...map({ operands: [indices, output([0])], nodes: [load(0, 'i32'), checkIndex(4), node('const', [], { value: 1 })] }),
-  ...{ kind: 'scatter', target: 1, index: 1, stride: 1, value: 2, combine: 'add', ...more },
-});
+const scatter = (more) =>
+  withFaultWords({
+    ...map({
+      operands: [indices, output([0])],
+      nodes: [load(0, 'i32'), checkIndex(4), node('const', [], { value: 1 })],
+    }),
+    ...{ kind: 'scatter', target: 1, index: 1, stride: 1, value: 2, combine: 'add', ...more },
+  });
 const scan = (more) => ({ kind: 'scan', shape: [2, 4], operands: [input([4, 1]), output([4, 1])], ...more });
 const sort = (more) => scan({ kind: 'sort', outputs: ['values'], descending: false, count: 4, ...more });
 const gemm = (a = [0, 2, 1], c = [4, 2, 1], more = {}) => ({
@@ -49,12 +55,16 @@ const gemm = (a = [0, 2, 1], c = [4, 2, 1], more = {}) => ({
 });
 const raw = { kind: 'raw', source: 'x', name: 'x', parameters: [], operands: [], grid: [1, 1, 1], sharedBytes: 0 };
 
-// Blocks 0, 1 and 2 each hold sixteen 32-bit values. The program is 3, and the recording 4.
-const BLOCKS = [0, 1, 2].map((handle) => ['alloc', handle, 64]);
+// Blocks 0, 1, 2 and 8 each hold sixteen 32-bit values. The program is 3, and the recording 4.
+const BLOCKS = [0, 1, 2, 8].map((handle) => ['alloc', handle, 64]);
 const compile = (kernel) => [['compile', 3, kernel]];
 const run = (
   kernel,
-  { blocks = kernel.operands.map((_, i) => i), offsets = blocks.map(() => 0), scalars = [] } = {},
+  {
+    blocks = kernel.operands.map((_, i) => (i === kernel.faults ? 8 : i)),
+    offsets = blocks.map(() => 0),
+    scalars = [],
+  } = {},
 ) => [...compile(kernel), ['run', 3, blocks, offsets, scalars]];
 const record = (kernel, step) => [
   ...compile(kernel),
@@ -139,12 +149,22 @@ const BROKEN = [
   ['a gather before the start', run(gather(2, -1)), /within its block/],
   [
     'a gather in place',
-    run({ ...gather(1, 1), operands: [indices, input([1]), output([1])] }, { blocks: [0, 1, 1] }),
+    run({ ...gather(1, 1), operands: gather(1, 1).operands.with(1, input([1])) }, { blocks: [0, 1, 1, 8] }),
     /overlap/,
   ],
   ['an unchecked scatter', compile(scatter({ index: 0 })), /every node must be used|checkIndex/],
   ['a scatter past the end', run(scatter({ stride: 6 })), /within its block/],
-  ['a scatter over its indices', run(scatter(), { blocks: [0, 0] }), /overlap no other/],
+  ['a scatter over its indices', run(scatter(), { blocks: [0, 0, 8] }), /overlap no other/],
+  ['fault words over the indices', run(gather(4, 1), { blocks: [0, 1, 2, 1] }), /overlap no other/],
+  ['fault words past the end', run(gather(4, 1), { offsets: [0, 0, 0, 16] }), /within its block/],
+  ['fault words with no check', compile(map({ operands: [...map().operands, output([0])], faults: 2 })), /exactly if/],
+  [
+    'fault words that move',
+    compile({ ...scatter(), operands: scatter().operands.with(2, output([1], { dtype: 'u32' })) }),
+    /strides are 0/,
+  ],
+  ['a checked scatter of floats', compile(scatter({ fault: 'sum' })), /must add integers/],
+  ['a checked scan of floats', compile(withFaultWords(scan({ fault: 'sum' }))), /must add integers/],
   ['a float scatter of maxima', compile(scatter({ combine: 'max' })), /must not max f32/],
   ['a reduce with no reduced axis', compile(reduce({ keptAxes: 2 })), /a kept axis and a reduced one/],
   [

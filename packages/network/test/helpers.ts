@@ -38,7 +38,7 @@ export function itemsOf(message) {
 export const helloOf = (token, version = PROTOCOL_VERSION) => [
   'hello',
   version,
-  { token, primitives: 1, heartbeatMs: 60_000 },
+  { token, primitives: 2, heartbeatMs: 60_000 },
 ];
 
 /** A client that sends whatever it is told to. */

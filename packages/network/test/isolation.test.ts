@@ -22,7 +22,7 @@ test("one client's handles mean nothing to another", async () => {
   expect((await owner.request('read', 5, 0, 3))[2]).toEqual(Uint8Array.of(1, 2, 3));
 });
 
-test('an IndexError reaches the client that caused it, once, and no other', async () => {
+test('an IndexError reaches the client that caused it, and no other', async () => {
   const { connect } = await startServer();
   const [careless, careful] = [await connect(), await connect()];
   const x = careless.from([1, 2, 3]);
@@ -30,9 +30,9 @@ test('an IndexError reaches the client that caused it, once, and no other', asyn
   for (let round = 0; round < 20; round++) {
     x.take(outside, 0);
     expect(await careful.full([2], round).sum().item()).toBe(2 * round);
-    x.take(outside, 0);
+    const taken = x.take(outside, 0);
     await careful.sync();
-    await expect(round % 2 ? x.read() : careless.sync()).rejects.toThrow(IndexError);
+    await expect(round % 2 ? taken.read() : careless.sync()).rejects.toThrow(IndexError);
     expect(await x.sum().item()).toBe(6);
   }
   x.take(outside, 0);

@@ -12,7 +12,6 @@ import {
   atExit,
   BYTES,
   convertedLength,
-  indexOutOfRange,
   isFloat,
   messageOf,
   planKernel,
@@ -40,14 +39,12 @@ import { CLPtr, type HostView } from './ptr.js';
 import { RawProgram } from './raw-program.js';
 import { recordedEncoding } from './recording.js';
 
-const NO_FAULT = new Uint8Array(4);
-
 function finish(context: NativeContext): void {
   context.finish();
 }
 
 export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
-  readonly primitives = 1;
+  readonly primitives = 2;
   readonly info: DeviceInfo;
   readonly limits: Limits;
   readonly gemmDTypes: readonly DType[];
@@ -58,9 +55,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   readonly #memory: Memory;
   readonly #compiler: Compiler;
   readonly #encoder: Encoder;
-  readonly #faultFlag: number;
   readonly #forget: () => void;
-  #mayHaveFaulted = false;
   /** Why no call can succeed any more. */
   #ended: CustosError | undefined;
 
@@ -84,15 +79,9 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#forget = atExit(this.#native, finish);
     this.#memory = new Memory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
     this.#compiler = new Compiler(this.#native, facts);
-    this.#faultFlag = this.#call(() => this.#native.alloc(16, false));
-    this.#call(() => this.#native.write(this.#faultFlag, 0, NO_FAULT));
     this.#encoder = {
       list: new LaunchList(this.#native),
       handleOf: (ptr) => this.#memory.handleOf(ptr),
-      faultFlag: () => {
-        this.#mayHaveFaulted = true;
-        return this.#faultFlag;
-      },
     };
   }
 
@@ -136,7 +125,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
 
   async read(ptr: CLPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
     const target = new Uint8Array(byteLength);
-    await this.#checked(() => this.#native.read(this.#memory.handleOf(ptr), byteOffset, target));
+    await this.#wait(() => this.#native.read(this.#memory.handleOf(ptr), byteOffset, target));
     return target.buffer;
   }
 
@@ -185,7 +174,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   }
 
   sync(): Promise<void> {
-    return this.#checked(() => this.#native.sync());
+    return this.#wait(() => this.#native.sync());
   }
 
   dispose(): void {
@@ -226,20 +215,6 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     } catch (error) {
       throw this.#note(error);
     }
-  }
-
-  /** Waits as `#wait` does, and then reports an index out of range in the work before it, once. */
-  async #checked(start: () => Promise<void>): Promise<void> {
-    if (!this.#mayHaveFaulted) return this.#wait(start);
-    this.#mayHaveFaulted = false;
-    const flag = new Uint8Array(NO_FAULT.length);
-    const readFlag = (): Promise<void> => {
-      const read = this.#native.read(this.#faultFlag, 0, flag);
-      this.#native.write(this.#faultFlag, 0, NO_FAULT);
-      return read;
-    };
-    await Promise.all([this.#wait(start), this.#wait(readFlag)]);
-    if (flag.some(Boolean)) throw indexOutOfRange();
   }
 
   #note(error: unknown): CustosError {

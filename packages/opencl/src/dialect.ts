@@ -65,11 +65,11 @@ function floatAdder(code: Code, type: ValueType): string {
 }
 
 /** Each half is added by itself, the lower one's carry with the upper. The sum is right once all have ended. */
-const ADD_IN_HALVES = `void custos_atomic_add_halves(volatile __global ulong* target, ulong value) {
+const ADD_IN_HALVES = `ulong custos_atomic_add_halves(volatile __global ulong* target, ulong value) {
   volatile __global uint* halves = (volatile __global uint*)target;
   const uint low = (uint)value;
   const uint before = atomic_add(halves, low);
-  atomic_add(halves + 1, (uint)(value >> 32) + (before + low < low ? 1u : 0u));
+  return upsample(atomic_add(halves + 1, (uint)(value >> 32) + (before + low < low ? 1u : 0u)), before);
 }`;
 
 const SHUFFLE_XOR = `uint custos_shuffle_xor(uint value, uint mask) {

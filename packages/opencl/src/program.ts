@@ -9,8 +9,6 @@ import type { CLPtr } from './ptr.js';
 export interface Encoder {
   readonly list: LaunchList;
   handleOf(ptr: CLPtr): number;
-  /** The flag that a kernel sets on an index out of range. The next read or sync looks at it. */
-  faultFlag(): number;
 }
 
 export interface CLProgram extends Program {
@@ -82,8 +80,7 @@ export class GeneratedProgram implements CLProgram {
     for (const { pass, kernel } of this.#passes) {
       list.launch(kernel, pass.groups, pass.groupSize);
       for (const binding of pass.bindings) {
-        if (binding.kind === 'fault') list.memory(encoder.faultFlag());
-        else list.memory(encoder.handleOf(binding.kind === 'operand' ? buffers[binding.operand]! : scratch!));
+        list.memory(encoder.handleOf(binding.kind === 'operand' ? buffers[binding.operand]! : scratch!));
       }
       const at = list.value(pass.parameterBytes);
       pass.writeParameters(list.view, at, offsets, scalars);

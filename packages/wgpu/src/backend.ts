@@ -23,7 +23,7 @@ import { Runtime } from './runtime/runtime.js';
 /** WGSL has no 64-bit integers, so every byte must have an `i32` index. */
 const MAX_INDEXED_BYTES = 2 ** 31 - 256;
 
-/** Scratch memory and the fault word. */
+/** Scratch memory and the fault words. */
 const OWN_BINDINGS = 2;
 
 /** WebGPU does not tell. Too many groups cost a small GPU little, and too few would starve a large one. */
@@ -55,7 +55,7 @@ export interface BackendOptions {
 }
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
-  readonly primitives = 1;
+  readonly primitives = 2;
   readonly gemmDTypes: readonly DType[] = ['f32', 'f16', 'bf16'];
   readonly info: DeviceInfo;
   readonly limits: Limits;

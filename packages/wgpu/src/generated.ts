@@ -24,7 +24,7 @@ interface Step {
 }
 
 function slotOf(binding: GpuBinding): Slot {
-  return binding.kind === 'fault' || binding.written ? 'write' : 'read';
+  return binding.written ? 'write' : 'read';
 }
 
 /**
@@ -57,7 +57,7 @@ export class GeneratedProgram implements WGPUProgram {
     scalars: readonly HostValue[],
     scratch: WGPUPtr | null,
   ): void {
-    const { queue, readback } = this.runtime;
+    const { queue } = this.runtime;
     let doubtful = scratch?.allocation.doubtful ?? false;
     scratch?.allocation.prepare(true);
     for (let operand = 0; operand < buffers.length; operand++) {
@@ -69,12 +69,7 @@ export class GeneratedProgram implements WGPUProgram {
       if (pipeline.failure) throw pipeline.failure;
       for (let i = 0; i < pass.bindings.length; i++) {
         const binding = pass.bindings[i]!;
-        if (binding.kind === 'operand') bound[i] = buffers[binding.operand]!.allocation;
-        else if (binding.kind === 'scratch') bound[i] = scratch!.allocation;
-        else {
-          bound[i] = readback.fault;
-          readback.mayHaveFaulted = true;
-        }
+        bound[i] = (binding.kind === 'operand' ? buffers[binding.operand]! : scratch!).allocation;
       }
       const at = queue.reserve(pass.parameterBytes + 4, doubtful);
       pass.writeParameters(queue.parameters, at, offsets, scalars);

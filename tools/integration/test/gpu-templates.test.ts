@@ -8,6 +8,7 @@ import {
   STORAGE_ARRAY,
   toBF16Bits,
   toF16Bits,
+  withFaultWords,
   type Backend,
   type DType,
   type ExpressionKernel,
@@ -58,11 +59,11 @@ async function run(backend: Backend, kernel: ExpressionKernel, valueAt = smallVa
 
 function gatherAndScatter() {
   const kernel = new Description([9000, 6]);
-  const index = kernel.node('checkIndex', [kernel.load('i32', { strides: [1, 0] })], { extent: 8 });
+  const index = kernel.node('checkIndex', [kernel.load('i32', { strides: [1, 0] })], { extent: 8, fault: 'index' });
   const table = kernel.operand('f32', false, { strides: [0, 1] });
   const value = kernel.node('gather', [index], { type: 'f32', operand: table, stride: 6 });
   const target = kernel.operand('f32', true, { strides: [0, 1] });
-  return kernel.finish({ kind: 'scatter', index, value, target, stride: 6, combine: 'add' });
+  return withFaultWords(kernel.finish({ kind: 'scatter', index, value, target, stride: 6, combine: 'add' }));
 }
 
 const shifted = { strides: [203, 1], align: 1 };

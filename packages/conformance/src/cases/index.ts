@@ -1,6 +1,7 @@
 import type { Case } from '../context.js';
 import { compilingCases } from './compiling.js';
 import { elementwiseCases } from './elementwise.js';
+import { faultCases } from './faults.js';
 import { gradientCases } from './gradients.js';
 import { hardArgumentCases } from './hard-arguments.js';
 import { hostCases } from './host.js';
@@ -31,6 +32,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   memoryCases,
   gradientCases,
   compilingCases,
+  faultCases,
   ownKernelCases,
   programCases,
   movingIndexCases,

@@ -1,5 +1,6 @@
 import { DTYPES, IndexError, type DeviceBuffer } from '@custos/core';
-import { holds, refuses } from '../assert.js';
+import { backendOf, memoryOf } from '@custos/core/backend';
+import { holds, refuses, same } from '../assert.js';
 import type { Case } from '../context.js';
 import { generated, listed, spanning, whole } from '../data.js';
 import { agreement, group, test, WIDTHS } from './define.js';
@@ -23,7 +24,9 @@ function outOfRange(name: string, operation: (typeof BY_INDEX)[string]): Case {
         const whole = device.from([1, 2, 3, 4, 5, 6, 7, 8]);
         await refuses(IndexError, () => run(whole.slice([2, 6]), device.from(Int32Array.of(0, index))).read());
         await device.sync();
-        await holds(whole, [1, 2, 3, 4, 5, 6, 7, 8], 'the buffer around the view');
+        // Through the backend, since a faulty put spoils its target for readers.
+        const bytes = await backendOf(device).read(memoryOf(whole).ptr, 0, 32);
+        same(new Float32Array(bytes), [1, 2, 3, 4, 5, 6, 7, 8], 'the buffer around the view');
       }
     }
   });

@@ -4,10 +4,12 @@ import { denseForm } from '../ir/form.js';
 import { isThenable } from '../ir/realm.js';
 import { showShape } from '../ir/shape.js';
 import { STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
+import type { Block } from '../memory/block.js';
 import { copy } from '../ops/copy.js';
 import { checkNestable, decode, nest } from '../ops/host-data.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
+import type { Runtime } from './runtime.js';
 import type { Alike, Element, MemoryArray, NestedAs, ReadArray, ShapeOf } from './types.js';
 
 /** A read gives the values as of the call, whatever happens to the buffer afterwards. */
@@ -40,11 +42,20 @@ function reading<R>(buffer: DeviceBuffer, op: string, read: () => Promise<R>): P
 export function readBytes(buffer: DeviceBuffer, op: string): Promise<ArrayBuffer> {
   const { runtime } = buffer;
   const x = runtime.use(op, buffer);
-  if (x.form.size === 0) return runtime.backend.sync().then(() => new ArrayBuffer(0));
+  const { backend, faults } = runtime.launcher;
+  if (x.form.size === 0) return faults.guard(x.block, backend.sync()).then(() => new ArrayBuffer(0));
   return runtime.withSink((sink) => {
     const dense = x.form.contiguous ? x : copy(sink, op, x);
-    return runtime.backend.read(dense.block.ptr!, dense.byteOffset, dense.form.bytes);
+    return faults.guard(x.block, backend.read(dense.block.ptr!, dense.byteOffset, dense.form.bytes));
   });
+}
+
+/** @internal Waits until the host may be lent these blocks. Work queued on them meanwhile is waited for too. */
+export async function waitForHost({ launcher: { backend, faults } }: Runtime, blocks: readonly Block[]): Promise<void> {
+  do {
+    const idle = backend.sync();
+    await Promise.all(blocks.map((block) => faults.guard(block, idle)));
+  } while (blocks.some((block) => faults.including(null, block) !== null));
 }
 
 function readValues(buffer: DeviceBuffer, op: string): Promise<TypedArray> {
@@ -62,7 +73,7 @@ async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Pro
   runtime.tape?.refuseOverwrite(op, x);
   block.hold();
   try {
-    await backend.sync();
+    await waitForHost(runtime, [block]);
     runtime.checkOpen(op);
     if (form.size === 0) return await use(new STORAGE_ARRAY[form.dtype](0));
     if (block.memory.lent) throw new CustosError(`${op}: the buffer's memory is lent to the host already`);

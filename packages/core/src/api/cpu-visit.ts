@@ -5,7 +5,7 @@ import { denseForm } from '../ir/form.js';
 import { Block } from '../memory/block.js';
 import { writeBytes } from '../ops/copy.js';
 import { View } from '../ops/view.js';
-import { readBytes } from './buffer-reads.js';
+import { readBytes, waitForHost } from './buffer-reads.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Runtime } from './runtime.js';
 
@@ -77,7 +77,10 @@ export async function borrowInputs(
   cpu: Runtime,
   inputs: readonly DeviceBuffer[],
 ): Promise<Visit> {
-  await home.backend.sync();
+  await waitForHost(
+    home,
+    inputs.map(({ view }) => view.block),
+  );
   const views = inputs.map((x) => home.use(op, x));
   const blocks = new Map<Block, Block>();
   try {
@@ -103,7 +106,8 @@ export async function borrowInputs(
 export function handOver(home: Runtime, { runtime: cpu, view, storage }: DeviceBuffer): DeviceBuffer | undefined {
   const { form, block, offset } = view;
   const alone = block.holds === 1 && storage.owners === 1;
-  if (!sharesMemory(home, cpu) || !alone || !form.contiguous || offset !== 0) return undefined;
+  if (!sharesMemory(home, cpu) || block.suspicion !== null || !alone || !form.contiguous || offset !== 0)
+    return undefined;
   home.sink.requireDType('execOnCpu', form.dtype);
   const lent = lendBlock(cpu, home, block);
   if (!lent) return undefined;

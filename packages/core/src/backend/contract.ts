@@ -4,12 +4,11 @@
  * reference to an array or command that it is passed, except where a member says so.
  */
 import type { DType, HostValue } from '../ir/dtype.js';
-import { IndexError } from '../ir/errors.js';
 import type { GemmKernel, Kernel } from '../ir/kernel.js';
 import type { Alloc, Ptr, PtrConv } from './ptr.js';
 
 /** The version of the set of kernels and nodes. Core checks a backend's against its own at `open`. */
-export const PRIMITIVES_VERSION = 1;
+export const PRIMITIVES_VERSION = 2;
 
 export type KernelLanguage = 'cuda' | 'opencl' | 'wgsl';
 
@@ -29,7 +28,7 @@ export interface DeviceInfo {
 
 /** Where core cuts a fused kernel. */
 export interface Limits {
-  /** Operands of one kernel. At least 5. */
+  /** Operands of one kernel, besides its fault words. At least 5. */
   readonly operands: number;
   /** Scalars of one kernel. At least 16. */
   readonly scalars: number;
@@ -75,13 +74,16 @@ export interface RecordedCommand<G extends Program = Program> {
   readonly after: readonly number[];
 }
 
+/** A backend whose commands end within the call may give `true` if every check passed, which spares core a `peek`. */
+export type Outcome = boolean | void;
+
 export interface Recording<P extends Ptr = Ptr> {
   /**
    * Runs the commands on these bindings, which are used in place and may share memory. Any of the arguments may differ
    * from the last call's, though in a warm loop most stay, and the rest alternate among a few values. Memory of an
    * earlier call may have been freed since.
    */
-  replay(bindings: readonly P[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void;
+  replay(bindings: readonly P[], byteOffsets: readonly number[], scalars: readonly HostValue[]): Outcome;
   /** Replays that were already submitted still run. Core calls it before it disposes of the programs. */
   dispose(): void;
 }
@@ -110,8 +112,8 @@ export interface GenericBlas<G extends Program = Program> {
 }
 
 /**
- * A failure on the device is thrown by the call that meets it, or by the first `read` or `sync` called after it. An
- * index out of range is reported once, as `indexOutOfRange()`, and the device goes on. After a `DeviceLostError`,
+ * A failure on the device is thrown by the call that meets it, or by the first `read` or `sync` called after it. A
+ * kernel's failed check is no such failure: it only sets a word of an operand. After a `DeviceLostError`,
  * every call throws one, but `free` and each `dispose`, which never throw.
  */
 export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
@@ -131,7 +133,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   read(ptr: P, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
   compile(kernel: Exclude<Kernel, GemmKernel>): G;
   /** Starts the commands without waiting for a read. */
-  submit(commands: readonly Command<P, G>[]): void;
+  submit(commands: readonly Command<P, G>[]): Outcome;
   /** Submits one command, and gives the milliseconds that the device spent on it. */
   timed(command: Command<P, G>): Promise<number>;
   sync(): Promise<void>;
@@ -152,13 +154,6 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   lend?(ptr: P, byteOffset: number, byteLength: number): HostLoan | undefined;
   /** Where the hardware has addresses that mean something to users. */
   locate?(ptr: P, byteOffset: number): MemoryLocation;
-  /** The present bytes, for printing, where they can be had without waiting. Valid until the next call. */
+  /** The bytes as all work so far leaves them, where they can be had without waiting. Valid until the next call. */
   peek?(ptr: P, byteOffset: number, byteLength: number): Uint8Array;
-}
-
-export function indexOutOfRange(): IndexError {
-  return new IndexError(
-    'an index was out of range in take, takeAlongAxis, put, scatterAdd or oneHot: ' +
-      'for an axis of length n it must lie in [-n, n)',
-  );
 }

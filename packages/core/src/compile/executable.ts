@@ -1,4 +1,4 @@
-import type { Program, RecordedCommand, Recording } from '../backend/contract.js';
+import type { Outcome, Program, RecordedCommand, Recording } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
@@ -10,6 +10,7 @@ import type { Pool } from '../memory/pool.js';
 import { trafficOf, type Launcher } from '../ops/launcher.js';
 import type { ReusedCommand } from '../ops/sink.js';
 import type { View } from '../ops/view.js';
+import { CallFaults } from './call-faults.js';
 import { planMemory, type MemoryPlan } from './memory-plan.js';
 import type { Launch, Place, TracedScalar } from './tracer.js';
 
@@ -94,6 +95,9 @@ export class Executable {
   readonly #varyingScalars: (TracedScalar & { readonly place: number })[] = [];
   /** The slots' blocks in the last call. They are idle between calls, and taken again if nobody else has them. */
   readonly #slotBlocks: (Block | undefined)[];
+  readonly #faults: CallFaults;
+  /** The binding of the fault words, or -1. */
+  #faultBinding = -1;
 
   constructor(
     readonly fused: FusedProgram,
@@ -101,7 +105,8 @@ export class Executable {
     readonly launcher: Launcher,
     readonly pool: Pool,
   ) {
-    const { launches, results } = fused;
+    const { launches, parameters, results } = fused;
+    this.#faults = new CallFaults(launcher.faults, launches, [...parameters, ...results]);
     try {
       const programs = alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
       this.plan = planMemory(
@@ -145,6 +150,15 @@ export class Executable {
       if (source >= 0) this.#bindings[binding] = (view?.block ?? this.#slotBlocks[source - views.length]!).ptr!;
       this.#byteOffsets[binding] = (view?.byteOffset ?? 0) + (dynamic < 0 ? 0 : (values[dynamic] as number));
     }
+    if (this.#faultBinding >= 0) {
+      const { table, faults } = this.#faults;
+      this.#byteOffsets[this.#faultBinding] = table.reserve(faults.length) * BYTES.u32;
+      this.#bindings[this.#faultBinding] = table.ptr!;
+    }
+    this.#faults.follow(views, this.#submit());
+  }
+
+  #submit(): Outcome {
     const { launcher } = this;
     launcher.launches += this.#commands.length;
     if (this.#recording && launcher.profile === null)
@@ -154,7 +168,7 @@ export class Executable {
       this.fused.launches.forEach(({ name, kernel }, place) =>
         launcher.submitTimed(name, trafficOf(kernel), this.#list[place]!),
       );
-    } else if (this.#list.length > 0) launcher.backend.submit(this.#list);
+    } else if (this.#list.length > 0) return launcher.backend.submit(this.#list);
   }
 
   dispose(): void {
@@ -206,10 +220,21 @@ export class Executable {
       if (scratch >= 0) touched.push({ memory: scratch, written: true });
       // Users' kernels can reach memory that no operand names, such as a surface.
       if (kernel.kind === 'raw') touched.push({ memory: 'raw', written: true });
+      const buffers = places.map(({ block, dynamic }) =>
+        bindingOf(sources.get(block) ?? block, dynamic?.bytes.slot ?? -1),
+      );
+      const offsets = places.map(({ offset }) => offset);
+      const firstWord = this.#faults.firstWordOf(index);
+      if (firstWord >= 0) {
+        if (this.#faultBinding < 0) this.#faultBinding = this.#byteOffsets.push(0) - 1;
+        this.#bindings[this.#faultBinding] = UNBOUND;
+        buffers.push(this.#faultBinding);
+        offsets.push(firstWord);
+      }
       return {
         program: programs[index]!,
-        buffers: places.map(({ block, dynamic }) => bindingOf(sources.get(block) ?? block, dynamic?.bytes.slot ?? -1)),
-        offsets: places.map(({ offset }) => offset),
+        buffers,
+        offsets,
         scalars: scalars.map(placeOf),
         scratch: scratch < 0 ? -1 : bindingOf(firstSlot + scratch, -1),
         after: hazards.after(index, touched),
@@ -224,7 +249,7 @@ export class Executable {
       const command = this.#list[index]!;
       for (let i = 0; i < buffers.length; i++) {
         command.buffers[i] = this.#bindings[buffers[i]!]!;
-        command.offsets[i] = offsets[i]! + this.#byteOffsets[buffers[i]!]! / BYTES[operands[i]!.dtype];
+        command.offsets[i] = offsets[i]! + this.#byteOffsets[buffers[i]!]! / BYTES[operands[i]?.dtype ?? 'u32'];
       }
       for (let i = 0; i < scalars.length; i++) command.scalars[i] = this.#scalars[scalars[i]!]!;
       command.scratch = scratch < 0 ? null : this.#bindings[scratch]!;

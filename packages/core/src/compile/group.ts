@@ -144,7 +144,7 @@ export class Group {
     this.#positions.push(...candidate.positions);
     for (const { key } of operation.scalars) this.#scalars.add(key);
     this.#nodes += computedNodes(kernel);
-    this.#reductions += kernel.kind === 'reduce' ? 1 : 0;
+    this.#reductions += reduceNodes(kernel);
     this.#redundancy += redundancy;
     return this.loads.slice(known);
   }
@@ -169,7 +169,7 @@ export class Group {
       loads + this.stores.length + (store ? 1 : 0) + headroom <= limits.operands &&
       scalars <= limits.scalars &&
       this.#nodes + computedNodes(kernel) + loads + scalars <= limits.nodes &&
-      this.#reductions + (kernel.kind === 'reduce' ? 1 : 0) <= limits.reductions &&
+      this.#reductions + reduceNodes(kernel) <= limits.reductions &&
       (this.#redundancy + redundancy <= REDUNDANCY_BUDGET || sizeOf(domain.shape) <= SMALL_KERNEL)
     );
   }
@@ -221,4 +221,8 @@ export class Group {
 
 function computedNodes({ nodes }: ExpressionKernel): number {
   return nodes.filter(({ op }) => op !== 'load' && op !== 'scalar').length;
+}
+
+function reduceNodes({ nodes }: ExpressionKernel): number {
+  return nodes.filter(({ op }) => op === 'reduce').length;
 }

@@ -1,13 +1,13 @@
 import { isBigInteger, isNarrow, VALUE_TYPE, type DType, type ValueType } from './dtype.js';
 import { valueKey } from './host-value.js';
 import type { Operand } from './kernel.js';
-import type { BinaryOp, Comparison, Node, Reducer, UnaryOp } from './node.js';
+import type { BinaryOp, Comparison, Fault, Node, Reducer, UnaryOp } from './node.js';
 
 /** A node's place in its builder. */
 export type Value = number;
 
 export function nodeKey(node: Node): string {
-  const head = `${node.op} ${node.type} ${node.args.join()}`;
+  const head = `${node.op} ${node.type} ${node.args.join()}${'fault' in node ? ` ${node.fault}` : ''}`;
   switch (node.op) {
     case 'load':
       return `${head} ${node.operand}`;
@@ -96,9 +96,14 @@ export class NodeBuilder {
     return this.add({ op: 'position', type, args: [], start, strides });
   }
 
-  reduce(reducer: Reducer, a: Value): Value {
+  /** `value`, which is a fault where `failed` holds. */
+  failIf(failed: Value, fault: Fault, value: Value): Value {
+    return this.add({ op: 'failIf', type: this.typeOf(value), args: [value, failed], fault });
+  }
+
+  reduce(reducer: Reducer, a: Value, fault?: Fault): Value {
     const type = reducer === 'argmax' || reducer === 'argmin' ? 'i32' : this.typeOf(a);
-    return this.add({ op: 'reduce', type, args: [a], reducer });
+    return this.add({ op: 'reduce', type, args: [a], reducer, ...(fault && { fault }) });
   }
 }
 

@@ -20,6 +20,11 @@ export class IndexError extends CustosError {
   override name = 'IndexError';
 }
 
+/** An integer total that its dtype cannot hold. The device stays usable. */
+export class OverflowError extends CustosError {
+  override name = 'OverflowError';
+}
+
 /** A buffer used past its life. */
 export class StaleBufferError extends CustosError {
   override name = 'StaleBufferError';

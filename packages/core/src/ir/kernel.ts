@@ -11,7 +11,7 @@
  * - Every operand, scalar and node is used.
  */
 import type { DType, ValueType } from './dtype.js';
-import type { Node } from './node.js';
+import type { Fault, Node } from './node.js';
 
 /** The most that `Operand.align` claims. */
 export const MAX_ALIGN = 16;
@@ -33,7 +33,16 @@ export interface Store {
   readonly node: number;
 }
 
-export interface ExpressionKernelBase {
+/**
+ * A kernel's checks are those of `checksOf`. Each has a `u32` word, which is 0 before the command, and must be another
+ * number after it exactly if the check failed. The kernel still writes its results.
+ */
+export interface Checked {
+  /** In a kernel with checks, its last operand: their words, side by side. Its strides are 0, and no node names it. */
+  readonly faults?: number;
+}
+
+export interface ExpressionKernelBase extends Checked {
   readonly shape: readonly number[];
   readonly operands: readonly Operand[];
   /** The types of the command's scalars. */
@@ -81,16 +90,23 @@ export interface ScatterKernel extends ExpressionKernelBase {
   readonly stride: number;
   readonly value: number;
   readonly combine: 'set' | 'add' | 'max';
+  /**
+   * Makes an integer `add` a check, which fails where an exact total does not fit. An addition that wraps upwards adds
+   * the element's `wrapMark` to the word, and one that wraps downwards subtracts it, so their order does not matter.
+   */
+  readonly fault?: Fault;
 }
 
 /**
  * The inclusive running sum along the last axis of `shape` (rank 2 or more). The operands are the input and the
  * output, of one dtype: `f32`, `f64` or a 32- or 64-bit integer. Float error stays near that of pairwise summation.
  */
-export interface ScanKernel {
+export interface ScanKernel extends Checked {
   readonly kind: 'scan';
   readonly shape: readonly number[];
-  readonly operands: readonly [Operand, Operand];
+  readonly operands: readonly [Operand, Operand, ...Operand[]];
+  /** Makes a scan of integers a check, which fails where any exact running sum does not fit. */
+  readonly fault?: Fault;
 }
 
 /**

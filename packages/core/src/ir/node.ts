@@ -70,6 +70,10 @@ export const COMPARISONS = ['eq', 'ne', 'lt', 'le'] as const;
  */
 export const REDUCERS = ['sum', 'prod', 'max', 'min', 'argmax', 'argmin'] as const;
 
+/** What a failed check means to the user. Backends treat them all alike: see `Checked`. */
+export const FAULTS = ['index', 'oneHot', 'sum', 'prod', 'cumsum', 'scatterAdd'] as const;
+
+export type Fault = (typeof FAULTS)[number];
 export type UnaryOp = (typeof UNARY_OPS)[number];
 export type BinaryOp = (typeof BINARY_OPS)[number];
 export type Comparison = (typeof COMPARISONS)[number];
@@ -108,11 +112,18 @@ export interface PositionNode extends NodeBase {
 
 /**
  * An `i32` or `i64` index into an axis of `extent` elements (a launch parameter, at least 1). A negative one wraps once. One
- * that is then out of range gives -1 and is reported as an `IndexError`.
+ * that is then out of range gives -1 and fails this check.
  */
 export interface CheckIndexNode extends NodeBase {
   readonly op: 'checkIndex';
   readonly extent: number;
+  readonly fault: Fault;
+}
+
+/** Gives its first argument. The check fails where the second, a `bool`, is true. */
+export interface FailIfNode extends NodeBase {
+  readonly op: 'failIf';
+  readonly fault: Fault;
 }
 
 /**
@@ -141,6 +152,8 @@ export interface PhiloxNode extends NodeBase {
 export interface ReduceNode extends NodeBase {
   readonly op: 'reduce';
   readonly reducer: Reducer;
+  /** Makes an integer `sum` a check, which fails where the exact total does not fit. Partial sums may wrap. */
+  readonly fault?: Fault;
 }
 
 /**
@@ -159,6 +172,7 @@ export type Node =
   | ConstNode
   | PositionNode
   | CheckIndexNode
+  | FailIfNode
   | GatherNode
   | NarrowNode
   | PhiloxNode

@@ -1,3 +1,4 @@
+import { checksOf } from './checks.js';
 import type { Kernel } from './kernel.js';
 
 /** The first and last element touched, relative to an operand's offset. `last < first` when there is none. */
@@ -37,6 +38,7 @@ export function operandShape(kernel: Kernel, operand: number): readonly number[]
 /** Everything that each operand can touch, whatever indices a gather or scatter meets. */
 export function operandSpans(kernel: Kernel): Span[] {
   const direct = kernel.operands.map(({ strides }, operand) => spanOf(operandShape(kernel, operand), strides));
+  if ('faults' in kernel) direct[kernel.faults] = { first: 0, last: checksOf(kernel).length - 1 };
   if (!('nodes' in kernel)) return direct;
   const spans = [...direct];
   const widen = (operand: number, index: number, stride: number): void => {

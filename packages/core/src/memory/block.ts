@@ -1,4 +1,5 @@
 import type { Ptr } from '../backend/ptr.js';
+import type { Suspicion } from './suspicion.js';
 
 /** Where a block goes when nothing holds it. */
 export interface BlockHome {
@@ -23,6 +24,10 @@ export class Block {
   lent = false;
   /** @internal Its place among the blocks of the compiled call that is being recorded, else -1. */
   place = -1;
+  /** @internal The checks that its contents rest on, unless all are known to have passed. Kept on `memory`. */
+  suspicion: Suspicion | null = null;
+  /** @internal The bytes that its buffer takes, which may be fewer than it has. */
+  usedBytes: number;
 
   /** @internal */
   constructor(
@@ -33,7 +38,9 @@ export class Block {
     readonly kind: string | undefined = undefined,
     /** @internal */
     public home: BlockHome = NOWHERE,
-  ) {}
+  ) {
+    this.usedBytes = bytes;
+  }
 
   /** Keeps the block from being reused until a matching `release`. */
   hold(): this {
@@ -48,7 +55,9 @@ export class Block {
   }
 
   release(): void {
-    if (--this.holds === 0) this.home.recycle(this);
+    if (--this.holds !== 0) return;
+    this.suspicion = null;
+    this.home.recycle(this);
   }
 }
 

@@ -76,6 +76,7 @@ export class Memory {
         ? this.cache.retrieve({ idx: strand.count, len: form.size }, form.dtype, slotSet, byHand)
         : this.pool.take(form.bytes, kind);
     block.idx = strand.count++;
+    block.usedBytes = form.bytes;
     return block;
   }
 

@@ -2,11 +2,16 @@ import type { Form } from '../ir/form.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { Memory } from '../memory/memory.js';
+import { FaultFlow } from './fault-flow.js';
 import { trafficOf, type Launcher } from './launcher.js';
 import { scalarValue, Sink, type Argument, type ReusedCommand, type Step } from './sink.js';
 import type { View } from './view.js';
 
 const MAX_PREPARED = 4096;
+
+function blocksOf(sources: readonly number[], args: readonly Argument[]): Block[] {
+  return sources.map((source) => (args[source] as View).block);
+}
 
 /** Sends each step to the backend at once. */
 export class EagerSink extends Sink {
@@ -27,6 +32,8 @@ export class EagerSink extends Sink {
 
   writeDirectly(target: View, bytes: Uint8Array): boolean {
     if (bytes.length > 0) this.backend.write(target.block.ptr!, target.byteOffset, bytes);
+    const { memory } = target.block;
+    if (bytes.length >= memory.usedBytes) memory.suspicion = null;
     return true;
   }
 
@@ -38,10 +45,12 @@ export class EagerSink extends Sink {
     }
     const commands = step.prepared ?? this.#prepare(step, kernel);
     const command = commands[0];
+    let suspect = false;
     for (let i = 0; i < sources.length; i++) {
       const view = args[sources[i]!] as View;
       command.buffers[i] = view.block.ptr!;
       command.offsets[i] = view.offset;
+      if (view.block.memory.suspicion !== null) suspect = true;
     }
     for (let i = 0; i < scalars.length; i++) command.scalars[i] = scalarValue(step.op, scalars[i]!, args);
     if (command.program.scratchBytes > 0) {
@@ -50,9 +59,20 @@ export class EagerSink extends Sink {
       command.scratch = scratch.ptr;
     }
     const { launcher } = this;
+    const table = launcher.faults;
+    const flow = step.flow!;
+    const checks = flow.faults.length;
+    if (checks > 0) {
+      command.offsets[sources.length] = table.reserve(checks);
+      command.buffers[sources.length] = table.ptr!;
+    }
     launcher.launches++;
-    if (launcher.profile === null) this.backend.submit(commands);
-    else launcher.submitTimed(step.op, trafficOf(kernel), command);
+    const outcome =
+      launcher.profile === null
+        ? this.backend.submit(commands)
+        : launcher.submitTimed(step.op, trafficOf(kernel), command);
+    const bit = checks > 0 ? table.commit(flow.faults, outcome) : -1;
+    if (suspect || bit >= 0) flow.follow(table, blocksOf(sources, args), bit);
   }
 
   protected newBlock(form: Form, kind: string | undefined): Block {
@@ -67,6 +87,7 @@ export class EagerSink extends Sink {
       }
     }
     step.prepared = [{ program: this.launcher.compile(kernel), buffers: [], offsets: [], scalars: [], scratch: null }];
+    step.flow ??= new FaultFlow(kernel);
     this.#prepared.push(step);
     return step.prepared;
   }

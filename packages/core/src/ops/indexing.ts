@@ -65,7 +65,7 @@ export function checkedIndex(
   // A large unsigned index must stay out of range, and not turn negative and wrap.
   if (form.dtype === 'u64') index = b.by('min', index, 2 ** 62);
   else if (form.dtype === 'u32' && type === 'i32') index = b.by('min', index, 2 ** 31 - 1);
-  return b.add({ op: 'checkIndex', type, args: [b.cast(index, type)], extent });
+  return b.add({ op: 'checkIndex', type, args: [b.cast(index, type)], extent, fault: 'index' });
 }
 
 export function gather(sink: Sink, op: string, how: Indexing, x: View, indices: View, axis: number): View {
@@ -113,7 +113,13 @@ function scatter(sink: Sink, spec: Scatter, target: View, indices: View, values:
       else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
       else {
         const winner = b.gather(3, winners.form, zeros(shape.length), index, 1);
-        const from = b.add({ op: 'checkIndex', type: 'i32', args: [winner], extent: indices.form.size });
+        const from = b.add({
+          op: 'checkIndex',
+          type: 'i32',
+          args: [winner],
+          extent: indices.form.size,
+          fault: 'index',
+        });
         const spread = broadcastStrides(op, kind, shape);
         value = convert(b, b.gather(2, kind, spread.with(axis, 0), from, spread[axis]!), kind.dtype, dtype);
       }

@@ -1,8 +1,10 @@
 import type { Backend, Command, Program } from '../backend/contract.js';
+import { withFaultWords } from '../ir/checks.js';
 import { BYTES } from '../ir/dtype.js';
 import type { Kernel } from '../ir/kernel.js';
 import { normalize } from '../ir/normalize.js';
 import { operandShape } from '../ir/span.js';
+import { FaultTable } from '../memory/fault-table.js';
 
 /** One kernel launch, as a profile sees it. */
 export interface TimedLaunch {
@@ -27,16 +29,19 @@ export function trafficOf(kernel: Kernel): number {
 export class Launcher {
   launches = 0;
   profile: TimedLaunch[] | null = null;
+  readonly faults: FaultTable;
 
-  constructor(readonly backend: Backend) {}
+  constructor(readonly backend: Backend) {
+    this.faults = new FaultTable(backend);
+  }
 
   compile(kernel: Kernel): Program {
-    const normal = normalize(kernel);
+    const normal = withFaultWords(normalize(kernel));
     return normal.kind === 'gemm' ? this.backend.gemm(normal) : this.backend.compile(normal);
   }
 
   async precompile(kernels: readonly Kernel[]): Promise<void> {
-    await this.backend.precompile?.(kernels.map(normalize));
+    await this.backend.precompile?.(kernels.map((kernel) => withFaultWords(normalize(kernel))));
   }
 
   submitTimed(name: string, bytes: number, command: Command): void {

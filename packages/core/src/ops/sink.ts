@@ -5,6 +5,7 @@ import type { Form } from '../ir/form.js';
 import { toHostValue } from '../ir/host-value.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
+import type { FaultFlow } from './fault-flow.js';
 import { checkScalar, HostScalar, type HostNumber } from './host-scalar.js';
 import { Memo } from './memo.js';
 import { View } from './view.js';
@@ -31,6 +32,7 @@ export interface ReusedCommand extends Command {
 export class Step {
   /** Made by the eager sink on the first run. */
   prepared: readonly [ReusedCommand] | null = null;
+  flow: FaultFlow | null = null;
 
   constructor(
     readonly op: string,

@@ -47,7 +47,11 @@ class Accumulator {
 
   void Copy(Partials to, Partials from, size_t n) const {
     std::memcpy(to.values, from.values, n * reduction_.bytes);
-    if (reduction_.places) std::memcpy(to.places, from.places, n * sizeof(int32_t));
+    if (from.places && reduction_.places) {
+      std::memcpy(to.places, from.places, n * sizeof(int32_t));
+    } else if (reduction_.places) {
+      std::memset(to.places, 0, n * sizeof(int32_t));
+    }
   }
 
  private:
@@ -57,7 +61,7 @@ class Accumulator {
   }
 
   Partials From(Partials partials, size_t lane) const {
-    return {partials.values + lane * reduction_.bytes, reduction_.places ? partials.places + lane : nullptr};
+    return {partials.values + lane * reduction_.bytes, partials.places ? partials.places + lane : nullptr};
   }
 
   void Merge(int level, Partials terms, size_t n, uintptr_t ahead) {

@@ -18,6 +18,12 @@ Strided Dense(char* at, size_t bytes, size_t columns) {
   return {at, static_cast<ptrdiff_t>(columns * bytes), static_cast<ptrdiff_t>(bytes)};
 }
 
+bool AnySet(const void* words, size_t n) {
+  uint32_t any = 0;
+  for (size_t i = 0; i < n; i++) any |= static_cast<const uint32_t*>(words)[i];
+  return any != 0;
+}
+
 }  // namespace
 
 size_t Frame::WorkspaceBytes(const Schedule& schedule) {
@@ -213,17 +219,27 @@ void Frame::RunRare(const Step& step, char* home, Extent extent) {
       break;
     }
     case Action::kCheckIndex:
-      if (!CheckIndices(home, step.bytes, values_[step.args[0]], step.number, n)) launch_.index_failed = true;
+      if (!CheckIndices(home, step.bytes, values_[step.args[0]], step.number, n)) launch_.Fail(step.word);
+      break;
+    case Action::kFailIf:
+      if (AnySet(values_[step.args[0]], n)) launch_.Fail(step.word);
       break;
     case Action::kGather:
       Gather(home, step.bytes, indexed(), step.move);
       break;
     case Action::kScatter:
-      Scatter(values_[step.args[1]], schedule_.scatter_type, schedule_.combine, indexed());
+      if (step.word == kNone) {
+        Scatter(values_[step.args[1]], schedule_.scatter_type, schedule_.combine, indexed());
+      } else if (const uint32_t marks = AddChecked(values_[step.args[1]], schedule_.scatter_type, indexed())) {
+        // One thread does all of a scatter that adds.
+        launch_.faults[step.word] += marks;
+        launch_.failed = true;
+      }
       break;
     case Action::kReduced: {
       const Partials results = accumulators_[step.number].Finish(n);
-      const bool places = schedule_.reductions[step.number].places;
+      if (step.word != kNone && AnySet(results.places, n)) launch_.Fail(step.word);
+      const bool places = schedule_.reductions[step.number].places && step.word == kNone;
       std::memcpy(home, places ? static_cast<void*>(results.places) : results.values, n * step.bytes);
       break;
     }

@@ -58,6 +58,26 @@ void ScatterAs(const char* bytes, const IndexedTile tile, Combiner combine) {
   }
 }
 
+// As core's `wrapMark`.
+uint32_t WrapMark(uintptr_t element) {
+  const uint32_t spread = static_cast<uint32_t>(element) * 0x9e3779b1u << 1;
+  return ((spread ^ spread >> 15) | 1) * 0x85ebca6bu;
+}
+
+template <class T>
+uint32_t AddCheckedAs(const char* values, const IndexedTile& tile) {
+  uint32_t marks = 0;
+  ScatterAs<T>(values, tile, [&](T& target, T value) {
+    T sum;
+    if (__builtin_expect(__builtin_add_overflow(target, value, &sum), 0)) {
+      const uint32_t mark = WrapMark(reinterpret_cast<uintptr_t>(&target) / sizeof(T));
+      marks += value > 0 ? mark : -mark;
+    }
+    target = sum;
+  });
+  return marks;
+}
+
 // Calls `function` with a zero of the unsigned type that has this size.
 template <class Function>
 void WithUnsigned(size_t bytes, Function function) {
@@ -93,6 +113,12 @@ void Scatter(const char* values, DType dtype, Combine combine, const IndexedTile
   if (dtype == DType::kF64) return ScatterAs<double>(values, tile, add);
   if (StoredBytes(dtype) == sizeof(uint32_t)) return ScatterAs<uint32_t>(values, tile, add);
   ScatterAs<uint64_t>(values, tile, add);
+}
+
+uint32_t AddChecked(const char* values, DType dtype, const IndexedTile& tile) {
+  if (dtype == DType::kI32) return AddCheckedAs<int32_t>(values, tile);
+  if (dtype == DType::kU32) return AddCheckedAs<uint32_t>(values, tile);
+  return dtype == DType::kI64 ? AddCheckedAs<int64_t>(values, tile) : AddCheckedAs<uint64_t>(values, tile);
 }
 
 }  // namespace custos

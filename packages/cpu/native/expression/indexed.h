@@ -18,5 +18,7 @@ struct IndexedTile {
 bool CheckIndices(char* out, size_t bytes, const char* indices, int64_t extent, size_t n);
 void Gather(char* out, size_t bytes, const IndexedTile& tile, Move move);
 void Scatter(const char* values, DType dtype, Combine combine, const IndexedTile& tile);
+// Adds integers, and gives the sum of the marks of the additions that wrapped.
+uint32_t AddChecked(const char* values, DType dtype, const IndexedTile& tile);
 
 }  // namespace custos

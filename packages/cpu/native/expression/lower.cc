@@ -220,7 +220,7 @@ class Lowering {
 
   Step Accumulate(const Node& node, const ScheduledReduction& reduction) {
     std::vector<int> inputs = {Expanded(value_of_[node.args[0]], Level::kElement)};
-    if (reduction.places) {
+    if (FindsPlace(static_cast<Reducer>(node.choice))) {
       Sizes strides(tiling_.shape.size(), 0);
       int64_t stride = 1;
       for (size_t axis = strides.size(); axis-- > tiling_.row_axes; stride *= tiling_.shape[axis])
@@ -234,11 +234,13 @@ class Lowering {
     const auto reducer = static_cast<Reducer>(node.choice);
     const DType type = kernel_.nodes[node.args[0]].type;
     const auto number = static_cast<int64_t>(schedule_.reductions.size());
-    const auto direct = tiling_.direct ? FindDirectTerms(kernel_, node, tiling_) : std::nullopt;
+    std::optional<DirectTerms> direct = FindDirectTerms(kernel_, node, tiling_);
+    if (!tiling_.direct) direct.reset();
     const int64_t lanes = tiling_.kept() * (tiling_.across && !direct ? tiling_.run() : 1);
-    ScheduledReduction reduction{primitives_.reduction(reducer, type, direct && direct->weights),
+    ScheduledReduction reduction{node.word >= 0 ? primitives_.checked_sum(type, node.small_terms)
+                                                : primitives_.reduction(reducer, type, direct && direct->weights),
                                  RegisterBytes(type),
-                                 FindsPlace(reducer),
+                                 FindsPlace(reducer) || node.word >= 0,
                                  1,
                                  RoundUp(static_cast<size_t>(lanes), kGranule),
                                  0};
@@ -252,6 +254,7 @@ class Lowering {
     accumulate.number = number;
     Step reduced = Make(Action::kReduced, Level::kRow, RegisterBytes(node.type), {}, number);
     const int accumulated = Add(accumulate);
+    reduced.word = node.word;
     reduced.stage = steps_[accumulated].stage + 1;
     return Add(reduced);
   }
@@ -303,7 +306,14 @@ class Lowering {
         const int index = Cast(args[0], kernel_.nodes[node.args[0]].type, DType::kI64);
         Step check = Make(Action::kCheckIndex, level, bytes, {index}, node.number);
         check.cost = 8;
+        check.word = node.word;
         return Add(check);
+      }
+      case Op::kFailIf: {
+        Step check = Make(Action::kFailIf, steps_[args[1]].level, RegisterBytes(DType::kBool), {args[1]});
+        check.word = node.word;
+        Add(check);
+        return args[0];
       }
       case Op::kNarrow:
         return Widened(Packed(args[0], static_cast<DType>(node.choice)), static_cast<DType>(node.choice));
@@ -342,6 +352,7 @@ class Lowering {
     schedule_.combine = kernel_.combine;
     Step scatter = Indexed(Action::kScatter, store.operand, level, kernel_.index, kernel_.index_stride);
     scatter.args[1] = value;
+    scatter.word = kernel_.word;
     return scatter;
   }
 

@@ -60,8 +60,8 @@ class Scheduler {
     std::vector<bool> used(steps_.size());
     int last_stage = 0;
     for (const Step& step : steps_) {
-      // An index is checked, and a reduction ends, whether or not the value is wanted.
-      used[step.value] = !GivesValue(step) || step.action == Action::kCheckIndex || step.action == Action::kReduced;
+      // A check is made, and a reduction ends, whether or not the value is wanted.
+      used[step.value] = !GivesValue(step) || step.word != kNone || step.action == Action::kReduced;
       last_stage = std::max(last_stage, step.stage);
     }
     MarkArguments(used, [](const Step&) { return false; });
@@ -95,7 +95,7 @@ class Scheduler {
   void PlanPass(int stage) {
     std::vector<bool> needed(steps_.size());
     for (const Step& step : steps_) {
-      needed[step.value] = step.stage == stage && (!GivesValue(step) || step.action == Action::kCheckIndex);
+      needed[step.value] = step.stage == stage && (!GivesValue(step) || step.word != kNone);
     }
     MarkArguments(needed, [&](const Step& step) {
       return step.level != Level::kElement || (step.stage < stage && Recalls(step));

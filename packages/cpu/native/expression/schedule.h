@@ -31,6 +31,8 @@ enum class Action : uint8_t {
   kPhilox,
   kExpand,
   kCheckIndex,
+  // Its value is of no use: the node's is that of its first argument.
+  kFailIf,
   kGather,
   kReduced,
   // Finds the value that an earlier pass over the row has left for this tile.
@@ -80,6 +82,8 @@ struct Step {
   Move move = nullptr;
   // A literal's bits, a scalar's slot, a Philox word, an index's extent or stride, or a reduction's number.
   int64_t number = 0;
+  // A check's fault word.
+  int word = kNone;
 
   // A compute step with a `chain` could be one, or part of one. Its `links` say how, once that is planned.
   Chain chain = nullptr;
@@ -120,6 +124,7 @@ using Section = std::vector<Step>;
 struct ScheduledReduction {
   Reduction primitives;
   size_t bytes;
+  // Whether each result has an i32 with it: a place, or for a checked sum its carries.
   bool places;
   // Float sums go through several levels of partial sums.
   int levels;

@@ -88,7 +88,7 @@ int64_t GappedPitch(const Kernel& kernel, const Tiling& tiling) {
   const int64_t columns = kernel.shape.back();
   int64_t pitch = 0;
   for (const Node& node : kernel.nodes) {
-    if (node.op == Op::kPosition || node.op == Op::kCheckIndex) return 0;
+    if (node.op == Op::kPosition || node.word >= 0) return 0;
     if (node.op != Op::kLoad) continue;
     const Sizes& strides = kernel.operands[node.choice].strides;
     if (AllZero(strides)) continue;

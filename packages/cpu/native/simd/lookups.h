@@ -12,6 +12,7 @@ Elementwise FindWiden(DType dtype);
 Elementwise FindPack(DType dtype);
 Move FindMove(size_t element_bytes);
 Reduction FindReduction(Reducer reducer, DType type, bool weighted);
+Reduction FindCheckedSum(DType type, bool small_terms);
 GemmPrimitive FindGemm(DType type);
 void Count(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);
 void Philox(char* out, const char* const arguments[6], int word, size_t n);

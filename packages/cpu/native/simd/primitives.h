@@ -68,7 +68,8 @@ struct Strided {
 // Copies exactly rows × columns elements. The source's strides may be 0.
 using Move = void (*)(const Strided& to, const Strided& from, size_t rows, size_t columns);
 
-// Results of a reduction so far. Only argmax and argmin have places.
+// Results of a reduction so far. Argmax and argmin have places. A checked sum keeps its carries there: how often its
+// type's range must be added to the value to give the exact total. For single terms that pointer is null.
 struct Partials {
   char* values;
   int32_t* places;
@@ -127,6 +128,8 @@ struct Primitives {
   Elementwise (*pack)(DType dtype);
   Move (*move)(size_t element_bytes);
   Reduction (*reduction)(Reducer reducer, DType type, bool weighted);
+  // A tile may have 2^15 terms for each result.
+  Reduction (*checked_sum)(DType type, bool small_terms);
   GemmPrimitive (*gemm)(DType type);
   // Exactly rows × columns integers of 4 or 8 bytes: start + r × row + c × column.
   void (*count)(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);

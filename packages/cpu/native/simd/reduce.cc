@@ -222,6 +222,126 @@ void RowPlaces(Partials into, const Terms& from, size_t rows, size_t columns, ui
   }
 }
 
+template <class T>
+void MergeChecked(Partials into, Partials from, size_t n, uintptr_t) {
+  using U = std::make_unsigned_t<T>;
+  T* __restrict sums = reinterpret_cast<T*>(into.values);
+  int32_t* __restrict carries = into.places;
+  for (size_t i = 0; i < n; i++) {
+    const T before = sums[i];
+    const T term = reinterpret_cast<const T*>(from.values)[i];
+    sums[i] = static_cast<T>(static_cast<U>(before) + static_cast<U>(term));
+    carries[i] += (sums[i] < before) - (std::is_signed_v<T> && term < T{});
+  }
+  for (size_t i = 0; from.places && i < n; i++) carries[i] += from.places[i];
+}
+
+// A sum that wraps, and beside it the sum of the terms' upper halves, which a tile is too short to wrap. Together they
+// give the exact total. V is T or a vector of it.
+template <class T, class V>
+struct Halves {
+  static constexpr int kHalf = 4 * sizeof(T);
+  using U = std::make_unsigned_t<T>;
+  using Unsigned = std::conditional_t<std::is_same_v<T, V>, U, Vector<U, sizeof(V) / sizeof(T)>>;
+
+  CUSTOS_INLINE void Add(V term) {
+    sum += As<Unsigned>(term);
+    upper += term >> kHalf;
+  }
+
+  // The lower halves add up to less than the range, so the total lies less than that above upper × 2^kHalf.
+  CUSTOS_INLINE V Carries() const {
+    const V lower = As<V>((sum - (As<Unsigned>(upper) << kHalf)) >> kHalf);
+    return (upper + lower - (As<V>(sum) >> kHalf)) >> kHalf;
+  }
+
+  Unsigned sum{};
+  V upper{};
+};
+
+template <class T, size_t Lanes = kLanes<T>>
+void CheckedRows(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead) {
+  if constexpr (Lanes * sizeof(T) > 16) {
+    if (columns < Lanes) return CheckedRows<T, Lanes / 2>(into, terms, rows, columns, ahead);
+  }
+  using V = Vector<T, Lanes>;
+  const size_t bytes = columns * sizeof(T);
+  const ptrdiff_t pitch = terms.pitch;
+  const char* row = terms.values;
+  for (size_t r = 0; r < rows; r++, row += pitch, ahead += pitch) {
+    Halves<T, T> total;
+    if (columns >= Lanes) {
+      Halves<T, V> even, odd;
+      size_t at = 0;
+      Prefetch(ahead);
+      for (; at + 4 * sizeof(V) <= bytes; at += 4 * sizeof(V)) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+          if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
+          (i % 2 ? odd : even).Add(Load<V>(row + at + i * sizeof(V)));
+        }
+      }
+      for (; at + sizeof(V) <= bytes; at += sizeof(V)) even.Add(Load<V>(row + at));
+      if (at < bytes) {
+        const auto counted = static_cast<T>((at + sizeof(V) - bytes) / sizeof(T));
+        odd.Add(LaneNumbers<V>() < counted ? V{} : Load<V>(row + bytes - sizeof(V)));
+      }
+      total = {CombineLanes<Sum>(even.sum + odd.sum), CombineLanes<Sum>(even.upper + odd.upper)};
+    } else {
+      for (size_t column = 0; column < Lanes - 1; column++) {
+        if (column < columns) total.Add(Load<T>(row + column * sizeof(T)));
+      }
+    }
+    Store(into.values + r * sizeof(T), total.sum);
+    into.places[r] = static_cast<int32_t>(total.Carries());
+  }
+}
+
+template <class T, class V, size_t Count>
+CUSTOS_INLINE void CheckedStrip(Partials into, const Terms& terms, size_t rows, size_t at, uintptr_t ahead) {
+  Halves<T, V> totals[Count];
+  for (size_t row = 0; row < rows; row++) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < Count; i++) {
+      const ptrdiff_t offset = static_cast<ptrdiff_t>(row) * terms.pitch + static_cast<ptrdiff_t>(at + i * sizeof(V));
+      if (Count > 1 && i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + offset);
+      totals[i].Add(Load<V>(terms.values + offset));
+    }
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < Count; i++, at += sizeof(V)) {
+    Store(into.values + at, totals[i].sum);
+    if constexpr (std::is_same_v<T, V>) {
+      into.places[at / sizeof(T)] = static_cast<int32_t>(totals[i].Carries());
+    } else {
+      Store(into.places + at / sizeof(T), __builtin_convertvector(totals[i].Carries(), Vector<int32_t, kLanes<T>>));
+    }
+  }
+}
+
+template <class T>
+void CheckedColumns(Partials into, const Terms& given, size_t rows, size_t columns, uintptr_t ahead) {
+  using V = Vector<T>;
+  const Terms terms = given;
+  const size_t bytes = columns * sizeof(T);
+  size_t at = 0;
+  for (; at + 4 * sizeof(V) <= bytes; at += 4 * sizeof(V)) CheckedStrip<T, V, 4>(into, terms, rows, at, ahead);
+  for (; at < bytes && bytes >= sizeof(V); at += sizeof(V)) {
+    CheckedStrip<T, V, 1>(into, terms, rows, Minimum(at, bytes - sizeof(V)), ahead);
+  }
+  for (; at < bytes; at += sizeof(T)) CheckedStrip<T, T, 1>(into, terms, rows, at, ahead);
+}
+
+void SmallRows(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead) {
+  Rows<Sum, uint32_t>(into, terms, rows, columns, ahead);
+  for (size_t r = 0; r < rows; r++) into.places[r] = 0;
+}
+
+template <class T>
+Reduction CheckedSumOf(bool small_terms) {
+  return {MergeChecked<T>, small_terms && sizeof(T) == 4 ? SmallRows : CheckedRows<T>, CheckedColumns<T>};
+}
+
 template <class R, class T, bool Weighted = false>
 constexpr Reduction kReduction = {Merge<R, T>, Rows<R, T, Weighted>, Columns<R, T, Weighted>};
 
@@ -241,6 +361,12 @@ Reduction FindFor(Reducer reducer) {
 }
 
 }  // namespace
+
+Reduction FindCheckedSum(DType type, bool small_terms) {
+  if (type == DType::kI32) return CheckedSumOf<int32_t>(small_terms);
+  if (type == DType::kU32) return CheckedSumOf<uint32_t>(small_terms);
+  return type == DType::kI64 ? CheckedSumOf<int64_t>(small_terms) : CheckedSumOf<uint64_t>(small_terms);
+}
 
 Reduction FindReduction(Reducer reducer, DType type, bool weighted) {
   // clang-format off

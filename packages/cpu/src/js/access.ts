@@ -1,7 +1,14 @@
 /** The steps that move a tile between memory and registers. */
-import { VALUE_TYPE, type DType, type Operand, type ScatterKernel, type ValueType } from '@custos/core/backend';
+import {
+  VALUE_TYPE,
+  wrapMark,
+  type DType,
+  type Operand,
+  type ScatterKernel,
+  type ValueType,
+} from '@custos/core/backend';
 import { DECODE, ENCODE, TO_F64 } from './casts.js';
-import type { BitsArray, HostMemory } from './memory.js';
+import { fail, type BitsArray, type HostMemory } from './memory.js';
 import { TEMP_A, TEMP_WORDS, VIEW_OF, VIEWS, wordsOf, type Register } from './registers.js';
 import type { Step, Tile, Tiling } from './tile.js';
 
@@ -171,6 +178,21 @@ function numberCombiner(type: 'i32' | 'f32' | 'f64', adding: boolean): Combiner 
   };
 }
 
+/** Adds integers, and marks the fault word for each addition that wraps. */
+function checkedAddition(access: Access, tile: Tile, value: Register, word: number): void {
+  const type = VALUE_TYPE[access.dtype];
+  // Bigints too: the arithmetic below is the same for both.
+  const target = access.memory(tile).view(type) as Int32Array;
+  const values = VIEW_OF[type] as Int32Array;
+  for (let i = 0; i < tile.size; i++) {
+    const element = F64[TEMP_A + i]!;
+    if (element < 0) continue;
+    const exact = target[element]! + values[value + i]!;
+    target[element] = exact;
+    if (target[element] !== exact) fail(tile.command, word, exact < 0 ? -wrapMark(element) : wrapMark(element));
+  }
+}
+
 function combinerOf(access: Access, combine: ScatterKernel['combine']): Combiner {
   const { dtype } = access;
   if (combine === 'set') return setCombiner(access);
@@ -183,10 +205,12 @@ export function scatterStep(
   indexing: Indexing,
   value: Register,
   combine: ScatterKernel['combine'],
+  word: number,
 ): Step {
   const combiner = combinerOf(access, combine);
   return (tile) => {
     locate(access, indexing, tile);
-    combiner(access.memory(tile), tile.size, value);
+    if (word >= 0) checkedAddition(access, tile, value, word);
+    else combiner(access.memory(tile), tile.size, value);
   };
 }

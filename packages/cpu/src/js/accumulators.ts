@@ -1,6 +1,7 @@
 /** The running state of one reduction, for each row of a tile. */
-import { isFloat, type Reducer, type ValueType } from '@custos/core/backend';
+import { isBigInteger, isFloat, type Reducer, type ValueType } from '@custos/core/backend';
 import { additionError, corrected } from './math.js';
+import { fail } from './memory.js';
 import { VIEW_OF, VIEWS, type Register } from './registers.js';
 import type { Tile } from './tile.js';
 
@@ -73,6 +74,32 @@ function folding<V>(view: Values<V>, combine: (result: V, value: V) => V): Accum
       }
     },
     spread: spreading(view, (row) => results[row]!),
+  };
+}
+
+/** Keeps the exact total of integers, and fails a check where their type cannot hold it. */
+export function checkedSum(type: ValueType, word: number): Accumulator {
+  const view: Values<number | bigint> = VIEW_OF[type];
+  const big = isBigInteger(type);
+  const totals: bigint[] = [];
+  const spread = spreading(view, (row) => (big ? totals[row]! : Number(totals[row])));
+  return {
+    add({ rows, columns }, a, place) {
+      for (let row = 0; row < rows; row++) {
+        let total = place === 0 ? 0n : totals[row]!;
+        // A tile is short enough for a number to hold its sum of 32-bit values.
+        let sum = 0;
+        if (big) for (let column = 0; column < columns; column++) total += view[a++] as bigint;
+        else for (let column = 0; column < columns; column++) sum += view[a++] as number;
+        totals[row] = total + BigInt(sum);
+      }
+    },
+    spread(tile, d) {
+      spread(tile, d);
+      for (let row = 0; row < tile.rows; row++) {
+        if (BigInt(view[d + row * tile.columns]!) !== totals[row]) fail(tile.command, word);
+      }
+    },
   };
 }
 

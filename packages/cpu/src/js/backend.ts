@@ -4,7 +4,6 @@ import {
   AllocFlag,
   detach,
   DTYPES,
-  indexOutOfRange,
   messageOf,
   ownsMemory,
   timeOnHost,
@@ -40,7 +39,7 @@ function programOf(run: Runner): JsProgram {
 }
 
 class JsBackend implements Backend<JsPtr, JsProgram> {
-  readonly primitives = 1;
+  readonly primitives = 2;
   readonly limits: Limits = { operands: 64, scalars: 64, nodes: MAX_NODES, reductions: 16, chainedRow: 2 ** 31 - 1 };
   readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
   readonly compiles = 0;
@@ -114,9 +113,7 @@ class JsBackend implements Backend<JsPtr, JsProgram> {
   }
 
   submit(commands: readonly Command<JsPtr, JsProgram>[]): void {
-    let inRange = true;
-    for (const command of commands) inRange = command.program.run(command) && inRange;
-    if (!inRange) throw indexOutOfRange();
+    for (const command of commands) command.program.run(command);
   }
 
   timed(command: Command<JsPtr, JsProgram>): Promise<number> {

@@ -1,11 +1,19 @@
 /** Turns a kernel's nodes into steps, each of which fills one register for the current tile. */
 import { DeviceError } from '@custos/core';
-import type { ExpressionKernel, HostValue, Node, PositionNode, Store, ValueType } from '@custos/core/backend';
+import {
+  checksOf,
+  type ExpressionKernel,
+  type HostValue,
+  type Node,
+  type PositionNode,
+  type Store,
+  type ValueType,
+} from '@custos/core/backend';
 import { Access, gatherStep, loadStep, storeStep, type Indexing } from './access.js';
 import { bitcastLoop, castLoop, FROM_F64, narrowLoop, TO_F64 } from './casts.js';
 import { f32Loop, F64_LOOPS } from './float-loops.js';
 import { BOOL_LOOPS, I32_LOOPS, I64_LOOPS, U32_LOOPS, U64_LOOPS } from './integer-loops.js';
-import type { Arguments } from './memory.js';
+import { fail, type Arguments } from './memory.js';
 import { philox } from './philox.js';
 import {
   MAX_NODES,
@@ -73,7 +81,14 @@ function positionStep({ type, start, strides }: PositionNode, d: Register, tilin
   };
 }
 
-function checkIndexStep(extent: number, type: ValueType, d: Register, argType: ValueType, a: Register): Step {
+function checkIndexStep(
+  extent: number,
+  type: ValueType,
+  d: Register,
+  argType: ValueType,
+  a: Register,
+  word: number,
+): Step {
   return (tile) => {
     const n = tile.size;
     TO_F64[argType](n, TEMP_A, a);
@@ -81,9 +96,16 @@ function checkIndexStep(extent: number, type: ValueType, d: Register, argType: V
       const index = F64[at]! < 0 ? F64[at]! + extent : F64[at]!;
       const valid = index >= 0 && index < extent;
       F64[at] = valid ? index : -1;
-      if (!valid) tile.inRange = false;
+      if (!valid) fail(tile.command, word);
     }
     FROM_F64[type](n, d, TEMP_A);
+  };
+}
+
+function failIfStep(copy: Loop, d: Register, a: Register, failed: Register, word: number): Step {
+  return ({ size, command }) => {
+    copy(size, d, a, a);
+    for (let i = 0; i < size; i++) if (I32[failed + i] !== 0) return fail(command, word);
   };
 }
 
@@ -120,6 +142,11 @@ export class Expression {
 
   typeOf(node: number): ValueType {
     return this.kernel.nodes[node]!.type;
+  }
+
+  /** The fault word of a node's check, or with -1 of the kernel's own; -1 where there is none. */
+  wordOf(node: number): number {
+    return checksOf(this.kernel).findIndex((check) => check.node === node);
   }
 
   access(operand: number): Access {
@@ -168,7 +195,9 @@ export class Expression {
       case 'position':
         return positionStep(node, d, this.tiling);
       case 'checkIndex':
-        return checkIndexStep(node.extent, node.type, d, argType, a);
+        return checkIndexStep(node.extent, node.type, d, argType, a, this.wordOf(index));
+      case 'failIf':
+        return failIfStep(bitcastLoop(node.type), d, a, b, this.wordOf(index));
       case 'philox':
         return (tile) => philox(tile.size, d, args, node.word);
       case 'select':

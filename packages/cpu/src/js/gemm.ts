@@ -113,6 +113,5 @@ export function compileGemm({ batch, m, n, k, operands }: GemmKernel): Runner {
     for (let i = 0; i < batch; i++) {
       multiply(a!, offsets[0]! + i * aBatch, b!, offsets[1]! + i * bBatch, c!, offsets[2]! + i * m * n);
     }
-    return true;
   };
 }

@@ -10,7 +10,6 @@ function sweep(expression: Expression, steps: readonly Step[], rank: number): Ru
     const tile = expression.begin(command);
     do runSteps(steps, tile);
     while (tile.advance(0, rank));
-    return tile.inRange;
   };
 }
 
@@ -25,7 +24,13 @@ export function compileScatter(kernel: ScatterKernel): Runner {
   const expression = new Expression(kernel, shape.length - 2);
   const steps = [
     ...expression.evaluate([index, value]),
-    scatterStep(expression.access(target), expression.indexing(index, stride), expression.register(value), combine),
+    scatterStep(
+      expression.access(target),
+      expression.indexing(index, stride),
+      expression.register(value),
+      combine,
+      expression.wordOf(-1),
+    ),
   ];
   return sweep(expression, steps, shape.length);
 }

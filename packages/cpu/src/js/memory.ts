@@ -37,5 +37,11 @@ export interface Arguments {
   readonly scalars: readonly HostValue[];
 }
 
-/** Runs a kernel. `false` means that it met an index out of range. */
-export type Runner = (command: Arguments) => boolean;
+export type Runner = (command: Arguments) => void;
+
+/** Adds to the fault word of the kernel's check number `word`, or with no `mark` sets it. */
+export function fail({ buffers, offsets }: Arguments, word: number, mark?: number): void {
+  const words = buffers.at(-1)!.memory.view('u32');
+  const at = offsets.at(-1)! + word;
+  words[at] = mark === undefined ? 1 : words[at]! + mark;
+}

@@ -3,7 +3,7 @@
  * accumulators. Then come the stores along the row, and last the row stores.
  */
 import { stagesOf, type ReduceKernel } from '@custos/core/backend';
-import { accumulatorOf, type Accumulator } from './accumulators.js';
+import { accumulatorOf, checkedSum, type Accumulator } from './accumulators.js';
 import { Expression } from './expression.js';
 import type { Runner } from './memory.js';
 import { runSteps, type Step } from './tile.js';
@@ -34,7 +34,9 @@ export function compileReduce(kernel: ReduceKernel): Runner {
       if (node.op !== 'reduce' || stage[index] !== current) return;
       const input = node.args[0]!;
       const a = expression.register(input);
-      const accumulator = accumulatorOf(node.reducer, expression.typeOf(input), expression.tiling.rows);
+      const accumulator = node.fault
+        ? checkedSum(node.type, expression.wordOf(index))
+        : accumulatorOf(node.reducer, expression.typeOf(input), expression.tiling.rows);
       accumulators.set(index, accumulator);
       inputs.push(input);
       feeds.push((tile) => accumulator.add(tile, a, tile.offsetBy(places)));
@@ -54,6 +56,5 @@ export function compileReduce(kernel: ReduceKernel): Runner {
       tile.columns = 1;
       runSteps(onceARow, tile);
     } while (tile.advance(0, keptAxes));
-    return tile.inRange;
   };
 }

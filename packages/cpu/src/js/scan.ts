@@ -1,9 +1,10 @@
 import type { ScanKernel } from '@custos/core/backend';
 import { additionError, corrected } from './math.js';
-import type { HostMemory, Runner } from './memory.js';
+import { fail, type HostMemory, type Runner } from './memory.js';
 import { forEachRow } from './tile.js';
 
-type RowScan = (from: HostMemory, a: number, to: HostMemory, d: number) => void;
+/** Gives true if an integer sum wrapped. */
+type RowScan = (from: HostMemory, a: number, to: HostMemory, d: number) => boolean;
 
 function rowScanOf({ shape, operands: [input, output] }: ScanKernel): RowScan {
   const length = shape.at(-1)!;
@@ -19,24 +20,40 @@ function rowScanOf({ shape, operands: [input, output] }: ScanKernel): RowScan {
         sum += value;
         target[d + i * toStride] = corrected(sum, error);
       }
+      return false;
     };
   }
   if (dtype === 'i64' || dtype === 'u64') {
     return (from, a, to, d) => {
-      const [source, target] = [from.view('i64'), to.view('i64')];
-      for (let i = 0, sum = 0n; i < length; i++) target[d + i * toStride] = sum += source[a + i * fromStride]!;
+      const [source, target] = [from.view(dtype), to.view(dtype)];
+      let wrapped = false;
+      for (let i = 0, sum = 0n; i < length; i++, d += toStride) {
+        target[d] = sum += source[a + i * fromStride]!;
+        wrapped ||= target[d] !== sum;
+      }
+      return wrapped;
     };
   }
   return (from, a, to, d) => {
-    const [source, target] = [from.view('i32'), to.view('i32')];
-    for (let i = 0, sum = 0; i < length; i++) target[d + i * toStride] = sum = (sum + source[a + i * fromStride]!) | 0;
+    const [source, target] = [from.view(dtype as 'i32' | 'u32'), to.view(dtype as 'i32' | 'u32')];
+    let wrapped = false;
+    for (let i = 0, sum = 0; i < length; i++, d += toStride) {
+      const exact = sum + source[a + i * fromStride]!;
+      target[d] = exact;
+      sum = target[d]!;
+      wrapped ||= sum !== exact;
+    }
+    return wrapped;
   };
 }
 
 export function compileScan(kernel: ScanKernel): Runner {
   const scanRow = rowScanOf(kernel);
-  return ({ buffers, offsets }) => {
-    forEachRow(kernel, offsets, (starts) => scanRow(buffers[0]!.memory, starts[0]!, buffers[1]!.memory, starts[1]!));
-    return true;
+  return (command) => {
+    const { buffers, offsets } = command;
+    forEachRow(kernel, offsets, (starts) => {
+      const wrapped = scanRow(buffers[0]!.memory, starts[0]!, buffers[1]!.memory, starts[1]!);
+      if (wrapped && kernel.fault) fail(command, 0);
+    });
   };
 }

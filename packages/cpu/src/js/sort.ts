@@ -125,6 +125,5 @@ export function compileSort(kernel: SortKernel): Runner {
         }
       }
     });
-    return true;
   };
 }

@@ -32,7 +32,6 @@ export class Tile {
   readonly origin: number[];
   rows = 1;
   columns = 1;
-  inRange = true;
 
   constructor(
     readonly command: Arguments,

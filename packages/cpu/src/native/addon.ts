@@ -32,7 +32,7 @@ export interface Engine {
 
   /** What `submit` runs, as doubles: the program, its scratch memory, each operand's memory and offset, the scalars. */
   readonly command: ArrayBuffer;
-  /** Gives true if an index was out of range. */
+  /** Gives true if a fault word may have been set. */
   submit(): true | undefined;
 
   /** For each command: the program, its scratch binding, each operand's binding and offset, its scalars' places. */

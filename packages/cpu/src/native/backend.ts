@@ -6,7 +6,6 @@ import {
   DTYPES,
   environment,
   gemmAsReduction,
-  indexOutOfRange,
   messageOf,
   ownsMemory,
   timeOnHost,
@@ -77,7 +76,7 @@ function checked<T>(operation: string, call: () => T): T {
 }
 
 class NativeBackend implements Backend<NativePtr, NativeProgram> {
-  readonly primitives = 1;
+  readonly primitives = 2;
   readonly limits: Limits;
   readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
   readonly compiles = 0;
@@ -92,7 +91,13 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   ) {
     // A longer row has left the caches by its second pass, and does better as several kernels on all threads.
     const chainedRow = 2 ** 17;
-    this.limits = { operands: addon.maxOperands, scalars: addon.maxScalars, nodes: 512, reductions: 16, chainedRow };
+    this.limits = {
+      operands: addon.maxOperands - 1,
+      scalars: addon.maxScalars,
+      nodes: 512,
+      reductions: 16,
+      chainedRow,
+    };
     this.command = new Words(engine.command);
   }
 
@@ -167,21 +172,21 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     return this.compile(kernel.m === 1 || kernel.n === 1 ? gemmAsReduction(kernel) : kernel);
   }
 
-  submit(commands: readonly Command<NativePtr, NativeProgram>[]): void {
+  submit(commands: readonly Command<NativePtr, NativeProgram>[]): boolean {
     const { command, engine } = this;
-    let outOfRange = false;
+    let passed = true;
     for (let i = 0; i < commands.length; i++) {
       const { program, buffers, offsets, scalars, scratch } = commands[i]!;
       command.numbers[0] = program.handle;
       command.numbers[1] = scratch === null ? 0 : scratch.memory;
       command.put(2, buffers, offsets, scalars);
       try {
-        if (engine.submit()) outOfRange = true;
+        if (engine.submit()) passed = false;
       } catch (error) {
         throw translate('submit', error);
       }
     }
-    if (outOfRange) throw indexOutOfRange();
+    return passed;
   }
 
   record(commands: readonly RecordedCommand<NativeProgram>[]): Recording<NativePtr> {
@@ -200,7 +205,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
         const { numbers } = words;
         numbers[0] = bindings.length;
         words.put(1, bindings, byteOffsets, scalars);
-        if (checked('replay', () => this.engine.replay(handle, numbers))) throw indexOutOfRange();
+        return !checked('replay', () => this.engine.replay(handle, numbers));
       },
       dispose: () => {
         if (!this.closed) this.engine.dropRecording(handle);

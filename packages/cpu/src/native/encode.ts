@@ -1,6 +1,8 @@
 /** Kernel descriptions as lists of numbers, which native/kernel.cc reads. A list is written after its length. */
 import { DeviceError } from '@custos/core';
 import {
+  faultOperand,
+  hasSmallTerms,
   STORAGE_ARRAY,
   type ConstNode,
   type ExpressionKernel,
@@ -29,7 +31,7 @@ function list(numbers: readonly number[]): number[] {
   return [numbers.length, ...numbers];
 }
 
-function parametersOf(node: Node, names: Vocabulary): Iterable<number> {
+function parametersOf(kernel: ExpressionKernel, node: Node, names: Vocabulary): Iterable<number> {
   switch (node.op) {
     case 'load':
       return [node.operand];
@@ -48,7 +50,7 @@ function parametersOf(node: Node, names: Vocabulary): Iterable<number> {
     case 'philox':
       return [node.word];
     case 'reduce':
-      return [placeIn(names.reducers, node.reducer)];
+      return [placeIn(names.reducers, node.reducer), Number('fault' in node), Number(hasSmallTerms(kernel, node))];
     default:
       return [];
   }
@@ -58,7 +60,7 @@ function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocab
   words.push(...list(kernel.scalars.map((type) => placeIn(names.dtypes, type))), kernel.nodes.length);
   for (const node of kernel.nodes) {
     words.push(placeIn(names.ops, node.op), placeIn(names.dtypes, node.type), ...list(node.args));
-    words.push(...parametersOf(node, names));
+    words.push(...parametersOf(kernel, node, names));
   }
   if (kernel.kind === 'scatter') {
     words.push(1, kernel.target, kernel.value, kernel.index, kernel.stride, placeIn(names.combines, kernel.combine));
@@ -71,12 +73,15 @@ function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocab
 
 export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabulary): Float64Array {
   const shape = kernel.kind === 'gemm' ? [kernel.batch, kernel.m, kernel.n, kernel.k] : kernel.shape;
-  const words = [placeIn(names.kinds, kernel.kind), ...list(shape), kernel.operands.length];
-  for (const { dtype, strides } of kernel.operands) words.push(placeIn(names.dtypes, dtype), ...list(strides));
+  // The engine counts the checks, and knows from them that there is an operand for their words.
+  const operands = kernel.operands.filter((_, operand) => operand !== faultOperand(kernel));
+  const words = [placeIn(names.kinds, kernel.kind), ...list(shape), operands.length];
+  for (const { dtype, strides } of operands) words.push(placeIn(names.dtypes, dtype), ...list(strides));
   if ('nodes' in kernel) writeExpression(words, kernel, names);
   if (kernel.kind === 'sort') {
     words.push(...list(kernel.outputs.map((output) => Number(output === 'indices'))));
     words.push(Number(kernel.descending), kernel.count);
   }
+  if (kernel.kind === 'scan' || kernel.kind === 'scatter') words.push(Number('fault' in kernel));
   return Float64Array.from(words);
 }

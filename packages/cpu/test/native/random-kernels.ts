@@ -75,7 +75,11 @@ class Expression {
 
   index() {
     const type = this.random.pick(['i32', 'i64']);
-    return this.node('checkIndex', [this.load(type)], { type, extent: this.random.chance(0.1) ? 2 : 5 });
+    return this.node('checkIndex', [this.load(type)], {
+      type,
+      extent: this.random.chance(0.1) ? 2 : 5,
+      fault: 'index',
+    });
   }
 
   /** Makes room beside each element of the operand for the five that an index can reach. */

@@ -1,11 +1,12 @@
 /** Runs one kernel description on a backend, with no help from core. */
-import { IndexError } from '@custos/core';
 import {
   BYTES,
   STORAGE_ARRAY,
   fromBF16Bits,
   fromF16Bits,
+  checksOf,
   isBigInteger,
+  withFaultWords,
   operandSpans,
   toBF16Bits,
   toF16Bits,
@@ -36,33 +37,30 @@ export function randomMemory(kernel, random) {
 }
 
 /** Gives the values of each operand afterwards. */
-export async function runKernel(backend, kernel, memory, scalars = []) {
+export async function runKernel(backend, description, operands, scalars = []) {
+  const kernel = withFaultWords(description);
+  const checks = checksOf(kernel).length;
+  const memory = checks > 0 ? [...operands, new Uint32Array(checks)] : operands;
   const program = kernel.kind === 'gemm' ? backend.gemm(kernel) : backend.compile(kernel);
   const buffers = memory.map((array) => backend.adopt(array.slice()));
   const scratch = program.scratchBytes > 0 ? backend.alloc(program.scratchBytes) : null;
   const offsets = operandSpans(kernel).map(({ first }) => -first);
-  let outOfRange = false;
-  try {
-    backend.submit([{ program, buffers, offsets, scalars, scratch }]);
-  } catch (error) {
-    if (!(error instanceof IndexError)) throw error;
-    outOfRange = true;
-  }
+  backend.submit([{ program, buffers, offsets, scalars, scratch }]);
   const results = await Promise.all(
     kernel.operands.map(async ({ dtype, written }, i) => {
       const stored = new STORAGE_ARRAY[dtype](await backend.read(buffers[i], 0, memory[i].length * BYTES[dtype]));
       const decode = { f16: fromF16Bits, bf16: fromBF16Bits }[dtype];
+      if (i === kernel.faults) return stored.map((word) => Number(word !== 0));
       return decode && written ? new Float32Array(stored).map(decode) : stored;
     }),
   );
   for (const ptr of scratch ? [...buffers, scratch] : buffers) backend.free(ptr);
   program.dispose();
-  return { results, outOfRange };
+  return { results };
 }
 
 /** Says where two runs differ. The two zeros count as one, and so do all NaNs. */
 export function firstDifference(actual, expected) {
-  if (actual.outOfRange !== expected.outOfRange) return `outOfRange is ${actual.outOfRange}`;
   for (const [operand, want] of expected.results.entries()) {
     const got = actual.results[operand];
     if (Buffer.from(got.buffer).equals(Buffer.from(want.buffer))) continue;

@@ -39,14 +39,14 @@ withDevice('10,000 pending reads each give their own value', async (device) => {
   assert.deepEqual(await Promise.all(reads), [...ramp(10_000)]);
 });
 
-withDevice('an index out of range reaches the first read after it, and no other', async (device) => {
+withDevice('an index out of range reaches every read of its result, and no other', async (device) => {
   const x = device.from(ramp(4));
   const before = x.read();
-  x.take(device.from(Int32Array.of(9)), 0);
-  const settled = await Promise.allSettled([before, x.read(), x.read()]);
+  const y = x.take(device.from(Int32Array.of(9)), 0);
+  const settled = await Promise.allSettled([before, x.read(), y.read(), y.read()]);
   assert.deepEqual(
     settled.map(({ reason }) => reason instanceof IndexError),
-    [false, true, false],
+    [false, false, true, true],
   );
 });
 

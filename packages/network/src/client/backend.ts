@@ -18,7 +18,7 @@ import type { NetworkProgram, NetworkPtr } from './handles.js';
 import { IdleBlocks } from './idle-blocks.js';
 import { expand, ReplayState } from './recording.js';
 
-const PRIMITIVES = 1;
+const PRIMITIVES = 2;
 const MAX_QUEUED_COMMAND_BYTES = 64 * MIB;
 /** Queued uploads may fill all of the client's memory on the server once, and this much more. */
 const SPARE_QUEUED_DATA_BYTES = 256 * MIB;

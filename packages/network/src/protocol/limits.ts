@@ -60,7 +60,7 @@ export function checkKernelSize(kernel: Kernel, limits: Limits, quota: Quota): v
   atMost(kernel.shape.length, MAX_RANK, 'axes');
   atMost(product(kernel.shape), quota.kernelPositions, 'positions');
   if (!('nodes' in kernel)) return;
-  atMost(kernel.operands.length, limits.operands, 'operands');
+  atMost(kernel.faults ?? kernel.operands.length, limits.operands, 'operands');
   atMost(kernel.scalars.length, limits.scalars, 'scalars');
   atMost(kernel.nodes.length, limits.nodes, 'nodes');
   atMost(kernel.nodes.filter((node) => node.op === 'reduce').length, limits.reductions, 'reductions');

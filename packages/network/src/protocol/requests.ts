@@ -2,6 +2,7 @@
 import {
   BINARY_OPS,
   COMPARISONS,
+  FAULTS,
   REDUCERS,
   UNARY_OPS,
   type HostValue,
@@ -23,6 +24,9 @@ const integers = v.array(integer);
 const naturals = v.array(natural);
 const valueType = v.picklist(['bool', 'i32', 'u32', 'i64', 'u64', 'f32', 'f64']);
 
+const fault = v.picklist(FAULTS);
+const faults = v.exactOptional(natural);
+
 const typed = { type: valueType, args: naturals };
 const node: v.GenericSchema<unknown, Node> = v.variant('op', [
   v.object({
@@ -33,17 +37,18 @@ const node: v.GenericSchema<unknown, Node> = v.variant('op', [
   v.object({ op: v.literal('scalar'), ...typed, slot: natural }),
   v.object({ op: v.literal('const'), ...typed, value }),
   v.object({ op: v.literal('position'), ...typed, start: integer, strides: integers }),
-  v.object({ op: v.literal('checkIndex'), ...typed, extent: positive }),
+  v.object({ op: v.literal('checkIndex'), ...typed, extent: positive, fault }),
+  v.object({ op: v.literal('failIf'), ...typed, fault }),
   v.object({ op: v.literal('gather'), ...typed, operand: natural, stride: integer }),
   v.object({ op: v.literal('narrow'), ...typed, to: v.picklist(['i8', 'u8', 'i16', 'u16', 'f16', 'bf16']) }),
   v.object({ op: v.literal('philox'), ...typed, word: v.picklist([0, 1, 2, 3]) }),
-  v.object({ op: v.literal('reduce'), ...typed, reducer: v.picklist(REDUCERS) }),
+  v.object({ op: v.literal('reduce'), ...typed, reducer: v.picklist(REDUCERS), fault: v.exactOptional(fault) }),
 ]);
 
 const operand = v.object({ dtype, strides: integers, align: v.picklist([1, 2, 4, 8, 16]), written: v.boolean() });
 const operands = v.array(operand);
 const shape = v.array(positive);
-const expression = { shape, operands, scalars: v.array(valueType), nodes: v.array(node) };
+const expression = { shape, operands, scalars: v.array(valueType), nodes: v.array(node), faults };
 const stores = v.array(v.object({ operand: natural, node: natural }));
 const dim3 = v.tuple([positive, positive, positive]);
 
@@ -58,8 +63,15 @@ const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
     stride: integer,
     value: natural,
     combine: v.picklist(['set', 'add', 'max']),
+    fault: v.exactOptional(fault),
   }),
-  v.object({ kind: v.literal('scan'), shape, operands: v.tuple([operand, operand]) }),
+  v.object({
+    kind: v.literal('scan'),
+    shape,
+    operands: v.tupleWithRest([operand, operand], operand),
+    fault: v.exactOptional(fault),
+    faults,
+  }),
   v.object({
     kind: v.literal('sort'),
     shape,

@@ -6,7 +6,6 @@ import {
   DeviceLostError,
   DeviceUnavailableError,
   DTypeError,
-  IndexError,
   OutOfMemoryError,
 } from '@custos/core';
 import { messageOf, type HostValue } from '@custos/core/backend';
@@ -73,7 +72,7 @@ export interface WireError {
   readonly log: string;
 }
 
-const ERRORS = { DeviceError, DeviceLostError, DeviceUnavailableError, DTypeError, IndexError, OutOfMemoryError };
+const ERRORS = { DeviceError, DeviceLostError, DeviceUnavailableError, DTypeError, OutOfMemoryError };
 const MAX_ERROR_TEXT = 65_536;
 
 export function errorToWire(error: unknown): WireError {

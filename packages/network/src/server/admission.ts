@@ -43,8 +43,8 @@ export function checkHello(message: Uint8Array, token: string): number {
   demand(v.is(greeting, details), 'a hello must hold token, primitives and heartbeatMs');
   demand(isSameToken(details.token, token), 'the token is wrong');
   demand(
-    details.primitives <= PRIMITIVES_VERSION,
-    `the client's kernels are of version ${details.primitives} and the server's ${PRIMITIVES_VERSION}: update the server`,
+    details.primitives === PRIMITIVES_VERSION,
+    `the client's kernels are of version ${details.primitives} and the server's ${PRIMITIVES_VERSION}: update the ${details.primitives < PRIMITIVES_VERSION ? 'client' : 'server'}`,
   );
   return Math.min(Math.max(details.heartbeatMs, MIN_TIMEOUT_MS / SILENT_BEATS), MAX_HEARTBEAT_MS);
 }

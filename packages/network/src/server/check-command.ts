@@ -18,6 +18,7 @@ export function overlap<M>(a: Range<M>, b: Range<M>): boolean {
 /** Whether the kind lets the written operand be the very elements of the other, and it is. */
 function isInPlace(kernel: Kernel, written: number, other: number): boolean {
   if (kernel.kind !== 'map' && kernel.kind !== 'reduce') return false;
+  if (written === kernel.faults) return false;
   const [output, input] = [kernel.operands[written]!, kernel.operands[other]!];
   return (
     !input.written &&

@@ -2,7 +2,10 @@
 import type { DType } from '@custos/core';
 import {
   BYTES,
+  checksOf,
+  faultOperand,
   gemmLayout,
+  isInteger,
   isNarrow,
   operandShape,
   operandSpans,
@@ -53,12 +56,24 @@ function checkDistinctElements(shape: readonly number[], { strides }: Operand): 
 }
 
 function checkWritten(kernel: Kernel, outputs: readonly number[]): void {
+  const faults = faultOperand(kernel);
   demand(
     outputs.length > 0 &&
-      outputs.length === kernel.operands.filter(({ written }) => written).length &&
+      outputs.length === kernel.operands.filter(({ written }, operand) => written && operand !== faults).length &&
       outputs.length === new Set(outputs).size &&
-      outputs.every((operand) => kernel.operands[operand]?.written),
+      outputs.every((operand) => operand !== faults && kernel.operands[operand]?.written),
     'the written operands must be the outputs, each once',
+  );
+}
+
+function checkFaultWords(kernel: Kernel): void {
+  const faults = faultOperand(kernel);
+  const expected = checksOf(kernel).length > 0 ? kernel.operands.length - 1 : -1;
+  demand(faults === expected, 'a kernel must have fault words, as its last operand, exactly if it has checks');
+  const words = kernel.operands[faults];
+  demand(
+    !words || (words.dtype === 'u32' && words.written && words.strides.every((stride) => stride === 0)),
+    'fault words must be a written u32 operand whose strides are 0',
   );
 }
 
@@ -112,6 +127,7 @@ function checkScatter(kernel: ScatterKernel, { dtypes }: Capabilities): void {
   demand(kernel.nodes[kernel.value]!.type === VALUE_TYPE[dtype], "a scatter's value must have its target's value type");
   const combines = { set: true, add: isSummable(dtype), max: dtype === 'i32' };
   demand(combines[kernel.combine], `a scatter must not ${kernel.combine} ${dtype}`);
+  demand(!kernel.fault || (kernel.combine === 'add' && isInteger(dtype)), 'a checked scatter must add integers');
 }
 
 function checkScan(kernel: ScanKernel): void {
@@ -121,6 +137,8 @@ function checkScan(kernel: ScanKernel): void {
     input.dtype === output.dtype && isSummable(input.dtype),
     "a scan's operands must have one 32- or 64-bit dtype",
   );
+  demand((kernel.faults ?? kernel.operands.length) === 2, 'a scan must have one input and one output');
+  demand(!kernel.fault || isInteger(input.dtype), 'a checked scan must add integers');
   checkDistinctElements(kernel.shape, output);
 }
 
@@ -225,6 +243,7 @@ export function checkKernel(kernel: Kernel, device: Capabilities): CheckedKernel
   checkKernelSize(kernel, device.limits, device.quota);
   checkShape(kernel, device);
   const scalars = checkKind(kernel, device);
+  checkFaultWords(kernel);
   const spans = operandSpans(kernel);
   spans.forEach(({ first, last }, operand) => {
     const { dtype, strides } = kernel.operands[operand]!;

@@ -95,12 +95,15 @@ function isWellTyped(kernel: ExpressionKernel, node: Node, dtypes: readonly DTyp
       return args.length === 0 && ['i32', 'u32', 'i64'].includes(type) && node.strides.length === kernel.shape.length;
     case 'checkIndex':
       return args.length === 1 && args[0] === type && (type === 'i64' || (type === 'i32' && node.extent < 2 ** 31));
+    case 'failIf':
+      return args.length === 2 && args[0] === type && args[1] === 'bool';
     case 'narrow':
       return args.length === 1 && args[0] === type && VALUE_TYPE[node.to] === type && dtypes.includes(node.to);
     case 'philox':
       return args.length === 6 && type === 'u32' && args.every((arg) => arg === 'u32');
     case 'reduce': {
       if (kernel.kind !== 'reduce' || args.length !== 1) return false;
+      if (node.fault && !(node.reducer === 'sum' && isInteger(type))) return false;
       if (node.reducer === 'argmax' || node.reducer === 'argmin') return type === 'i32' && isNumeric(args[0]!);
       return args[0] === type && (isNumeric(type) || node.reducer === 'max' || node.reducer === 'min');
     }

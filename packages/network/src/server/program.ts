@@ -1,5 +1,5 @@
 import { CompileError, OutOfMemoryError } from '@custos/core';
-import { operandShape, type Backend, type Program } from '@custos/core/backend';
+import { faultOperand, operandShape, type Backend, type Program } from '@custos/core/backend';
 import { product } from '../protocol/limits.js';
 import type { CheckedKernel } from './check-kernel.js';
 
@@ -50,7 +50,8 @@ export class ClientProgram {
   overwrites(operand: number): boolean {
     const { kernel, spans } = this.checked;
     const { written, strides } = kernel.operands[operand]!;
-    if (!written || kernel.kind === 'scatter' || kernel.kind === 'raw') return false;
+    if (!written || operand === faultOperand(kernel) || kernel.kind === 'scatter' || kernel.kind === 'raw')
+      return false;
     const elements = product(operandShape(kernel, operand).filter((_, axis) => strides[axis] !== 0));
     return elements === spans[operand]!.last - spans[operand]!.first + 1;
   }

@@ -1,5 +1,5 @@
-import { IndexError, type Ptr } from '@custos/core';
-import type { Command, HostValue, Kernel } from '@custos/core/backend';
+import type { Ptr } from '@custos/core';
+import { faultOperand, type Command, type HostValue, type Kernel } from '@custos/core/backend';
 import { Account, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
 import type { Step } from '../protocol/requests.js';
@@ -42,7 +42,7 @@ export class Workspace implements Tenant {
 
   fail(error: unknown): void {
     this.shared.notice(error);
-    if (this.#failure === undefined || this.#failure instanceof IndexError) this.#failure = error;
+    this.#failure ??= error;
   }
 
   get heapBytes(): number {
@@ -227,12 +227,12 @@ export class Workspace implements Tenant {
   }
 
   #spoil({ program }: ClientCommand, ranges: readonly Range<Block>[], cause: unknown): void {
-    // A kernel that meets a bad index still writes its results.
-    if (cause instanceof IndexError) return;
     // As on a local device, the arguments of a kernel that is refused keep their values.
     if (program.isRefusedSource) return;
+    const { kernel } = program.checked;
     ranges.forEach(({ memory, start, end }, operand) => {
-      if (program.checked.kernel.operands[operand]!.written) memory.spoil(start, end, cause);
+      // The fault words are read together with those of other commands, which did run.
+      if (kernel.operands[operand]!.written && operand !== faultOperand(kernel)) memory.spoil(start, end, cause);
     });
   }
 

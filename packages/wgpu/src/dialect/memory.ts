@@ -2,7 +2,15 @@
  * A WGSL binding has one element type, and memory has no bytes. The type depends on all of a kernel's accesses, which
  * are known only at its end. So the body calls small accessors, and `declareBinding` defines them to suit.
  */
-import { BYTES, type Access, type Address, type Binding, type Code, type Dialect } from '@custos/core/backend';
+import {
+  BYTES,
+  type Access,
+  type Address,
+  type Binding,
+  type Code,
+  type Dialect,
+  type ValueType,
+} from '@custos/core/backend';
 
 const WORD_TYPES: Readonly<Record<number, string>> = { 1: 'u32', 2: 'vec2u', 4: 'vec4u' };
 
@@ -136,10 +144,14 @@ export const memory: Pick<Dialect, 'load' | 'store' | 'loadWords' | 'storeWords'
     code.line(`${address.binding.name}_store${count}(${unitOf(address, count)}, ${value});`);
   },
 
-  atomic(code, address, combine, value): void {
+  atomic(code, address, combine, value): string | undefined {
     const word = `&${address.binding.name}[${code.constant('u32', elementOf(address))}]`;
+    if (address.dtype !== 'f32' && combine === 'add') {
+      const type = address.dtype as ValueType;
+      return code.constant(type, code.bitcast('u32', type, `atomicAdd(${word}, bitcast<u32>(${value}))`));
+    }
     if (address.dtype === 'f32') compareAndSwap(code, word, (bits) => `bitcast<u32>(bitcast<f32>(${bits}) + ${value})`);
-    else if (combine === 'add') code.line(`atomicAdd(${word}, bitcast<u32>(${value}));`);
     else compareAndSwap(code, word, (bits) => `bitcast<u32>(max(bitcast<i32>(${bits}), ${value}))`);
+    return undefined;
   },
 };

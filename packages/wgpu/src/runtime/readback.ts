@@ -1,4 +1,3 @@
-import { indexOutOfRange } from '@custos/core/backend';
 import { Allocation } from './allocation.js';
 import type { Failures } from './failures.js';
 import { roundUp } from './flags.js';
@@ -13,10 +12,8 @@ export interface ByteRange {
 
 /** Brings bytes back to the host, and with them every failure of the work before. */
 export class Readback {
-  /** The word that kernels set on an index out of range. */
-  readonly fault: Allocation;
-  /** Whether a kernel that can set it has run since it was last fetched. */
-  mayHaveFaulted = false;
+  /** What a wait with nothing to read copies from. */
+  private readonly blank: Allocation;
   private readonly staging: Staging;
   private readonly pending = new Set<Promise<unknown>>();
 
@@ -25,7 +22,7 @@ export class Readback {
     private readonly failures: Failures,
     private readonly queue: Queue,
   ) {
-    this.fault = new Allocation(device, failures, 16);
+    this.blank = new Allocation(device, failures, 16);
     this.staging = new Staging(device, failures);
   }
 
@@ -36,20 +33,14 @@ export class Readback {
     const copied = roundUp(skipped + byteLength, 4);
     const place = this.staging.reserve(copied + 4);
     const { stage, at } = place;
-    const checksFault = this.mayHaveFaulted;
-    this.mayHaveFaulted = false;
 
     const encoder = this.queue.copier();
     if (range) encoder.copyBufferToBuffer(range.buffer, range.byteOffset - skipped, stage.buffer, at, copied);
-    if (checksFault || !range) encoder.copyBufferToBuffer(this.fault.buffer, 0, stage.buffer, at + copied, 4);
-    if (checksFault) encoder.clearBuffer(this.fault.buffer);
+    else encoder.copyBufferToBuffer(this.blank.buffer, 0, stage.buffer, at, 4);
     this.queue.flush();
 
     const result = this.judged(
-      this.staging.collect(place, (mapped) => {
-        if (checksFault && new Uint32Array(mapped, at + copied, 1)[0] !== 0) throw indexOutOfRange();
-        return mapped.slice(at + skipped, at + skipped + byteLength);
-      }),
+      this.staging.collect(place, (mapped) => mapped.slice(at + skipped, at + skipped + byteLength)),
     );
     const settled: Promise<unknown> = Promise.allSettled([result]).then(() => this.pending.delete(settled));
     this.pending.add(settled);
@@ -60,7 +51,7 @@ export class Readback {
   dispose(then: () => void): void {
     const finish = (): void => {
       this.staging.dispose();
-      this.fault.destroy();
+      this.blank.destroy();
       then();
     };
     if (this.pending.size === 0) finish();

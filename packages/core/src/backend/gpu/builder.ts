@@ -16,6 +16,8 @@ export interface PlanContext {
   readonly target: GpuTarget;
   /** For each operand, the first that shares its allocation. */
   readonly aliases: readonly number[] | undefined;
+  /** The operand of the fault words, which the templates' kernel lacks, and the node of each word's check. */
+  readonly faults: { readonly operand: number; readonly nodes: readonly number[] };
 }
 
 export interface PassOptions {
@@ -74,6 +76,7 @@ export class KernelBuilder extends Code {
   private readonly sharedArrays: SharedArray[] = [];
   private readonly offsetType: IndexType;
   private groups: Dim3Size = [1, 1, 1];
+  private faultOffset: string | undefined;
   private usesSubgroups = false;
   private storesAlone = false;
 
@@ -172,10 +175,18 @@ export class KernelBuilder extends Code {
     return { binding: this.bind('scratch', { kind: 'scratch', written: false }), dtype, offset };
   }
 
-  /** Tells the host that an index was out of range. */
-  reportFault(): void {
-    const binding = this.bind('fault', { kind: 'fault' });
-    this.store({ binding, dtype: 'u32', offset: this.literal(this.offsetType, 0) }, this.toIndex(0), '1u');
+  /** The fault word of a node's check, or with -1 of the kernel's own. */
+  faultWord(node: number): { view: View; index: string } {
+    const { operand, nodes } = this.context.faults;
+    const binding = this.bind('faults', { kind: 'operand', operand, written: false });
+    this.faultOffset ??= this.parameters.add(this.offsetType, { offsetOf: operand });
+    return { view: { binding, dtype: 'u32', offset: this.faultOffset }, index: this.toIndex(nodes.indexOf(node)) };
+  }
+
+  /** Fails that check if `failed` holds. */
+  report(node: number, failed: string): void {
+    const { view, index } = this.faultWord(node);
+    this.if(failed, () => this.store(view, index, '1u'));
   }
 
   /** Loads an element, and names its value, which is of the dtype's value type. */
@@ -237,8 +248,9 @@ export class KernelBuilder extends Code {
     this.dialect.prefetch?.(this, this.address('load', view, index, 1));
   }
 
-  atomic(view: View, index: string, combine: 'add' | 'max', value: string): void {
-    this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
+  /** See `Dialect.atomic`. */
+  atomic(view: View, index: string, combine: 'add' | 'max', value: string): string | undefined {
+    return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
   }
 
   /** `index + elements`. */
@@ -303,9 +315,10 @@ export class KernelBuilder extends Code {
       entry,
       groups: this.groups,
       groupSize: [this.groupSize, 1, 1],
-      bindings: bindings.map(({ source, accesses }) =>
-        source.kind !== 'fault' ? { ...source, written: accesses.some(({ kind }) => kind !== 'load') } : source,
-      ),
+      bindings: bindings.map(({ source, accesses }) => ({
+        ...source,
+        written: accesses.some(({ kind }) => kind !== 'load'),
+      })),
       ...packing,
     };
   }

@@ -4,6 +4,7 @@ import { FLOAT_FUNCTIONS } from '../../ir/node.js';
 import type { Code } from './code.js';
 import { integerRange } from './convert.js';
 import type { Address, Dialect, Formula, Formulas, KernelModule, WordCount } from './dialect.js';
+import { bitsType } from './formulas.js';
 
 /** The words in which one language of the C family differs from another. */
 export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier' | 'bitcast' | 'shuffleXor'> {
@@ -29,7 +30,7 @@ export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier
   readonly prefetch?: (pointer: string) => string;
   /** A statement that adds 1, atomically, to the unsigned element of a shared array. */
   readonly increment: (element: string) => string;
-  /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. */
+  /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. That of an integer `add` has the element's earlier bits. */
   atomic(code: Code, type: ValueType, combine: 'add' | 'max', pointer: string, value: string): string;
 }
 
@@ -135,8 +136,11 @@ export function cDialect(flavour: CFlavour): Dialect {
       code.assign(words(address, values.length), values.length === 1 ? values[0]! : flavour.vector(values));
     },
     ...(prefetch && { prefetch: (code, address) => code.line(prefetch(pointer(address))) }),
-    atomic(code, address, combine, value): void {
-      code.line(`${flavour.atomic(code, address.dtype as ValueType, combine, pointer(address), value)};`);
+    atomic(code, address, combine, value): string | undefined {
+      const type = address.dtype as ValueType;
+      const update = flavour.atomic(code, type, combine, pointer(address), value);
+      if (combine === 'max' || isFloat(type)) return void code.line(`${update};`);
+      return code.constant(type, code.bitcast(bitsType(type), type, update));
     },
     module: (parts) => printModule(flavour, parts),
   };

@@ -153,8 +153,8 @@ export interface Dialect {
   storeWords(code: Code, address: Address, words: readonly string[]): void;
   /** Emits a hint that some group will soon load this element. */
   prefetch?(code: Code, address: Address): void;
-  /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. */
-  atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): void;
+  /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. An integer `add` gives the name of the element's earlier value. */
+  atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): string | undefined;
 
   /** The complete source. */
   module(parts: KernelModule): string;

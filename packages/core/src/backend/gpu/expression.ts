@@ -35,14 +35,16 @@ export interface RunOptions {
 /** What all the runs of one pass share. Make it at the outermost level, and call `finish` there. */
 export class Expression {
   private readonly parameters = new Map<string, string>();
-  private readonly faulted: string | undefined;
+  private readonly checked = new Set<number>();
+  /** For each check among the nodes, whether this thread has seen it fail. */
+  private readonly failed = new Map<number, string>();
 
   constructor(
     readonly builder: KernelBuilder,
     readonly kernel: ExpressionKernelBase,
   ) {
     // Reported at the end, since loads cannot be moved across a store.
-    if (kernel.nodes.some((node) => node.op === 'checkIndex')) this.faulted = builder.variable('bool');
+    kernel.nodes.forEach((node, id) => 'fault' in node && this.failed.set(id, builder.variable('bool')));
   }
 
   at(options: RunOptions): Run {
@@ -61,12 +63,14 @@ export class Expression {
     return stride === 1 ? builder.literal(type, 1) : this.parameter(key, () => builder.parameter(type, stride));
   }
 
-  faultIf(condition: string): void {
-    this.builder.assign(this.faulted!, `${this.faulted} || (${condition})`);
+  failIf(id: number, condition: string, live: string | undefined): void {
+    const failed = this.failed.get(id)!;
+    this.builder.assign(failed, `${failed} || (${live ? `${condition} && ${live}` : condition})`);
+    this.checked.add(id);
   }
 
   finish(): void {
-    if (this.faulted) this.builder.if(this.faulted, () => this.builder.reportFault());
+    for (const id of this.checked) this.builder.report(id, this.failed.get(id)!);
   }
 }
 
@@ -207,6 +211,9 @@ export class Run {
       }
       case 'checkIndex':
         return this.values(node.args[0]!).map((index) => named(this.checkIndex(id, node, index)));
+      case 'failIf':
+        for (const failed of this.values(node.args[1]!)) expression.failIf(id, failed, this.live);
+        return this.values(node.args[0]!);
       case 'gather':
         return this.gather(id, node);
       case 'reduce':
@@ -262,7 +269,7 @@ export class Run {
     const negative = `(${index} < ${builder.literal(type, 0)})`;
     const wrapped = builder.constant(bits, builder.select(negative, `(${unsigned} + ${extent})`, unsigned));
     const outside = builder.constant('bool', `${wrapped} >= ${extent}`);
-    this.expression.faultIf(this.live ? `${outside} && ${this.live}` : outside);
+    this.expression.failIf(id, outside, this.live);
     return builder.select(outside, builder.literal(type, -1), builder.bitcast(bits, type, wrapped));
   }
 

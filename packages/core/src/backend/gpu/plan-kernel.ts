@@ -1,3 +1,4 @@
+import { checksOf, faultOperand } from '../../ir/checks.js';
 import type { Kernel, RawKernel } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import type { PlanContext } from './builder.js';
@@ -11,7 +12,7 @@ import { planScatter } from './scatter.js';
 import { planSort } from './sort.js';
 
 /**
- * The limits of the templates. A pass binds at most two allocations besides its operands, so a backend with few
+ * The limits of the templates. A pass binds scratch memory and fault words besides its operands, so a backend with few
  * bindings lowers `operands` to two less than it has.
  */
 export const GPU_LIMITS: Limits = { operands: 16, scalars: 32, nodes: 256, reductions: 4, chainedRow: 32768 };
@@ -21,12 +22,18 @@ export const GPU_LIMITS: Limits = { operands: 16, scalars: 32, nodes: 256, reduc
  * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
  */
 export function planKernel(
-  kernel: Exclude<Kernel, RawKernel>,
+  description: Exclude<Kernel, RawKernel>,
   dialect: Dialect,
   target: GpuTarget,
   aliases?: readonly number[],
 ): GpuPlan {
-  const context: PlanContext = { dialect, target, aliases };
+  const faults = { operand: faultOperand(description), nodes: checksOf(description).map(({ node }) => node) };
+  const kernel = { ...description };
+  if ('faults' in kernel) {
+    Object.assign(kernel, { operands: kernel.operands.slice(0, -1) });
+    delete kernel.faults;
+  }
+  const context: PlanContext = { dialect, target, aliases, faults };
   switch (kernel.kind) {
     case 'map':
       return planMap(kernel, context);

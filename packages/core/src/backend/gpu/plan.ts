@@ -16,9 +16,7 @@ export interface GpuTarget {
 export type GpuBinding =
   /** The start of the operand's allocation. Its offset travels among the parameters. */
   | { readonly kind: 'operand'; readonly operand: number; readonly written: boolean }
-  | { readonly kind: 'scratch'; readonly written: boolean }
-  /** The device's `u32` that a kernel sets to 1 on an index out of range. */
-  | { readonly kind: 'fault' };
+  | { readonly kind: 'scratch'; readonly written: boolean };
 
 /**
  * One launch. The kernel takes its bindings in order, then the parameters: one struct by value, aligned to 8 bytes, in

@@ -1,4 +1,5 @@
 /** Prints one launch of a reduce kernel. */
+import { hasSmallTerms } from '../../ir/checks.js';
 import type { ReduceKernel, Store } from '../../ir/kernel.js';
 import type { ReduceNode } from '../../ir/node.js';
 import type { Stages } from '../../ir/stages.js';
@@ -6,6 +7,7 @@ import { reachable } from './access.js';
 import type { KernelBuilder } from './builder.js';
 import { Expression, laneOf, type Run } from './expression.js';
 import { ceilDiv, product, upTo } from './geometry.js';
+import { upperWord } from './overflow.js';
 import { reduceNodes, type ReduceLayout } from './reduce-layout.js';
 import { Reduction, combineTeam, stateTypes, type Accumulated, type State, type Team } from './reducer.js';
 
@@ -13,7 +15,7 @@ import { Reduction, combineTeam, stateTypes, type Accumulated, type State, type 
 export interface ReduceWork {
   readonly kernel: ReduceKernel;
   readonly stages: Stages;
-  /** For an `argmax` or `argmin` of partial results, the node that gives their places. */
+  /** For a reduction of partial results that have two parts, the node that gives the second. */
   readonly places: ReadonlyMap<number, number>;
 }
 
@@ -86,7 +88,7 @@ export class ReducePass {
     for (let stage = 1; stage <= stages.passes; stage++) {
       const ids = reduceNodes(this.kernel).filter((id) => stages.stage[id] === stage);
       this.reduce(ids).forEach((states, i) => {
-        const results = states.map((state) => state.at(-1)!);
+        const results = states.map((state) => this.resultOf(ids[i]!, state));
         this.row.known.set(ids[i]!, results);
       });
     }
@@ -108,6 +110,13 @@ export class ReducePass {
       }),
     );
     this.storeOnce(partials.flat());
+  }
+
+  private resultOf(id: number, state: State): string {
+    const node = this.kernel.nodes[id]!;
+    if (!('fault' in node)) return state.at(-1)!;
+    this.expression.failIf(id, `(${state[1]} != ${upperWord(this.builder, node.type, state[0]!)})`, this.live);
+    return state[0]!;
   }
 
   private storeOnce(stores: readonly Store[]): void {
@@ -149,9 +158,15 @@ export class ReducePass {
     const { builder } = this;
     const { columns } = this.layout;
     const inputs = this.inputsOf(id).map((input) => run.values(input));
-    const states = (columns ? [rowLane] : upTo(run.lanes)).map((lane) => {
-      const state = inputs.map((values) => laneOf(values, lane));
+    const node = this.kernel.nodes[id] as ReduceNode;
+    const lanes = columns ? [rowLane] : upTo(run.lanes);
+    let terms = lanes.map((lane): State => inputs.map((values) => laneOf(values, lane)));
+    // A run of small terms cannot wrap, so only their sum needs an upper word.
+    if (node.fault && hasSmallTerms(this.kernel, node))
+      terms = [new Reduction(builder, 'sum', [node.type]).combine(terms)];
+    const states = terms.map((state, lane) => {
       if (state.length === reduction.types.length) return state;
+      if (node.fault) return [...state, upperWord(builder, node.type, state[0]!)];
       return [...state, builder.convert(builder.indexType, 'i32', builder.advance(place, columns ? 0 : lane))];
     });
     const state = reduction.combine(states);

@@ -33,7 +33,7 @@ function inMemoryOrder(kernel: ReduceKernel): ReduceKernel {
   const sorted = (axes: number[]): number[] => axes.toSorted((a, b) => reach(b) - reach(a));
   const axes = upTo(kernel.shape.length);
   const [kept, reduced] = [axes.slice(0, kernel.keptAxes), axes.slice(kernel.keptAxes)];
-  const countsPlaces = reduceNodes(kernel).some((id) => stateTypes(kernel.nodes, id).length > 1);
+  const countsPlaces = kernel.nodes.some((node) => node.op === 'reduce' && node.reducer.startsWith('arg'));
   const order = [...sorted(kept), ...(countsPlaces ? reduced : sorted(reduced))];
   const permute = (values: readonly number[]): number[] => order.map((axis) => values[axis]!);
   const shape = permute(kernel.shape);

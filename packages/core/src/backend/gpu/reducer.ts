@@ -5,14 +5,16 @@ import type { KernelBuilder } from './builder.js';
 import { fromBits, integerRange, toBits } from './convert.js';
 import { bitsType } from './formulas.js';
 import { upTo } from './geometry.js';
+import { carryOf } from './overflow.js';
 
-/** A partial result: a value, and for `argmax` and `argmin` its place as well. */
+/** A partial result: a value, and with it the place for `argmax` and `argmin`, or the upper word for a checked sum. */
 export type State = readonly string[];
 
 /** The types of a `reduce` node's state. */
 export function stateTypes(nodes: readonly Node[], id: number): ValueType[] {
   const node = nodes[id]!;
   const { type } = nodes[node.args[0]!]!;
+  if ('fault' in node) return [type, 'u32'];
   return node.op === 'reduce' && node.reducer.startsWith('arg') ? [type, 'i32'] : [type];
 }
 
@@ -31,7 +33,8 @@ export class Reduction {
   identity(): State {
     const { builder, reducer } = this;
     const type = this.types[0]!;
-    if (reducer === 'sum' || reducer === 'prod') return [builder.literal(type, reducer === 'sum' ? 0 : 1)];
+    if (reducer === 'sum' || reducer === 'prod')
+      return this.types.map((part) => builder.literal(part, reducer === 'sum' ? 0 : 1));
     const range = isFloat(type) ? [-Infinity, Infinity] : type === 'bool' ? [0, 1] : integerRange(type);
     const worst = builder.literal(type, range[reducer.endsWith('max') ? 0 : 1]!);
     return this.types.length === 1 ? [worst] : [worst, builder.literal('i32', 2 ** 31 - 1)];
@@ -58,7 +61,9 @@ export class Reduction {
     const { builder, reducer } = this;
     const type = this.types[0]!;
     if (reducer !== 'argmax' && reducer !== 'argmin') {
-      return this.named([builder.op(OPERATIONS[reducer], type, a[0]!, b[0]!)]);
+      const value = builder.constant(type, builder.op(OPERATIONS[reducer], type, a[0]!, b[0]!));
+      if (this.types.length === 1) return [value];
+      return [value, builder.constant('u32', `${a[1]} + ${b[1]} + ${carryOf(builder, type, value, b[0]!)}`)];
     }
     const wins = builder.function(`${reducer}_${type}`, [type, 'i32', type, 'i32'], 'bool', (code, x, at, y, yAt) => {
       const better = reducer === 'argmax' ? code.op('lt', type, y, x) : code.op('lt', type, x, y);

@@ -7,6 +7,7 @@ import { BYTES, isFloat } from '../../ir/dtype.js';
 import type { ScanKernel } from '../../ir/kernel.js';
 import { indexTypeOf, KernelBuilder, type PassOptions, type PlanContext } from './builder.js';
 import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
+import { hasWrapped } from './overflow.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPass, GpuPlan } from './plan.js';
 import {
@@ -58,7 +59,7 @@ class TileScan {
   }
 
   /** `carries` holds the running sums of the tiles' totals. */
-  sums(source: Rows, target: Rows, carries: Rows | undefined): GpuPass {
+  sums(source: Rows, target: Rows, carries: Rows | undefined, checked: boolean): GpuPass {
     const { builder, place, type } = this;
     const { items } = this.tiling;
     const carry = builder.variable(type, this.zero);
@@ -72,7 +73,15 @@ class TileScan {
       const running = [values[0]!];
       for (const value of values.slice(1)) running.push(this.add(running.at(-1)!, value));
       const before = this.add(carry, this.scanTeam(running.at(-1)!).before);
-      return running.map((sum) => this.add(before, sum));
+      const sums = running.map((sum) => this.add(before, sum));
+      // The first running sum that does not fit is the first whose last addition wrapped.
+      const wrapped = checked ? sums.map((sum, item) => hasWrapped(builder, type, sum, values[item]!)) : [];
+      if (checked)
+        builder.report(
+          -1,
+          wrapped.reduce((any, one) => builder.constant('bool', builder.op('or', 'bool', any, one))),
+        );
+      return sums;
     };
     const [input, output] = [this.loader(source), this.storer(target)];
     const ownOffsets = upTo(items).map((item) => builder.constant('u32', `${place.lane} * ${items}u + ${item}u`));
@@ -160,6 +169,7 @@ export function scanRows(
   target: Rows,
   length: number,
   across: boolean,
+  checked = false,
 ): GpuPass[] {
   const { dtype, rows, scratch, groupSize } = setting;
   const fits = (items: number): boolean => groupSize * (items + 1) * BYTES[dtype] <= context.target.sharedBytes;
@@ -168,12 +178,12 @@ export function scanRows(
   const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
   const pass = (name: string): TileScan =>
     new TileScan(new KernelBuilder(context, { ...setting, name }), dtype, tiling, across);
-  if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined)];
+  if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined, checked)];
   const totals = scratch.rows(dtype, rows, tiling.tiles);
   return [
     pass('scan_totals').totals(source, totals),
     ...scanRows(context, setting, totals, totals, tiling.tiles, false),
-    pass('scan').sums(source, target, totals),
+    pass('scan').sums(source, target, totals, checked),
   ];
 }
 
@@ -190,6 +200,6 @@ export function planScan(kernel: ScanKernel, context: PlanContext): GpuPlan {
   };
   const across = setting.rows > 1 && Math.abs(strides.at(-2)!) < Math.abs(strides.at(-1)!);
   const [source, target] = [operandRows(shape, operands, 0), operandRows(shape, operands, 1)];
-  const passes = scanRows(context, setting, source, target, shape.at(-1)!, across);
+  const passes = scanRows(context, setting, source, target, shape.at(-1)!, across, 'fault' in kernel);
   return { passes, scratchBytes: setting.scratch.bytes };
 }

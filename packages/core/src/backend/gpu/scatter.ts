@@ -1,8 +1,20 @@
+import type { ValueType } from '../../ir/dtype.js';
 import type { ScatterKernel } from '../../ir/kernel.js';
 import type { KernelBuilder, PlanContext } from './builder.js';
 import { planElementwise } from './elementwise.js';
 import type { Run } from './expression.js';
+import { hasWrapped, isNegative, wrapMarkOf } from './overflow.js';
 import type { GpuPlan } from './plan.js';
+
+/** Marks the kernel's fault word if an addition wrapped. */
+function checkAddition(builder: KernelBuilder, type: ValueType, place: string, before: string, value: string): void {
+  const sum = builder.constant(type, builder.op('add', type, before, value));
+  builder.if(hasWrapped(builder, type, sum, value), () => {
+    const mark = wrapMarkOf(builder, builder.convert(builder.indexType, 'u32', place));
+    const { view, index } = builder.faultWord(-1);
+    builder.atomic(view, index, 'add', builder.select(isNegative(builder, type, value), `(0u - ${mark})`, mark));
+  });
+}
 
 export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPlan {
   const commitRun = (run: Run, builder: KernelBuilder): void => {
@@ -11,8 +23,9 @@ export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPla
     const place = builder.index(`${run.indexOf(kernel.target)} + ${displacement}`);
     const target = builder.operand(kernel.target);
     builder.if(`${run.live} && ${index} != ${builder.literal(kernel.nodes[kernel.index]!.type, -1)}`, () => {
-      if (kernel.combine === 'set') builder.store(target, place, value);
-      else builder.atomic(target, place, kernel.combine, value);
+      if (kernel.combine === 'set') return builder.store(target, place, value);
+      const before = builder.atomic(target, place, kernel.combine, value);
+      if (kernel.fault) checkAddition(builder, kernel.nodes[kernel.value]!.type, place, before!, value);
     });
   };
   const commit = (runs: readonly Run[], builder: KernelBuilder): void => runs.forEach((run) => commitRun(run, builder));
