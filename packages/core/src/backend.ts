@@ -23,3 +23,5 @@ export * from './ir/node.js';
 export * from './ir/span.js';
 export * from './ir/stages.js';
 export * from './ir/typed-array.js';
+export { NativeObjects, type NativeObject } from './memory/native-objects.js';
+export { collectsWithinTurn } from './memory/weak-list.js';

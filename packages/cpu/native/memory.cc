@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -34,9 +36,11 @@ size_t NextStagger() {
 Block::Block(size_t bytes) : size_(bytes) {
   const size_t stagger = IsLarge(bytes) ? NextStagger() : 0;
   const size_t alignment = IsLarge(bytes) ? kHugePage : kCacheLine;
+  // Unlike a fill, calloc leaves fresh pages untouched, for the threads that first write them.
   allocation_ = bytes < kLeastPadded ? ::operator new(bytes, kLineAligned, std::nothrow)
-                                     : ::operator new(alignment + stagger + bytes, std::nothrow);
+                                     : std::calloc(alignment + stagger + bytes, 1);
   if (!allocation_) throw std::bad_alloc();
+  if (bytes < kLeastPadded) std::memset(allocation_, 0, bytes);
   const size_t padding = (alignment - reinterpret_cast<uintptr_t>(allocation_) % alignment) % alignment;
   char* const start = static_cast<char*>(allocation_) + padding;
   data_ = start + stagger;
@@ -59,7 +63,7 @@ Block::~Block() {
   if (size_ < kLeastPadded) {
     ::operator delete(allocation_, kLineAligned);
   } else {
-    ::operator delete(allocation_);
+    std::free(allocation_);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace custos {
 
-// Aligned to a cache line, with any contents. A large block asks for huge pages.
+// Aligned to a cache line, and zeroed. A large block asks for huge pages.
 class Block {
  public:
   Block() = default;

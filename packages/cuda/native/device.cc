@@ -156,6 +156,17 @@ cu::Address Device::Use(uint32_t handle, uint64_t offset, uint64_t length) {
   return allocation.At(offset, length);
 }
 
+uint32_t Device::Alloc(Memory::Kind kind, size_t bytes) {
+  auto allocation = std::make_shared<Memory>(context, kind, bytes);
+  if (kind == Memory::kPageLocked) {
+    std::memset(allocation->HostAt(0, bytes), 0, bytes);
+  } else {
+    queue.Use(*allocation);
+    CU(cuMemsetD8Async, allocation->At(0, bytes), 0, bytes, queue.stream());
+  }
+  return memory.Add(std::move(allocation));
+}
+
 uint32_t Device::Register(Napi::TypedArray array) {
   const uint32_t handle = memory.Add(std::make_shared<Memory>(context, ToBytes(array)));
   registered_.emplace(handle, Napi::Persistent(array));

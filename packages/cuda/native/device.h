@@ -28,6 +28,8 @@ class Device {
   void Submit(size_t length);
   void Replay(Graph& graph, size_t length);
 
+  // Zeroed, in the order of the queue.
+  uint32_t Alloc(Memory::Kind kind, size_t bytes);
   uint32_t Register(Napi::TypedArray array);
   void Free(uint32_t handle);
   // The address of a range that is about to be used on the current stream.

@@ -55,7 +55,7 @@ Napi::Object Lend(Napi::Env env, const std::shared_ptr<Memory>& memory, uint64_t
 void ExportMemory(const Exporter& add) {
   add("alloc", [](Device& device, Call call) {
     const auto kind = static_cast<Memory::Kind>(std::min<uint32_t>(ToUint32(call[1]), Memory::kRegistered));
-    return device.memory.Add(std::make_shared<Memory>(device.context, kind, ToSize(call[0])));
+    return device.Alloc(kind, ToSize(call[0]));
   });
   add("register", [](Device& device, Call call) { return device.Register(call[0].As<Napi::TypedArray>()); });
   add("lead", [](Device& device, Call call) { return device.memory.Get(ToUint32(call[0])).lead(); });

@@ -159,6 +159,7 @@ struct TextureDescriptor {
   X(cuMemAllocFromPoolAsync, Address*, size_t, Pool, Stream) \
   X(cuMemFreeAsync, Address, Stream) \
   X(cuPointerGetAttributes, unsigned, int*, void**, Address) \
+  X(cuMemsetD8Async, Address, unsigned char, size_t, Stream) \
   X(cuMemcpyAsync, Address, Address, size_t, Stream) \
   X(cuMemcpy3DAsync_v2, const Copy3D*, Stream) \
   X(cuArray3DCreate_v2, Array*, const ArrayDescriptor*) \

@@ -13,7 +13,7 @@ import {
   type ReadArray,
   type Value,
 } from '@custos/core';
-import { isTypedArray, memoryOf } from '@custos/core/backend';
+import { BYTES, isTypedArray, memoryOf } from '@custos/core/backend';
 import { arrayFormat, sampling, type ArrayFormat, type ArrayOptions, type TextureOptions } from './array-format.js';
 import type { CUDABackend } from './backend.js';
 import type { Memcpy, Memory, Memset } from './memory-model.js';
@@ -131,7 +131,13 @@ export class CUDAArray<out T extends DType = DType> implements Memory, Memcpy<T>
     const { connection, userKernels } = this.#backend;
     const remove = remover(userKernels.views, this.#viewIds);
     const allocate = (): Resource =>
-      new Resource(connection, 'array', (native) => native.addArray(...descriptor), remove);
+      new Resource(
+        connection,
+        'array',
+        (native) => native.addArray(...descriptor),
+        remove,
+        this.size * BYTES[this.dtype],
+      );
     try {
       return allocate();
     } catch (error) {

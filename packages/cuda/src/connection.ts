@@ -1,11 +1,13 @@
 /** An opened card's native side, with its failures turned into custos errors. */
 import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
-import { KernelCache, messageOf } from '@custos/core/backend';
+import { KernelCache, messageOf, NativeObjects } from '@custos/core/backend';
 import { codeOf, type NativeDevice, type NativeKernel } from './native.js';
 
 const OUT_OF_MEMORY = new Set(['CUDA_ERROR_OUT_OF_MEMORY', 'CUBLAS_STATUS_ALLOC_FAILED']);
 
 export class Connection {
+  /** Its arrays, streams and events. */
+  readonly objects = new NativeObjects();
   readonly #native: NativeDevice;
   /** Why every call now fails. */
   #loss: string | undefined;

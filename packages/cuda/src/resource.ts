@@ -1,15 +1,13 @@
-/** What arrays, textures, streams and events share: a native object that lives until disposal or collection. */
+/** What arrays, streams and events share: a native object that lives until disposal or collection. */
 import { CustosError, StaleBufferError } from '@custos/core';
+import type { NativeObject } from '@custos/core/backend';
 import type { Connection } from './connection.js';
 import type { NativeDevice } from './native.js';
-
-const collected = new FinalizationRegistry<() => void>((release) => release());
 
 export class Resource {
   readonly #connection: Connection;
   readonly #what: string;
-  readonly #handle: number;
-  #release: (() => void) | undefined;
+  #object: NativeObject<number> | undefined;
 
   /** `remove` must not hold the object that this resource belongs to, which would then never be collected. */
   constructor(
@@ -17,32 +15,29 @@ export class Resource {
     what: string,
     add: (native: NativeDevice) => number,
     remove: (native: NativeDevice, handle: number) => void,
+    bytes: number = 0,
   ) {
     this.#connection = connection;
     this.#what = what;
-    this.#handle = connection.call(add);
-    this.#release = releaser(connection, remove, this.#handle);
-    collected.register(this, this.#release, this);
+    this.#object = connection.objects.add(bytes, () => connection.call(add), releaser(connection, remove));
   }
 
   /** The handle, for use by `op` on the device behind `connection`. */
   handle(op: string, connection: Connection = this.#connection): number {
-    if (!this.#release) throw new StaleBufferError(`${op}: the ${this.#what} was disposed of`);
+    if (!this.#object) throw new StaleBufferError(`${op}: the ${this.#what} was disposed of`);
     if (connection !== this.#connection) throw new CustosError(`${op}: the ${this.#what} belongs to another device`);
-    return this.#handle;
+    return this.#object.handle;
   }
 
   dispose(): void {
-    collected.unregister(this);
-    this.#release?.();
-    this.#release = undefined;
+    this.#object?.dispose();
+    this.#object = undefined;
   }
 }
 
 function releaser(
   connection: Connection,
   remove: (native: NativeDevice, handle: number) => void,
-  handle: number,
-): () => void {
-  return () => connection.release((native) => remove(native, handle));
+): (handle: number) => void {
+  return (handle) => connection.release((native) => remove(native, handle));
 }

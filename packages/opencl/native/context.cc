@@ -64,11 +64,10 @@ Napi::Value Context::Alloc(Call call) {
   auto memory = std::make_shared<Memory>();
   memory->buffer = Owned<cl_mem>(CUSTOS_CL_CREATE(clCreateBuffer, context_.get(), flags, size, nullptr));
   memory->size = size;
-  // Drivers put off the allocation until the first use. Using it now makes a refusal show here, where it can be
+  // Drivers put off the allocation until the first use, so this also makes a refusal show here, where it can be
   // retried.
-  const uint32_t zero = 0;
-  CUSTOS_CL(clEnqueueFillBuffer, queue_.get(), memory->buffer.get(), &zero, sizeof zero, 0, sizeof zero, 0, nullptr,
-            nullptr);
+  const uint32_t zeros[4] = {};
+  CUSTOS_CL(clEnqueueFillBuffer, queue_.get(), memory->buffer.get(), zeros, sizeof zeros, 0, size, 0, nullptr, nullptr);
   return Napi::Number::New(call.Env(), memory_.Add(std::move(memory)));
 }
 

@@ -1,6 +1,6 @@
-import type { DType } from '@custos/core';
+import type { Device, DType } from '@custos/core';
 import { agree, fusedUnlessThorough, type AgreeOptions, type Program } from '../agree.js';
-import type { Case } from '../context.js';
+import { MissingCapability, type Case, type Context } from '../context.js';
 import type { Reference } from '../oracle/reference.js';
 
 export const FLOATS: readonly DType[] = ['f32', 'f16', 'bf16', 'f64'];
@@ -10,6 +10,19 @@ export const WIDTHS: readonly DType[] = ['f32', 'u8', 'f16', 'i64'];
 
 export function test(name: string, run: Case['run']): Case {
   return { name, run };
+}
+
+/** A case with a device of its own. */
+export function alone(name: string, run: (device: Device, context: Context) => Promise<void>): Case {
+  return test(name, async (context) => run(await context.open(), context));
+}
+
+/** The same, for a device that caches memory. */
+export function cached(name: string, run: (device: Device, context: Context) => Promise<void>): Case {
+  return alone(name, (device, context) => {
+    if (device.realloc) throw new MissingCapability('the device caches no memory');
+    return run(device, context);
+  });
 }
 
 /** A case in which the device must agree with the oracle. The inputs are made only when it runs. */

@@ -1,4 +1,5 @@
 import type { Case } from '../context.js';
+import { collectionCases } from './collection.js';
 import { compilingCases } from './compiling.js';
 import { elementwiseCases } from './elementwise.js';
 import { faultCases } from './faults.js';
@@ -16,6 +17,7 @@ import { ownKernelCases } from './own-kernels.js';
 import { programCases } from './programs.js';
 import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
+import { taskCases } from './tasks.js';
 
 /** From the simplest to the most involved, so that the first failure is the one to look at. */
 const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
@@ -30,6 +32,8 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   indexingCases,
   randomCases,
   memoryCases,
+  collectionCases,
+  taskCases,
   gradientCases,
   compilingCases,
   faultCases,

@@ -7,20 +7,10 @@ import {
   type Device,
   type DeviceBuffer,
 } from '@custos/core';
+import { backendOf } from '@custos/core/backend';
 import { check, holds, refuses, same } from '../assert.js';
-import { MissingCapability, type Case, type Context } from '../context.js';
-import { group, test } from './define.js';
-
-function alone(name: string, run: (device: Device, context: Context) => Promise<void>): Case {
-  return test(name, async (context) => run(await context.open(), context));
-}
-
-function cached(name: string, run: (device: Device, context: Context) => Promise<void>): Case {
-  return alone(name, (device, context) => {
-    if (device.realloc) throw new MissingCapability('the device caches no memory');
-    return run(device, context);
-  });
-}
+import type { Case } from '../context.js';
+import { alone, cached, group, test } from './define.js';
 
 function doubled(device: Device, start: number, passes: number): DeviceBuffer {
   let u: DeviceBuffer = device.from([start]);
@@ -39,6 +29,35 @@ const lifetimes = [
     }
     await holds(results[3]!, [5, 10]);
     await holds(results[4]!, [6, 12]);
+  }),
+  alone('history says for how many more passes a result lives', async (device) => {
+    for (const history of [0, 2, 5]) {
+      const made: DeviceBuffer[] = [];
+      for (const i of device.range(10, 19, { history })) {
+        made.unshift(device.from([i]));
+        for (const [age, buffer] of made.entries()) {
+          if (age <= history) await holds(buffer, [i - age]);
+          else await refuses(StaleBufferError, () => buffer.read(), /history/);
+        }
+      }
+      for (let age = 0; age <= history; age++) await holds(made[age]!, [18 - age]);
+    }
+  }),
+  cached('a loop with a history allocates nothing once it has come round', async (device) => {
+    const terms: DeviceBuffer[] = [device.from([0]), device.from([0]), device.from([1])];
+    let warm = 0;
+    for (const i of device.range(20, { history: 3 })) {
+      if (i === 4) warm = device.stats().allocations;
+      terms.push(terms.at(-1)!.add(terms.at(-2)!).add(terms.at(-3)!));
+    }
+    same(device.stats().allocations, warm, 'allocations');
+    await holds(terms.at(-1)!, [121_415], 'the tribonacci number');
+  }),
+  alone('unkeep() gives a kept buffer to the current lifetime', async (device) => {
+    const [x, y] = [device.from([1]), device.from([2])];
+    device.scope(() => void [x.unkeep(), y.shallow().unkeep()]);
+    await refuses(StaleBufferError, () => x.read(), /scope/);
+    await holds(y, [2], 'the owner of a view');
   }),
   alone('keep() takes a result out of the loop', async (device) => {
     const kept: DeviceBuffer[] = [];
@@ -173,6 +192,26 @@ const cache = [
 ];
 
 const limits = [
+  test("new memory of every kind shows only zeros, and not another device's data", async (context) => {
+    const kinds = ['device', ...(backendOf(context.device).memoryKinds ?? [])];
+    const lengths = [40, 16_000, 300_000];
+    const [earlier, device] = [await context.open(), await context.open()];
+    const secret = (length: number, memory: string): DeviceBuffer =>
+      earlier.from(new Uint8Array(length).fill(0xa5), { memory });
+    const secrets = kinds.flatMap((memory) => [...lengths, ...lengths, ...lengths].map((n) => secret(n, memory)));
+    await earlier.sync();
+    // Some stay, or the driver could hand whole regions back to the system, which clears them.
+    secrets.forEach((buffer, place) => place % 9 < 6 && buffer.dispose());
+    earlier.trim();
+    await earlier.sync();
+    for (const length of lengths) {
+      const fresh = kinds.map((memory) => device.empty([length], { dtype: 'u8', memory }));
+      for (const buffer of [...fresh, device.retrieve([length], { dtype: 'u8' })]) {
+        const zeros = (await buffer.read()).every((byte) => byte === 0);
+        check(zeros, `${length} new bytes are all zero`);
+      }
+    }
+  }),
   test('past memoryLimit is an OutOfMemoryError, and the device goes on', async (context) => {
     const device = await context.open({ memoryLimit: 10_000 });
     const x = device.from(new Float32Array(1000).fill(2));

@@ -46,7 +46,8 @@ export function readBytes(buffer: DeviceBuffer, op: string): Promise<ArrayBuffer
   if (x.form.size === 0) return faults.guard(x.block, backend.sync()).then(() => new ArrayBuffer(0));
   return runtime.withSink((sink) => {
     const dense = x.form.contiguous ? x : copy(sink, op, x);
-    return faults.guard(x.block, backend.read(dense.block.ptr!, dense.byteOffset, dense.form.bytes));
+    const bytes = faults.guard(x.block, backend.read(dense.block.ptr!, dense.byteOffset, dense.form.bytes));
+    return runtime.memory.collector.attend(bytes);
   });
 }
 
@@ -59,7 +60,33 @@ export async function waitForHost({ launcher: { backend, faults } }: Runtime, bl
 }
 
 function readValues(buffer: DeviceBuffer, op: string): Promise<TypedArray> {
-  return readBytes(buffer, op).then((bytes) => decode(bytes, buffer.dtype));
+  // A pending read that held the buffer would keep it from garbage collection.
+  const { dtype } = buffer;
+  return readBytes(buffer, op).then((bytes) => decode(bytes, dtype));
+}
+
+function readNested(buffer: DeviceBuffer): Promise<unknown> {
+  const { shape } = buffer;
+  checkNestable('toArray', shape);
+  return readValues(buffer, 'toArray').then((values) => nest(values, shape));
+}
+
+function readItem(buffer: DeviceBuffer): Promise<unknown> {
+  if (buffer.size !== 1) throw new ShapeError(`item: needs exactly one element, not shape ${showShape(buffer.shape)}`);
+  return readValues(buffer, 'item').then((values) => values[0]);
+}
+
+/** @internal Reads a buffer, and gives the function that copies it to `target`, into the lifetime that is current then. */
+export function fetchFor(target: Runtime, op: string, buffer: DeviceBuffer): Promise<() => DeviceBuffer> {
+  const form = denseForm(target.sink.requireDType(op, buffer.dtype), buffer.shape);
+  return readBytes(buffer, op).then(
+    (bytes) => () => target.make(op, (sink) => sink.upload(form, new Uint8Array(bytes))),
+  );
+}
+
+function moveTo(buffer: DeviceBuffer, device: Device): Promise<DeviceBuffer> {
+  if (!device?.runtime) throw new CustosError('to: needs an opened device');
+  return fetchFor(device.runtime, 'to', buffer).then((arrive) => arrive());
 }
 
 async function lend<R>(buffer: DeviceBuffer, use: (array: TypedArray) => R): Promise<Awaited<R>> {
@@ -101,27 +128,15 @@ export const READ_METHODS = {
   },
 
   toArray(this: DeviceBuffer): Promise<unknown> {
-    return reading(this, 'toArray', () => {
-      checkNestable('toArray', this.shape);
-      return readValues(this, 'toArray').then((values) => nest(values, this.shape));
-    });
+    return reading(this, 'toArray', () => readNested(this));
   },
 
   item(this: DeviceBuffer): Promise<unknown> {
-    return reading(this, 'item', () => {
-      if (this.size !== 1) throw new ShapeError(`item: needs exactly one element, not shape ${showShape(this.shape)}`);
-      return readValues(this, 'item').then((values) => values[0]);
-    });
+    return reading(this, 'item', () => readItem(this));
   },
 
   to(this: DeviceBuffer, device: Device): Promise<DeviceBuffer> {
-    return reading(this, 'to', async () => {
-      const runtime = device?.runtime;
-      if (!runtime) throw new CustosError('to: needs an opened device');
-      const form = denseForm(runtime.sink.requireDType('to', this.dtype), this.shape);
-      const bytes = new Uint8Array(await readBytes(this, 'to'));
-      return runtime.make('to', (sink) => sink.upload(form, bytes));
-    });
+    return reading(this, 'to', () => moveTo(this, device));
   },
 
   withHostView(this: DeviceBuffer, use: (array: TypedArray) => unknown): Promise<unknown> {

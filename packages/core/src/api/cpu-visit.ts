@@ -2,7 +2,7 @@
 import { AllocFlag } from '../backend/ptr.js';
 import { CustosError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
-import { Block } from '../memory/block.js';
+import type { Block } from '../memory/block.js';
 import { writeBytes } from '../ops/copy.js';
 import { View } from '../ops/view.js';
 import { readBytes, waitForHost } from './buffer-reads.js';
@@ -56,7 +56,7 @@ function lendBlock(lender: Runtime, borrower: Runtime, block: Block): Block | un
   const ptr = loan && backend.attach!(loan.buffer);
   if (!ptr) return void loan?.end();
   block.hold().lent = true;
-  const recycle = (): void => {
+  const giveBack = (): void => {
     try {
       // Borrowing it back is the one way to wait for the borrower's queue.
       backend.lend!(ptr, 0, block.bytes)?.end();
@@ -68,7 +68,7 @@ function lendBlock(lender: Runtime, borrower: Runtime, block: Block): Block | un
     block.lent = false;
     block.release();
   };
-  return new Block(ptr, block.bytes, undefined, { recycle });
+  return borrower.memory.pool.borrow(ptr, block.bytes, giveBack);
 }
 
 export async function borrowInputs(

@@ -298,7 +298,7 @@ export class Device {
     runtime.refuseWhileTracing('sync', 'nothing runs yet');
     return (async () => {
       runtime.checkOpen('sync');
-      await runtime.memory.collector.paced(runtime.launcher.faults.sync());
+      await runtime.memory.collector.attend(runtime.launcher.faults.sync());
     })();
   }
 

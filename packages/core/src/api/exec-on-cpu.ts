@@ -1,5 +1,6 @@
 import { CustosError } from '../ir/errors.js';
 import type { Storage } from '../memory/storage.js';
+import { fetchFor } from './buffer-reads.js';
 import { DeviceBuffer } from './buffer.js';
 import { borrowInputs, downloadInputs, handOver, sharesMemory } from './cpu-visit.js';
 import type { Device } from './device.js';
@@ -8,18 +9,22 @@ import { forEachBuffer, mapLeaves } from './trees.js';
 
 const OP = 'execOnCpu';
 
-/** `made` is the memory that nobody else can have: it may be handed over, and ends here. */
-async function bringHome(home: Runtime, result: unknown, made: ReadonlySet<Storage>): Promise<unknown> {
+/**
+ * Fetches the buffers in `result`, and gives the function that makes them buffers of `home`. Until then they belong to no
+ * lifetime. `made` is the memory that nobody else can have, and so may be handed over.
+ */
+async function fetchResult(home: Runtime, result: unknown, made: ReadonlySet<Storage>): Promise<() => unknown> {
   const buffers = new Set<DeviceBuffer>();
   forEachBuffer(result, (buffer) => buffers.add(buffer));
-  const brought = new Map<DeviceBuffer, DeviceBuffer>();
-  await Promise.all(
-    [...buffers].map(async (buffer) => {
-      const whole = made.has(buffer.storage) ? handOver(home, buffer) : undefined;
-      brought.set(buffer, whole ?? (await buffer.to(home.device)));
-    }),
-  );
-  return mapLeaves(OP, result, (leaf) => (leaf instanceof DeviceBuffer ? brought.get(leaf) : leaf));
+  const fetch = async (buffer: DeviceBuffer): Promise<() => DeviceBuffer> => {
+    const whole = made.has(buffer.storage) ? handOver(home, buffer)?.keep() : undefined;
+    return whole ? () => whole.unkeep() : fetchFor(home, OP, buffer);
+  };
+  const arrivals = await Promise.all([...buffers].map(fetch));
+  return () => {
+    const brought = new Map([...buffers].map((buffer, place) => [buffer, arrivals[place]!()]));
+    return mapLeaves(OP, result, (leaf) => (leaf instanceof DeviceBuffer ? brought.get(leaf) : leaf));
+  };
 }
 
 async function run(
@@ -41,8 +46,11 @@ async function run(
   try {
     // A scope would end at an async function's first await.
     const result = await (Symbol.toStringTag in fn ? fn(...inputs) : cpu.scope(OP, inScope));
+    const fetching = fetchResult(home, result, made);
+    // The writes go back even if a result cannot, and their own failure comes first.
+    fetching.catch(() => undefined);
     await visit.returnWrites();
-    return await bringHome(home, result, made);
+    return home.scope(OP, await fetching);
   } finally {
     for (const storage of made) cpu.memory.end(storage, OP);
     visit.end();

@@ -4,7 +4,7 @@ import { AllocFlag, type Ptr } from '../backend/ptr.js';
 import { BYTES, type DType } from '../ir/dtype.js';
 import { denseForm } from '../ir/form.js';
 import { checkShape, type Shape } from '../ir/shape.js';
-import { Block } from '../memory/block.js';
+import type { Block } from '../memory/block.js';
 import { restride, View } from '../ops/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
@@ -65,9 +65,7 @@ export function wrapMemory<T extends DType>(device: Device, ptr: Ptr, options: W
   runtime.refuseWhileTracing('wrap', 'wrap the memory first, and close over the buffer');
   const form = denseForm(runtime.sink.requireDType('wrap', dtype), checkShape('wrap', options.shape));
   const releaseOwner = owner && holdMemory(owner);
-  const block = new Block(ptr, byteOffset + form.bytes, undefined, {
-    recycle: released(runtime, onRelease, releaseOwner),
-  });
+  const block = runtime.memory.pool.borrow(ptr, byteOffset + form.bytes, released(runtime, onRelease, releaseOwner));
   if (owner) block.memory = owner.view.block.memory;
   block.idx = runtime.memory.count++;
   const storage = runtime.memory.begin(block, form, AllocFlag.Wrapper, 0);

@@ -28,7 +28,7 @@ export interface Ptr {
 
 export interface Alloc<P extends Ptr = Ptr> {
   /**
-   * `bytes` bytes, a positive multiple of 16, with any contents, as `u8` under the flag `None`. `memory` is one of the
+   * `bytes` bytes, a positive multiple of 16, all zero, as `u8` under the flag `None`. `memory` is one of the
    * backend's `memoryKinds`, or absent for its ordinary memory. Throws `OutOfMemoryError` when there is no room.
    */
   alloc(bytes: number, memory?: string): P;

@@ -7,6 +7,10 @@ import type { Memory } from './memory.js';
 import { Lifetime, type Storage } from './storage.js';
 import { weakList } from './weak-list.js';
 
+const LONG_PASS_BUFFERS = 128;
+const LONG_PASS_BYTES = 64 * 2 ** 20;
+const ENDLESS_PASS_BUFFERS = 2 ** 16;
+
 const OVERTAKEN =
   'the loop was ended when one that began before it advanced. To run loops concurrently, give each a task of its ' +
   'own: await device.task(async () => { … })';
@@ -61,6 +65,16 @@ export class Strand {
 function endOfPass(history: number): string {
   if (history === 1) return 'the end of the device.range pass after the one that made it';
   return `the end of the device.range pass that made it, and of its history of ${history} more`;
+}
+
+/**
+ * Whether a pass may never end, as in a generator that stands still. Other passes hold on to their buffers: the memory
+ * that a collection saved in one would have to be allocated in a later one.
+ */
+function isOverlong({ current: { members }, baseCount, highCount }: Frame): boolean {
+  if (members.length >= ENDLESS_PASS_BUFFERS) return true;
+  if (members.length < Math.max(LONG_PASS_BUFFERS, 2 * (highCount - baseCount))) return false;
+  return members.reduce((total, { bytes }) => total + bytes, 0) >= LONG_PASS_BYTES;
 }
 
 export class Lifetimes {
@@ -193,13 +207,13 @@ export class Lifetimes {
       .flatMap((lifetime) => this.memory.membersOf(lifetime));
   }
 
-  /**
-   * A task may run for ever. A pass is loosened only in need, since the memory that a collection saves in one pass
-   * would have to be allocated in a later one. A scope never is: operations rely on it to hold their temporaries.
-   */
+  /** A task may run for ever. A scope is never loosened, since operations rely on it to hold their temporaries. */
   loosen(urgent: boolean): void {
     for (const { base } of this.#tasks) this.memory.loosen(base!);
-    if (urgent) for (const { passes } of this.#frames()) for (const pass of passes) this.memory.loosen(pass);
+    for (const frame of this.#frames()) {
+      if (urgent) for (const pass of frame.passes) this.memory.loosen(pass);
+      else if (frame.history !== null && isOverlong(frame)) this.memory.loosen(frame.current);
+    }
   }
 
   /** Between turns, after a full collection. A pass that outlasts two may be that of a generator that stands still. */

@@ -46,7 +46,13 @@ export class Memory {
       lifetimes.tidy();
     };
     const collector = (this.collector = new Collector(
-      { load: () => this.pool.load, loosen: (urgent) => lifetimes.loosen(urgent), sweep, tidy },
+      {
+        load: () => this.pool.load,
+        loosen: (urgent) => lifetimes.loosen(urgent),
+        sweep,
+        tidy,
+        trim: () => this.pool.trim(),
+      },
       memoryLimit,
     ));
     const relieve = (): void => this.cache.release();

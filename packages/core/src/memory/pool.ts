@@ -1,8 +1,9 @@
 import type { Backend } from '../backend/contract.js';
+import type { Ptr } from '../backend/ptr.js';
 import { OutOfMemoryError } from '../ir/errors.js';
 import type { TypedArray } from '../ir/typed-array.js';
 import { Block, type BlockHome, type BlockSource } from './block.js';
-import type { Collector } from './collector.js';
+import { BLOCK_OVERHEAD, MEMORY_ADVICE, type Collector } from './collector.js';
 
 const GRANULE = 16;
 const CLASSES_PER_DOUBLING = 8;
@@ -10,8 +11,6 @@ const CLASSES_PER_DOUBLING = 8;
 const IDLE_FLOOR_BYTES = 1 << 20;
 /** A loop's blocks come round every second pass, so one idle for longer is not part of its rhythm. */
 const STALE_TICKS = 2;
-/** What a block is taken to cost beside its bytes: its objects, and its entry in the driver. */
-const BLOCK_OVERHEAD = 4096;
 
 function roundUp(bytes: number, step: number): number {
   return Math.ceil(bytes / step) * step;
@@ -52,6 +51,7 @@ export class Pool implements BlockSource {
   peakBytes = 0;
   #idleBytes = 0;
   #blocksInUse = 0;
+  #borrowedLoad = 0;
   #peakInUse = 0;
   #clock = 0;
   #sweptAt = 0;
@@ -66,7 +66,7 @@ export class Pool implements BlockSource {
 
   /** The bytes in use, with small blocks counted at what they cost. */
   get load(): number {
-    return this.reservedBytes - this.#idleBytes + BLOCK_OVERHEAD * this.#blocksInUse;
+    return this.reservedBytes - this.#idleBytes + BLOCK_OVERHEAD * this.#blocksInUse + this.#borrowedLoad;
   }
 
   take(bytes: number, kind?: string): Block {
@@ -90,6 +90,17 @@ export class Pool implements BlockSource {
     if (!ptr) return undefined;
     this.#reserve(bytes);
     return new Block(ptr, bytes, undefined, this.#unpooled);
+  }
+
+  /** A block on memory that is not the pool's. Garbage on it holds that memory too, so it counts in the load. */
+  borrow(ptr: Ptr, bytes: number, giveBack: () => void): Block {
+    this.#collectIfDue();
+    this.#borrowedLoad += bytes + BLOCK_OVERHEAD;
+    const recycle = (): void => {
+      this.#borrowedLoad -= bytes + BLOCK_OVERHEAD;
+      giveBack();
+    };
+    return new Block(ptr, bytes, undefined, { recycle });
   }
 
   shelve(shelf: Shelf, block: Block): void {
@@ -154,10 +165,10 @@ export class Pool implements BlockSource {
       if (objects === null || this.reservedBytes < before) outcome = attempt(exact);
     }
     if (outcome instanceof Block) return outcome;
-    const waiting = collector.immediate ? '' : ' Others wait for garbage collection, which runs only at an await.';
+    const waiting = collector.immediate ? '' : '. Others wait for garbage collection, which needs an await';
     throw new OutOfMemoryError(
       `no room for ${bytes} bytes on ${name} (${outcome.message}), with ${this.reservedBytes} bytes in use and none ` +
-        `idle. Buffers that are made in device.scope or device.range, or disposed of, are freed promptly.${waiting}`,
+        `idle. ${MEMORY_ADVICE}${waiting}`,
       { cause: outcome },
     );
   }

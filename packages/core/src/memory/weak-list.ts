@@ -136,3 +136,8 @@ export function weakList<Item extends Watchable, Record extends object>(
   const heap = trustedHeap();
   return heap ? new ListInHeap(heap, records) : new ListWithFinalizers(records);
 }
+
+/** Whether this host lets a device collect buffers without waiting for the event loop, as Node does. */
+export function collectsWithinTurn(): boolean {
+  return trustedHeap() !== null;
+}

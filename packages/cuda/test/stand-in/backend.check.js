@@ -59,6 +59,16 @@ withBackend('bytes round-trip at every size of staging, and when there is no roo
   }
 });
 
+withBackend('new memory of every kind is zeroed', async (backend) => {
+  for (const kind of ['device', 'pageLocked', 'managed']) {
+    assert.deepEqual(
+      new Uint8Array(await backend.read(backend.alloc(4096, kind), 0, 4096)),
+      new Uint8Array(4096),
+      kind,
+    );
+  }
+});
+
 withBackend('a range outside an allocation, and a freed one, are refused', async (backend) => {
   const ptr = backend.alloc(16);
   assert.throws(() => backend.write(ptr, 13, new Uint8Array(4)), /4 bytes at 13 do not fit in 16/);

@@ -28,7 +28,9 @@ constexpr size_t kCardBytes = 64 << 20;
 static Result Allocate(void* result, size_t bytes) {
   if (bytes > kCardBytes) return 2;
   counters[kLiveBlocks]++;
-  return posix_memalign(static_cast<void**>(result), 256, bytes);
+  if (posix_memalign(static_cast<void**>(result), 256, bytes)) return 2;
+  // The driver promises nothing of new memory.
+  return std::memset(*static_cast<void**>(result), 0xa5, bytes), kSuccess;
 }
 static Result Free(Address address) {
   counters[kLiveBlocks]--;
@@ -91,6 +93,9 @@ Result cuMemFreeAsync(Address address, Stream) { return Free(address); }
 Result cuMemFreeHost(void* address) { return Free(reinterpret_cast<Address>(address)); }
 Result cuMemHostGetDevicePointer_v2(Address* address, void* host, unsigned) {
   return *address = reinterpret_cast<Address>(host), kSuccess;
+}
+Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Stream) {
+  return std::memset(reinterpret_cast<void*>(to), value, bytes), fault;
 }
 Result cuMemcpyAsync(Address to, Address from, size_t bytes, Stream) {
   return std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes), fault;
