@@ -1,9 +1,10 @@
 import { FormatError } from '@custos/core';
-import { isPath, startsWith } from './bytes.js';
+import { startsWith } from './bytes.js';
 import { NPY_MAGIC } from './npy.js';
 import { ZIP_MAGIC } from './npz.js';
 import { LENGTH_BYTES } from './safetensors.js';
 import type { Bytes, FileFormat, FileSource } from './types.js';
+import { isPath } from './values.js';
 
 const FORMATS: readonly FileFormat[] = ['npy', 'npz', 'safetensors'];
 
@@ -17,13 +18,15 @@ export function declaredFormat(source: FileSource | undefined, option: FileForma
   return isPath(source) ? FORMATS.find((format) => String(source).toLowerCase().endsWith(`.${format}`)) : undefined;
 }
 
-/** The declared format, unless the bytes are plainly in another; without one, what the bytes show. */
-export async function formatOf(bytes: Bytes, declared: FileFormat | undefined): Promise<FileFormat> {
+/** The declared format, unless the bytes are plainly in another; without one, what the bytes show. JSON is an index. */
+export async function formatOf(bytes: Bytes, declared: FileFormat | undefined): Promise<FileFormat | 'index'> {
   if (bytes.size === 0) throw new FormatError('the file is empty');
   const lead = await bytes.read(0, Math.min(bytes.size, 64));
   const found = recognise(lead);
   if (declared && found && declared !== found) throw new FormatError(`expected .${declared}, but this is .${found}`);
-  if (!found && new TextDecoder().decode(lead).startsWith('version https://git-lfs')) {
+  const text = found ? '' : new TextDecoder().decode(lead);
+  if ((declared ?? 'safetensors') === 'safetensors' && /^\s*\{\s*"[^\0]*$/.test(text)) return 'index';
+  if (text.startsWith('version https://git-lfs')) {
     throw new FormatError('this is a Git LFS pointer, not the file: run git lfs pull');
   }
   const format = declared ?? found;

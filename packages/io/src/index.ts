@@ -3,6 +3,7 @@
  *
  * @packageDocumentation
  */
+export type { Float8 } from './float8.js';
 export { inspect, load, type FileInfo, type InspectOptions, type LoadOptions } from './load.js';
-export { save, toBytes, type Saveable, type SaveOptions } from './save.js';
-export type { ArrayInfo, FileFormat, FileSource } from './types.js';
+export { save, toBytes, type BufferTree, type OnlyBuffers, type Saveable, type SaveOptions } from './save.js';
+export type { ArrayInfo, FileFormat, FileSource, LoadableInfo, StoredDType, UnsupportedInfo } from './types.js';

@@ -1,11 +1,26 @@
-import { CustosError, Device, FormatError, type DeviceBuffer, type DType } from '@custos/core';
-import { isPath, openBytes, within } from './bytes.js';
+import { CustosError, Device, DTypeError, FormatError, type DeviceBuffer, type DType } from '@custos/core';
+import { openBytes } from './bytes.js';
+import { isFloat8 } from './float8.js';
 import { declaredFormat, formatOf } from './format.js';
+import { quote, within } from './messages.js';
 import { readNpy } from './npy.js';
 import { readNpz } from './npz.js';
+import { fileOptionsOf } from './options.js';
 import { readSafetensors } from './safetensors.js';
+import { readShards } from './shards.js';
 import { upload } from './transfer.js';
-import type { ArrayInfo, Contents, FileFormat, FileSource, StoredArray } from './types.js';
+import type {
+  ArrayInfo,
+  Bytes,
+  Contents,
+  FileFormat,
+  FileSource,
+  LoadableInfo,
+  StoredArray,
+  StoredDType,
+  UnsupportedInfo,
+} from './types.js';
+import { isPath } from './values.js';
 
 export interface InspectOptions<K extends string = string> {
   /** The arrays to take from a `.npz` or `.safetensors` file. The others are never read. All by default. */
@@ -15,8 +30,11 @@ export interface InspectOptions<K extends string = string> {
 }
 
 export interface LoadOptions<T extends DType = DType, K extends string = string> extends InspectOptions<K> {
-  /** Converts the values while loading, so the device need not have the file's dtype. */
-  readonly dtype?: T;
+  /**
+   * Converts the values while loading, so the device need not have the file's dtype. A function chooses for each array,
+   * and gives `undefined` for the default: the file's dtype, or `f32` for an 8-bit float.
+   */
+  readonly dtype?: T | ((name: string, info: LoadableInfo) => StoredDType | undefined);
 }
 
 export interface FileInfo {
@@ -32,49 +50,83 @@ type RecordFormat = Exclude<FileFormat, 'npy'>;
 const READERS = { npy: readNpy, npz: readNpz, safetensors: readSafetensors };
 const NAMES_IN_MESSAGE = 20;
 
-function chooseNames({ members }: Contents, format: FileFormat, keys: readonly string[] | undefined): Set<string> {
-  if (keys === undefined) return new Set(members.keys());
+function chooseNames(
+  { members }: Contents,
+  format: FileFormat,
+  keys: readonly string[] | undefined,
+): readonly string[] {
+  if (keys === undefined) return [...members.keys()];
   if (!Array.isArray(keys)) throw new FormatError('keys must be an array of names');
   if (format === 'npy') throw new FormatError('a .npy file holds one array without a name, so keys does not apply');
-  const missing = keys.find((key) => !members.has(key));
-  if (missing === undefined) return new Set(keys);
-  const names = [...members.keys()].slice(0, NAMES_IN_MESSAGE).map((name) => JSON.stringify(name));
+  const missing = keys.findIndex((key) => !members.has(key));
+  if (missing < 0) return keys as readonly string[];
+  const names = [...members.keys()].slice(0, NAMES_IN_MESSAGE).map(quote);
   if (members.size > names.length) names.push(`and ${members.size - names.length} more`);
-  throw new FormatError(`there is no array ${JSON.stringify(missing)}. The file has ${names.join(', ') || 'none'}`);
+  throw new FormatError(
+    `there is no array ${quote(String(keys[missing]))}. The file has ${names.join(', ') || 'none'}`,
+  );
 }
 
-function visitArrays(
+/** Adds each file that it opens to `opened`. */
+async function readContents(
+  source: FileSource,
+  declared: FileFormat | undefined,
+  opened: Bytes[],
+): Promise<[FileFormat, Contents]> {
+  const bytes = await openBytes(source);
+  opened.push(bytes);
+  const format = await formatOf(bytes, declared);
+  if (format !== 'index') return [format, await READERS[format](bytes)];
+  if (!isPath(source)) throw new FormatError('this is JSON. The index of a sharded checkpoint loads only by its path');
+  return ['safetensors', await readShards(source, bytes, opened)];
+}
+
+/** Gives what `visit` makes of each chosen array, in the order of `keys`. */
+function visitArrays<Result>(
   operation: string,
   source: FileSource,
   options: InspectOptions,
-  visit: (name: string, array: StoredArray) => Promise<void> | void,
-): Promise<Omit<FileInfo, 'arrays'>> {
+  visit: (name: string, array: StoredArray | UnsupportedInfo) => Promise<Result> | Result,
+): Promise<Omit<FileInfo, 'arrays'> & { arrays: Record<string, Result> }> {
   return within(isPath(source) ? `${operation}: ${String(source)}` : operation, async () => {
-    const bytes = await openBytes(source);
+    const opened: Bytes[] = [];
     try {
-      const format = await formatOf(bytes, declaredFormat(source, options.format));
-      const contents = await READERS[format](bytes);
-      for (const name of chooseNames(contents, format, options.keys)) {
-        const lend = (): Promise<void> => contents.members.get(name)!((array) => visit(name, array));
-        await (format === 'npy' ? lend() : within(JSON.stringify(name), lend));
+      const [format, contents] = await readContents(source, declaredFormat(source, options.format), opened);
+      const results = new Map(chooseNames(contents, format, options.keys).map((name) => [name, undefined as Result]));
+      for (const [name, member] of contents.members) {
+        if (!results.has(name)) continue;
+        const lend = (): Promise<void> => member(async (array) => void results.set(name, await visit(name, array)));
+        await (format === 'npy' ? lend() : within(quote(name), lend));
       }
-      return { format, metadata: contents.metadata };
+      return { format, arrays: Object.fromEntries(results), metadata: contents.metadata };
     } finally {
-      await bytes.close();
+      await Promise.all(opened.map((bytes) => bytes.close()));
     }
   });
 }
 
-/** A file's names, dtypes, shapes and metadata, from its headers alone. */
-export async function inspect(source: FileSource, options: InspectOptions = {}): Promise<FileInfo> {
-  const arrays = new Map<string, ArrayInfo>();
-  const found = await visitArrays('inspect', source, options, (name, { dtype, shape }) => {
-    arrays.set(name, { dtype, shape });
-  });
-  return { ...found, arrays: Object.fromEntries(arrays) };
+function infoOf({ dtype, shape }: LoadableInfo): LoadableInfo {
+  return { dtype, shape: [...shape] };
 }
 
-/** Loads a `.npy` file as a buffer, or a `.npz` or `.safetensors` file as a record of buffers. */
+function chooseDType({ info }: Device, option: LoadOptions['dtype'], name: string, array: StoredArray): DType {
+  const asked = typeof option === 'function' ? option(name, infoOf(array)) : option;
+  const dtype = asked ?? (isFloat8(array.dtype) ? 'f32' : array.dtype);
+  if (info.dtypes.includes(dtype as DType)) return dtype as DType;
+  throw new DTypeError(
+    `${info.name} has no ${String(dtype)}; it has ${info.dtypes.join(', ')}. The option dtype converts to one of those, ` +
+      "and may choose for each array: dtype: (name, info) => (info.dtype === 'i64' ? 'i32' : undefined)",
+  );
+}
+
+/** A file's names, dtypes, shapes and metadata, from its headers alone. It lists what `load` would refuse too. */
+export async function inspect(source: FileSource, options: InspectOptions = {}): Promise<FileInfo> {
+  return visitArrays('inspect', source, fileOptionsOf('inspect', options), (_, array) =>
+    array.unsupported === undefined ? infoOf(array) : array,
+  );
+}
+
+/** Loads a `.npy` file as a buffer, and a `.npz`, a `.safetensors` or an index of shards as a record of buffers. */
 export function load<T extends DType = DType>(
   device: Device,
   source: `${string}.npy`,
@@ -82,7 +134,7 @@ export function load<T extends DType = DType>(
 ): Promise<DeviceBuffer<T>>;
 export function load<T extends DType = DType, K extends string = string>(
   device: Device,
-  source: `${string}.${RecordFormat}`,
+  source: `${string}.${RecordFormat | 'index.json'}`,
   options?: LoadOptions<T, K>,
 ): Promise<Record<K, DeviceBuffer<T>>>;
 export function load<T extends DType = DType>(
@@ -106,16 +158,19 @@ export async function load(
   options: LoadOptions = {},
 ): Promise<DeviceBuffer | Record<string, DeviceBuffer>> {
   if (!(device instanceof Device)) throw new CustosError('load: an open device comes first, as in load(device, path)');
-  const buffers = new Map<string, DeviceBuffer>();
+  options = fileOptionsOf('load', options);
+  const buffers: DeviceBuffer[] = [];
   try {
-    const { format } = await visitArrays('load', source, options, (name, array) => {
-      const buffer = device.empty(array.shape, { dtype: options.dtype ?? array.dtype });
-      buffers.set(name, buffer);
-      return upload(device, array, buffer);
+    const { format, arrays } = await visitArrays('load', source, options, async (name, array) => {
+      if (array.unsupported !== undefined) throw new FormatError(array.unsupported);
+      const buffer = device.empty(array.shape, { dtype: chooseDType(device, options.dtype, name, array) });
+      buffers.push(buffer);
+      await upload(device, array, buffer);
+      return buffer;
     });
-    return format === 'npy' ? buffers.get('')! : Object.fromEntries(buffers);
+    return format === 'npy' ? arrays['']! : arrays;
   } catch (error) {
-    for (const buffer of buffers.values()) buffer.dispose();
+    for (const buffer of buffers) buffer.dispose();
     throw error;
   }
 }

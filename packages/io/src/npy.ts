@@ -1,8 +1,20 @@
 /** NumPy's .npy: a magic string, a version, the header's length, a Python dictionary as text, and the data. */
 import { DTYPES, FormatError, type DType } from '@custos/core';
 import { BYTES } from '@custos/core/backend';
-import { claimedBytes, startsWith, takeFrom, truncated } from './bytes.js';
-import type { ArrayInfo, Bytes, Contents, Member, OutgoingArray, StoredArray, Take } from './types.js';
+import { startsWith, takeFrom } from './bytes.js';
+import { truncated } from './messages.js';
+import { checkLengths, claimedBytes } from './sizes.js';
+import type {
+  ArrayInfo,
+  Bytes,
+  Contents,
+  Member,
+  OutgoingArray,
+  StoredArray,
+  StoredDType,
+  Take,
+  UnsupportedInfo,
+} from './types.js';
 
 export const NPY_MAGIC: readonly number[] = [0x93, ...new TextEncoder().encode('NUMPY')];
 
@@ -25,18 +37,26 @@ const UNSUPPORTED_KINDS: Readonly<Record<string, string>> = {
   V: 'raw records',
 };
 
-function parseDescriptor(header: string): Pick<StoredArray, 'dtype' | 'bigEndian'> {
-  if (/['"]descr['"]\s*:\s*\[/.test(header)) throw new FormatError('unsupported dtype: a structured array');
-  const match = /['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]+)['"]/.exec(header);
+/** What `ml_dtypes`, and so JAX, writes for dtypes that NumPy lacks. Its other 8-bit floats all share `V1`. */
+const EXTENSION_DTYPES = new Map<string, StoredDType>([
+  ['V2', 'bf16'],
+  ['f1', 'f8e5m2'],
+]);
+
+function parseDescriptor(header: string): Pick<StoredArray, 'dtype' | 'bigEndian'> | Omit<UnsupportedInfo, 'shape'> {
+  if (/['"]descr['"]\s*:\s*\[/.test(header)) {
+    return { dtype: 'structured', unsupported: 'unsupported dtype: a structured array' };
+  }
+  const match = /['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]{1,64})['"]/.exec(header);
   if (!match) throw new FormatError("the header has no valid 'descr'");
-  const [, order, code] = match;
-  const dtype = DTYPES.find((candidate) => codeOf(candidate) === code);
+  const [, order = '', code = ''] = match;
+  const dtype = DTYPES.find((candidate) => codeOf(candidate) === code) ?? EXTENSION_DTYPES.get(code);
   if (dtype) return { dtype, bigEndian: order === '>' };
-  const kind = UNSUPPORTED_KINDS[code![0]!];
-  throw new FormatError(`unsupported dtype '${order!}${code!}'${kind ? `: ${kind}` : ''}`);
+  const kind = UNSUPPORTED_KINDS[code[0]!];
+  return { dtype: order + code, unsupported: `unsupported dtype '${order}${code}'${kind ? `: ${kind}` : ''}` };
 }
 
-function parseHeader(header: string): Omit<StoredArray, 'take'> {
+function parseHeader(header: string): Omit<StoredArray, 'take'> | UnsupportedInfo {
   const descriptor = parseDescriptor(header);
   const order = /['"]fortran_order['"]\s*:\s*(True|False)\b/.exec(header);
   if (!order) throw new FormatError("the header has no valid 'fortran_order'");
@@ -45,11 +65,17 @@ function parseHeader(header: string): Omit<StoredArray, 'take'> {
   if (lengths?.at(-1) === '') lengths.pop();
   // Python 2 wrote its long integers with an L.
   if (!lengths?.every((length) => /^\d+L?$/.test(length))) throw new FormatError("the header has no valid 'shape'");
-  return { ...descriptor, columnMajor: order[1] === 'True', shape: lengths.map((length) => parseInt(length, 10)) };
+  const shape = checkLengths(lengths.map((length) => parseInt(length, 10)));
+  return 'bigEndian' in descriptor
+    ? { ...descriptor, shape, columnMajor: order[1] === 'True' }
+    : { ...descriptor, shape };
 }
 
 /** Reads the header of a file of `size` bytes. `end` is where the array's data ends. */
-export async function readNpyHeader(take: Take, size: number): Promise<{ array: StoredArray; end: number }> {
+export async function readNpyHeader(
+  take: Take,
+  size: number,
+): Promise<{ array: StoredArray | UnsupportedInfo; end: number }> {
   const lead = await take(NPY_MAGIC.length + 2);
   if (!startsWith(lead, NPY_MAGIC)) throw new FormatError('not a .npy file: it does not begin with the magic string');
   const [major = 0, minor = 0] = lead.subarray(NPY_MAGIC.length);
@@ -60,7 +86,8 @@ export async function readNpyHeader(take: Take, size: number): Promise<{ array: 
     throw new FormatError(`the header claims ${headerBytes} bytes, and the limit is ${MAX_HEADER_BYTES}`);
   }
   const header = parseHeader(new TextDecoder().decode(await take(headerBytes)));
-  const end = BigInt(lead.length + lengthField.length + headerBytes) + claimedBytes(header.dtype, header.shape);
+  if (header.unsupported !== undefined) return { array: header, end: size };
+  const end = BigInt(lead.length + lengthField.length + headerBytes) + claimedBytes(header);
   if (end > size) throw truncated(end, size);
   return { array: { ...header, take }, end: Number(end) };
 }
@@ -82,7 +109,7 @@ export async function readNpy(bytes: Bytes): Promise<Contents> {
 }
 
 /** Version 1.0, which every reader knows. */
-export function npyHeader({ dtype, shape }: ArrayInfo): Uint8Array {
+export function npyHeader({ dtype, shape }: OutgoingArray): Uint8Array {
   const code = codeOf(dtype);
   if (!code) throw new FormatError(`NumPy's formats have no ${dtype}: cast to f32, or use .safetensors`);
   const tuple = shape.length === 1 ? `${shape[0]!},` : shape.join(', ');

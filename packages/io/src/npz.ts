@@ -3,8 +3,9 @@ import { CustosError, FormatError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
 import { ERR_INVALID_CRC32, Reader, ZipReader, ZipWriter, type FileEntry } from '@zip.js/zip.js/lib/zip-core-native.js';
 import { crc32 } from '#crc32';
-import { takeFrom, takeFromStream, truncated } from './bytes.js';
-import { npyHeader, readNpyHeader, surplus, writeNpy } from './npy.js';
+import { startsWith, takeFrom, takeFromStream } from './bytes.js';
+import { quote, truncated } from './messages.js';
+import { NPY_MAGIC, npyHeader, readNpyHeader, surplus, writeNpy } from './npy.js';
 import type { Bytes, Contents, Member, OutgoingArray, Take } from './types.js';
 
 export const ZIP_MAGIC: readonly number[] = [0x50, 0x4b];
@@ -14,6 +15,9 @@ const SUFFIX = '.npy';
 const FINDER_FILE = /^__MACOSX\/(.*\/)?\._/;
 /** No deflate stream expands by more. */
 const MAX_EXPANSION = 1032;
+const MAX_ENTRIES = 2 ** 20;
+const MAX_NAME_BYTES = 0xffff - SUFFIX.length;
+const DIRECTORY_ENTRY_BYTES = 46;
 
 class BytesReader extends Reader<Bytes> {
   constructor(private readonly bytes: Bytes) {
@@ -29,7 +33,17 @@ class BytesReader extends Reader<Bytes> {
 
 function damaged(error: unknown): never {
   if (error instanceof CustosError) throw error;
-  throw new FormatError(`the zip archive is truncated, damaged or unsupported: ${messageOf(error)}`, { cause: error });
+  const { reason = messageOf(error) } = error as { reason?: string };
+  throw new FormatError(`the zip archive is truncated, damaged or unsupported: ${reason}`, { cause: error });
+}
+
+function checkCount(entries: number): void {
+  if (entries > MAX_ENTRIES) throw new FormatError(`the archive has more members than the limit of ${MAX_ENTRIES}`);
+}
+
+/** Holds a member's own header and its bounds to the directory, and finds where its data begins. */
+function checkOwnHeader(entry: FileEntry): Promise<unknown> {
+  return entry.getData(new WritableStream(), { checkOverlappingEntryOnly: true }).catch(damaged);
 }
 
 /** One member's bytes, in order. */
@@ -42,8 +56,7 @@ interface Unpacking {
 
 /** Straight from the file, which is several times as fast as through the library's streams. */
 async function unpackStored(entry: FileEntry, archive: Bytes): Promise<Unpacking> {
-  // This checks the member's own header and its bounds, and finds where its data begins.
-  await entry.getData(new WritableStream(), { checkOverlappingEntryOnly: true }).catch(damaged);
+  await checkOwnHeader(entry);
   const start = entry.localDirectory!.dataOffset;
   const takeNext = takeFrom({ ...archive, size: start + entry.uncompressedSize }, start);
   let checksum = 0;
@@ -73,16 +86,36 @@ function unpackCompressed(entry: FileEntry): Unpacking {
   };
 }
 
+async function unpack(entry: FileEntry, archive: Bytes): Promise<Unpacking> {
+  const { compressedSize, uncompressedSize } = entry;
+  if (entry.encrypted) throw new FormatError('it is encrypted');
+  const stored = entry.compressionMethod === 0;
+  if (compressedSize > archive.size) throw truncated(compressedSize, archive.size);
+  if (stored ? uncompressedSize !== compressedSize : uncompressedSize > compressedSize * MAX_EXPANSION) {
+    throw new FormatError(`the archive claims that ${compressedSize} bytes unpack to ${uncompressedSize}`);
+  }
+  return stored ? unpackStored(entry, archive) : unpackCompressed(entry);
+}
+
+async function holdsArray(entry: FileEntry, archive: Bytes): Promise<boolean> {
+  if (!entry.filename.endsWith(SUFFIX)) {
+    // Else a damaged name would make an array pass for another kind of file.
+    await checkOwnHeader(entry);
+    return false;
+  }
+  if (!FINDER_FILE.test(entry.filename)) return true;
+  const unpacking = await unpack(entry, archive);
+  try {
+    return startsWith(await unpacking.take(Math.min(NPY_MAGIC.length, entry.uncompressedSize)), NPY_MAGIC);
+  } finally {
+    await unpacking.cancel();
+  }
+}
+
 function memberOf(entry: FileEntry, archive: Bytes): Member {
   return async (use) => {
-    const { compressedSize, uncompressedSize } = entry;
-    if (entry.encrypted) throw new FormatError('it is encrypted');
-    const stored = entry.compressionMethod === 0;
-    if (compressedSize > archive.size) throw truncated(compressedSize, archive.size);
-    if (stored ? uncompressedSize !== compressedSize : uncompressedSize > compressedSize * MAX_EXPANSION) {
-      throw new FormatError(`the archive claims that ${compressedSize} bytes unpack to ${uncompressedSize}`);
-    }
-    const unpacking = stored ? await unpackStored(entry, archive) : unpackCompressed(entry);
+    const { uncompressedSize } = entry;
+    const unpacking = await unpack(entry, archive);
     let taken = 0;
     const take: Take = (length) => {
       taken += length;
@@ -100,19 +133,59 @@ function memberOf(entry: FileEntry, archive: Bytes): Member {
   };
 }
 
-export async function readNpz(bytes: Bytes): Promise<Contents> {
-  // Names are keys here and never paths, so none is unsafe.
-  const archive = new ZipReader(new BytesReader(bytes), { useWebWorkers: false, filenameValidation: 'tolerant' });
-  const entries = await archive.getEntries().catch(damaged);
-  const members = new Map<string, Member>();
-  for (const entry of entries) {
-    if (entry.directory || !entry.filename.endsWith(SUFFIX) || FINDER_FILE.test(entry.filename)) continue;
-    const name = entry.filename.slice(0, -SUFFIX.length);
-    if (members.has(name)) throw new FormatError(`the archive holds two arrays named ${JSON.stringify(name)}`);
-    members.set(name, memberOf(entry, bytes));
+/** The entries, one at a time. The library takes kilobytes for each, so none is kept. */
+async function* entriesOf(archive: ZipReader<Bytes>): AsyncGenerator<FileEntry, void> {
+  let count = 0;
+  let listedBytes = 0;
+  try {
+    for await (const entry of archive.getEntriesGenerator({ onprogress: (_, total) => void (count = total) })) {
+      checkCount(count);
+      const { rawFilename, rawExtraField, rawComment } = entry;
+      listedBytes += DIRECTORY_ENTRY_BYTES + rawFilename.length + rawExtraField.length + rawComment.length;
+      // One unguarded bit marks an entry as a folder, so only names are believed.
+      yield entry as FileEntry;
+    }
+  } catch (error) {
+    damaged(error);
   }
-  if (entries.length > 0 && members.size === 0) throw new FormatError('the zip archive holds no .npy file');
+  if (listedBytes !== archive.directoryLength) damaged('its directory disagrees with its count of members');
+}
+
+export async function readNpz(bytes: Bytes): Promise<Contents> {
+  const archive = new ZipReader(new BytesReader(bytes), {
+    useWebWorkers: false,
+    // No checksum covers the directory. The library's 'strict' would refuse NumPy's archives of 2 to 4 GiB.
+    checkLocalDirectory: true,
+    // Names are keys here and never paths, so none is unsafe.
+    filenameValidation: 'tolerant',
+  });
+  const ahead = entriesOf(archive);
+  const advanceTo = async (filename: string): Promise<FileEntry> => {
+    for (;;) {
+      const { done, value } = await ahead.next();
+      if (done) damaged('it changed while it was being read');
+      if (value.filename === filename) return value;
+    }
+  };
+  const members = new Map<string, Member>();
+  for await (const entry of entriesOf(archive)) {
+    const { filename } = entry;
+    if (!(await holdsArray(entry, bytes))) continue;
+    const name = filename.slice(0, -SUFFIX.length);
+    if (members.has(name)) throw new FormatError(`the archive holds two arrays named ${quote(name)}`);
+    members.set(name, async (use) => memberOf(await advanceTo(filename), bytes)(use));
+  }
+  if (archive.directoryLength !== 0 && members.size === 0) throw new FormatError('the zip archive holds no .npy file');
   return { members, metadata: {} };
+}
+
+function checkName(name: string): void {
+  // Python ends a name there.
+  if (name.includes('\0'))
+    throw new FormatError(`a name in a .npz cannot hold the character 0, as ${quote(name)} does`);
+  if (new TextEncoder().encode(name).length > MAX_NAME_BYTES) {
+    throw new FormatError(`the name ${quote(name)} is past the limit of ${MAX_NAME_BYTES} bytes`);
+  }
 }
 
 function streamOf(chunks: AsyncIterator<Uint8Array>): ReadableStream<Uint8Array> {
@@ -129,6 +202,8 @@ export async function* writeNpz(
   arrays: ReadonlyMap<string, OutgoingArray>,
   compress: boolean,
 ): AsyncGenerator<Uint8Array> {
+  checkCount(arrays.size);
+  for (const name of arrays.keys()) checkName(name);
   let abort: (error: unknown) => void;
   const pipe = new TransformStream<Uint8Array, Uint8Array>({
     start(controller) {

@@ -1,27 +1,35 @@
 /** .safetensors: the header's length in 8 bytes, a JSON header that gives each array's range, and the data. */
 import { DTYPES, FormatError } from '@custos/core';
-import { BYTES, messageOf } from '@custos/core/backend';
-import { claimedBytes, takeFrom, truncated } from './bytes.js';
-import type { Bytes, Contents, Member, OutgoingArray } from './types.js';
+import { BYTES } from '@custos/core/backend';
+import { takeFrom } from './bytes.js';
+import { checkJsonLength, checkJsonSize, parseJsonObject } from './json.js';
+import { checkUnicode, quote, truncated } from './messages.js';
+import { checkLengths, claimedBytes } from './sizes.js';
+import type { Bytes, Contents, Member, OutgoingArray, StoredDType } from './types.js';
+import { isPlainObject } from './values.js';
 
 export const LENGTH_BYTES = 8;
 
-/** The format's own limit. */
-const MAX_HEADER_BYTES = 100_000_000;
+const HEADER = 'the safetensors header';
 const METADATA = '__metadata__';
+
+const DTYPE_OF_CODE = new Map<string, StoredDType>([
+  ...DTYPES.map((dtype) => [dtype.toUpperCase(), dtype] as const),
+  ['F8_E4M3', 'f8e4m3'],
+  ['F8_E4M3FNUZ', 'f8e4m3fnuz'],
+  ['F8_E5M2', 'f8e5m2'],
+  ['F8_E5M2FNUZ', 'f8e5m2fnuz'],
+  ['F8_E8M0', 'f8e8m0'],
+]);
 
 interface Entry {
   readonly dtype: string;
-  readonly shape: readonly number[];
+  readonly shape: readonly unknown[];
   readonly data_offsets: readonly [number, number];
 }
 
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function isEntry(value: unknown): value is Entry {
-  if (!isObject(value) || typeof value.dtype !== 'string' || !Array.isArray(value.shape)) return false;
+  if (!isPlainObject(value) || typeof value.dtype !== 'string' || !Array.isArray(value.shape)) return false;
   const offsets = value.data_offsets;
   return (
     Array.isArray(offsets) && offsets.length === 2 && offsets.every(Number.isSafeInteger) && offsets[0] <= offsets[1]
@@ -29,27 +37,10 @@ function isEntry(value: unknown): value is Entry {
 }
 
 function checkMetadata(metadata: unknown): Record<string, string> {
-  if (!isObject(metadata) || Object.values(metadata).some((value) => typeof value !== 'string')) {
-    throw new FormatError('the metadata must be an object whose values are strings');
+  if (!isPlainObject(metadata) || Object.values(metadata).some((value) => typeof value !== 'string')) {
+    throw new FormatError('the metadata must be a plain object whose values are strings');
   }
   return metadata as Record<string, string>;
-}
-
-function checkHeaderLength(length: number | bigint): void {
-  if (length > MAX_HEADER_BYTES) {
-    throw new FormatError(`a safetensors header of ${length} bytes is past the limit of ${MAX_HEADER_BYTES}`);
-  }
-}
-
-function parseHeader(text: Uint8Array): Record<string, unknown> {
-  let header: unknown;
-  try {
-    header = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(text));
-  } catch (error) {
-    throw new FormatError(`the safetensors header is not JSON: ${messageOf(error)}`);
-  }
-  if (!isObject(header)) throw new FormatError('the safetensors header is not a JSON object');
-  return header;
 }
 
 /** The ranges must cover the data exactly. */
@@ -59,7 +50,7 @@ function checkRanges(entries: readonly (readonly [string, Entry])[], dataStart: 
   for (const { name, begin, end } of ranges.sort((a, b) => a.begin - b.begin || a.end - b.end)) {
     if (begin !== covered) {
       const fault = begin < covered ? 'overlaps what is before it' : 'leaves a gap';
-      throw new FormatError(`${JSON.stringify(name)} ${fault}: it begins at byte ${begin} of the data, not ${covered}`);
+      throw new FormatError(`${quote(name)} ${fault}: it begins at byte ${begin} of the data, not ${covered}`);
     }
     covered = end;
   }
@@ -68,11 +59,16 @@ function checkRanges(entries: readonly (readonly [string, Entry])[], dataStart: 
   if (end < size) throw new FormatError(`there are ${size - end} more bytes than the header describes`);
 }
 
-function memberOf({ dtype: code, shape, data_offsets: [begin, end] }: Entry, bytes: Bytes, dataStart: number): Member {
+function memberOf(
+  { dtype: code, shape: lengths, data_offsets: [begin, end] }: Entry,
+  bytes: Bytes,
+  dataStart: number,
+): Member {
   return async (use) => {
-    const dtype = DTYPES.find((candidate) => candidate.toUpperCase() === code);
-    if (!dtype) throw new FormatError(`unsupported dtype ${JSON.stringify(code)}`);
-    const needed = claimedBytes(dtype, shape);
+    const shape = checkLengths(lengths);
+    const dtype = DTYPE_OF_CODE.get(code);
+    if (!dtype) return use({ dtype: code, shape, unsupported: `unsupported dtype ${quote(code)}` });
+    const needed = claimedBytes({ dtype, shape });
     if (needed !== BigInt(end - begin)) {
       throw new FormatError(`${dtype} [${shape.join(', ')}] needs ${needed} bytes, but its range has ${end - begin}`);
     }
@@ -83,13 +79,13 @@ function memberOf({ dtype: code, shape, data_offsets: [begin, end] }: Entry, byt
 export async function readSafetensors(bytes: Bytes): Promise<Contents> {
   const take = takeFrom(bytes, 0);
   const headerBytes = new DataView((await take(LENGTH_BYTES)).buffer).getBigUint64(0, true);
-  checkHeaderLength(headerBytes);
-  const header = parseHeader(await take(Number(headerBytes)));
+  checkJsonLength(HEADER, headerBytes);
+  const header = parseJsonObject(HEADER, await take(Number(headerBytes)));
   const dataStart = LENGTH_BYTES + Number(headerBytes);
   const entries = Object.entries(header)
     .filter(([name]) => name !== METADATA)
     .map(([name, entry]) => {
-      if (!isEntry(entry)) throw new FormatError(`${JSON.stringify(name)} lacks a valid dtype, shape or data_offsets`);
+      if (!isEntry(entry)) throw new FormatError(`${quote(name)} lacks a valid dtype, shape or data_offsets`);
       return [name, entry] as const;
     });
   checkRanges(entries, dataStart, bytes.size);
@@ -99,14 +95,23 @@ export async function readSafetensors(bytes: Bytes): Promise<Contents> {
   };
 }
 
-export async function* writeSafetensors(
+async function* concatenate(lead: Uint8Array, arrays: readonly OutgoingArray[]): AsyncGenerator<Uint8Array> {
+  yield lead;
+  for (const array of arrays) yield* array.chunks;
+}
+
+/** The header is made at the call, so later changes to `metadata` do not reach it. */
+export function writeSafetensors(
   arrays: ReadonlyMap<string, OutgoingArray>,
   metadata: Readonly<Record<string, string>> | undefined,
-): AsyncGenerator<Uint8Array> {
+): AsyncIterable<Uint8Array> {
   if (arrays.has(METADATA)) throw new FormatError(`safetensors reserves the name ${METADATA}`);
   // The widest first, after a padded header, so that every array is aligned for readers that map the file.
   const ordered = [...arrays].sort(([, a], [, b]) => BYTES[b.dtype] - BYTES[a.dtype]);
-  const header = new Map<string, unknown>(metadata && [[METADATA, checkMetadata(metadata)]]);
+  const header = new Map<string, unknown>(metadata === undefined ? [] : [[METADATA, checkMetadata(metadata)]]);
+  Object.entries(metadata ?? {})
+    .flat()
+    .forEach(checkUnicode);
   let offset = 0;
   for (const [name, { dtype, shape, byteLength }] of ordered) {
     header.set(name, { dtype: dtype.toUpperCase(), shape, data_offsets: [offset, offset + byteLength] });
@@ -114,10 +119,12 @@ export async function* writeSafetensors(
   }
   const text = new TextEncoder().encode(JSON.stringify(Object.fromEntries(header)));
   const headerBytes = Math.ceil(text.length / 8) * 8;
-  checkHeaderLength(headerBytes);
+  checkJsonSize(HEADER, text);
   const lead = new Uint8Array(LENGTH_BYTES + headerBytes).fill(' '.charCodeAt(0));
   new DataView(lead.buffer).setBigUint64(0, BigInt(headerBytes), true);
   lead.set(text, LENGTH_BYTES);
-  yield lead;
-  for (const [, array] of ordered) yield* array.chunks;
+  return concatenate(
+    lead,
+    ordered.map(([, array]) => array),
+  );
 }

@@ -1,15 +1,33 @@
 import { CustosError, DeviceBuffer, FormatError } from '@custos/core';
 import { replaceFile } from '#files';
-import { isPath, within } from './bytes.js';
 import { declaredFormat } from './format.js';
+import { checkUnicode, within } from './messages.js';
 import { writeNpy } from './npy.js';
 import { writeNpz } from './npz.js';
+import { fileOptionsOf } from './options.js';
 import { writeSafetensors } from './safetensors.js';
 import { download } from './transfer.js';
+import { flatten } from './tree.js';
 import type { FileFormat, OutgoingArray } from './types.js';
+import { isPath } from './values.js';
 
-/** One buffer for `.npy`; an object of buffers for `.npz` and `.safetensors`. */
-export type Saveable<R> = DeviceBuffer | { readonly [K in keyof R]: DeviceBuffer };
+export type BufferTree =
+  | DeviceBuffer
+  | readonly BufferTree[]
+  | ReadonlyMap<string | number, BufferTree>
+  | { readonly [name: string]: BufferTree };
+
+/** `R` is one of these where it holds nothing but buffers and methods. It admits interfaces and classes. */
+export type OnlyBuffers<R> = R extends DeviceBuffer | ((...args: never[]) => unknown)
+  ? R
+  : R extends ReadonlyMap<infer Key, infer Value>
+    ? ReadonlyMap<Key, OnlyBuffers<Value>>
+    : R extends object
+      ? { readonly [K in keyof R]: OnlyBuffers<R[K]> }
+      : never;
+
+/** One buffer for `.npy`; buffers in nested objects, arrays and maps for `.npz` and `.safetensors`. */
+export type Saveable<R> = BufferTree | (R & OnlyBuffers<R>);
 
 export interface SaveOptions {
   /** By default the path's extension. */
@@ -25,31 +43,21 @@ export interface SaveOptions {
   readonly snapshot?: boolean;
 }
 
-/** A promise, a `Map` or a class with private fields shows no entries, and would be saved as an empty file. */
-function isRecord(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
-  if (value instanceof DeviceBuffer || ArrayBuffer.isView(value)) return false;
-  return [Object.prototype, null].includes(Object.getPrototypeOf(value) as object) || Object.keys(value).length > 0;
+function downloadAll(tree: unknown, snapshot: boolean): Map<string, OutgoingArray> {
+  const buffers = flatten(tree);
+  for (const name of buffers.keys()) checkUnicode(name);
+  return new Map([...buffers].map(([name, buffer]) => [name, download(buffer, snapshot)]));
 }
 
-function downloadAll(record: unknown, format: FileFormat, snapshot: boolean): Map<string, OutgoingArray> {
-  if (!isRecord(record)) {
-    throw new FormatError(`.${format} holds named arrays: pass an object of buffers, such as { weights }`);
-  }
-  const entries = Object.entries(record);
-  const stray = entries.find(([, value]) => !(value instanceof DeviceBuffer));
-  if (stray) throw new FormatError(`${JSON.stringify(stray[0])} is not a buffer`);
-  return new Map(entries.map(([name, buffer]: [string, DeviceBuffer]) => [name, download(buffer, snapshot)]));
-}
-
-function encode(data: unknown, format: FileFormat | undefined, options: SaveOptions): AsyncIterable<Uint8Array> {
+function encode(data: unknown, path: string | URL | undefined, options: SaveOptions): AsyncIterable<Uint8Array> {
+  const format = declaredFormat(path, options.format);
   const { compress = false, metadata, snapshot = true } = options;
   if (!format)
     throw new FormatError('no format: end the path in .npy, .npz or .safetensors, or pass the option format');
   if (compress && format !== 'npz') throw new FormatError(`only .npz can be compressed, not .${format}`);
   if (metadata && format !== 'safetensors') throw new FormatError(`only .safetensors holds metadata, not .${format}`);
-  if (format === 'npz') return writeNpz(downloadAll(data, format, snapshot), compress);
-  if (format === 'safetensors') return writeSafetensors(downloadAll(data, format, snapshot), metadata);
+  if (format === 'npz') return writeNpz(downloadAll(data, snapshot), compress);
+  if (format === 'safetensors') return writeSafetensors(downloadAll(data, snapshot), metadata ?? undefined);
   if (!(data instanceof DeviceBuffer))
     throw new FormatError(
       '.npy holds one buffer: pass one, as from device.from, or use .npz or .safetensors for several',
@@ -57,12 +65,10 @@ function encode(data: unknown, format: FileFormat | undefined, options: SaveOpti
   return writeNpy(download(data, snapshot));
 }
 
-/** Writes a file, in Node. If that fails, a file that was already there stays as it was. */
+/** Writes a file, in Node. If that fails, a file that was already there stays as it was. Of several calls, the last wins. */
 export function save<R>(path: string | URL, data: Saveable<R>, options: SaveOptions = {}): Promise<void> {
   if (!isPath(path)) return Promise.reject(new CustosError('save: the path comes first, as in save(path, buffer)'));
-  return within(`save: ${String(path)}`, () =>
-    replaceFile(path, encode(data, declaredFormat(path, options.format), options)),
-  );
+  return within(`save: ${String(path)}`, () => replaceFile(path, encode(data, path, fileOptionsOf('save', options))));
 }
 
 /** The bytes that `save` would write. */
@@ -72,8 +78,7 @@ export function toBytes<R>(
 ): Promise<Uint8Array<ArrayBuffer>> {
   return within('toBytes', async () => {
     const chunks: Uint8Array[] = [];
-    for await (const chunk of encode(data, declaredFormat(undefined, options?.format), options ?? {}))
-      chunks.push(chunk);
+    for await (const chunk of encode(data, undefined, fileOptionsOf('toBytes', options))) chunks.push(chunk);
     const bytes = new Uint8Array(chunks.reduce((total, chunk) => total + chunk.length, 0));
     let filled = 0;
     for (const chunk of chunks) {

@@ -1,15 +1,9 @@
 /** Moves arrays between files and a device, a slab at a time. */
-import { DTypeError, type Device, type DeviceBuffer, type DType, type TypedArray } from '@custos/core';
-import {
-  BYTES,
-  bytesOf,
-  fromBF16Bits,
-  fromF16Bits,
-  isInteger,
-  isSignedInteger,
-  STORAGE_ARRAY,
-} from '@custos/core/backend';
-import type { OutgoingArray, StoredArray } from './types.js';
+import type { Device, DeviceBuffer, TypedArray } from '@custos/core';
+import { BYTES, bytesOf, fromBF16Bits, fromF16Bits, STORAGE_ARRAY } from '@custos/core/backend';
+import { isFloat8, widenFloat8 } from './float8.js';
+import { widthOf } from './sizes.js';
+import type { OutgoingArray, StoredArray, StoredDType } from './types.js';
 
 const SLAB_BYTES = 2 ** 23;
 
@@ -55,34 +49,25 @@ function reverseEach(bytes: Uint8Array, width: number): void {
 }
 
 async function takeElements({ dtype, bigEndian, take }: StoredArray, count: number): Promise<TypedArray> {
-  const bytes = await take(count * BYTES[dtype]);
+  const bytes = await take(count * widthOf(dtype));
+  if (isFloat8(dtype)) return widenFloat8(bytes, dtype);
   if (bigEndian) reverseEach(bytes, BYTES[dtype]);
   return new STORAGE_ARRAY[dtype](bytes.buffer);
 }
 
-function valuesOf(elements: TypedArray, dtype: DType): TypedArray {
+function valuesOf(elements: TypedArray, dtype: StoredDType): TypedArray {
   // NumPy takes any byte but 0 as true.
   if (dtype === 'bool') return (elements as Uint8Array).map(Math.sign);
   if (dtype !== 'f16' && dtype !== 'bf16') return elements;
   return new Float32Array(elements as Uint16Array).map(dtype === 'f16' ? fromF16Bits : fromBF16Bits);
 }
 
-/** A cast would wrap, which turns a file's large ids or counts into other ones unnoticed. */
-function checkFit(elements: TypedArray, dtype: DType): void {
-  const count = 2 ** (8 * BYTES[dtype]);
-  const least = isSignedInteger(dtype) ? -count / 2 : 0;
-  for (const value of elements) {
-    if (value < least || value >= least + count) throw new DTypeError(`load: ${dtype} cannot hold the file's ${value}`);
-  }
-}
-
 /** Fills `target`. Another dtype is converted on the host, so the device need not have the file's. */
 export async function upload(device: Device, array: StoredArray, target: DeviceBuffer): Promise<void> {
   const { dtype, shape, columnMajor } = array;
   let first = true;
-  for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, SLAB_BYTES / BYTES[dtype])) {
+  for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, SLAB_BYTES / widthOf(dtype))) {
     const elements = await takeElements(array, size);
-    if (dtype !== target.dtype && isInteger(dtype) && isInteger(target.dtype)) checkFit(elements, target.dtype);
     // Else a device slower than the disk would queue the whole file.
     if (!first) await device.sync();
     first = false;

@@ -5,28 +5,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { crc32 as browserCrc32 } from '../dist/crc32.browser.js';
 import { load, toBytes } from '../dist/index.js';
-import { device, fixture, scratch } from './helpers.js';
-
-async function expectRefusal(source, cause, options?) {
-  const { liveBytes } = device.stats();
-  const error = await load(device, source, options).catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(FormatError);
-  expect(error.message).toMatch(cause);
-  expect(device.stats().liveBytes).toBeLessThanOrEqual(liveBytes);
-}
-
-function npy(header, dataBytes) {
-  const lead = Buffer.from('\x93NUMPY\x01\x00..', 'latin1');
-  lead.writeUInt16LE(header.length, 8);
-  return Buffer.concat([lead, Buffer.from(header), Buffer.alloc(dataBytes)]);
-}
-
-function safetensors(header, dataBytes) {
-  const text = Buffer.from(typeof header === 'string' ? header : JSON.stringify(header));
-  const length = Buffer.alloc(8);
-  length.writeUInt32LE(text.length);
-  return Buffer.concat([length, text, Buffer.alloc(dataBytes)]);
-}
+import { contents, device, expectRefusal, fixture, npy, safetensors, scratch } from './helpers.js';
 
 const shaped = (shape, dataBytes) => npy(`{'descr': '<f4', 'fortran_order': False, 'shape': ${shape}, }`, dataBytes);
 const entry = (begin, end, shape = [1], dtype = 'F32') => ({ dtype, shape, data_offsets: [begin, end] });
@@ -67,7 +46,7 @@ test.each([
   ['surplus data', safetensors({ a: entry(0, 4) }, 8), /4 more bytes/],
   ['a range that does not fit the shape', safetensors({ a: entry(0, 4, [2]) }, 4), /needs 8 bytes/],
   ['a fractional length', safetensors({ a: entry(0, 4, [0.5, 2]) }, 4), /not a list of lengths/],
-  ['an 8-bit float', safetensors({ a: entry(0, 1, [1], 'F8_E4M3') }, 1), /"F8_E4M3"/],
+  ['a 4-bit float', safetensors({ a: entry(0, 1, [2], 'F4') }, 1), /unsupported dtype "F4"/],
   ['an entry that is null', safetensors({ a: null }, 0), /"a" lacks/],
   ['metadata that is not text', safetensors({ __metadata__: { n: 1 } }, 0), /metadata/],
   ['broken JSON', safetensors('{"a":', 0), /not JSON/],
@@ -118,3 +97,25 @@ test.each(['version3.npy', 'compressed.npz', 'stored.npz', 'dtypes.safetensors']
     await fc.assert(property, { seed: 1, numRuns: 40 });
   },
 );
+
+async function contentsOf(bytes) {
+  const buffers = Object.entries(await load(device, bytes));
+  return Promise.all(buffers.map(async ([name, buffer]) => [name, await contents(buffer)]));
+}
+
+test.each([
+  ['NumPy stored', () => readFileSync(fixture('pair.npz'))],
+  [
+    'we compressed',
+    () => toBytes({ weight: device.arange(2), b: device.zeros([0, 3]) }, { format: 'npz', compress: true }),
+  ],
+])('with any one bit flipped, an archive that %s loads the same or is a FormatError', async (_, make) => {
+  const original = Uint8Array.from(await make());
+  const expected = await contentsOf(original);
+  expect(expected.map(([name]) => name)).toEqual(['weight', 'b']);
+  for (let bit = 0; bit < 8 * original.length; bit++) {
+    const flipped = original.with(bit >> 3, original[bit >> 3] ^ (1 << (bit & 7)));
+    const found = await contentsOf(flipped).catch((error) => (error instanceof FormatError ? expected : String(error)));
+    expect(found, `bit ${bit}`).toEqual(expected);
+  }
+});

@@ -2,8 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { FormatError } from '@custos/core';
 import { CPU } from '@custos/cpu';
-import { afterAll } from 'vitest';
+import { afterAll, expect } from 'vitest';
+import { load } from '../dist/index.js';
 
 export const device = await CPU.open();
 export const folder = mkdtempSync(join(tmpdir(), 'custos-io-'));
@@ -40,4 +42,28 @@ export async function contents(buffer) {
 
 export function matrix(dtype) {
   return { dtype, shape: [2, 3], values: VALUES[dtype] ?? VALUES.f32 };
+}
+
+export async function expectRefusal(source, cause, options?) {
+  const { liveBytes } = device.stats();
+  const error = await load(device, source, options).then(
+    () => 'it loaded',
+    (thrown) => thrown,
+  );
+  expect(error).toBeInstanceOf(FormatError);
+  expect(error.message).toMatch(cause);
+  expect(device.stats().liveBytes).toBeLessThanOrEqual(liveBytes);
+}
+
+export function npy(header, dataBytes) {
+  const lead = Buffer.from('\x93NUMPY\x01\x00..', 'latin1');
+  lead.writeUInt16LE(header.length, 8);
+  return Buffer.concat([lead, Buffer.from(header), Buffer.alloc(dataBytes)]);
+}
+
+export function safetensors(header, dataBytes) {
+  const text = Buffer.from(typeof header === 'string' ? header : JSON.stringify(header));
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(text.length);
+  return Buffer.concat([length, text, Buffer.alloc(dataBytes)]);
 }

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
+import { DTypeError } from '@custos/core';
 import { expect, test } from 'vitest';
-import { inspect, load } from '../dist/index.js';
+import { inspect, load, toBytes } from '../dist/index.js';
 import { contents, device, fixture, matrix, NAMES, VALUES } from './helpers.js';
 
 test.each([1, 2, 3])('.npy version %i', async (version) => {
@@ -33,7 +34,7 @@ test('bf16, as it is and converted', async () => {
 });
 
 test('dtype converts values, of the chosen keys only', async () => {
-  const keys = ['i8', 'i64', 'f16', 'f64'];
+  const keys = ['f64', 'i8', 'f16', 'i64'];
   for (const dtype of ['f32', 'i32', 'bf16']) {
     const record = await load(device, fixture('big-endian.npz'), { keys, dtype });
     expect(Object.keys(record)).toEqual(keys);
@@ -85,7 +86,14 @@ test('an integer that the dtype cannot hold is refused, not wrapped', async () =
     ['i8', 'u64'],
   ]) {
     await expect(load(device, fixture('stored.npz'), { keys: [key], dtype })).rejects.toThrow(
-      `${dtype} cannot hold the file's ${VALUES[key][0]}`,
+      new RegExp(`stored.npz: "${key}": .*${VALUES[key][0]}`),
     );
   }
+});
+
+test.each([5e9, 0.5, NaN])('the f64 %d as i32 is the error that fill gives', async (value) => {
+  const bytes = await toBytes(device.from(Float64Array.of(1, value)), { format: 'npy' });
+  const error = await load(device, bytes, { dtype: 'i32' }).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(DTypeError);
+  expect(() => device.zeros([1], { dtype: 'i32' }).fill(value)).toThrow(error.message.replace('load: write', 'fill'));
 });

@@ -1,8 +1,10 @@
-"""Writes the files in fixtures/ with the real NumPy and safetensors. Most hold -1, 0, ..., 4 as a 2 x 3 matrix."""
+"""Writes the files in fixtures/ with the real NumPy, ml_dtypes and safetensors. Most hold -1, 0, ..., 4 as a 2 x 3 matrix."""
 
+import zipfile
 from pathlib import Path
 from unittest import mock
 
+import ml_dtypes
 import numpy as np
 import safetensors.numpy
 
@@ -34,6 +36,20 @@ np.savez(
     complex=np.array([1j]),
     strings=np.array(["text"]),
     structured=np.zeros(2, dtype=[("a", "f4"), ("b", "i4")]),
+)
+np.savez(FOLDER / "pair.npz", weight=np.arange(2, dtype="i4"), b=np.zeros((0, 3), "f4"))
+np.savez(FOLDER / "finder.npz", x=floats)
+with zipfile.ZipFile(FOLDER / "finder.npz", "a", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("__MACOSX/", b"")
+    archive.writestr("__MACOSX/._x.npy", b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X")
+
+np.savez(FOLDER / "extensions.npz", bf16=matrix.astype(ml_dtypes.bfloat16), f8e5m2=matrix.astype(ml_dtypes.float8_e5m2))
+# What each of the 256 bytes means, under safetensors' name for each 8-bit float.
+FLOAT8 = dict(F8_E4M3="e4m3fn", F8_E4M3FNUZ="e4m3fnuz", F8_E5M2="e5m2", F8_E5M2FNUZ="e5m2fnuz", F8_E8M0="e8m0fnu")
+every_byte = np.arange(256, dtype="u1")
+np.savez_compressed(
+    FOLDER / "float8-values.npz",
+    **{code: every_byte.view(getattr(ml_dtypes, f"float8_{name}")).astype("f4") for code, name in FLOAT8.items()},
 )
 
 safetensors.numpy.save_file(every_dtype, FOLDER / "dtypes.safetensors", metadata={"note": "größe"})

@@ -1,8 +1,8 @@
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { FormatError, StaleBufferError } from '@custos/core';
 import { expect, test } from 'vitest';
-import { load, save, toBytes } from '../dist/index.js';
-import { contents, device, fixture, folder, scratch } from './helpers.js';
+import { inspect, load, save, toBytes } from '../dist/index.js';
+import { device, fixture, folder, scratch } from './helpers.js';
 
 const FORMATS = ['npy', 'npz', 'safetensors'];
 const named = (format, x) => (format === 'npy' ? x : { x });
@@ -79,15 +79,49 @@ test.each(['npz', 'safetensors'])('a .%s that fails half way leaves the old file
   expect(readdirSync(folder)).toEqual(before);
 });
 
-test('a link and the permissions stay', async () => {
-  const [real, link] = [scratch('real.npy'), scratch('link.npy')];
-  writeFileSync(real, 'old');
-  chmodSync(real, 0o600);
-  symlinkSync(real, link);
-  await save(link, device.from([7]));
-  expect(lstatSync(link).isSymbolicLink()).toBe(true);
-  expect(statSync(real).mode & 0o777).toBe(0o600);
-  expect(await contents(await load(device, real))).toEqual({ dtype: 'f32', shape: [1], values: [7] });
+test.each(['npz', 'safetensors'])('a tree is saved in .%s under dotted names', async (format) => {
+  class Layer {
+    weight = device.from(1);
+    forward() {}
+  }
+  const tree = { layers: [new Layer(), { bias: device.from(2) }], moments: new Map([[7, device.from(3)]]), none: [] };
+  const loaded = await load(device, await toBytes(tree, { format }));
+  const items = await Promise.all(Object.entries(loaded).map(async ([name, x]) => [name, await x.item()]));
+  expect(Object.fromEntries(items)).toEqual({ 'layers.0.weight': 1, 'layers.1.bias': 2, 'moments.7': 3 });
+});
+
+test.each([{ format: 'npz' }, { format: 'npz', compress: true }, { format: 'safetensors' }])(
+  'any name comes back as it was saved: %j',
+  async (options) => {
+    const parts = [
+      '',
+      '__MACOSX/',
+      '._',
+      'a',
+      '.npy',
+      '/',
+      '\\',
+      '..',
+      ' ',
+      '\n',
+      '\ufeff',
+      '\ufffd',
+      'e\u0301',
+      '😀',
+      '"',
+    ];
+    const names = [...new Set(parts.flatMap((first) => parts.map((second) => first + second)))];
+    const loaded = await load(device, await toBytes(new Map(names.map((name) => [name, device.from(1)])), options));
+    expect(Object.keys(loaded)).toEqual(names);
+  },
+);
+
+test('metadata is as of the call', async () => {
+  const metadata = { epoch: '1' };
+  const saved = save(scratch('epoch.safetensors'), {}, { metadata });
+  metadata.epoch = '2';
+  await saved;
+  expect((await inspect(scratch('epoch.safetensors'))).metadata).toEqual({ epoch: '1' });
 });
 
 test('what a format cannot hold is refused', async () => {
@@ -96,12 +130,21 @@ test('what a format cannot hold is refused', async () => {
     ['x.csv', x, {}, /end the path in/],
     ['x.npy', { x }, {}, /holds one buffer/],
     ['x.npz', x, {}, /named arrays/],
-    ['x.npz', { x: [1] }, {}, /"x" is not a buffer/],
+    ['x.npz', { x: [1] }, {}, /"x.0" is not a buffer/],
     ['x.npy', x.cast('bf16'), {}, /no bf16/],
     ['x.npz', { x: x.cast('bf16') }, {}, /no bf16/],
     ['x.npz', { x }, { metadata: {} }, /only .safetensors/],
     ['x.safetensors', { x }, { compress: true }, /only .npz/],
     ['x.safetensors', { x }, { metadata: { n: 1 } }, /strings/],
+    ['x.safetensors', { x }, { metadata: new Map([['a', 'b']]) }, /plain object/],
+    ['x.safetensors', { x }, { metadata: { a: '\ud800' } }, /not valid Unicode/],
+    ['x.safetensors', { '\udc00': x }, {}, /not valid Unicode/],
+    ['x.npz', { '\ud800': x }, {}, /not valid Unicode/],
+    ['x.npz', { 'a\0b': x }, {}, /character 0/],
+    ['x.npz', { ['é'.repeat(40_000)]: x }, {}, /limit of 65531 bytes/],
+    ['x.npz', { 'a.b': x, a: { b: x } }, {}, /both be named "a.b"/],
+    ['x.npz', { a: { b: null } }, {}, /"a.b" is not a buffer/],
+    ['x.npz', new Map([[{}, x]]), {}, /keys must be strings or numbers/],
     ['x.safetensors', { __metadata__: x }, {}, /reserves/],
   ]) {
     const error = await save(scratch(name), data, options).catch((thrown) => thrown);
