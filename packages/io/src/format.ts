@@ -30,7 +30,7 @@ export async function formatOf(bytes: Bytes, declared: FileFormat | undefined): 
     throw new FormatError('this is a Git LFS pointer, not the file: run git lfs pull');
   }
   const format = declared ?? found;
-  if (!format) throw new FormatError('this is not a .npy, .npz or .safetensors file');
+  if (!format) throw new FormatError('this is not a .npy, .npz or .safetensors file, nor the JSON index of several');
   return format;
 }
 

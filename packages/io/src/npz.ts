@@ -18,6 +18,16 @@ const MAX_EXPANSION = 1032;
 const MAX_ENTRIES = 2 ** 20;
 const MAX_NAME_BYTES = 0xffff - SUFFIX.length;
 const DIRECTORY_ENTRY_BYTES = 46;
+/** The three records that end a zip64 archive. */
+const ZIP64_TAIL = {
+  bytes: 98,
+  signatures: [
+    [0, 0x504b0606],
+    [56, 0x504b0607],
+    [76, 0x504b0506],
+  ],
+  directoryOffsetAt: 92,
+} as const;
 
 class BytesReader extends Reader<Bytes> {
   constructor(private readonly bytes: Bytes) {
@@ -29,6 +39,21 @@ class BytesReader extends Reader<Bytes> {
     const start = Math.min(offset, this.size);
     return this.bytes.read(start, Math.min(length, this.size - start));
   }
+}
+
+/**
+ * Python writes zip64 records from 2 GiB on, and leaves the last record's own fields valid up to 4 GiB. The library then
+ * ignores those records, and may take their length for a shift of the directory. This makes the last record defer to them.
+ */
+async function deferringToZip64(bytes: Bytes): Promise<Bytes> {
+  const { size } = bytes;
+  if (size < ZIP64_TAIL.bytes) return bytes;
+  const tail = new DataView((await bytes.read(size - ZIP64_TAIL.bytes, ZIP64_TAIL.bytes)).buffer);
+  if (!ZIP64_TAIL.signatures.every(([at, signature]) => tail.getUint32(at) === signature)) return bytes;
+  const field = size - ZIP64_TAIL.bytes + ZIP64_TAIL.directoryOffsetAt;
+  const read: Bytes['read'] = async (offset, length) =>
+    (await bytes.read(offset, length)).fill(0xff, Math.max(field - offset, 0), Math.max(field + 4 - offset, 0));
+  return { ...bytes, read };
 }
 
 function damaged(error: unknown): never {
@@ -152,9 +177,9 @@ async function* entriesOf(archive: ZipReader<Bytes>): AsyncGenerator<FileEntry, 
 }
 
 export async function readNpz(bytes: Bytes): Promise<Contents> {
-  const archive = new ZipReader(new BytesReader(bytes), {
+  const archive = new ZipReader(new BytesReader(await deferringToZip64(bytes)), {
     useWebWorkers: false,
-    // No checksum covers the directory. The library's 'strict' would refuse NumPy's archives of 2 to 4 GiB.
+    // No checksum covers the directory, so it is held to each member's own header.
     checkLocalDirectory: true,
     // Names are keys here and never paths, so none is unsafe.
     filenameValidation: 'tolerant',

@@ -26,6 +26,11 @@ test.each(['stored.npz', 'compressed.npz', 'zip64.npz', 'big-endian.npz', 'dtype
   },
 );
 
+test("the records of NumPy's archives of 2 to 4 GiB are not mistaken for a first member", async () => {
+  const { images, labels } = await load(device, fixture('zip64-pair.npz'));
+  expect([await contents(images), await contents(labels)]).toEqual([matrix('f32'), matrix('f32')]);
+});
+
 test('bf16, as it is and converted', async () => {
   for (const dtype of [undefined, 'f64', 'f16']) {
     const { bf16 } = await load(device, fixture('bf16.safetensors'), { dtype });

@@ -25,8 +25,10 @@ np.save(FOLDER / "empty.npy", np.zeros((0, 3), "f4"))
 
 np.savez(FOLDER / "stored.npz", **every_dtype)
 np.savez_compressed(FOLDER / "compressed.npz", **every_dtype)
-with mock.patch("zipfile.ZIP64_LIMIT", 0):  # Gives a small file the records of one over 4 GiB.
+with mock.patch("zipfile.ZIP64_LIMIT", 0):  # Gives a small file the records of one over 2 GiB.
     np.savez(FOLDER / "zip64.npz", **every_dtype)
+    # With a name of six letters, the first entry is as long as the zip64 records.
+    np.savez(FOLDER / "zip64-pair.npz", images=floats, labels=floats)
 np.savez(FOLDER / "big-endian.npz", **{name: matrix.astype(">" + code) for name, code in CODES.items()})
 np.savez(FOLDER / "names.npz", floats, **{name: floats for name in ("größe 重", "a/b.npy", "../up", "__proto__", " x ")})
 np.savez(
