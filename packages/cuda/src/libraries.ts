@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { DeviceUnavailableError } from '@custos/core';
-import { environment, messageOf } from '@custos/core/backend';
+import { environment, ifPermitted, messageOf } from '@custos/core/backend';
 
 export interface Library {
   readonly title: string;
@@ -48,8 +48,10 @@ export function includeFolders(): string[] {
 /** The folders of NVIDIA's wheels for the Python on the PATH. */
 function wheelFolders(library: Library, majors: readonly number[]): string[] {
   const script = 'import sys; print(*sys.path, sep="\\n")';
-  const { stdout } = spawnSync(windows ? 'python' : 'python3', ['-c', script], { encoding: 'utf8', timeout: 10_000 });
-  const sites = (stdout ?? '').split(/\r?\n/).filter(isAbsolute);
+  const python = ifPermitted(() =>
+    spawnSync(windows ? 'python' : 'python3', ['-c', script], { encoding: 'utf8', timeout: 10_000 }),
+  );
+  const sites = (python?.stdout ?? '').split(/\r?\n/).filter(isAbsolute);
   const names = [...majors.map((major) => `cu${major}`), library.wheel];
   return sites.flatMap((site) => names.map((name) => join(site, 'nvidia', name)));
 }

@@ -26,7 +26,7 @@ export function requireAddon(backend: string, { url, path, createRequire }: Addo
   try {
     return createRequire(url)(`${root}prebuilds/${platform}/custos_${backend}.node`);
   } catch (error) {
-    const advice = 'Deno' in globalThis ? `Give Deno --allow-read and --allow-ffi. Or else: ${BUILD}` : BUILD;
+    const advice = (error as Error).name === 'NotCapable' ? 'Give Deno --allow-read and --allow-ffi' : BUILD;
     throw failure(messageOf(error).split('\n')[0]!, advice);
   }
 }
