@@ -164,10 +164,12 @@ export async function load(
     const { format, arrays } = await visitArrays('load', source, options, async (name, array) => {
       if (array.unsupported !== undefined) throw new FormatError(array.unsupported);
       const buffer = device.empty(array.shape, { dtype: chooseDType(device, options.dtype, name, array) });
-      buffers.push(buffer);
+      // A loop that advances meanwhile must not end it.
+      buffers.push(buffer.keep());
       await upload(device, array, buffer);
       return buffer;
     });
+    for (const buffer of buffers) buffer.unkeep();
     return format === 'npy' ? arrays['']! : arrays;
   } catch (error) {
     for (const buffer of buffers) buffer.dispose();
