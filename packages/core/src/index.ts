@@ -8,7 +8,7 @@ export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type Ra
 export { DeviceBuffer } from './api/buffer.js';
 export type { Operand, Value } from './api/buffer-arithmetic.js';
 export type { Indices } from './api/buffer-copies.js';
-export type { Axes, ReduceOptions, SortOptions, VarianceOptions } from './api/buffer-reductions.js';
+export type { Axes, ReduceOptions, SortOptions, TotalOptions, VarianceOptions } from './api/buffer-reductions.js';
 export type { SliceSpec } from './api/buffer-views.js';
 export type { CopyPartner, HostArray } from './api/buffer-writes.js';
 export { concat, stack, where } from './api/combine.js';

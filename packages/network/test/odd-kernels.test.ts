@@ -18,12 +18,12 @@ const PROGRAMS = {
 /** An axis of length 1 is never stepped along, so its stride may point far outside the memory. */
 function withIdleAxis(kernel, axis, stride) {
   const insert = (list, value) => list.toSpliced(axis, 0, value);
-  const widen = (owner) => (owner.strides ? { ...owner, strides: insert(owner.strides, stride) } : owner);
+  const widen = (owner, step) => (owner.strides ? { ...owner, strides: insert(owner.strides, step) } : owner);
   return {
     ...kernel,
     shape: insert(kernel.shape, 1),
-    operands: kernel.operands.map(widen),
-    ...(kernel.nodes && { nodes: kernel.nodes.map(widen) }),
+    operands: kernel.operands.map((operand, place) => widen(operand, place === kernel.faults ? 0 : stride)),
+    ...(kernel.nodes && { nodes: kernel.nodes.map((node) => widen(node, stride)) }),
     ...(kernel.kind === 'reduce' && { keptAxes: kernel.keptAxes + 1 }),
   };
 }
@@ -35,7 +35,9 @@ describe.each(['native', 'js'])('on the %s engine', (engine) => {
     const client = await connect({ url });
     const x = client.arange(0, 24).cast('f32').reshape([4, 6]);
     const { buffer } = await PROGRAMS[name](x, client.from([2, 0, -1], { dtype: 'i32' })).read();
-    const items = messages.slice(1).flatMap(itemsOf);
+    const sent = messages.slice(1).flatMap(itemsOf);
+    // A later read is that of the fault words.
+    const items = sent.slice(0, sent.findIndex(([name]) => name === 'read') + 1);
     const [, , ...range] = items.pop();
 
     for (const stride of [0, 1, -(2 ** 40), 2 ** 31 + 1]) {

@@ -18,7 +18,11 @@ function checkCommand(kernel, { buffers, offsets }, limits) {
   kernel.operands.forEach(({ align }, operand) => expect(Math.abs(offsets[operand] % align)).toBe(0));
   if (kernel.kind !== 'map' && kernel.kind !== 'reduce') return;
   const chained = kernel.kind === 'reduce' && stagesOf(kernel).chained;
-  const counts = { operands: kernel.operands.length, scalars: kernel.scalars.length, nodes: kernel.nodes.length };
+  const counts = {
+    operands: kernel.faults ?? kernel.operands.length,
+    scalars: kernel.scalars.length,
+    nodes: kernel.nodes.length,
+  };
   counts.reductions = kernel.nodes.filter(({ op }) => op === 'reduce').length;
   if (chained) counts.chainedRow = kernel.shape.length === kernel.keptAxes + 1 ? kernel.shape.at(-1) : Infinity;
   for (const [name, count] of Object.entries(counts)) if (count > limits[name]) throw new Error(`too many ${name}`);

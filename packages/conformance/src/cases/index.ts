@@ -18,6 +18,7 @@ import { programCases } from './programs.js';
 import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
 import { taskCases } from './tasks.js';
+import { totalCases } from './totals.js';
 
 /** From the simplest to the most involved, so that the first failure is the one to look at. */
 const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
@@ -37,6 +38,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   gradientCases,
   compilingCases,
   faultCases,
+  totalCases,
   ownKernelCases,
   programCases,
   movingIndexCases,

@@ -2,7 +2,7 @@
 import { DTYPES } from '@custos/core';
 import type { Case } from '../context.js';
 import { generated, listed, spanning, specialValues, uniform, whole } from '../data.js';
-import { isFloat } from '../oracle/dtypes.js';
+import { isFloat, sumTypeOf } from '../oracle/dtypes.js';
 import { Reference } from '../oracle/reference.js';
 import { agreement, group, shapeName } from './define.js';
 
@@ -29,7 +29,7 @@ export function orderingCases(thorough: boolean): Case[] {
         agreement(
           `of ${dtype}`,
           () => [(isFloat(dtype) ? uniform : spanning)(dtype, [3, 200])],
-          (x) => x.cumsum(),
+          (x) => x.cumsum(-1, { dtype: sumTypeOf(dtype) }),
         ),
       ),
       agreement(

@@ -2,7 +2,7 @@ import { DTYPES, type DType } from '@custos/core';
 import type { Tensor } from '../agree.js';
 import type { Case } from '../context.js';
 import { generated, listed, spanning, uniform, whole } from '../data.js';
-import { isFloat } from '../oracle/dtypes.js';
+import { isFloat, sumTypeOf } from '../oracle/dtypes.js';
 import type { Axes, Reference } from '../oracle/reference.js';
 import type { Shape } from '../oracle/table.js';
 import { agreement, byName, FLOATS, fused, group, shapeName } from './define.js';
@@ -77,7 +77,7 @@ function everyReduction(dtype: DType): Case {
   return fused(
     `every reduction of ${dtype}`,
     () => [input()],
-    (x) => byName(names, (name) => x[name](1)),
+    (x) => byName(names, (name) => x[name](1, name === 'sum' || name === 'prod' ? { dtype: sumTypeOf(dtype) } : {})),
   );
 }
 

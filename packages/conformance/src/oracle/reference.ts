@@ -25,6 +25,8 @@ export type Axes = number | readonly number[] | undefined;
 export type SliceSpec = number | null | readonly (number | null)[];
 export interface ReduceOptions {
   readonly keepDims?: boolean;
+  /** The oracle's integer totals always wrap. Naming their own dtype makes a device's do the same. */
+  readonly dtype?: DType;
 }
 
 type Elementwise = Record<UnaryName, () => Reference> & Record<BinaryName, (other: Operand) => Reference>;
@@ -357,7 +359,7 @@ export class Reference extends ElementwiseMethods {
     return new Reference(change(this.#moved(axis, -1).table)).#moved(-1, axis);
   }
 
-  cumsum(axis = -1): Reference {
+  cumsum(axis = -1, _options?: Pick<ReduceOptions, 'dtype'>): Reference {
     return this.#along(axis, (table) => rows.sum(table, true));
   }
 

@@ -15,6 +15,11 @@ export interface ReduceOptions {
   readonly keepDims?: boolean;
 }
 
+export interface TotalOptions<T extends DType = DType> extends ReduceOptions {
+  /** What the elements are converted to, accumulated in and returned in. Integers then wrap, with no error. */
+  readonly dtype?: T | undefined;
+}
+
 export interface VarianceOptions extends ReduceOptions {
   /** Taken from the count that the sum of squares is divided by. 0 by default; 1 gives the sample variance. */
   readonly ddof?: number;
@@ -25,10 +30,22 @@ export interface SortOptions {
 }
 
 export interface ReductionMethods {
-  /** `bool` and integers of up to 32 bits add up in 32 bits. */
-  sum<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<SumOf<T>>;
-  prod<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<SumOf<T>>;
-  mean<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<FloatOf<T>>;
+  /** `bool` and integers of up to 32 bits add up in 32 bits. A total that does not fit is an `OverflowError`. */
+  sum<T extends DType, U extends DType = SumOf<T>>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
+  prod<T extends DType, U extends DType = SumOf<T>>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
+  mean<T extends DType, U extends DType = FloatOf<T>>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
   variance<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
   std<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
   /** NaN propagates, as in `min`. */
@@ -43,25 +60,39 @@ export interface ReductionMethods {
   /** Along one axis, by default the last, as are the methods below. */
   softmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
   logSoftmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
-  cumsum<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<SumOf<B['dtype']>, ShapeOf<B>>;
+  cumsum<B extends DeviceBuffer, U extends DType = SumOf<B['dtype']>>(
+    this: B,
+    axis?: number,
+    options?: Pick<TotalOptions<U>, 'dtype'>,
+  ): DeviceBuffer<NoInfer<U>, ShapeOf<B>>;
+  /** With the axis `null`, it runs over the flattened elements, as do `sort` and `argsort`. */
+  cumsum<T extends DType, U extends DType = SumOf<T>>(
+    this: DeviceBuffer<T>,
+    axis: number | null,
+    options?: Pick<TotalOptions<U>, 'dtype'>,
+  ): DeviceBuffer<NoInfer<U>>;
   /** Stable. NaN is the greatest value. */
   sort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): Alike<B>;
+  sort<T extends DType>(this: DeviceBuffer<T>, axis: number | null, options?: SortOptions): DeviceBuffer<T>;
   argsort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): DeviceBuffer<'i32', ShapeOf<B>>;
+  argsort(axis: number | null, options?: SortOptions): DeviceBuffer<'i32'>;
   /** The `k` greatest values, largest first, and their places. */
   topK<T extends DType>(
     this: DeviceBuffer<T>,
     k: number,
-    axis?: number,
+    axis?: number | null,
   ): { values: DeviceBuffer<T>; indices: DeviceBuffer<'i32'> };
 }
 
-function reduction(op: ReductionOp): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions) => DeviceBuffer {
+function reduction(
+  op: ReductionOp,
+): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions & TotalOptions) => DeviceBuffer {
   return function (axis, options) {
-    const { keepDims = false, ddof = 0 } = optionsOf(op, options, REDUCTION_OPTIONS);
+    const { keepDims = false, ddof = 0, dtype } = optionsOf(op, options, REDUCTION_OPTIONS);
     const x = this.runtime.use(op, this);
     if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${String(ddof)}`);
     const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
-    return this.runtime.apply('reduce', op, [x], { op, axes, keepDims, ddof });
+    return this.runtime.apply('reduce', op, [x], { op, axes, keepDims, ddof, dtype });
   };
 }
 
@@ -72,7 +103,14 @@ function normalization(op: ReductionOp): (this: DeviceBuffer, axis?: number) => 
   };
 }
 
-function sorted(buffer: DeviceBuffer, request: Omit<Ordering, 'count'>, count?: number): DeviceBuffer[] {
+function flattened<R>(buffer: DeviceBuffer, run: (flat: DeviceBuffer) => R): R {
+  return buffer.device.scope(() => run(buffer.reshape([buffer.size])));
+}
+
+type SortRequest = Omit<Ordering, 'count' | 'axis'> & { readonly axis: number | null };
+
+function sorted(buffer: DeviceBuffer, request: SortRequest, count?: number): DeviceBuffer[] {
+  if (request.axis === null) return flattened(buffer, (flat) => sorted(flat, { ...request, axis: 0 }, count));
   const { runtime } = buffer;
   const { op, outputs } = request;
   const x = runtime.use(op, buffer);
@@ -108,26 +146,24 @@ export const REDUCTION_METHODS = {
   softmax: normalization('softmax'),
   logSoftmax: normalization('logSoftmax'),
 
-  cumsum(this: DeviceBuffer, axis: number = -1): DeviceBuffer {
-    return this.runtime.apply(
-      'cumsum',
-      'cumsum',
-      [this.runtime.use('cumsum', this)],
-      checkAxis('cumsum', axis, this.shape),
-    );
+  cumsum(this: DeviceBuffer, axis: number | null = -1, options?: TotalOptions): DeviceBuffer {
+    const { dtype } = optionsOf('cumsum', options, REDUCTION_OPTIONS);
+    if (axis === null) return flattened(this, (flat) => flat.cumsum(0, { dtype }));
+    const x = this.runtime.use('cumsum', this);
+    return this.runtime.apply('cumsum', 'cumsum', [x], { axis: checkAxis('cumsum', axis, x.shape), dtype });
   },
 
-  sort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
+  sort(this: DeviceBuffer, axis: number | null = -1, options?: SortOptions): DeviceBuffer {
     const { descending } = optionsOf('sort', options, ['descending']);
     return sorted(this, { op: 'sort', axis, outputs: ['values'], descending: Boolean(descending) })[0]!;
   },
 
-  argsort(this: DeviceBuffer, axis: number = -1, options?: SortOptions): DeviceBuffer {
+  argsort(this: DeviceBuffer, axis: number | null = -1, options?: SortOptions): DeviceBuffer {
     const { descending } = optionsOf('argsort', options, ['descending']);
     return sorted(this, { op: 'argsort', axis, outputs: ['indices'], descending: Boolean(descending) })[0]!;
   },
 
-  topK(this: DeviceBuffer, k: number, axis: number = -1): { values: DeviceBuffer; indices: DeviceBuffer } {
+  topK(this: DeviceBuffer, k: number, axis: number | null = -1): { values: DeviceBuffer; indices: DeviceBuffer } {
     const [values, indices] = sorted(
       this,
       { op: 'topK', axis, outputs: ['values', 'indices'], descending: true },

@@ -89,7 +89,8 @@ export function reductionGradient(
       perElement: true,
       build: (b, reduce, ...values) => {
         const count = (correction = 0): Value => b.fixed(Math.max(0, length - correction), VALUE_TYPE[dtype]);
-        return rule({ b, reduce, x: values[0]!, r: values[1]!, g: values[2]!, count, ddof });
+        const [x, r, g] = values.map((value) => b.cast(value, VALUE_TYPE[dtype]));
+        return rule({ b, reduce, x: x!, r: r!, g: g!, count, ddof });
       },
     }),
   );

@@ -3,10 +3,11 @@ import { denseForm } from '../ir/form.js';
 import { sameNumbers } from '../ir/shape.js';
 import { paddedCuts, roll, triangle } from '../ops/assemble.js';
 import { full, store } from '../ops/copy.js';
-import { gather, isIndexed, scatterAdd } from '../ops/indexing.js';
+import { gather, isIndexed } from '../ops/indexing.js';
 import { matmul } from '../ops/matmul.js';
 import type { OperationName, OperationParameters } from '../ops/operations.js';
 import { cumsum } from '../ops/ordered.js';
+import { scatterAdd } from '../ops/scatter-add.js';
 import type { Argument, Sink } from '../ops/sink.js';
 import { cutsAlong, flipCuts, slice } from '../ops/slice.js';
 import { StepBuilder } from '../ops/step-builder.js';
@@ -117,7 +118,7 @@ export const RULES: Rules = {
   scatterAdd: ({ sink, args, place, g }, axis) =>
     place === 0 ? g : gather(sink, 'gradient of scatterAdd', 'take', g, args[1] as View, axis),
   reduce: ({ sink, x, result, g }, reduction) => reductionGradient(sink, x, result, g, reduction),
-  cumsum: ({ sink, g }, axis) => {
+  cumsum: ({ sink, g }, { axis }) => {
     const flipped = (view: View): View => slice(view, flipCuts(view.shape, [axis]));
     return flipped(cumsum(sink, flipped(g), axis));
   },

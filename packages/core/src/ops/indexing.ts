@@ -1,12 +1,12 @@
 /** Reading and writing by index buffers. */
 import type { Value } from '../ir/builder.js';
-import { isInteger, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isInteger, isSignedInteger, type DType } from '../ir/dtype.js';
 import { DTypeError, IndexError, ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, Form } from '../ir/form.js';
-import type { ScatterKernel } from '../ir/kernel.js';
+import type { Fault } from '../ir/node.js';
 import { broadcastShapes, checkShape, contiguousStrides, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { apartFrom, castIfNeeded, checkNotNarrowed, checkWritable, copy, full, trimmedTo } from './copy.js';
+import { apartFrom, checkNotNarrowed, checkWritable, full, trimmedTo } from './copy.js';
 import { kindOf } from './elementwise.js';
 import type { Argument, Sink } from './sink.js';
 import { StepBuilder } from './step-builder.js';
@@ -14,7 +14,7 @@ import { restride, View } from './view.js';
 import { reshape } from './views.js';
 
 /** How the positions of a result map to the indexed buffer and to the indices. */
-interface Addressing {
+export interface Addressing {
   readonly shape: Shape;
   /** The indexed buffer's, leaving aside the indexed axis. */
   readonly strides: readonly number[];
@@ -31,7 +31,7 @@ function amongAxes(strides: readonly number[], axis: number, rank: number): numb
   return [...zeros(axis), ...strides, ...zeros(rank - axis - 1)];
 }
 
-function address(op: string, how: Indexing, x: Form, indices: Form, axis: number): Addressing {
+export function address(op: string, how: Indexing, x: Form, indices: Form, axis: number): Addressing {
   if (how === 'take') {
     return {
       shape: checkShape(op, x.shape.toSpliced(axis, 1, ...indices.shape)),
@@ -48,14 +48,21 @@ function address(op: string, how: Indexing, x: Form, indices: Form, axis: number
   return { shape, strides: x.strides.with(axis, 0), indexStrides: broadcastStrides(op, indices, shape) };
 }
 
-/** Loads an index, wraps it if negative, and checks it. */
+/** Loads an index and checks it. A negative one counts from the end, unless it is a label of `oneHot`. */
 export function checkedIndex(
   b: StepBuilder,
   argument: number,
   form: Form,
   strides: readonly number[],
   extent: number,
+  fault: Fault = 'index',
 ): Value {
+  if (form.dtype === 'bool' && fault === 'index') {
+    throw new DTypeError(
+      `${b.op}: indices must be integers, and a bool mask selects nothing here. To keep the shape, use where(mask, x, 0). ` +
+        'To pick elements, read the mask and pass the places where it is true',
+    );
+  }
   if (!isInteger(form.dtype))
     throw new DTypeError(`${b.op}: indices must be integers, not ${form.dtype}; cast('i32') first`);
   if (extent === 0 && sizeOf(b.shape) > 0)
@@ -65,7 +72,15 @@ export function checkedIndex(
   // A large unsigned index must stay out of range, and not turn negative and wrap.
   if (form.dtype === 'u64') index = b.by('min', index, 2 ** 62);
   else if (form.dtype === 'u32' && type === 'i32') index = b.by('min', index, 2 ** 31 - 1);
-  return b.add({ op: 'checkIndex', type, args: [b.cast(index, type)], extent, fault: 'index' });
+  index = b.cast(index, type);
+  if (fault === 'oneHot' && isSignedInteger(form.dtype)) {
+    index = b.select(
+      b.compare('lt', index, b.like(index, 0)),
+      b.like(index, type === 'i32' ? 2 ** 31 - 1 : 2 ** 62),
+      index,
+    );
+  }
+  return b.add({ op: 'checkIndex', type, args: [index], extent, fault });
 }
 
 export function gather(sink: Sink, op: string, how: Indexing, x: View, indices: View, axis: number): View {
@@ -85,28 +100,20 @@ export function gather(sink: Sink, op: string, how: Indexing, x: View, indices: 
   return sink.produce(step, [x, indices]);
 }
 
-interface Scatter {
-  readonly op: string;
-  readonly how: Indexing;
-  readonly axis: number;
-  readonly combine: ScatterKernel['combine'];
-  /** The dtype that numbers among the values must fit. */
-  readonly dtype: DType;
-}
-
 /** With `winners`, each element takes the values of the index whose place that table holds for it. */
-function scatter(sink: Sink, spec: Scatter, target: View, indices: View, values: Argument, winners?: View): void {
-  const { op, how, axis, combine, dtype } = spec;
+function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
+  const { dtype } = target;
   const kind = kindOf(values);
-  const memo = sink.memo.at('scatter').at(op).at(how).at(axis).at(combine).at(dtype);
-  const step = memo
+  const step = sink.memo
+    .at('put')
+    .at(axis)
     .at(target.form)
     .at(indices.form)
     .at(kind)
     .at(winners?.form)
     .remember(() => {
-      const { shape, strides, indexStrides } = address(op, how, target.form, indices.form, axis);
-      const b = new StepBuilder(op, shape);
+      const { shape, strides, indexStrides } = address('put', 'take', target.form, indices.form, axis);
+      const b = new StepBuilder('put', shape);
       const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
       let value: Value;
       if (!(kind instanceof Form)) value = b.number(2, dtype);
@@ -120,16 +127,10 @@ function scatter(sink: Sink, spec: Scatter, target: View, indices: View, values:
           extent: indices.form.size,
           fault: 'index',
         });
-        const spread = broadcastStrides(op, kind, shape);
+        const spread = broadcastStrides('put', kind, shape);
         value = convert(b, b.gather(2, kind, spread.with(axis, 0), from, spread[axis]!), kind.dtype, dtype);
       }
-      const stride = target.form.strides[axis]!;
-      return b.scatter(
-        { index, value: b.cast(value, VALUE_TYPE[target.dtype]), stride, combine },
-        0,
-        target.form,
-        strides,
-      );
+      return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
     });
   sink.run(step, [target, indices, values, winners ?? 0]);
 }
@@ -165,28 +166,11 @@ export function put(sink: Sink, target: View, indices: View, values: Argument, a
   }
   const varies = source instanceof View && source.form.strides[axis] !== 0;
   const winners = varies ? lastPlaces(sink, places, target.shape[axis]!) : undefined;
-  scatter(sink, { op: 'put', how: 'take', axis, combine: 'set', dtype: target.dtype }, target, places, source, winners);
+  scatter(sink, target, places, source, axis, winners);
 }
 
 function broadcastView(op: string, x: View, shape: Shape): View {
   return restride(x, shape, broadcastStrides(op, x.form, shape));
-}
-
-/** A copy of `base` with the values added at the indices. Narrow dtypes add up in 32 bits. */
-export function scatterAdd(
-  sink: Sink,
-  op: string,
-  how: Indexing,
-  base: View,
-  indices: View,
-  values: Argument,
-  axis: number,
-): View {
-  const { dtype } = base;
-  checkNotNarrowed(op, dtype, values);
-  const sums = copy(sink, op, base, dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype]);
-  scatter(sink, { op, how, axis, combine: 'add', dtype }, sums, indices, values);
-  return castIfNeeded(sink, op, sums, dtype);
 }
 
 /** Whether each coordinate along `axis` of `shape` is the one that `indices` names, as a value of `b`. */
@@ -196,8 +180,9 @@ export function isIndexed(
   indices: Form,
   strides: readonly number[],
   axis: number,
+  fault?: Fault,
 ): Value {
-  const index = checkedIndex(b, argument, indices, strides, b.shape[axis]!);
+  const index = checkedIndex(b, argument, indices, strides, b.shape[axis]!, fault);
   return b.compare('eq', index, b.cast(b.coordinate(axis), b.typeOf(index)));
 }
 
@@ -211,7 +196,7 @@ export function oneHot(sink: Sink, indices: View, classes: number, dtype: DType)
       const shape = checkShape('oneHot', [...indices.shape, classes]);
       if (classes === 0 && indices.form.size > 0) throw new IndexError('oneHot: no index is in range for 0 classes');
       const b = new StepBuilder('oneHot', shape);
-      const hot = isIndexed(b, 0, indices.form, [...indices.form.strides, 0], shape.length - 1);
+      const hot = isIndexed(b, 0, indices.form, [...indices.form.strides, 0], shape.length - 1, 'oneHot');
       return b.store(convert(b, hot, 'bool', dtype), 1, denseForm(sink.requireDType('oneHot', dtype), shape));
     });
   return sink.produce(step, [indices]);

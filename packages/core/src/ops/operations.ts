@@ -6,10 +6,11 @@ import { copy } from './copy.js';
 import { evaluate } from './elementwise.js';
 import type { Formula } from './formula.js';
 import type { HostNumber } from './host-scalar.js';
-import { gather, scatterAdd, type Indexing } from './indexing.js';
+import { gather, type Indexing } from './indexing.js';
 import { matmul } from './matmul.js';
 import { cumsum } from './ordered.js';
 import { reduce, type Reduction, type ReductionOp } from './reduce.js';
+import { scatterAdd } from './scatter-add.js';
 import type { Argument, Sink } from './sink.js';
 import { slice, type Cut } from './slice.js';
 import type { View } from './view.js';
@@ -31,7 +32,7 @@ export interface OperationParameters {
   gather: { readonly op: string; readonly how: Indexing; readonly axis: number };
   scatterAdd: number;
   reduce: Reduction & { readonly op: ReductionOp };
-  cumsum: number;
+  cumsum: { readonly axis: number; readonly dtype: DType | undefined };
   matmul: null;
 }
 
@@ -61,6 +62,6 @@ export const OPERATIONS: Operations = {
   scatterAdd: (sink, [x, indices, values], axis) =>
     scatterAdd(sink, 'scatterAdd', 'take', x as View, indices as View, values!, axis),
   reduce: (sink, [x], reduction) => reduce(sink, reduction.op, x as View, reduction),
-  cumsum: (sink, [x], axis) => cumsum(sink, x as View, axis),
+  cumsum: (sink, [x], { axis, dtype }) => cumsum(sink, x as View, axis, dtype),
   matmul: (sink, [a, b]) => matmul(sink, a as View, b as View),
 };

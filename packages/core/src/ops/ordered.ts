@@ -1,12 +1,13 @@
 /** Running sums and sorts along one axis. */
-import { VALUE_TYPE } from '../ir/dtype.js';
+import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
-import type { Operand, SortKernel } from '../ir/kernel.js';
+import type { Operand, ScanKernel, SortKernel } from '../ir/kernel.js';
 import { sumOf } from '../ir/promote.js';
 import { castIfNeeded } from './copy.js';
 import { Step, type Sink } from './sink.js';
 import { operandOf } from './step-builder.js';
+import { sumMayOverflow } from './totals.js';
 import type { View } from './view.js';
 
 function axisLast(values: readonly number[], axis: number): number[] {
@@ -17,18 +18,27 @@ function rowOperand(form: Form, written: boolean, axis: number): Operand {
   return operandOf(form, written, axisLast(form.strides, axis));
 }
 
-export function cumsum(sink: Sink, x: View, axis: number): View {
-  const dtype = sumOf(x.dtype);
-  const wide = castIfNeeded(sink, 'cumsum', x, VALUE_TYPE[dtype]);
+/** With `asked`, the elements are converted to that dtype, and integers wrap in it. */
+export function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
+  const dtype = asked ? sink.requireDType('cumsum', asked) : sumOf(x.dtype);
+  const terms = asked && !isFloat(asked) ? castIfNeeded(sink, 'cumsum', x, asked) : x;
+  const wide = castIfNeeded(sink, 'cumsum', terms, VALUE_TYPE[sumOf(dtype)]);
+  const checked = !asked && sumMayOverflow(x.dtype, x.shape[axis]!);
   const { form } = wide;
   const step = sink.memo
     .at('cumsum')
     .at(form)
     .at(axis)
+    .at(checked)
     .remember(() => {
       const result = denseForm(form.dtype, form.shape);
       const operands = [rowOperand(form, false, axis), rowOperand(result, true, axis)] as const;
-      const kernel = { kind: 'scan', shape: axisLast(form.shape, axis), operands } as const;
+      const kernel: ScanKernel = {
+        kind: 'scan',
+        shape: axisLast(form.shape, axis),
+        operands,
+        ...(checked && { fault: 'cumsum' }),
+      };
       return new Step('cumsum', form.size > 0 ? kernel : null, [0, 1], [], result);
     });
   return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);

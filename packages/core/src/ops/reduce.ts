@@ -1,13 +1,15 @@
 import type { Value } from '../ir/builder.js';
-import { VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
-import { denseForm } from '../ir/form.js';
+import { denseForm, formOf } from '../ir/form.js';
 import { floatOf, sumOf } from '../ir/promote.js';
 import { pick, sizeOf } from '../ir/shape.js';
+import { convert } from './convert.js';
 import { isFiniteValue } from './element-rules.js';
-import { lowerRows, runSteps, type Reduce } from './rows.js';
+import { mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
+import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
 import type { Sink } from './sink.js';
-import type { StepBuilder } from './step-builder.js';
+import { checkedProduct, checkedSum } from './totals.js';
 import { View } from './view.js';
 
 export interface Reduction {
@@ -16,15 +18,8 @@ export interface Reduction {
   readonly keepDims: boolean;
   /** Taken from the count that a variance is divided by. */
   readonly ddof: number;
-}
-
-interface Row {
-  readonly b: StepBuilder;
-  readonly reduce: Reduce;
-  /** The element, in the type that the operation works in. */
-  readonly x: Value;
-  readonly length: number;
-  readonly ddof: number;
+  /** What a sum, product or mean accumulates in and gives. Integers then wrap. */
+  readonly dtype?: DType | undefined;
 }
 
 interface ReductionRule {
@@ -32,20 +27,19 @@ interface ReductionRule {
   readonly gives?: DType;
   readonly perElement?: boolean;
   readonly emptyMax?: boolean;
+  /** Whether a row of this dtype needs its `first`. */
+  readonly centres?: (dtype: DType) => boolean;
   readonly build: (row: Row) => Value;
+  /** For integers under the option `dtype`, which the operation takes only if it has this. */
+  readonly wrapping?: (row: Row) => Value;
 }
 
 const same = (dtype: DType): DType => dtype;
 const ordered = (dtype: DType): DType => (dtype === 'bool' ? 'i32' : dtype);
 
-function average({ b, reduce }: Row, value: Value, count: number): Value {
-  return b.binary('div', reduce('sum', value), b.fixed(count, b.typeOf(value)));
-}
-
-function variance(row: Row): Value {
-  const { b, x, length, ddof } = row;
-  const deviation = b.binary('sub', x, average(row, x, length));
-  return average(row, b.binary('mul', deviation, deviation), Math.max(0, length - ddof));
+function truncatedMean({ b, reduce, x, dtype, length }: Row): Value {
+  const total = b.narrow(reduce('sum', x), dtype);
+  return dtype === 'bool' ? total : b.binary('div', total, b.fixed(length, b.typeOf(total)));
 }
 
 function lessMax({ b, reduce, x }: Row): Value {
@@ -53,11 +47,11 @@ function lessMax({ b, reduce, x }: Row): Value {
 }
 
 const REDUCTION_RULES = {
-  sum: { works: sumOf, build: ({ reduce, x }) => reduce('sum', x) },
-  prod: { works: sumOf, build: ({ reduce, x }) => reduce('prod', x) },
-  mean: { works: floatOf, build: (row) => average(row, row.x, row.length) },
-  variance: { works: floatOf, build: variance },
-  std: { works: floatOf, build: (row) => row.b.unary('sqrt', variance(row)) },
+  sum: { works: sumOf, build: checkedSum, wrapping: ({ reduce, x }) => reduce('sum', x) },
+  prod: { works: sumOf, build: checkedProduct, wrapping: ({ reduce, x }) => reduce('prod', x) },
+  mean: { works: floatOf, build: mean, wrapping: truncatedMean },
+  variance: { works: floatOf, centres: outgrowsFloat, build: variance },
+  std: { works: floatOf, centres: outgrowsFloat, build: standardDeviation },
   max: { works: same, build: ({ reduce, x }) => reduce('max', x) },
   min: { works: same, build: ({ reduce, x }) => reduce('min', x) },
   argmax: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmax', x) },
@@ -98,39 +92,57 @@ const REDUCTION_RULES = {
 
 export type ReductionOp = keyof typeof REDUCTION_RULES;
 
-export function reduce(sink: Sink, op: ReductionOp, x: View, { axes, keepDims, ddof }: Reduction): View {
+/** Builds the row's result in `to`, from elements that are first converted to it. */
+function buildIn(to: DType, rule: ReductionRule, row: Row): Value {
+  const { b, stored, dtype } = row;
+  // A 16-bit float accumulates in `f32`, here too.
+  const works = isFloat(to) ? VALUE_TYPE[to] : to;
+  const x = b.cast(convert(b, stored, dtype, works), VALUE_TYPE[ordered(works)]);
+  const value = (isFloat(to) ? rule.build : rule.wrapping!)({ ...row, x, stored: x, dtype: works });
+  return b.cast(value, VALUE_TYPE[to]);
+}
+
+export function reduce(sink: Sink, op: ReductionOp, x: View, reduction: Reduction): View {
   const rule: ReductionRule = REDUCTION_RULES[op];
+  const { axes, keepDims, ddof } = reduction;
+  const asked = rule.wrapping && reduction.dtype;
   const { form } = x;
-  const { steps, result } = sink.memo
+  const { steps, result, firsts } = sink.memo
     .at(rule)
     .at(form)
     .along(axes)
     .at(keepDims)
-    .at(ddof)
+    .at(asked ?? ddof)
     .remember(() => {
-      const works = rule.works(form.dtype);
+      const works = asked ? sink.requireDType(op, asked) : rule.works(form.dtype);
       const length = sizeOf(pick(form.shape, axes));
       if (rule.gives === 'i32' && length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index ${length} elements`);
       const dtype = rule.gives ?? works;
       const { perElement = false, emptyMax = false } = rule;
+      const centred = length > 1 && rule.centres?.(form.dtype);
+      const firsts = centred ? formOf(form.dtype, keptShape(form.shape, axes), form.strides, form.align) : undefined;
       const lowered = lowerRows(sink, {
         op,
         shape: form.shape,
         axes,
-        inputs: [form],
+        inputs: firsts ? [form, firsts] : [form],
         dtype,
         perElement,
         emptyMax,
-        build: (b, reduceRow, value) =>
-          rule.build({ b, reduce: reduceRow, x: b.cast(value, VALUE_TYPE[works]), length, ddof }),
+        build: (b, reduceRow, stored, first?: Value) => {
+          const value = b.cast(stored, VALUE_TYPE[works]);
+          const row = { b, reduce: reduceRow, x: value, stored, dtype: form.dtype, first, length, ddof };
+          return asked ? buildIn(asked, rule, row) : rule.build(row);
+        },
       });
       const dropped = denseForm(
         dtype,
         form.shape.filter((_, axis) => !axes.includes(axis)),
       );
-      return { steps: lowered, result: keepDims || perElement ? lowered.at(-1)!.result : dropped };
+      return { steps: lowered, result: keepDims || perElement ? lowered.at(-1)!.result : dropped, firsts };
     });
-  return new View(result, runSteps(sink, steps, [x]).block);
+  const args = firsts ? [x, new View(firsts, x.block, x.offset, x.dynamic)] : [x];
+  return new View(result, runSteps(sink, steps, args).block);
 }
 
 export function sumOver(sink: Sink, x: View, axes: readonly number[], keepDims: boolean = true): View {

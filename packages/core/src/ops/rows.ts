@@ -3,7 +3,7 @@ import type { Value } from '../ir/builder.js';
 import { isFloat, type DType, type ValueType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, type Form } from '../ir/form.js';
-import type { Reducer } from '../ir/node.js';
+import type { Fault, Reducer } from '../ir/node.js';
 import { mergeAxes } from '../ir/normalize.js';
 import { pick, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import type { Argument, Sink, Step } from './sink.js';
@@ -13,7 +13,28 @@ import type { View } from './view.js';
 /** Up to this many elements, one launch beats coalesced access. */
 export const SMALL_KERNEL = 4096;
 
-export type Reduce = (reducer: Reducer, value: Value) => Value;
+export interface Reduce {
+  (reducer: Reducer, value: Value, fault?: Fault): Value;
+  /** One value for each row, made of at most two reductions that share a pass over it. */
+  together(build: () => Value): Value;
+}
+
+const atOnce = (build: () => Value): Value => build();
+
+/** What a reduction of one buffer is built from. */
+export interface Row {
+  readonly b: StepBuilder;
+  readonly reduce: Reduce;
+  /** The element, in the type that the operation works in. */
+  readonly x: Value;
+  /** The element as it is stored, and its dtype. */
+  readonly stored: Value;
+  readonly dtype: DType;
+  /** The row's first element as it is stored, where the operation has asked for it. */
+  readonly first: Value | undefined;
+  readonly length: number;
+  readonly ddof: number;
+}
 
 export interface RowProgram {
   readonly op: string;
@@ -50,13 +71,17 @@ function lowerTrivial(program: RowProgram, result: Form, rowLength: number): Ste
   const inputs = program.inputs.map((form, place) =>
     b.input(place, form, rowLength === 0 ? result.strides : undefined),
   );
-  const reduce: Reduce = (reducer, value) =>
+  const reduce = (reducer: Reducer, value: Value): Value =>
     rowLength === 0
       ? reduceNothing(program, b, reducer, b.typeOf(value))
       : reducer.startsWith('arg')
         ? b.constant('i32', 0)
         : value;
-  return b.store(b.narrow(program.build(b, reduce, ...inputs), program.dtype), inputs.length, result);
+  return b.store(
+    b.narrow(program.build(b, Object.assign(reduce, { together: atOnce }), ...inputs), program.dtype),
+    inputs.length,
+    result,
+  );
 }
 
 function chainsWell(sink: Sink, { op, shape, axes, inputs, perElement }: RowProgram, result: Form): boolean {
@@ -75,27 +100,33 @@ export function lowerRows(sink: Sink, program: RowProgram): Step[] {
   const rowLength = sizeOf(pick(shape, axes));
   if (rowLength <= 1) return [lowerTrivial(program, result, rowLength)];
 
-  /** Lowers the program with the reductions in `done` loaded, not computed. */
-  const lower = (done: readonly Step[]): { b: StepBuilder; reductions: Value[]; value: Value } => {
+  /** Lowers the program with the passes in `done` loaded, not computed. */
+  const lower = (done: readonly Step[]): { b: StepBuilder; passes: Value[]; value: Value } => {
     const b = new StepBuilder(op, shape, axes);
-    const reductions: Value[] = [];
-    const reduce: Reduce = (reducer, value) => {
-      const earlier = done[reductions.length];
-      reductions.push(earlier ? b.input(inputs.length + reductions.length, earlier.result) : b.reduce(reducer, value));
-      return reductions.at(-1)!;
+    const passes: Value[] = [];
+    let inPass = false;
+    const together = (build: () => Value): Value => {
+      if (inPass) return build();
+      const earlier = done[passes.length];
+      inPass = true;
+      passes.push(earlier ? b.input(inputs.length + passes.length, earlier.result) : build());
+      inPass = false;
+      return passes.at(-1)!;
     };
-    const value = b.narrow(program.build(b, reduce, ...inputs.map((form, place) => b.input(place, form))), dtype);
-    return { b, reductions, value };
+    const reduce = (...args: Parameters<Reduce>): Value => together(() => b.reduce(...args));
+    const values = inputs.map((form, place) => b.input(place, form));
+    return { b, passes, value: b.narrow(program.build(b, Object.assign(reduce, { together }), ...values), dtype) };
   };
 
   const steps: Step[] = [];
-  const chained = chainsWell(sink, program, result);
+  const chains = chainsWell(sink, program, result);
   for (;;) {
-    const { b, reductions, value } = lower(steps);
-    const left = reductions.length - steps.length;
+    const { b, passes, value } = lower(steps);
+    const chained = chains && b.nodes.filter((node) => node.op === 'reduce').length <= sink.backend.limits.reductions;
+    const left = passes.length - steps.length;
     const argument = inputs.length + steps.length;
     if (chained || left === (perElement ? 0 : 1)) return [...steps, b.store(value, argument, result)];
-    const next = reductions[steps.length]!;
+    const next = passes[steps.length]!;
     steps.push(b.store(next, argument, denseForm(b.typeOf(next), rowShape)));
   }
 }

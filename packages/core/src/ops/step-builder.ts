@@ -70,7 +70,7 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   scatter(
-    how: Pick<ScatterKernel, 'index' | 'value' | 'stride' | 'combine'>,
+    how: Pick<ScatterKernel, 'index' | 'value' | 'stride' | 'combine' | 'fault'>,
     argument: number,
     form: Form,
     strides: readonly number[],

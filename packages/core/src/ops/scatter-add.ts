@@ -1,0 +1,150 @@
+/**
+ * Sums by group. A scatter adds one value after another, so where many floats may meet, they go into `f64` if that is
+ * wider, and else into several sets of partial sums, which are then summed as a tree.
+ */
+import type { Value } from '../ir/builder.js';
+import { BYTES, isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { denseForm, Form, formOf } from '../ir/form.js';
+import { sumOf } from '../ir/promote.js';
+import { contiguousStrides, sizeOf } from '../ir/shape.js';
+import { convert } from './convert.js';
+import { castIfNeeded, checkNotNarrowed, copy, full } from './copy.js';
+import { kindOf } from './elementwise.js';
+import { address, checkedIndex, type Indexing } from './indexing.js';
+import { lowerRows, runSteps } from './rows.js';
+import type { Argument, Sink, Step } from './sink.js';
+import { StepBuilder } from './step-builder.js';
+import { sumMayOverflow } from './totals.js';
+import { View } from './view.js';
+
+/** This many additions in a row keep the error bound of `sum`. */
+const SHORT_RUN = 64;
+/** Working memory of this many elements is never worth saving, and more than the second is never taken. */
+const [FREE_ELEMENTS, MOST_ELEMENTS] = [2 ** 20, 2 ** 25];
+/** Up to this many indices into a large buffer with more places, a wide copy would cost more than all the rest. */
+const SPARSE_INDICES = 2 ** 14;
+
+interface Request {
+  readonly op: string;
+  readonly how: Indexing;
+  readonly axis: number;
+  readonly base: Form;
+  readonly indices: Form;
+  readonly values: ReturnType<typeof kindOf>;
+}
+
+type Adder = (sink: Sink, base: View, indices: View, values: Argument) => View;
+
+/** The most values that can meet at one place. */
+function meetingOf({ how, axis, indices }: Request): number {
+  return how === 'take' ? indices.size : indices.shape[axis]!;
+}
+
+/** Adds into `target`, at the place that `placeOf` makes of each checked index. */
+function additions(request: Request, target: Form, placeOf = (_: StepBuilder, index: Value): Value => index): Step {
+  const { op, how, axis, base, indices, values } = request;
+  const { shape, strides, indexStrides } = address(op, how, target, indices, axis);
+  const b = new StepBuilder(op, shape);
+  const index = placeOf(b, checkedIndex(b, 1, indices, indexStrides, base.shape[axis]!));
+  const term =
+    values instanceof Form ? convert(b, b.input(2, values), values.dtype, base.dtype) : b.number(2, base.dtype);
+  const value = b.cast(term, VALUE_TYPE[target.dtype]);
+  const check = sumMayOverflow(base.dtype, meetingOf(request) + 1) && { fault: 'scatterAdd' as const };
+  return b.scatter({ index, value, stride: target.strides[axis]!, combine: 'add', ...check }, 0, target, strides);
+}
+
+function checkedNarrowing(op: string, sums: Form, dtype: DType): Step {
+  const b = new StepBuilder(op, sums.shape);
+  const total = b.input(0, sums);
+  const narrowed = b.narrow(total, dtype);
+  return b.store(b.failIf(b.compare('ne', narrowed, total), 'scatterAdd', narrowed), 1, denseForm(dtype, sums.shape));
+}
+
+function throughCopy(request: Request, works: DType): Adder {
+  const { op } = request;
+  const { dtype, shape } = request.base;
+  const form = denseForm(works, shape);
+  const step = additions(request, form);
+  const narrowing = isInteger(dtype) && isNarrow(dtype) ? checkedNarrowing(op, form, dtype) : undefined;
+  return (sink, base, indices, values) => {
+    const sums = copy(sink, op, base, works);
+    sink.run(step, [sums, indices, values]);
+    return narrowing ? sink.produce(narrowing, [sums]) : castIfNeeded(sink, op, sums, dtype);
+  };
+}
+
+/** Each run of `2 ** shift` indices adds into a set of its own. The sets follow each other along the axis. */
+function throughPartialSums(sink: Sink, request: Request, shift: number): Adder {
+  const { op, how, axis, base, indices } = request;
+  const works = VALUE_TYPE[base.dtype];
+  const extent = base.shape[axis]!;
+  const sets = Math.ceil(meetingOf(request) / 2 ** shift);
+  const form = denseForm(works, base.shape.with(axis, sets * extent));
+  const step = additions(request, form, (b, index) => {
+    const along = how === 'take' ? contiguousStrides(indices.shape) : [1];
+    const strides = b.shape.map((_, place) => along[place - axis] ?? 0);
+    const type = b.typeOf(index);
+    const set = b.cast(b.binary('shr', b.position('u32', strides), b.fixed(shift, 'u32')), type);
+    const place = b.binary('add', b.binary('mul', set, b.fixed(extent, type)), index);
+    const valid = b.select(b.compare('lt', index, b.like(index, 0)), b.like(index, MOST_ELEMENTS), place);
+    return b.add({ op: 'checkIndex', type, args: [valid], extent: sets * extent, fault: 'index' });
+  });
+  const partials = denseForm(works, base.shape.toSpliced(axis, 0, sets));
+  const start = formOf(base.dtype, base.shape.toSpliced(axis, 0, 1), base.strides.toSpliced(axis, 0, 0), base.align);
+  const steps = lowerRows(sink, {
+    op,
+    shape: partials.shape,
+    axes: [axis],
+    inputs: [partials, start],
+    dtype: base.dtype,
+    perElement: false,
+    build: (b, reduce, partial, x) => b.binary('add', x, reduce('sum', partial)),
+  });
+  const result = denseForm(base.dtype, base.shape);
+  return (into, x, places, values) => {
+    const sums = full(into, op, works, form.shape, 0);
+    into.run(step, [sums, places, values]);
+    const args = [new View(partials, sums.block), new View(start, x.block, x.offset, x.dynamic)];
+    return new View(result, runSteps(into, steps, args).block);
+  };
+}
+
+function chooseAdder(sink: Sink, request: Request): Adder {
+  const { op, how, axis, base, indices } = request;
+  const { shape } = address(op, how, base, indices, axis);
+  const { dtypes, maxBufferBytes } = sink.backend.info;
+  const works = VALUE_TYPE[sumOf(base.dtype)];
+  const meeting = meetingOf(request);
+  const sparse = base.size > FREE_ELEMENTS && meeting < Math.min(SPARSE_INDICES, base.shape[axis]!);
+  if (!isFloat(works) || meeting <= SHORT_RUN || sparse || base.size === 0) return throughCopy(request, works);
+  if (works === 'f32' && dtypes.includes('f64') && base.size * BYTES.f64 <= maxBufferBytes)
+    return throughCopy(request, 'f64');
+  const room = Math.min(Math.max(FREE_ELEMENTS, 2 * sizeOf(shape)), MOST_ELEMENTS, maxBufferBytes / BYTES[works]);
+  const run = Math.max(SHORT_RUN, meeting / Math.floor(room / base.size));
+  const shift = Math.ceil(Math.log2(run));
+  return 2 ** shift < meeting ? throughPartialSums(sink, request, shift) : throughCopy(request, works);
+}
+
+/** A copy of `base` with the values added at the indices. */
+export function scatterAdd(
+  sink: Sink,
+  op: string,
+  how: Indexing,
+  base: View,
+  indices: View,
+  values: Argument,
+  axis: number,
+): View {
+  checkNotNarrowed(op, base.dtype, values);
+  const kind = kindOf(values);
+  const add = sink.memo
+    .at('scatterAdd')
+    .at(op)
+    .at(how)
+    .at(axis)
+    .at(base.form)
+    .at(indices.form)
+    .at(kind)
+    .remember(() => chooseAdder(sink, { op, how, axis, base: base.form, indices: indices.form, values: kind }));
+  return add(sink, base, indices, values);
+}
