@@ -38,7 +38,10 @@ test('one object of options serves a whole family of calls', async () => {
   const device = await openCpu({ url: 'ws://localhost', device: undefined, unset: undefined });
   const made = { dtype: 'f64', shape: [2] };
   const reduced = { keepDims: true, ddof: 1 };
-  const x = device.from([1, 3], made).add(device.zeros([2], made)).add(device.rng(1).uniform([2], made).mul(0));
+  const x = device
+    .from([1, 3], made)
+    .add(device.zeros([2], made))
+    .add(device.rng(1).uniform([2], made).mul(0));
   expect([await valuesOf(x.mean(0, reduced)), await valuesOf(x.variance(0, reduced))]).toEqual([[2], [2]]);
 });
 
@@ -73,4 +76,48 @@ test('an extra argument is refused, unless it is undefined', async () => {
 
 test.each([CPU, Stack, CUDA, OpenCL, WGPU])('$backend: open refuses an unknown option', async (Class) => {
   await expect(Class.open({ memorylimit: 1 })).rejects.toThrow('Did you mean memoryLimit?');
+});
+
+test("openFirst keeps a backend's own options from the others", async () => {
+  vi.stubEnv('CUSTOS_DEVICE', '');
+  onTestFinished(() => vi.unstubAllEnvs());
+  const open = vi.fn(() => Promise.reject(new Error('absent')));
+  const Mine = { backend: 'mine', ownOptions: ['lanes'], list: async () => [], open };
+  (await openFirst([Mine, CPU], { lanes: 4, threads: 1 })).dispose();
+  expect(open).toHaveBeenCalledWith({ lanes: 4, threads: 1 });
+  await expect(openFirst([Mine, CPU], { lane: 4 })).rejects.toThrow(/^openFirst: .*Did you mean lanes/);
+});
+
+test('a buffer that is used as a JS number or array says how to get its values', async () => {
+  const device = await openCpu();
+  const x = device.from([1, 2]);
+  const total = x.sum();
+  for (const misuse of [
+    () => 0 + total,
+    () => total == 3,
+    () => total > 0,
+    () => Math.max(total, 0),
+    () => x[0],
+    () => (x[1000] = 5),
+    () => x[-1],
+    () => x.length,
+    () => new Float32Array(x),
+    () => new Float32Array(2).set(x),
+    () => Array.from(x),
+    () => [...x],
+    () => JSON.stringify({ x }),
+  ]) {
+    expect(misuse).toThrow(CustosError);
+    expect(misuse).toThrow(/await x\.(item|read)\(\)/);
+  }
+  expect(() => device.from([total, total])).toThrow('stack');
+  expect(() => x.sum(0, x)).toThrow(CustosError);
+  expect(`${x}`).toContain('[1, 2]');
+  x.label = 'mine';
+  expect([x.label, x.missing, x instanceof Object, await Promise.resolve(x).then(valuesOf)]).toEqual([
+    'mine',
+    undefined,
+    true,
+    [1, 2],
+  ]);
 });

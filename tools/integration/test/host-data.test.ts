@@ -121,7 +121,7 @@ test('input past all reason is refused at a stated limit', async () => {
     }
   }
   for (const nested of [cyclic, doubled(1)]) {
-    for (const method of ['reshape', 'sum', 'permute', 'pad', 'roll', 'split', 'slice', 'tril', 'add'])
+    for (const method of ['reshape', 'sum', 'permute', 'pad', 'roll', 'split', 'slice', 'tril', 'cast', 'add'])
       expect(() => x[method](nested), method).toThrow(/^\w+: /);
     for (const method of ['zeros', 'eye', 'arange', 'rng'])
       expect(() => device[method](nested), method).toThrow(/^\w+: /);

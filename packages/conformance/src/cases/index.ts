@@ -12,6 +12,7 @@ import { layoutCases } from './layouts.js';
 import { matmulCases } from './matmul.js';
 import { memoryCases } from './memory.js';
 import { movingIndexCases } from './moving-indices.js';
+import { mixedOperandCases } from './mixed-operands.js';
 import { orderingCases } from './ordering.js';
 import { ownKernelCases } from './own-kernels.js';
 import { programCases } from './programs.js';
@@ -26,6 +27,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   knownCases,
   layoutCases,
   elementwiseCases,
+  mixedOperandCases,
   hardArgumentCases,
   reductionCases,
   orderingCases,

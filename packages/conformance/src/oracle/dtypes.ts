@@ -50,18 +50,28 @@ export function roundToEven(value: number): number {
   return nearest - value === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest;
 }
 
-/** The 16-bit floats are reached through `f32`. */
+/** The nearest float, ties to even. */
+function roundOnce(value: Value, target: FloatFormat): number {
+  if (typeof value === 'bigint') {
+    const magnitude = value < 0n ? -value : value;
+    const step = 1n << BigInt(Math.max(0, magnitude.toString(2).length - target.precision));
+    const [steps, twiceRest] = [magnitude / step, 2n * (magnitude % step)];
+    const up = twiceRest > step || (twiceRest === step && steps % 2n === 1n);
+    return roundOnce(Math.sign(Number(value)) * Number((steps + BigInt(up)) * step), target);
+  }
+  if (!Number.isFinite(value) || target.precision === 53) return value;
+  if (target.precision === 24) return Math.fround(value);
+  const step = ulp(value, target);
+  const rounded = roundToEven(value / step) * step;
+  return Math.abs(rounded) > target.greatest ? rounded * Infinity : rounded;
+}
+
+/** For the result of an operation, which reaches the 16-bit floats through `f32`. */
 export function rounderTo(dtype: DType): (value: number) => number {
   if (dtype === 'f64') return (value) => value;
   if (dtype === 'f32') return Math.fround;
   const target = formatOf(dtype);
-  return (value) => {
-    const single = Math.fround(value);
-    if (!Number.isFinite(single)) return single;
-    const step = ulp(single, target);
-    const rounded = roundToEven(single / step) * step;
-    return Math.abs(rounded) > target.greatest ? rounded * Infinity : rounded;
-  };
+  return (value) => roundOnce(Math.fround(value), target);
 }
 
 export function wrapperTo(dtype: DType): (value: bigint) => Value {
@@ -72,10 +82,7 @@ export function wrapperTo(dtype: DType): (value: bigint) => Value {
 
 export function converter(from: DType, to: DType): (value: Value) => Value {
   if (to === 'bool') return (value) => Number(Number(value) !== 0);
-  if (isFloat(to)) {
-    const round = rounderTo(to);
-    return (value) => round(Number(value));
-  }
+  if (isFloat(to)) return (value) => roundOnce(value, formatOf(to));
   const wrap = wrapperTo(to);
   if (!isFloat(from)) return (value) => wrap(BigInt(value));
   const [least, greatest] = rangeOf(to);

@@ -1,7 +1,7 @@
 import type { DType } from '@custos/core';
 import { TOLERANCES } from '../tolerances.js';
 import { bitsOf, converter, floatTypeOf, formatOf, isFloat, promote, ulp, wrapperTo } from './dtypes.js';
-import { RULES, type BinaryName, type UnaryName } from './functions.js';
+import { BINARY, RULES, type BinaryName, type UnaryName } from './functions.js';
 import { broadcast, broadcastShape, floatStore, tabulate, zeroTable, type Table } from './table.js';
 
 /** How far `fn` moves while its arguments move within their errors. */
@@ -33,19 +33,45 @@ export function cast(source: Table, dtype: DType): Table {
   return result;
 }
 
-/** Gives each JS number the dtype of the buffers beside it, and brings all to one dtype. */
-function promoted(operands: readonly (Table | number)[], toFloat = false): Table[] {
+type Operand = Table | number;
+
+const tableOf = (operand: Operand): Table =>
+  typeof operand === 'number' ? tabulate('f64', [], () => operand) : operand;
+
+/** A JS number takes the dtype of the buffers beside it. */
+function commonDType(operands: readonly Operand[], toFloat = false): DType {
   const tables = operands.filter((operand) => typeof operand !== 'number');
-  let dtype = tables.reduce<DType>((widest, table) => promote(widest, table.dtype), 'bool');
-  if (toFloat || (dtype === 'bool' && tables.length < operands.length)) dtype = floatTypeOf(dtype);
-  return operands.map((operand) =>
-    cast(typeof operand === 'number' ? tabulate('f64', [], () => operand) : operand, dtype),
-  );
+  const dtype = tables.reduce<DType>((widest, table) => promote(widest, table.dtype), 'bool');
+  return toFloat || (dtype === 'bool' && tables.length < operands.length) ? floatTypeOf(dtype) : dtype;
 }
 
-export function apply(name: UnaryName | BinaryName, ...operands: (Table | number)[]): Table {
+/** A number or an integer that a 16-bit float would make infinite, or smaller than `least`, stays an `f32`. */
+function keptFromLoss(operand: Operand, dtype: DType, least: number): Table {
+  const rounded = cast(tableOf(operand), dtype);
+  if (!isFloat(dtype) || bitsOf(dtype) > 16 || (typeof operand !== 'number' && isFloat(operand.dtype))) return rounded;
+  const single = cast(tableOf(operand), 'f32');
+  for (let i = 0; i < rounded.values.length; i++) {
+    const magnitude = Math.abs(rounded.values[i] as number);
+    if (magnitude >= least && magnitude < Infinity) continue;
+    [rounded.values[i], rounded.errors[i]] = [single.values[i]!, single.errors[i]!];
+  }
+  return rounded;
+}
+
+/** Comparisons are exact, but that a number beside floats is rounded as they were. */
+function typedOperand(name: UnaryName | BinaryName, operand: Operand, dtype: DType): Table {
+  if (RULES[name].test)
+    return typeof operand === 'number' && isFloat(dtype)
+      ? keptFromLoss(operand, dtype, Number.MIN_VALUE)
+      : tableOf(operand);
+  const arithmetic = name in BINARY && name !== 'minimum' && name !== 'maximum' && isFloat(dtype);
+  return arithmetic ? keptFromLoss(operand, dtype, formatOf(dtype).leastNormal) : cast(tableOf(operand), dtype);
+}
+
+export function apply(name: UnaryName | BinaryName, ...operands: Operand[]): Table {
   const { float, integer, test } = RULES[name];
-  const typed = promoted(operands, !integer && !test);
+  const dtype = commonDType(operands, !integer && !test);
+  const typed = operands.map((operand) => typedOperand(name, operand, dtype));
   const shape = broadcastShape(...typed.map((table) => table.shape));
   const [a, b = a] = typed.map((table) => broadcast(table, shape)) as [Table, Table?];
   const result = zeroTable(test ? 'bool' : a.dtype, shape);
@@ -76,7 +102,7 @@ export function apply(name: UnaryName | BinaryName, ...operands: (Table | number
 }
 
 export function select(condition: Table, ...choices: [Table | number, Table | number]): Table {
-  const typed = [cast(condition, 'bool'), ...promoted(choices)];
+  const typed = [cast(condition, 'bool'), ...choices.map((choice) => cast(tableOf(choice), commonDType(choices)))];
   const shape = broadcastShape(...typed.map((table) => table.shape));
   const [test, yes, no] = typed.map((table) => broadcast(table, shape)) as [Table, Table, Table];
   const result = zeroTable(yes.dtype, shape);

@@ -76,7 +76,7 @@ export const UNARY = {
   erf: { float: erf },
   sigmoid: { float: (a) => (a < 0 ? Math.exp(a) / (1 + Math.exp(a)) : 1 / (1 + Math.exp(-a))) },
   softplus: { float: (a) => Math.max(a, 0) + Math.log1p(Math.exp(-Math.abs(a))) },
-  gelu: { float: (a) => (a / 2) * (1 + erf(a * Math.SQRT1_2)) },
+  gelu: { float: (a) => (a === -Infinity ? 0 : (a / 2) * (1 + erf(a * Math.SQRT1_2))) },
 } satisfies Record<string, Rule>;
 
 export const BINARY = {
@@ -91,8 +91,8 @@ export const BINARY = {
   atan2: { float: Math.atan2 },
   minimum: { float: (a, b) => Math.min(a, b), integer: (a, b) => (a < b ? a : b) },
   maximum: { float: (a, b) => Math.max(a, b), integer: (a, b) => (a > b ? a : b) },
-  eq: { test: (a, b) => a === b },
-  ne: { test: (a, b) => a !== b },
+  eq: { test: (a, b) => a <= b && a >= b },
+  ne: { test: (a, b) => !(a <= b && a >= b) },
   lt: { test: (a, b) => a < b },
   le: { test: (a, b) => a <= b },
   gt: { test: (a, b) => a > b },

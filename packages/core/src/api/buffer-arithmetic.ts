@@ -1,5 +1,7 @@
-import type { DType } from '../ir/dtype.js';
+import { isInteger, type DType } from '../ir/dtype.js';
+import { holds, type IntegerType } from '../ir/host-value.js';
 import type { Shape } from '../ir/shape.js';
+import { ELEMENT_RULES } from '../ops/element-rules.js';
 import { FORMULAS } from '../ops/formula.js';
 import type { DeviceBuffer } from './buffer.js';
 import { checkOperands, elementMethods, type GeluOptions } from './element-methods.js';
@@ -118,16 +120,24 @@ export interface ArithmeticMethods {
   ): DeviceBuffer<T, Dim2<M, N>>;
 }
 
+function isHeldInteger(dtype: DType, value: unknown): value is number {
+  return typeof value === 'number' && isInteger(dtype) && holds(dtype as IntegerType, value);
+}
+
 /** @internal */
 export const ARITHMETIC_METHODS = {
   ...elementMethods<DeviceBuffer>((op, arity) => {
     const formula = FORMULAS[op];
     const { name } = formula;
+    // The same answer with one step less. A compiled function does without, so that no value makes it trace again.
+    const shortcut = arity === 2 && ELEMENT_RULES[op].typing === 'test' ? { ...formula, numberFits: true } : null;
     return function (y, z) {
       checkOperands(name, arity, y, z);
       const { runtime } = this;
       const x = runtime.use(name, this);
       if (arity === 1) return runtime.evaluate(formula, [x]);
+      if (shortcut !== null && !runtime.sink.fuses && isHeldInteger(x.dtype, y))
+        return runtime.evaluate(shortcut, [x, y]);
       if (arity === 2) return runtime.evaluate(formula, [x, runtime.argument(name, y)]);
       return runtime.evaluate(formula, [x, runtime.argument(name, y), runtime.argument(name, z)]);
     };

@@ -2,18 +2,19 @@ import type { DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { checkAxis, showShape, type Shape } from '../ir/shape.js';
 import type { TypedArray } from '../ir/typed-array.js';
-import { stack, type Padding } from '../ops/assemble.js';
+import { paddingFor, stack, type Triangle } from '../ops/assemble.js';
 import { full } from '../ops/copy.js';
 import { fromHost } from '../ops/create.js';
 import { survey, type HostData } from '../ops/host-data.js';
 import { oneHot, type Indexing } from '../ops/indexing.js';
 import type { View } from '../ops/view.js';
 import type { Operand, Value } from './buffer-arithmetic.js';
+import type { Axes } from './buffer-reductions.js';
 import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
-import type { Alike, ShapeOf } from './types.js';
+import type { Alike, AtLeastSquare, ShapeOf } from './types.js';
 
 /** Integers, on the device or the host. Negative ones count from the end. */
 export type Indices = DeviceBuffer | number | Scalar | TypedArray | readonly Indices[];
@@ -24,22 +25,22 @@ export interface CopyMethods {
   contiguous<B extends DeviceBuffer>(this: B): Alike<B>;
   /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
   cast<U extends DType, B extends DeviceBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>>;
-  /** One `[before, after]` for each axis. */
+  /** One `[before, after]` for each axis, one for all of them, or one number for every side. */
   pad<T extends DType>(
     this: DeviceBuffer<T>,
-    padding: readonly (readonly number[])[],
+    padding: number | readonly number[] | readonly (readonly number[])[],
     options?: { readonly value?: Value },
   ): DeviceBuffer<T>;
   /** With no axis, rolls the flattened elements. */
-  roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: number | readonly number[]): Alike<B>;
-  /** Zeros above a diagonal of the last two axes. */
-  tril<B extends DeviceBuffer>(this: B, diagonal?: number): Alike<B>;
+  roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: Axes): Alike<B>;
+  /** Zeros above a diagonal of the last two axes. A vector stands for each row of a square matrix, as in `triu`. */
+  tril<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>>;
   /** Zeros below a diagonal of the last two axes. */
-  triu<B extends DeviceBuffer>(this: B, diagonal?: number): Alike<B>;
+  triu<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>>;
   /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
-  take<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
-  /** An index for each element of the result, along the last axis by default. */
-  takeAlongAxis<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number): DeviceBuffer<T>;
+  take<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number | null): DeviceBuffer<T>;
+  /** An index for each element of the result, along the last axis by default, or with `null` the flattened elements. */
+  takeAlongAxis<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number | null): DeviceBuffer<T>;
   /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
   scatterAdd<B extends DeviceBuffer>(this: B, indices: Indices, values: Operand, axis?: number): Alike<B>;
   /** Adds a last axis of `classes` elements. */
@@ -69,28 +70,39 @@ export function indicesView(runtime: Runtime, op: string, indices: Indices): Vie
 
 /** @internal An axis that may be left off where there is only one. */
 export function onlyAxis(op: string, axis: number | undefined, shape: Shape): number {
-  if (axis === undefined && shape.length !== 1)
+  if ((axis === undefined || axis === null) && shape.length !== 1)
     throw new ShapeError(`${op}: name the axis of shape ${showShape(shape)}`);
   return checkAxis(op, axis ?? 0, shape);
 }
 
-function gathered(buffer: DeviceBuffer, op: string, how: Indexing, indices: Indices, axis: number): DeviceBuffer {
+function gathered(
+  buffer: DeviceBuffer,
+  op: string,
+  how: Indexing,
+  indices: Indices,
+  axis: number | null,
+): DeviceBuffer {
+  if (axis === null && buffer.shape.length !== 1)
+    return buffer.device.scope(() => gathered(buffer.reshape([buffer.size]), op, how, indices, 0));
   const { runtime } = buffer;
   const x = runtime.use(op, buffer);
   return runtime.withSink(() =>
     runtime.apply('gather', op, [x, indicesView(runtime, op, indices)], {
       op,
       how,
-      axis: checkAxis(op, axis, x.shape),
+      axis: checkAxis(op, axis ?? 0, x.shape),
     }),
   );
 }
 
-function shiftsByAxis(
-  shape: Shape,
-  shift: number | readonly number[],
-  axis: number | readonly number[] | undefined,
-): number[] | number {
+function triangular(buffer: DeviceBuffer, op: Triangle['op'], diagonal: number): DeviceBuffer {
+  const { size } = buffer;
+  if (buffer.shape.length === 1)
+    return buffer.device.scope(() => triangular(buffer.broadcastTo([size, size]), op, diagonal));
+  return buffer.runtime.derive('triangle', op, buffer, { op, diagonal });
+}
+
+function shiftsByAxis(shape: Shape, shift: number | readonly number[], axis: Axes | undefined): number[] | number {
   const shifts = [shift].flat();
   const axes = [axis ?? 0].flat();
   if (!shifts.every(Number.isInteger) || (shifts.length !== axes.length && shifts.length !== 1 && axes.length !== 1)) {
@@ -98,7 +110,7 @@ function shiftsByAxis(
       `roll: needs a whole shift for each axis, not ${showShape(shifts)} for axes ${showShape(axes)}`,
     );
   }
-  if (axis === undefined) return shifts.reduce((total, each) => total + each, 0);
+  if (axis === undefined || axis === null) return shifts.reduce((total, each) => total + each, 0);
   const totals = shape.map(() => 0);
   for (let i = 0; i < Math.max(shifts.length, axes.length); i++) {
     totals[checkAxis('roll', axes[i] ?? axes[0], shape)]! += shifts[i] ?? shifts[0]!;
@@ -123,32 +135,29 @@ export const COPY_METHODS = {
     });
   },
 
-  pad(this: DeviceBuffer, padding: Padding, options?: { readonly value?: Value }): DeviceBuffer {
+  pad(this: DeviceBuffer, padding: unknown, options?: { readonly value?: Value }): DeviceBuffer {
     const { value = 0 } = optionsOf('pad', options, ['value']);
-    const own = Array.isArray(padding)
-      ? (padding.map((pair: unknown) => (Array.isArray(pair) ? [...pair] : pair)) as Padding)
-      : padding;
+    const own = paddingFor(this.shape, padding);
     return this.runtime.derive('pad', 'pad', this, { padding: own, value: this.runtime.number('pad', value) });
   },
 
-  roll(this: DeviceBuffer, shift: number | readonly number[], axis?: number | readonly number[]): DeviceBuffer {
+  roll(this: DeviceBuffer, shift: number | readonly number[], axis?: Axes): DeviceBuffer {
     return this.runtime.derive('roll', 'roll', this, shiftsByAxis(this.shape, shift, axis));
   },
 
   tril(this: DeviceBuffer, diagonal: number = 0): DeviceBuffer {
-    return this.runtime.derive('triangle', 'tril', this, { op: 'tril', diagonal });
+    return triangular(this, 'tril', diagonal);
   },
 
   triu(this: DeviceBuffer, diagonal: number = 0): DeviceBuffer {
-    return this.runtime.derive('triangle', 'triu', this, { op: 'triu', diagonal });
+    return triangular(this, 'triu', diagonal);
   },
 
-  take(this: DeviceBuffer, indices: Indices, axis?: number): DeviceBuffer {
-    if (axis !== undefined || this.shape.length === 1) return gathered(this, 'take', 'take', indices, axis ?? 0);
-    return this.device.scope(() => gathered(this.reshape([this.size]), 'take', 'take', indices, 0));
+  take(this: DeviceBuffer, indices: Indices, axis: number | null = null): DeviceBuffer {
+    return gathered(this, 'take', 'take', indices, axis);
   },
 
-  takeAlongAxis(this: DeviceBuffer, indices: Indices, axis: number = -1): DeviceBuffer {
+  takeAlongAxis(this: DeviceBuffer, indices: Indices, axis: number | null = -1): DeviceBuffer {
     return gathered(this, 'takeAlongAxis', 'along', indices, axis);
   },
 

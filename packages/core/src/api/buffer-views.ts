@@ -1,5 +1,5 @@
 import type { DType } from '../ir/dtype.js';
-import { checkAxes, type Shape } from '../ir/shape.js';
+import { allAxes, checkAxes, type Shape } from '../ir/shape.js';
 import { flipCuts, resolveSlice, splitCuts, type AxisSpec } from '../ops/slice.js';
 import { bitcast, checkPermutation, detach, resolveShape, squeezedShape, unsqueezedShape } from '../ops/views.js';
 import type { Axes } from './buffer-reductions.js';
@@ -16,12 +16,14 @@ export type SliceSpec = SliceBound | readonly SliceBound[];
 export interface ViewMethods {
   /** One length may be -1. Copies only where strides cannot express the new shape. */
   reshape<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>>;
-  permute<T extends DType>(this: DeviceBuffer<T>, axes: readonly number[]): DeviceBuffer<T>;
+  /** With no axes, reverses them. */
+  permute<T extends DType>(this: DeviceBuffer<T>, axes?: readonly number[]): DeviceBuffer<T>;
   /** The result cannot be written. */
   broadcastTo<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>>;
   /** Drops axes of length 1: those named, or all. */
-  squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: number | readonly number[]): DeviceBuffer<T>;
-  unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number): DeviceBuffer<T>;
+  squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: Axes): DeviceBuffer<T>;
+  /** Adds axes of length 1, at these places of the result. */
+  unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number | readonly number[]): DeviceBuffer<T>;
   flip<B extends DeviceBuffer>(this: B, axis?: Axes): Alike<B>;
   /** Into a number of equal parts, or at the given places, along axis 0 by default. */
   split<T extends DType>(this: DeviceBuffer<T>, sections: number | readonly number[], axis?: number): DeviceBuffer<T>[];
@@ -48,19 +50,24 @@ export const VIEW_METHODS = {
     return this.runtime.derive('reshape', 'reshape', this, resolveShape('reshape', this.shape, shape));
   },
 
-  permute(this: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
-    return this.runtime.derive('permute', 'permute', this, checkPermutation(axes ?? [], this.shape));
+  permute(this: DeviceBuffer, axes?: readonly number[]): DeviceBuffer {
+    return this.runtime.derive(
+      'permute',
+      'permute',
+      this,
+      checkPermutation(axes ?? allAxes(this.shape.length).reverse(), this.shape),
+    );
   },
 
   broadcastTo(this: DeviceBuffer, shape: Shape): DeviceBuffer {
     return this.runtime.derive('broadcastTo', 'broadcastTo', this, shape);
   },
 
-  squeeze(this: DeviceBuffer, axis?: number | readonly number[]): DeviceBuffer {
+  squeeze(this: DeviceBuffer, axis?: Axes): DeviceBuffer {
     return this.runtime.derive('reshape', 'squeeze', this, squeezedShape(this.shape, axis));
   },
 
-  unsqueeze(this: DeviceBuffer, axis: number): DeviceBuffer {
+  unsqueeze(this: DeviceBuffer, axis: number | readonly number[]): DeviceBuffer {
     return this.runtime.derive('reshape', 'unsqueeze', this, unsqueezedShape('unsqueeze', this.shape, axis));
   },
 

@@ -17,6 +17,7 @@ import { VIEW_METHODS, type ViewMethods } from './buffer-views.js';
 import { WRITE_METHODS, type WriteMethods } from './buffer-writes.js';
 import type { Device } from './device.js';
 import { installMethods } from './element-methods.js';
+import { refuseArrayUse, refuseAsNumber } from './misuse.js';
 import { limitArguments } from './options.js';
 import type { Runtime } from './runtime.js';
 import { APPLY } from './scalar.js';
@@ -156,8 +157,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 
   /** @internal */
   [Symbol.toPrimitive](hint: string): string {
-    if (hint === 'number') throw new CustosError('a buffer is no JS number: use its methods, or await item()');
-    return this.toString();
+    return hint === 'string' ? this.toString() : refuseAsNumber();
   }
 
   /** @internal */
@@ -174,6 +174,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     );
   }
 }
+
+refuseArrayUse(DeviceBuffer.prototype, Object.keys(Reflect.construct(DeviceBuffer, []) as object));
 
 for (const methods of [
   ARITHMETIC_METHODS,

@@ -9,18 +9,26 @@ import { checkArgumentCount } from './options.js';
 import { applyToAny, APPLY, type Scalar } from './scalar.js';
 import type { WithValue } from './types.js';
 
-function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number): DeviceBuffer {
+function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number | null): DeviceBuffer {
   if (!Array.isArray(buffers) || buffers.length === 0)
     throw new ShapeError(`${op}: needs an array of one buffer or more`);
   const first: unknown = buffers[0];
   if (!(first instanceof DeviceBuffer)) throw new DTypeError(`${op}: needs buffers, not ${typeof first}`);
   const { runtime, shape } = first;
   const parts = buffers.map((buffer) => runtime.use(op, buffer));
+  if (op === 'concat' && axis === null)
+    return runtime.device.scope(() =>
+      join(
+        op,
+        (buffers as DeviceBuffer[]).map((buffer) => buffer.reshape([buffer.size])),
+        0,
+      ),
+    );
   return runtime.apply(op, op, parts, checkAxis(op, axis, shape, shape.length + (op === 'stack' ? 1 : 0)));
 }
 
-/** Joins buffers along an axis that they have. */
-export function concat<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number = 0): DeviceBuffer<T> {
+/** Joins buffers along an axis that they have. With `null`, joins their flattened elements. */
+export function concat<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number | null = 0): DeviceBuffer<T> {
   checkArgumentCount('concat', arguments, 2);
   return join('concat', buffers, axis) as DeviceBuffer<T>;
 }

@@ -63,7 +63,7 @@ export function elementMethods<Self>(make: MethodMaker<Self>): object {
     },
     clip(this: Self, low: unknown, high: unknown, extra?: unknown): unknown {
       if (extra !== undefined) refuseExtraArguments('clip', 2);
-      if (low === null || low === undefined) return methods.minimum.call(this, high);
+      if (low === null || low === undefined) return methods.minimum.call(this, high ?? this);
       return high === null || high === undefined ? methods.maximum.call(this, low) : methods.clip.call(this, low, high);
     },
     gelu(this: Self, options?: GeluOptions, extra?: unknown): unknown {

@@ -2,12 +2,14 @@ import { environment } from '../backend/host.js';
 import type { DeviceDescription } from '../backend/open.js';
 import { CustosError, DeviceUnavailableError, messageOf } from '../ir/errors.js';
 import type { Device, OpenOptions } from './device.js';
-import { optionsOf } from './options.js';
+import { OPEN_OPTIONS, optionsOf } from './options.js';
 
 /** A backend's class, such as `CPU` or `CUDA`. */
 export interface DeviceClass<D extends Device = Device> {
   /** The name that `CUSTOS_DEVICE` and `info.backend` use. */
   readonly backend: string;
+  /** The keys that its `open` takes besides `OPEN_OPTIONS`. `openFirst` keeps them from the other backends. */
+  readonly ownOptions?: readonly string[];
   open(options?: OpenOptions): Promise<D>;
   list(): Promise<readonly DeviceDescription[]>;
   /** True where it knows, without loading a driver, that it could at best emulate a GPU. */
@@ -39,15 +41,21 @@ export async function openFirst<const Classes extends readonly DeviceClass[]>(
   if (!Array.isArray(candidates) || !candidates.every((each) => typeof each?.open === 'function')) {
     throw new CustosError('openFirst: needs an array of device classes, as in openFirst([CUDA, CPU])');
   }
-  options = optionsOf('openFirst', options);
+  const keysOf = (classes: readonly DeviceClass[]): string[] => [
+    ...OPEN_OPTIONS,
+    ...classes.flatMap(({ ownOptions = [] }) => ownOptions),
+  ];
+  const given: Record<string, unknown> = optionsOf('openFirst', options, keysOf(candidates));
+  const open = (chosen: DeviceClass): Promise<Device> =>
+    chosen.open(Object.fromEntries(keysOf([chosen]).flatMap((key) => (key in given ? [[key, given[key]]] : []))));
   const name = environment('CUSTOS_DEVICE');
-  if (name !== undefined) return (await forced(candidates, name).open(options)) as Opened;
+  if (name !== undefined) return (await open(forced(candidates, name))) as Opened;
   const failures: string[] = [];
   const queue = [...candidates];
   for (const [place, candidate] of queue.entries()) {
     try {
       if (place < candidates.length - 1 && (await onlyEmulates(candidate))) queue.push(candidate);
-      else return (await candidate.open(options)) as Opened;
+      else return (await open(candidate)) as Opened;
     } catch (error) {
       failures.push(`\n- ${candidate.backend}: ${messageOf(error)}`);
     }

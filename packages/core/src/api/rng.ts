@@ -37,8 +37,8 @@ export class Rng {
 
   /** From `low` up to, and not including, `high`. */
   integers<const S extends Shape, T extends DType = 'i32'>(
-    low: number,
-    high: number,
+    low: number | bigint,
+    high: number | bigint,
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {

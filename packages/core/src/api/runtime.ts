@@ -5,6 +5,7 @@ import { AllocFlag } from '../backend/ptr.js';
 import { Recorder } from '../compile/recorder.js';
 import { CustosError, DTypeError, StaleBufferError } from '../ir/errors.js';
 import { isJsValue } from '../ir/host-value.js';
+import { isThenable } from '../ir/realm.js';
 import { showShape } from '../ir/shape.js';
 import type { Lifetimes, Strand } from '../memory/lifetimes.js';
 import { Memory, type MemoryOptions } from '../memory/memory.js';
@@ -37,7 +38,7 @@ const LOOP_ADVICE =
   ". A loop takes { history } for more passes. One that awaits owns other code's buffers too, unless it runs in device.task";
 
 function describe(value: unknown): string {
-  if (value instanceof Promise) return 'a promise; await it first';
+  if (isThenable(value)) return 'a promise; await it first';
   if (Array.isArray(value) || ArrayBuffer.isView(value)) return 'an array; pass it through device.from first';
   return value === null ? 'null' : typeof value;
 }

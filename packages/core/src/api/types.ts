@@ -45,6 +45,9 @@ export type Reversed<S extends Shape> = S extends readonly [infer A extends numb
       ? S
       : UnknownShape;
 
+/** The shape of a triangle: that of a vector is squared. */
+export type AtLeastSquare<S extends Shape> = S extends readonly [infer N extends number] ? [N, N] : S;
+
 type IsUnknown<S extends Shape> = 0 extends 1 & S ? true : number extends S['length'] ? true : false;
 
 /** The shape of an element-wise result: known when both operands have the same one. */

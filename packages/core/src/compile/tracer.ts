@@ -6,7 +6,7 @@ import type { Kernel } from '../ir/kernel.js';
 import { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
 import { store } from '../ops/copy.js';
-import { HostScalar, ScalarProgram } from '../ops/host-scalar.js';
+import { deriveScalar, HostScalar, ScalarProgram, type HostFunction } from '../ops/host-scalar.js';
 import { scalarValue, Sink, type Argument, type Step } from '../ops/sink.js';
 import { View, type DynamicOffset } from '../ops/view.js';
 
@@ -80,9 +80,12 @@ export class Tracer extends Sink {
     const { op, kernel } = step;
     const scalars = step.scalars.map((source): TracedScalar => {
       const value = scalarValue(op, source, args);
-      const given = args[source.argument];
+      const { dtype, prepare } = source;
+      let given = args[source.argument];
+      // The slot may get a bigint or a boolean, which only `toHostValue` reads.
+      if (prepare && given instanceof HostScalar)
+        given = deriveScalar(`${prepare.name} ${dtype}`, prepare.apply as HostFunction, [given]);
       const slot = given instanceof HostScalar ? given.slot : -1;
-      const { dtype } = source;
       return { key: `${dtype} ${slot < 0 ? valueKey(value) : `#${slot}`}`, op, dtype, value, slot };
     });
     if (kernel)

@@ -69,6 +69,10 @@ export function isFloat(dtype: DType): boolean {
   return dtype === 'f32' || dtype === 'f64' || dtype === 'f16' || dtype === 'bf16';
 }
 
+export function isHalf(dtype: DType): dtype is 'f16' | 'bf16' {
+  return dtype === 'f16' || dtype === 'bf16';
+}
+
 export function isInteger(dtype: DType): boolean {
   return dtype !== 'bool' && !isFloat(dtype);
 }

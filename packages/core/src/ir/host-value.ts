@@ -55,7 +55,7 @@ export function isLostInF32(value: JsValue): boolean {
   return BigInt(Number(number.toPrecision(F32_DIGITS))) !== BigInt(value);
 }
 
-function holds(dtype: IntegerType, value: number | bigint): boolean {
+export function holds(dtype: IntegerType, value: number | bigint): boolean {
   const range = INTEGER_RANGE[dtype];
   return (typeof value === 'bigint' || Number.isInteger(value)) && value >= range[0] && value < range[1];
 }
@@ -64,10 +64,10 @@ function dtypeFor(value: number | bigint): DType {
   return (['i32', 'i64', 'u64'] as const).find((dtype) => holds(dtype, value)) ?? (isLostInF32(value) ? 'f64' : 'f32');
 }
 
-export function refuseF32(op: string, value: JsValue): never {
+export function refuseF32(op: string, value: JsValue, taker: string = ''): never {
   const exact = [...new Set([dtypeFor(value as number), 'f64'])].map((dtype) => `{ dtype: '${dtype}' }`).join(' or ');
   throw new DTypeError(
-    `${op}: numbers are f32 by default, which would change ${value} to ${Math.fround(Number(value))}. Give ${exact} ` +
+    `${op}: numbers are f32 by default, which would change ${value} to ${Math.fround(Number(value))}. Give ${taker}${exact} ` +
       "to keep whole numbers, or { dtype: 'f32' } to round them",
   );
 }

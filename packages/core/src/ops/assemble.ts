@@ -57,14 +57,30 @@ export function paddedCuts(shape: Shape, padding: Padding): Cut[] {
   return shape.map((length, axis) => ({ start: padding[axis]![0], step: 1, length }));
 }
 
-export function pad(sink: Sink, x: View, padding: Padding, value: HostNumber): View {
-  const isPair = (pair: unknown): boolean =>
-    Array.isArray(pair) && pair.length === 2 && pair.every((n) => Number.isInteger(n) && n >= 0);
-  if (!Array.isArray(padding) || padding.length !== x.shape.length || !padding.every(isPair)) {
+/** A copy of `widths`, broadcast to a pair for each axis as NumPy does. */
+export function paddingFor(shape: Shape, widths: unknown): Padding {
+  const refuse = (): never => {
     throw new ShapeError(
-      `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(x.shape)}, not ${showValue(padding)}`,
+      `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(shape)} or for all, not ${showValue(widths)}`,
     );
-  }
+  };
+  const spread = (given: unknown, length: number): unknown[] => {
+    if (!Array.isArray(given)) return new Array<unknown>(length).fill(given);
+    return given.length === length
+      ? [...(given as unknown[])]
+      : given.length === 1
+        ? new Array<unknown>(length).fill(given[0])
+        : refuse();
+  };
+  const isWidth = (width: unknown): width is number => Number.isInteger(width) && (width as number) >= 0;
+  const nested = Array.isArray(widths) && (widths.length === 0 || Array.isArray(widths[0]));
+  return spread(nested ? widths : [widths], shape.length).map((pair) => {
+    const [before, after] = spread(pair, 2);
+    return isWidth(before) && isWidth(after) ? [before, after] : refuse();
+  });
+}
+
+export function pad(sink: Sink, x: View, padding: Padding, value: HostNumber): View {
   const shape = checkShape(
     'pad',
     x.shape.map((length, axis) => length + padding[axis]![0] + padding[axis]![1]),
@@ -93,7 +109,7 @@ export interface Triangle {
 
 export function triangle(sink: Sink, x: View, { op, diagonal }: Triangle): View {
   const rank = x.shape.length;
-  if (rank < 2) throw new ShapeError(`${op}: needs two axes or more, not shape ${showShape(x.shape)}`);
+  if (rank < 2) throw new ShapeError(`${op}: needs at least one axis, not shape ${showShape(x.shape)}`);
   if (!Number.isInteger(diagonal))
     throw new ShapeError(`${op}: the diagonal must be a whole number, not ${showValue(diagonal)}`);
   const [rows, columns] = x.shape.slice(-2) as [number, number];

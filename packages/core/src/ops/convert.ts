@@ -1,13 +1,15 @@
 import type { NodeBuilder, Value } from '../ir/builder.js';
-import { isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isFloat, isHalf, isInteger, isNarrow, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
 import { promote } from '../ir/promote.js';
 
-/** An `f64` as an `f32` whose last bit is set if any were lost, so that a second rounding is still the right one. */
+/** An `f64` or an integer as an `f32` whose last bit is set if any were lost, so that a second rounding is still the right one. */
 function roundToOdd(b: NodeBuilder, wide: Value): Value {
   const nearest = b.cast(wide, 'f32');
-  const magnitude = b.unary('abs', wide);
-  const rounded = b.unary('abs', b.cast(nearest, 'f64'));
+  const type = b.typeOf(wide);
+  const abs = (value: Value): Value => (type === 'u32' || type === 'u64' ? value : b.unary('abs', value));
+  // Next to an integer type's ends this saturates or wraps, far from any value at which 16 bits round apart.
+  const [magnitude, rounded] = [abs(wide), abs(b.cast(nearest, type))];
   const roundedUp = b.compare('lt', magnitude, rounded);
   const inexact = b.binary('or', roundedUp, b.compare('lt', rounded, magnitude));
   const truncated = b.binary('sub', b.bitcast(nearest, 'u32'), b.cast(roundedUp, 'u32'));
@@ -17,7 +19,9 @@ function roundToOdd(b: NodeBuilder, wide: Value): Value {
 /** A value of one dtype as a value of another. */
 export function convert(b: NodeBuilder, value: Value, from: DType, to: DType): Value {
   if (from === to) return value;
-  if (from === 'f64' && isFloat(to) && isNarrow(to)) return b.narrow(roundToOdd(b, value), to);
+  // An integer that `f32` rounds is infinite in `f16` either way.
+  const roundsTwice = from === 'f64' ? isHalf(to) : to === 'bf16' && isInteger(from) && !isNarrow(from);
+  if (roundsTwice) return b.narrow(roundToOdd(b, value), to);
   const cast = b.cast(value, VALUE_TYPE[to]);
   if (isFloat(from) && isInteger(to) && isNarrow(to)) {
     const [least, end] = INTEGER_RANGE[to as IntegerType];

@@ -96,6 +96,11 @@ export function approximateCdf(b: NodeBuilder, x: Value): Value {
   return sigmoid(b, b.by('mul', inner, 2 * GELU_SCALE));
 }
 
+/** Either distribution function is 0 long before -64, where -∞ would make the product NaN. */
+function gelu(cdf: (b: NodeBuilder, x: Value) => Value): Lowering {
+  return (b, x) => b.binary('mul', b.by('max', x, -64), cdf(b, x));
+}
+
 export const ELEMENT_RULES = {
   add: binary('any', 'add'),
   sub: binary('signed', 'sub'),
@@ -147,8 +152,8 @@ export const ELEMENT_RULES = {
   shr: binary('shift', 'shr'),
   relu: rule(1, 'any', (b, x) => b.by('max', x, 0)),
   sigmoid: rule(1, 'float', sigmoid),
-  gelu: rule(1, 'float', (b, x) => b.binary('mul', x, normalCdf(b, x))),
-  geluTanh: rule(1, 'float', (b, x) => b.binary('mul', x, approximateCdf(b, x))),
+  gelu: rule(1, 'float', gelu(normalCdf)),
+  geluTanh: rule(1, 'float', gelu(approximateCdf)),
   softplus: rule(1, 'float', (b, x) =>
     b.binary('add', b.by('max', x, 0), b.unary('log1p', b.unary('exp', b.unary('neg', b.unary('abs', x))))),
   ),

@@ -4,8 +4,9 @@ import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import { Form } from '../ir/form.js';
 import { floatOf, promote } from '../ir/promote.js';
-import { convert } from './convert.js';
+import { compareExactly } from './compare.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './element-rules.js';
+import { CHOSEN_NUMBER, operandAs, valueAs } from './operands.js';
 import type { Sink } from './sink.js';
 import type { StepBuilder } from './step-builder.js';
 
@@ -19,6 +20,8 @@ export type Term =
 export interface Formula {
   readonly name: string;
   readonly terms: readonly Term[];
+  /** Set where the caller has seen that the buffer's dtype holds the number. */
+  readonly numberFits?: boolean;
 }
 
 /** All that a lowering needs to know of an argument: a view's form, or a number's JS type. */
@@ -60,18 +63,16 @@ function workingDType(op: ElementOp, typing: Typing, common: DType): DType {
   return typing === 'number' || typing === 'shift' ? 'i32' : common;
 }
 
-export function valueAs(b: StepBuilder, term: Lowered, dtype: DType): Value {
-  return term.dtype === null ? b.number(term.argument, dtype) : convert(b, term.value, term.dtype, dtype);
-}
-
 function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonly Lowered[]): Lowered {
   const { typing, lower } = ELEMENT_RULES[op];
   const common = commonDType(typing === 'choice' ? args.slice(1) : args);
   const dtype = sink.requireDType(b.op, workingDType(op, typing, common));
   const countsBools = dtype === 'bool' && (typing === 'any' || typing === 'test');
+  const choosesNumbers = typing === 'choice' && dtype === 'f32' && args.slice(1).every((arg) => arg.dtype === null);
   const operands = args.map((arg, place) => {
     if (typing === 'choice' && place === 0) return b.cast(valueAs(b, arg, arg.dtype ?? commonDType([arg])), 'bool');
-    return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : valueAs(b, arg, dtype);
+    if (choosesNumbers) return valueAs(b, arg, dtype, CHOSEN_NUMBER);
+    return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : operandAs(b, op, place, arg, dtype);
   });
   const value = lower(b, operands[0]!, operands[1]!, operands[2]!);
   if (typing === 'test') return { dtype: 'bool', value, operands };
@@ -92,7 +93,10 @@ export function lowerFormula(sink: Sink, b: StepBuilder, formula: Formula, kinds
       const dtype = sink.requireDType('cast', term.dtype);
       lowered.push({ dtype, value: valueAs(b, args[0]!, dtype), operands: [] });
     } else {
-      lowered.push(lowerOperation(sink, b, term.op, args));
+      const value = formula.numberFits ? undefined : compareExactly(b, term.op, args);
+      lowered.push(
+        value === undefined ? lowerOperation(sink, b, term.op, args) : { dtype: 'bool', value, operands: [] },
+      );
     }
   }
   return lowered;

@@ -1,8 +1,17 @@
 /** JS arrays and typed arrays to and from a dtype's bytes. */
-import { isBigInteger, isFloat, isInteger, type DType, type HostValue } from '../ir/dtype.js';
+import { isBigInteger, isFloat, isHalf, type DType, type HostValue } from '../ir/dtype.js';
 import { DTypeError, OutOfMemoryError, ShapeError, showValue } from '../ir/errors.js';
 import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from '../ir/half.js';
-import { forNarrowFloat, isJsValue, isLostInF32, refuseF32, toHostValue, type JsValue } from '../ir/host-value.js';
+import {
+  forNarrowFloat,
+  INTEGER_RANGE,
+  isJsValue,
+  isLostInF32,
+  refuseF32,
+  toHostValue,
+  type IntegerType,
+  type JsValue,
+} from '../ir/host-value.js';
 import { promote } from '../ir/promote.js';
 import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
@@ -115,17 +124,21 @@ function converter(op: string, row: Row, to: DType): (value: JsValue) => HostVal
   return (value) => toHostValue(op, value, to);
 }
 
-/** Tries a typed array's own `set`, which is many times faster than `converter`. False where it may have cut a value. */
-function setNatively(target: TypedArray, at: number, row: Row, to: DType): boolean {
-  if (to === 'f16' || to === 'bf16') return false;
-  const from = isTypedArray(row) ? dtypeOfArray(row) : null;
-  if (from === null && !(row as readonly JsValue[]).every((value) => typeof value === 'number')) return false;
-  if (isBigInteger(from ?? 'f64') !== isBigInteger(to)) return false;
-  (target as Float64Array).set(row as Float64Array, at);
-  if (isFloat(to) || (from !== null && isInteger(from) && promote(from, to) === to)) return true;
-  const greatest = to === 'bool' ? 1 : Infinity;
-  for (let i = 0; i < row.length; i++) if (target[at + i] !== row[i] || target[at + i]! > greatest) return false;
+function allFit(row: ArrayLike<number>, [least, end]: readonly [number, number]): boolean {
+  for (let i = 0; i < row.length; i++) {
+    const value = row[i]!;
+    if (!(value >= least && value < end && Math.trunc(value) === value)) return false;
+  }
   return true;
+}
+
+/** Whether a typed array's own `set` converts as `converter` does, which is many times faster. */
+function convertsNatively(row: Row, to: DType): boolean {
+  const from = isTypedArray(row) ? dtypeOfArray(row) : null;
+  if (isHalf(to) || isBigInteger(from ?? 'f64') !== isBigInteger(to)) return false;
+  if (from === null && !(row as readonly JsValue[]).every((value) => typeof value === 'number')) return false;
+  if (isFloat(to) || (from !== null && promote(from, to) === to)) return true;
+  return !isBigInteger(to) && allFit(row as ArrayLike<number>, INTEGER_RANGE[to as IntegerType]);
 }
 
 export function hostArray(op: string, dtype: DType, count: number): TypedArray {
@@ -146,7 +159,8 @@ export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uin
   const encoded = hostArray(op, dtype, sizeOf(shape));
   let at = 0;
   for (const row of rows) {
-    if (!setNatively(encoded, at, row, dtype)) {
+    if (convertsNatively(row, dtype)) (encoded as Float64Array).set(row as Float64Array, at);
+    else {
       const convert = converter(op, row, dtype);
       for (let i = 0; i < row.length; i++) encoded[at + i] = convert(row[i]!);
     }

@@ -80,8 +80,8 @@ export const HOST_FUNCTIONS: Readonly<Record<ElementOp, HostFunction>> = {
   shl: onIntegers('shl', (x, y) => x << shiftCount(y)),
   shr: onIntegers('shr', (x, y) => x >> shiftCount(y)),
   relu: (x) => Math.max(x, 0),
-  gelu: (x) => 0.5 * x * (1 + erf(x * Math.SQRT1_2)),
-  geluTanh: (x) => x * sigmoid(2 * GELU_SCALE * (x + GELU_CUBIC * x ** 3)),
+  gelu: (x) => 0.5 * Math.max(x, -64) * (1 + erf(x * Math.SQRT1_2)),
+  geluTanh: (x) => Math.max(x, -64) * sigmoid(2 * GELU_SCALE * (x + GELU_CUBIC * x ** 3)),
   softplus: (x) => Math.max(x, 0) + log1p(exp(-abs(x))),
   where: (condition, x, y) => (condition === 0 ? y : x),
 };

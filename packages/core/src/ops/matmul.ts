@@ -1,7 +1,7 @@
 /**
  * Strategies, in order:
  * 1. A product with a vector, an empty or outer product, or a dtype that has no gemm: a reduce kernel, which fuses.
- * 2. 16-bit floats where only `f32` has a gemm: cast, multiply, cast back.
+ * 2. 16-bit floats where only `f32` has a gemm, or beside integers that overflow them: cast, multiply, cast back.
  * 3. Gemm, after copying an operand whose strides BLAS cannot express. Transposes cost no copy.
  */
 import { VALUE_TYPE, type DType } from '../ir/dtype.js';
@@ -12,9 +12,10 @@ import { promote } from '../ir/promote.js';
 import { broadcastShapes, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { copy } from './copy.js';
+import { arithmeticOperand, overflowsIn } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
 import { Step, type Sink } from './sink.js';
-import { operandOf } from './step-builder.js';
+import { operandOf, StepBuilder } from './step-builder.js';
 import { View } from './view.js';
 import { broadcastTo, reshapedStrides } from './views.js';
 
@@ -107,6 +108,13 @@ function chooseProduct(sink: Sink, a: Form, b: Form, dtype: DType, sizes: Sizes)
   return (into, x, y) => copy(into, 'matmul', wide(into, x, y), dtype);
 }
 
+/** Gives a factor in `f32`, with the values that it has in element-wise arithmetic in `dtype`. */
+function widener(form: Form, dtype: DType): (sink: Sink, x: View) => View {
+  const b = new StepBuilder('matmul', form.shape);
+  const step = b.store(arithmeticOperand(b, b.input(0, form), form.dtype, dtype), 1, denseForm('f32', form.shape));
+  return (sink, x) => sink.produce(step, [x]);
+}
+
 function lower(sink: Sink, a: Form, b: Form): Product {
   const shapes = `${showShape(a.shape)} × ${showShape(b.shape)}`;
   if (a.shape.length === 0 || b.shape.length === 0) throw new ShapeError(`matmul: needs at least one axis: ${shapes}`);
@@ -117,6 +125,10 @@ function lower(sink: Sink, a: Form, b: Form): Product {
   if (k !== inner) throw new ShapeError(`matmul: inner sizes differ: ${shapes}`);
   const batch = broadcastShapes(`matmul: batches of ${shapes}`, [left.shape.slice(0, -2), right.shape.slice(0, -2)]);
   const dtype = sink.requireDType('matmul', promote(a.dtype, b.dtype));
+  if (overflowsIn(a.dtype, dtype) || overflowsIn(b.dtype, dtype)) {
+    const [first, second] = [widener(a, dtype), widener(b, dtype)];
+    return (into, x, y) => copy(into, 'matmul', matmul(into, first(into, x), second(into, y)), dtype);
+  }
   const result = denseForm(dtype, [...batch, ...(left === a ? [m] : []), ...(right === b ? [n] : [])]);
   const product = chooseProduct(sink, left, right, dtype, { batch, m, n, k });
   return (into, x, y) => new View(result, product(into, x, y).block);

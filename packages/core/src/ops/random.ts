@@ -4,10 +4,10 @@
  * `[i mod 2^32, i div 2^32, draws low, draws high]`.
  */
 import type { Value } from '../ir/builder.js';
-import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { BYTES, isFloat, VALUE_TYPE, type DType, type HostValue } from '../ir/dtype.js';
 import { DTypeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
-import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
+import { toHostValue } from '../ir/host-value.js';
 import { checkShape, contiguousStrides, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { copy } from './copy.js';
@@ -61,7 +61,7 @@ function draw(
   state: View,
   dtype: DType,
   shape: Shape,
-  numbers: readonly number[],
+  numbers: readonly HostValue[],
   build: (b: StepBuilder, word: Word) => Value,
 ): View {
   const form = denseForm(sink.requireDType(op, dtype), checkShape(op, shape));
@@ -120,31 +120,46 @@ export function normal(sink: Sink, state: View, shape: Shape, dtype: DType): Vie
   });
 }
 
-/** The high word of a product of two `u32`, without 64-bit types. */
+/** The high half of a product of two `u32`, or of two `u64`, without a wider type. */
 function multiplyHigh(b: StepBuilder, x: Value, y: Value): Value {
-  const low = (value: Value): Value => b.by('and', value, 0xffff);
-  const high = (value: Value): Value => b.by('shr', value, 16);
+  const half = 4 * BYTES[b.typeOf(x)];
+  const low = (value: Value): Value => b.by('and', value, 2 ** half - 1);
+  const high = (value: Value): Value => b.by('shr', value, half);
   const first = b.binary('add', b.binary('mul', high(x), low(y)), high(b.binary('mul', low(x), low(y))));
   const second = b.binary('add', b.binary('mul', low(x), high(y)), low(first));
   return b.binary('add', b.binary('add', b.binary('mul', high(x), high(y)), high(first)), high(second));
 }
 
-/** `low + floor((word 0 × 2^32 + word 1) × (high - low) / 2^64)`. */
-export function integers(sink: Sink, state: View, low: number, high: number, shape: Shape, dtype: DType): View {
-  const [least, end] = INTEGER_RANGE[dtype as IntegerType] ?? [NaN, NaN];
-  const inRange = low >= Math.max(least, -(2 ** 31)) && high <= Math.min(end, 2 ** 31);
-  if (!Number.isInteger(low) || !Number.isInteger(high) || low >= high || !inRange) {
-    throw new DTypeError(
-      `integers: needs whole numbers low < high that ${dtype} and i32 can hold, not ${showValue(low)} and ${showValue(high)}`,
-    );
+/** `floor(fraction × range)` for a fraction of two digits. A `range` of 0 stands for the whole type. */
+function scaledTo(b: StepBuilder, first: Value, second: Value, range: Value): Value {
+  const low = b.binary('mul', first, range);
+  const carry = b.compare('lt', b.binary('add', low, multiplyHigh(b, second, range)), low);
+  const high = b.binary('add', multiplyHigh(b, first, range), b.cast(carry, b.typeOf(range)));
+  return b.select(b.compare('eq', range, b.like(range, 0)), first, high);
+}
+
+/**
+ * `low + floor(fraction × (high - low))`. The fraction's digits are words 0 and 1, or all four words for a range over
+ * 2^32, so that no value is more likely than another by over 2^-32 of its chance.
+ */
+export function integers(sink: Sink, state: View, low: HostValue, high: HostValue, shape: Shape, dtype: DType): View {
+  if (isFloat(sink.requireDType('integers', dtype)))
+    throw new DTypeError(`integers: needs an integer dtype, not ${dtype}`);
+  if (![low, high].every((bound) => typeof bound === 'bigint' || Number.isInteger(bound)) || low >= high) {
+    throw new DTypeError(`integers: needs whole numbers low < high, not ${showValue(low)} and ${showValue(high)}`);
   }
-  return draw(sink, 'integers', state, dtype, shape, [low, (high - low) % 2 ** 32], (b, word) => {
-    const range = b.number(STATE_WORDS + 1, 'u32');
-    const lowWord = b.binary('mul', word(0), range);
-    const carry = b.compare('lt', b.binary('add', lowWord, multiplyHigh(b, word(1), range)), lowWord);
-    const scaled = b.binary('add', multiplyHigh(b, word(0), range), b.cast(carry, 'u32'));
-    const step = b.select(b.compare('eq', range, b.like(range, 0)), word(0), scaled);
-    return convert(b, b.binary('add', b.number(STATE_WORDS, 'i32'), b.cast(step, 'i32')), 'i32', dtype);
+  for (const end of [low, BigInt(high) - 1n]) toHostValue('integers', end, dtype);
+  const range = BigInt(high) - BigInt(low);
+  const wide = range > 2 ** 32;
+  const type = dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype];
+  const numbers = [low, BigInt.asUintN(wide ? 64 : 32, range)];
+  return draw(sink, wide ? 'wide integers' : 'integers', state, dtype, shape, numbers, (b, word) => {
+    const joined = (upper: Value, lower: Value): Value =>
+      b.binary('or', b.by('shl', b.cast(upper, 'u64'), 32), b.cast(lower, 'u64'));
+    const step = wide
+      ? scaledTo(b, joined(word(0), word(1)), joined(word(2), word(3)), b.number(STATE_WORDS + 1, 'u64'))
+      : scaledTo(b, word(0), word(1), b.number(STATE_WORDS + 1, 'u32'));
+    return convert(b, b.binary('add', b.number(STATE_WORDS, type), b.cast(step, type)), type, dtype);
   });
 }
 

@@ -1,8 +1,8 @@
 import type { Backend, Command } from '../backend/contract.js';
 import type { DType, HostValue } from '../ir/dtype.js';
-import { DTypeError } from '../ir/errors.js';
+import { DTypeError, showValue } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
-import { toHostValue } from '../ir/host-value.js';
+import { toHostValue, type JsValue } from '../ir/host-value.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { FaultFlow } from './fault-flow.js';
@@ -13,11 +13,19 @@ import { View } from './view.js';
 /** What a step runs on: its views and numbers, in the order that the operation chose. */
 export type Argument = View | HostNumber;
 
+/** What the host does to a number at each run, so that a rule that depends on its value needs only one step. */
+export interface Preparation {
+  /** With the scalar's dtype, it stands for `apply`. */
+  readonly name: string;
+  readonly apply: (value: JsValue) => JsValue;
+}
+
 /** Where a kernel's scalar comes from: an argument, or else a value that the shapes fix. */
 export interface ScalarSource {
   readonly dtype: DType;
   readonly argument: number;
   readonly fixed: number;
+  readonly prepare?: Preparation | undefined;
 }
 
 /** A command whose memory and scalars are filled in again for each run. */
@@ -48,7 +56,8 @@ export class Step {
 
 export function scalarValue(op: string, source: ScalarSource, args: readonly Argument[]): HostValue {
   const value = source.argument < 0 ? source.fixed : (args[source.argument] as HostNumber);
-  return toHostValue(op, value instanceof HostScalar ? checkScalar(op, value).value : value, source.dtype);
+  const given = value instanceof HostScalar ? checkScalar(op, value).value : value;
+  return toHostValue(op, source.prepare ? source.prepare.apply(given) : given, source.dtype);
 }
 
 /** Where operations send their steps: to the backend, or into a trace. */
@@ -89,7 +98,9 @@ export abstract class Sink {
   requireDType(op: string, dtype: DType): DType {
     const { dtypes, name } = this.backend.info;
     if (!dtypes.includes(dtype)) {
-      throw new DTypeError(`${op}: ${name} has no dtype ${String(dtype)}. It has ${dtypes.join(', ')}`);
+      throw new DTypeError(
+        `${op}: ${name} has no dtype ${typeof dtype === 'string' ? dtype : showValue(dtype)}. It has ${dtypes.join(', ')}`,
+      );
     }
     return dtype;
   }

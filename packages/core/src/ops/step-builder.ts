@@ -3,7 +3,7 @@ import { VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { broadcastStrides, type Form } from '../ir/form.js';
 import type { ExpressionKernelBase, Kernel, Operand, ScatterKernel } from '../ir/kernel.js';
 import { allAxes, pick, sizeOf, type Shape } from '../ir/shape.js';
-import { Step, type ScalarSource } from './sink.js';
+import { Step, type Preparation, type ScalarSource } from './sink.js';
 
 export function operandOf(form: Form, written: boolean, strides: readonly number[] = form.strides): Operand {
   return { dtype: form.dtype, strides, align: form.align, written };
@@ -35,10 +35,10 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   /** A number argument, in `dtype`. */
-  number(argument: number, dtype: DType): Value {
-    const key = `${argument} ${dtype}`;
+  number(argument: number, dtype: DType, prepare?: Preparation): Value {
+    const key = `${argument} ${dtype} ${prepare?.name}`;
     if (!this.#numbers.has(key))
-      this.#numbers.set(key, this.addScalar({ dtype, argument, fixed: 0 }, VALUE_TYPE[dtype]));
+      this.#numbers.set(key, this.addScalar({ dtype, argument, fixed: 0, prepare }, VALUE_TYPE[dtype]));
     return this.#numbers.get(key)!;
   }
 

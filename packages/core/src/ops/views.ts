@@ -73,15 +73,18 @@ export function broadcastTo(x: View, shape: Shape): View {
   return restride(x, checkShape('broadcastTo', shape), broadcastStrides('broadcastTo', x.form, shape));
 }
 
-export function squeezedShape(shape: Shape, axes: number | readonly number[] | undefined): Shape {
+export function squeezedShape(shape: Shape, axes: number | readonly number[] | null | undefined): Shape {
   const chosen = checkAxes('squeeze', axes, shape);
-  const long = axes === undefined ? undefined : chosen.find((axis) => shape[axis] !== 1);
+  const long = axes === undefined || axes === null ? undefined : chosen.find((axis) => shape[axis] !== 1);
   if (long !== undefined) throw new ShapeError(`squeeze: axis ${long} of shape ${showShape(shape)} is not of length 1`);
   return shape.filter((length, axis) => length !== 1 || !chosen.includes(axis));
 }
 
-export function unsqueezedShape(op: string, shape: Shape, axis: number): Shape {
-  return checkShape(op, shape.toSpliced(checkAxis(op, axis, shape, shape.length + 1), 0, 1));
+export function unsqueezedShape(op: string, shape: Shape, axes: number | readonly number[]): Shape {
+  if (!Array.isArray(axes)) return checkShape(op, shape.toSpliced(checkAxis(op, axes, shape, shape.length + 1), 0, 1));
+  const places = axes.map((axis) => checkAxis(op, axis, shape, shape.length + axes.length));
+  if (new Set(places).size < places.length) throw new ShapeError(`${op}: an axis is repeated: ${showShape(axes)}`);
+  return places.sort((a, b) => a - b).reduce((grown, place) => unsqueezedShape(op, grown, place), shape);
 }
 
 /** Between widths, the last axis grows or shrinks, as in NumPy's `view`. */
