@@ -20,7 +20,7 @@ export { openFirst, type DeviceClass } from './api/open-first.js';
 export type { KernelProfile, Profile } from './api/profile.js';
 export type { Rng } from './api/rng.js';
 export { Scalar } from './api/scalar.js';
-export type { Dim1, Dim2, Dim3, MemoryArray, ReadArray, UnknownShape } from './api/types.js';
+export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, UnknownShape } from './api/types.js';
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';

@@ -1,5 +1,5 @@
 /** Ordinary against page-locked transfers on CUDA, and the gain from overlapping uploads with compute. */
-import type { DeviceBuffer } from '@custos/core';
+import type { DeviceBuffer, Started } from '@custos/core';
 import { CUDA } from '@custos/cuda';
 import { markdownTable } from 'markdown-table';
 
@@ -11,7 +11,7 @@ using device = await CUDA.open();
 const rows = [['what', 'ms', 'GB/s']];
 
 /** `run` gives the last value that it moved or computed, which must be `expected`. */
-async function measure(name: string, transfers: number, expected: number, run: () => Promise<number>): Promise<void> {
+async function measure(name: string, transfers: number, expected: number, run: () => Started<number>): Promise<void> {
   const times: number[] = [];
   for (let sample = 0; sample <= SAMPLES; sample++) {
     await device.sync();

@@ -46,7 +46,7 @@ const replays = (frozen: boolean): Case[] => [
     using compiled = compileAs(frozen, device, (x: DeviceBuffer) => layers(asTensor(x), asTensor(x), 2).map(asBuffer));
     for (let i = 0; i < 4; i++) {
       const x = whole('f32', [4, 4], i);
-      await device.scope(() => matches(compiled(upload(device, x))[0]!, layers(x, x, 2)[0]!, `call ${i}`));
+      await device.scope(() => [matches(compiled(upload(device, x))[0]!, layers(x, x, 2)[0]!, `call ${i}`)])[0];
       device.trim();
     }
   }),

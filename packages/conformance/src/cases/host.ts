@@ -172,7 +172,7 @@ const errors = [
     const words = device.from(Int32Array.of(1, 2));
     await refuses(DTypeError, () => words.add(0.5), /cast/);
     await refuses(DTypeError, () => words.cast('u32').add(-1), /cast/);
-    await refuses(DTypeError, () => words.assign(device.from([1.5, 2.5])));
+    await refuses(DTypeError, () => words.assign(device.from([1.5, 2.5]) as never));
     await refuses(DTypeError, () => device.from([1, 2]).shl(1));
     await holds(words, [1, 2]);
   }),

@@ -145,7 +145,9 @@ const lifetimes = [
     device.trim();
     same([device.stats().liveBytes, device.stats().reservedBytes], [0, 0], 'liveBytes and reservedBytes');
   }),
-  alone('a scope refuses an async function', (device) => refuses(CustosError, () => device.scope(async () => 1))),
+  alone('a scope refuses an async function', (device) =>
+    refuses(CustosError, () => device.scope((async () => 1) as never)),
+  ),
 ];
 
 const TEN = new Float32Array(10).fill(1.5);

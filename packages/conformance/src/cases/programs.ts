@@ -193,24 +193,26 @@ interface ChangingState {
 
 function changingPrograms({ device }: Context, seed: number, runs: number): Promise<void> {
   return holdsFor(scripts(CHANGING, 9), seed, runs, (script) =>
-    device.scope(() => {
-      const lifts = [(data: Tensor) => data, (data: Tensor) => asTensor(upload(device, data))];
-      const [expect, plain] = lifts.map((lift) => changingFunction(script, lift));
-      const [expected, actual] = lifts.map((lift): ChangingState => ({
-        pair: [lift(whole('f32', script.shape, 1)), lift(whole('f32', script.shape, 2))],
-        last: null,
-      }));
-      using compiled = device.compile(plain! as (state: object) => Tensor);
-      const checks = Array.from({ length: CALLS }, (_, call) => {
-        const [wanted, got] = [expect!(expected!), compiled(actual!)];
-        return [
-          matches(asBuffer(got), wanted.clone(), `call ${call}`),
-          matches(asBuffer(actual!.last!), expected!.last!.clone(), `what call ${call} stored`),
-          matches(asBuffer(actual!.pair[1]), expected!.pair[1].clone(), `the state after call ${call}`),
-        ];
-      });
-      return Promise.all(checks.flat()).then(() => undefined);
-    }),
+    device
+      .scope(() => {
+        const lifts = [(data: Tensor) => data, (data: Tensor) => asTensor(upload(device, data))];
+        const [expect, plain] = lifts.map((lift) => changingFunction(script, lift));
+        const [expected, actual] = lifts.map((lift): ChangingState => ({
+          pair: [lift(whole('f32', script.shape, 1)), lift(whole('f32', script.shape, 2))],
+          last: null,
+        }));
+        using compiled = device.compile(plain! as (state: object) => Tensor);
+        const checks = Array.from({ length: CALLS }, (_, call) => {
+          const [wanted, got] = [expect!(expected!), compiled(actual!)];
+          return [
+            matches(asBuffer(got), wanted.clone(), `call ${call}`),
+            matches(asBuffer(actual!.last!), expected!.last!.clone(), `what call ${call} stored`),
+            matches(asBuffer(actual!.pair[1]), expected!.pair[1].clone(), `the state after call ${call}`),
+          ];
+        });
+        return Promise.all(checks.flat());
+      })
+      .then(() => undefined),
   );
 }
 

@@ -7,8 +7,11 @@ import type { DeviceBuffer } from './buffer.js';
 import { checkOperands, elementMethods, type GeluOptions } from './element-methods.js';
 import type { Scalar } from './scalar.js';
 import type {
+  Alike,
+  Broadcasts,
   Common,
   Dim2,
+  Float,
   FloatOf,
   InnerSizesAgree,
   NumberOf,
@@ -34,15 +37,36 @@ export type CommonDType<T extends DType, O> =
   O extends DeviceBuffer<T> ? T : O extends DeviceBuffer<infer U> ? Promoted<T, U> : WithValue<T, O>;
 export type CommonShape<S extends Shape, O> = [O] extends [Value] ? S : Common<S, ShapeOf<O>>;
 
-/** An element-wise operation with one more operand, which is broadcast. */
-export type BinaryOperation<Result extends keyof ResultDType<DType>> = <B extends DeviceBuffer, O extends Operand>(
-  this: B,
-  other: O,
-) => DeviceBuffer<ResultDType<CommonDType<B['dtype'], O>>[Result], CommonShape<ShapeOf<B>, O>>;
+/** The dtypes that an operation leaves as they are. Each has a signature for them, which keeps a type parameter too. */
+export interface KeptDTypes {
+  same: Exclude<DType, 'bool'>;
+  float: Float;
+  number: Exclude<DType, 'bool'>;
+  bool: never;
+}
 
-export type UnaryOperation<Result extends keyof ResultDType<DType>> = <B extends DeviceBuffer>(
-  this: B,
-) => DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
+/** An operand that leaves the dtype of `B` as it is. */
+export type Matching<B extends DeviceBuffer> = Value | DeviceBuffer<B['dtype']>;
+
+export type Broadcast<B, O> = O & Broadcasts<ShapeOf<B>, ShapeOf<O>>;
+
+/** An element-wise operation with one more operand, which is broadcast. */
+export interface BinaryOperation<Result extends keyof KeptDTypes> {
+  <B extends DeviceBuffer<KeptDTypes[Result]>, O extends Matching<B>>(
+    this: B,
+    other: Broadcast<B, O>,
+  ): DeviceBuffer<B['dtype'], CommonShape<ShapeOf<B>, O>>;
+  <B extends DeviceBuffer, O extends Operand>(
+    this: B,
+    other: Broadcast<B, O>,
+  ): DeviceBuffer<ResultDType<CommonDType<B['dtype'], O>>[Result], CommonShape<ShapeOf<B>, O>>;
+}
+
+/** An operation that keeps the shape. */
+export interface UnaryOperation<Result extends keyof KeptDTypes, Args extends unknown[] = []> {
+  <B extends DeviceBuffer<KeptDTypes[Result]>>(this: B, ...args: Args): Alike<B>;
+  <B extends DeviceBuffer>(this: B, ...args: Args): DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
+}
 
 export interface ArithmeticMethods {
   add: BinaryOperation<'same'>;
@@ -60,11 +84,12 @@ export interface ArithmeticMethods {
   minimum: BinaryOperation<'same'>;
   /** NaN propagates. */
   maximum: BinaryOperation<'same'>;
-  /** Either bound may be `null`. */
+  /** Either bound may be `null`, or beyond the dtype. */
+  clip<B extends DeviceBuffer<KeptDTypes['same']>>(this: B, low: Value | null, high?: Value | null): Alike<B>;
   clip<B extends DeviceBuffer, L extends Operand = false, H extends Operand = false>(
     this: B,
-    low: L | null,
-    high?: H | null,
+    low: Broadcast<B, L> | null,
+    high?: Broadcast<B, H> | null,
   ): DeviceBuffer<CommonDType<CommonDType<B['dtype'], L>, H>, CommonShape<CommonShape<ShapeOf<B>, L>, H>>;
   neg: UnaryOperation<'same'>;
   abs: UnaryOperation<'same'>;
@@ -106,7 +131,7 @@ export interface ArithmeticMethods {
   shr: BinaryOperation<'number'>;
   relu: UnaryOperation<'same'>;
   sigmoid: UnaryOperation<'float'>;
-  gelu<B extends DeviceBuffer>(this: B, options?: GeluOptions): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
+  gelu: UnaryOperation<'float', [options?: GeluOptions]>;
   softplus: UnaryOperation<'float'>;
   /** The product of vectors, matrices or broadcast batches of matrices. Transposed views cost no copy. */
   matmul<B extends DeviceBuffer, O extends DeviceBuffer>(

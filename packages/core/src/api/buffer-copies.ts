@@ -14,7 +14,7 @@ import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
-import type { Alike, AtLeastSquare, ShapeOf } from './types.js';
+import type { Alike, AtLeastSquare, FitsIn, HoldsIndices, ShapeOf } from './types.js';
 
 /** Integers, on the device or the host. Negative ones count from the end. */
 export type Indices = DeviceBuffer | number | Scalar | TypedArray | readonly Indices[];
@@ -38,11 +38,24 @@ export interface CopyMethods {
   /** Zeros below a diagonal of the last two axes. */
   triu<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>>;
   /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
-  take<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number | null): DeviceBuffer<T>;
+  take<T extends DType, I extends Indices>(
+    this: DeviceBuffer<T>,
+    indices: I & HoldsIndices<I>,
+    axis?: number | null,
+  ): DeviceBuffer<T>;
   /** An index for each element of the result, along the last axis by default, or with `null` the flattened elements. */
-  takeAlongAxis<T extends DType>(this: DeviceBuffer<T>, indices: Indices, axis?: number | null): DeviceBuffer<T>;
+  takeAlongAxis<T extends DType, I extends Indices>(
+    this: DeviceBuffer<T>,
+    indices: I & HoldsIndices<I>,
+    axis?: number | null,
+  ): DeviceBuffer<T>;
   /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
-  scatterAdd<B extends DeviceBuffer>(this: B, indices: Indices, values: Operand, axis?: number): Alike<B>;
+  scatterAdd<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+    this: B,
+    indices: I & HoldsIndices<I>,
+    values: O & FitsIn<O, B['dtype']>,
+    axis?: number,
+  ): Alike<B>;
   /** Adds a last axis of `classes` elements. */
   oneHot<U extends DType = 'f32'>(classes: number, options?: { readonly dtype?: U }): DeviceBuffer<NoInfer<U>>;
 }

@@ -10,22 +10,23 @@ import { checkNestable, decode, nest } from '../ops/host-data.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
 import type { Runtime } from './runtime.js';
-import type { Alike, Element, MemoryArray, NestedAs, ReadArray, ShapeOf } from './types.js';
+import type { Alike, Element, MemoryArray, NestedAs, ReadArray, ShapeOf, Started } from './types.js';
 
 /** A read gives the values as of the call, whatever happens to the buffer afterwards. */
 export interface ReadMethods {
   /** The elements in row-major order, in an array of their own. */
-  read<T extends DType>(this: DeviceBuffer<T>): Promise<ReadArray[T]>;
-  toArray<B extends DeviceBuffer>(this: B): Promise<NestedAs<Element<B['dtype']>, ShapeOf<B>>>;
+  read<T extends DType>(this: DeviceBuffer<T>): Started<ReadArray[T]>;
+  /** Nested arrays. Where types do not know the shape, they do not know the depth: say it, as in `as number[][]`. */
+  toArray<B extends DeviceBuffer>(this: B): Started<NestedAs<Element<B['dtype']>, ShapeOf<B>>>;
   /** The value of a buffer with one element. */
-  item<T extends DType>(this: DeviceBuffer<T>): Promise<Element<T>>;
+  item<T extends DType>(this: DeviceBuffer<T>): Started<Element<T>>;
   /** A copy on another device. */
-  to<B extends DeviceBuffer>(this: B, device: Device): Promise<Alike<B>>;
+  to<B extends DeviceBuffer>(this: B, device: Device): Started<Alike<B>>;
   /**
    * Waits for the device, lends `use` an array over the buffer's own memory, and detaches that array afterwards. The
    * buffer must be contiguous, in memory that the host can reach, and is not usable while it is lent.
    */
-  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Promise<Awaited<R>>;
+  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Started<Awaited<R>>;
 }
 
 /** Failures reject the promise. Only a read while tracing throws, since a traced function could not notice otherwise. */

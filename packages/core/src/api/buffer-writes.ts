@@ -7,10 +7,10 @@ import { encode, hostDTypeOf, survey, type HostData } from '../ops/host-data.js'
 import { put } from '../ops/indexing.js';
 import { sameElements } from '../ops/view.js';
 import { reshape } from '../ops/views.js';
-import type { Operand, Value } from './buffer-arithmetic.js';
+import type { Broadcast, Operand, Value } from './buffer-arithmetic.js';
 import { indicesView, onlyAxis, type Indices } from './buffer-copies.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { ReadArray } from './types.js';
+import type { FitsIn, HoldsIndices, ReadArray, Started } from './types.js';
 
 /** Memory that is no buffer and copies to and from buffers itself, such as a CUDA array. */
 export interface CopyPartner<T extends DType> {
@@ -33,16 +33,21 @@ export interface WriteMethods {
   /** Fills with zeros. */
   clear(): this;
   /** Broadcasts the source. Refuses a dtype that would have to be narrowed. */
-  assign(source: Operand): this;
+  assign<B extends DeviceBuffer, O extends Operand>(this: B, source: Broadcast<B, O> & FitsIn<O, B['dtype']>): B;
   /** Writes `values` where `take` would read. Of equal indices, the last wins. */
-  put(indices: Indices, values: Operand, axis?: number): this;
+  put<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+    this: B,
+    indices: I & HoldsIndices<I>,
+    values: O & FitsIn<O, B['dtype']>,
+    axis?: number,
+  ): B;
   /** Copies in row-major order from a source of the same dtype and size. */
   copyFrom<T extends DType>(
     this: DeviceBuffer<T>,
     source: DeviceBuffer<NoInfer<T>> | HostArray<NoInfer<T>> | CopyPartner<NoInfer<T>>,
   ): this;
   /** A typed array is filled when the promise resolves. */
-  copyTo<T extends DType>(this: DeviceBuffer<T>, target: HostArray<NoInfer<T>>): Promise<void>;
+  copyTo<T extends DType>(this: DeviceBuffer<T>, target: HostArray<NoInfer<T>>): Started<void>;
   copyTo<T extends DType>(this: DeviceBuffer<T>, target: DeviceBuffer<NoInfer<T>> | CopyPartner<NoInfer<T>>): void;
 }
 

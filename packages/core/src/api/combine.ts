@@ -2,7 +2,7 @@
 import type { DType } from '../ir/dtype.js';
 import { DTypeError, ShapeError } from '../ir/errors.js';
 import { checkAxis } from '../ir/shape.js';
-import type { CommonDType, Operand, Value } from './buffer-arithmetic.js';
+import type { CommonDType, KeptDTypes, Operand, Value } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { Expression, type ExpressionOperand } from './map.js';
 import { checkArgumentCount } from './options.js';
@@ -46,6 +46,16 @@ export type ChosenDType<A, B> =
 
 /** `a` where the condition is true or not zero, else `b`. All three are broadcast. It works inside `map` too. */
 export function where(condition: Scalar, a: Scalar | number, b: Scalar | number): Scalar;
+export function where<T extends KeptDTypes['same']>(
+  condition: DeviceBuffer | Value,
+  a: DeviceBuffer<T>,
+  b: DeviceBuffer<NoInfer<T>> | Value,
+): DeviceBuffer<T>;
+export function where<T extends KeptDTypes['same']>(
+  condition: DeviceBuffer | Value,
+  a: Value,
+  b: DeviceBuffer<T>,
+): DeviceBuffer<T>;
 export function where<A extends Operand, B extends Operand>(
   condition: DeviceBuffer | Value,
   a: A,

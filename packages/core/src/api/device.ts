@@ -26,7 +26,7 @@ import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
 import type { Scalar } from './scalar.js';
 import { isRecord } from './trees.js';
-import type { DTypeOfData, Literal, ShapeOfData, UnknownShape, WithValue } from './types.js';
+import type { DTypeOfData, Literal, ShapeOfData, Started, Synchronous, UnknownShape, WithValue } from './types.js';
 import { UserKernel } from './user-kernel.js';
 
 export interface OpenOptions extends MemoryOptions {
@@ -230,7 +230,7 @@ export class Device {
   }
 
   /** Ends the buffers that `fn` makes when it returns, but for those that it returns, at any depth. */
-  scope<R>(fn: () => R): R {
+  scope<R>(fn: (() => R) & NoInfer<Synchronous<R>>): R {
     refuseAsync('scope', fn);
     this.runtime.checkOpen('scope');
     return this.runtime.scope('the end of the device.scope that made it', fn);
@@ -293,7 +293,7 @@ export class Device {
   }
 
   /** Resolves when all queued work has ended, and reports a failure in it. */
-  sync(): Promise<void> {
+  sync(): Started<void> {
     const { runtime } = this;
     runtime.refuseWhileTracing('sync', 'nothing runs yet');
     return (async () => {

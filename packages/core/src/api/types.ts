@@ -57,6 +57,24 @@ export type Common<A extends Shape, B extends Shape> = true extends IsUnknown<A>
     ? A
     : UnknownShape;
 
+/** `never` for `never` alone. Unlike most conditional types, it accepts any value while `X` waits on a type parameter. */
+type UnlessNever<X> = X extends unknown ? unknown : never;
+
+/** Intersected with an argument: makes it unassignable when `Wrong` is known to be true, and not in generic code. */
+export type RefusedIf<Wrong, Why extends string> = UnlessNever<Wrong extends true ? never : true> | Record<Why, never>;
+
+/** Whether two tuples have literal lengths at one place from their ends that differ, and are not 1. */
+type Clash<A, B> = [A, B] extends [readonly [...infer RestA, infer M], readonly [...infer RestB, infer N]]
+  ? [(M & N) | ((M | N) & 1)] extends [never]
+    ? true
+    : Clash<RestA, RestB>
+  : false;
+
+export type Broadcasts<A extends Shape, B extends Shape> = RefusedIf<
+  true extends IsUnknown<A> | IsUnknown<B> ? false : Clash<A, B>,
+  'the shapes do not broadcast'
+>;
+
 type Last<S extends Shape> = S extends readonly [...number[], infer N] ? N : number;
 type Rows<S extends Shape> = S extends readonly [infer N]
   ? N
@@ -127,6 +145,47 @@ export type Promoted<A extends DType, B extends DType> = A extends DType
       : Least<Above[A] & Above[B]>
   : never;
 
+/** A loose dtype on either side passes, if some pair of its members would. */
+export type FitsIn<Source, Target extends DType> = RefusedIf<
+  Source extends { readonly dtype: infer T extends DType }
+    ? [Above[T] & Target] extends [never]
+      ? true
+      : false
+    : false,
+  'this would narrow the dtype; cast first'
+>;
+
+export type HoldsIndices<I> = RefusedIf<
+  I extends { readonly dtype: Float | 'bool' } | Float32Array | Float64Array ? true : false,
+  'indices are integers'
+>;
+
+declare const STARTED: unique symbol;
+
+/** A promise for work that has taken all it needs at the call, so that a `scope` may return it. */
+export interface Started<T> extends Promise<T> {
+  readonly [STARTED]?: true;
+  then<A = T, B = never>(
+    fulfilled?: ((value: T) => A | PromiseLike<A>) | null,
+    // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as in Promise
+    rejected?: ((reason: any) => B | PromiseLike<B>) | null,
+  ): Started<A | B>;
+}
+
+/** Types know an async function only by its result: a promise that is no read, nor a list as from `Promise.all`. */
+export type Synchronous<R> = RefusedIf<
+  [R] extends [never]
+    ? false
+    : R extends Promise<infer V>
+      ? typeof STARTED extends keyof R
+        ? false
+        : [V] extends [readonly unknown[]]
+          ? false
+          : true
+      : false,
+  'await outside the scope, or use task. To return another promise, put it in an array'
+>;
+
 /** The dtype of a buffer combined with a JS value. */
 export type WithValue<T extends DType, V> = T extends 'bool'
   ? V extends boolean
@@ -169,7 +228,7 @@ export type Nested<V> = V | Nested<V>[];
 
 export type NestedAs<V, S extends Shape> =
   true extends IsUnknown<S>
-    ? UnknownShape
+    ? Nested<V>
     : S extends readonly [number, ...infer Rest extends number[]]
       ? NestedAs<V, Rest>[]
       : V;
