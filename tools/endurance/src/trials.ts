@@ -51,6 +51,20 @@ async function loop({ open, times }: Setting): Promise<string> {
   return `${allocations} allocations, ${await processGrowth(start.process)}`;
 }
 
+async function plainLoop({ open, times }: Setting): Promise<string> {
+  using device = await open();
+  const passes = times(100_000);
+  let counter = device.zeros([MIB / 64], { dtype: 'i32' });
+  for (let pass = 0; pass < passes; pass++) {
+    counter = counter.add(1);
+    if (pass % 10_000 === 0) await device.sync();
+  }
+  assert.deepEqual(new Set(await counter.read()), new Set([passes]));
+  const { peakBytes, allocations } = device.stats();
+  assert.ok(peakBytes < 128 * MIB, `peak ${peakBytes} bytes`);
+  return `${allocations} allocations, peak ${(peakBytes / MIB).toFixed(1)} MiB`;
+}
+
 async function requests({ open, times }: Setting): Promise<string> {
   using device = await open();
   const weights = device.arange(64);
@@ -160,6 +174,7 @@ async function shapes({ open, times }: Setting): Promise<string> {
 
 export const TRIALS: Readonly<Record<string, (setting: Setting) => Promise<string>>> = {
   loop,
+  'plain-loop': plainLoop,
   requests,
   reopening,
   workers,

@@ -6,5 +6,5 @@ import { expect, test } from 'vitest';
 test('a short run of every trial passes, locally and over the network', async () => {
   const main = fileURLToPath(new URL('../dist/main.js', import.meta.url));
   const { stdout } = await promisify(execFile)(process.execPath, [main, '--device', 'cpu,network', '--scale', '0.02']);
-  expect(stdout.match(/; [\d.]+ s/g)).toHaveLength(14);
+  expect(stdout.match(/; [\d.]+ s/g)).toHaveLength(16);
 });

@@ -32,6 +32,24 @@ describe.runIf(tryChromium)('in Chromium', () => {
     expect(result).toEqual(['js', 12]);
   });
 
+  test.each(['CPU', 'WGPU'])('on %s, requests without a scope hold bounded memory', async (name) => {
+    const [last, peakBytes] = await tab.page.evaluate(async (name) => {
+      const device = await window.custos[name].open();
+      const request = (i) =>
+        device
+          .empty([2 ** 18])
+          .slice(0)
+          .fill(i)
+          .item();
+      for (let i = 0; i < 1000; i++) await request(i);
+      const outcome = [await request(7), device.stats().peakBytes];
+      device.dispose();
+      return outcome;
+    }, name);
+    expect(last).toBe(7);
+    expect(peakBytes / 2 ** 20).toBeLessThan(300);
+  });
+
   test('WebGPU passes the conformance suite', { timeout: 900_000 }, async () => {
     const report = await tab.page.evaluate(() => {
       const { runConformance, WGPU } = window.custos;

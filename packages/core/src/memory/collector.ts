@@ -9,9 +9,8 @@ export const BLOCK_OVERHEAD = 4096;
 /** The least growth of the load that is worth a collection of the young objects, and of all. */
 const YOUNG_STEP = 16 * MIB;
 const FULL_STEP = 64 * MIB;
-/** Past what makes V8 begin a full collection. The pages are never touched, and so cost no memory. */
-const BALLAST_BYTES = 65 * MIB;
-
+/** From just past what makes V8 begin a full collection. The pages are never touched, and so cost no memory. */
+const BALLAST_BYTES = { least: 65 * MIB, most: 1024 * MIB };
 /** The most by which late refusals bring collections forward. */
 const MAX_HASTE = 64;
 
@@ -50,15 +49,6 @@ class Baseline {
   }
 }
 
-function afterNextCollection(collector: WeakRef<Collector>): void {
-  finalizers.register({}, () => {
-    const { owners } = collector.deref() ?? {};
-    if (!owners) return;
-    afterNextCollection(collector);
-    owners.tidy();
-  });
-}
-
 export class Collector {
   /** Whether buffers can be collected within a turn. Otherwise only finalizers end them, between turns. */
   readonly immediate: boolean;
@@ -68,6 +58,8 @@ export class Collector {
   readonly #step: number;
   #pause: Promise<void> | undefined;
   #pressing = false;
+  /** Whether the host has been pressed and has not collected yet. */
+  #unanswered = false;
   #loadAtPause = 0;
   #loadAtRefusal = -1;
   #haste = 1;
@@ -77,8 +69,19 @@ export class Collector {
     limit: number,
   ) {
     this.immediate = this.#heap !== null;
-    this.#step = Math.min(YOUNG_STEP, limit / 8);
-    afterNextCollection(new WeakRef(this));
+    // Finalizers come late, and the limit must leave room for what is made meanwhile.
+    this.#step = Math.min(YOUNG_STEP, limit / (this.immediate ? 2 : 8));
+    Collector.#afterNextCollection(new WeakRef(this));
+  }
+
+  static #afterNextCollection(reference: WeakRef<Collector>): void {
+    finalizers.register({}, () => {
+      const collector = reference.deref();
+      if (!collector) return;
+      Collector.#afterNextCollection(reference);
+      collector.#unanswered = false;
+      collector.owners.tidy();
+    });
   }
 
   /** Notes that the load may have fallen. */
@@ -94,7 +97,7 @@ export class Collector {
   collectIfDue(): void {
     const { owners } = this;
     const haste = this.#haste;
-    if (!this.#young.isOutgrown(owners.load(), this.#step / haste, 1 / 2 / haste)) return;
+    if (!this.#young.isOutgrown(owners.load(), this.#step / haste, this.#unanswered ? 0 : 1 / 2 / haste)) return;
     owners.loosen?.(false);
     this.#collect('young');
     // A full collection takes about as long as filling new memory of twice the heap's size.
@@ -151,12 +154,14 @@ export class Collector {
 
   /** The host does count an `ArrayBuffer`, and only a full collection frees one that has a finalizer. */
   #press(): void {
+    this.#unanswered = true;
     if (this.#pressing) return;
     this.#pressing = true;
     afterThisTurn(() => {
       this.#pressing = false;
+      const bytes = Math.min(Math.max(BALLAST_BYTES.least, this.owners.load()), BALLAST_BYTES.most);
       try {
-        finalizers.register(new ArrayBuffer(BALLAST_BYTES), () => undefined);
+        finalizers.register(new ArrayBuffer(bytes), () => undefined);
       } catch {
         // A host with no room for it has collected already.
       }

@@ -25,6 +25,8 @@ export class Frame {
   /** The count at which each pass begins, and the highest that one has reached. */
   baseCount = 0;
   highCount = 0;
+  /** A loop's, until the first collection moves it to a weak list. Most loops end before that. */
+  iterator: Loop | null = null;
   /** Whether the pass was running at the last full collection already. */
   lingers = false;
   /** Why the loop ended before its time, as a sentence. */
@@ -152,9 +154,10 @@ export class Lifetimes {
     this.#end(task, task.base!, reason, survivors);
   }
 
-  enterLoop(history: number): Frame {
+  enterLoop(iterator: Loop, history: number): Frame {
     const { strand } = this;
     const frame = new Frame(strand, history);
+    frame.iterator = iterator;
     frame.baseCount = frame.highCount = strand.count;
     frame.passes.push((strand.lifetime = frame.current));
     frame.slotSets.push((strand.slotSet = this.#takeSlotSet()));
@@ -210,17 +213,17 @@ export class Lifetimes {
   /** A task may run for ever. A scope is never loosened, since operations rely on it to hold their temporaries. */
   loosen(urgent: boolean): void {
     for (const { base } of this.#tasks) this.memory.loosen(base!);
-    for (const frame of this.#frames()) {
+    for (const frame of this.#watchedLoops()) {
       if (urgent) for (const pass of frame.passes) this.memory.loosen(pass);
-      else if (frame.history !== null && isOverlong(frame)) this.memory.loosen(frame.current);
+      else if (isOverlong(frame)) this.memory.loosen(frame.current);
     }
   }
 
   /** Between turns, after a full collection. A pass that outlasts two may be that of a generator that stands still. */
   tidy(): void {
     for (const frame of this.#abandoned.splice(0).reverse()) this.#orphan(frame, 'the loop was abandoned');
-    for (const frame of this.#frames()) {
-      if (frame.lingers && frame.history !== null) this.memory.loosen(frame.current);
+    for (const frame of this.#watchedLoops()) {
+      if (frame.lingers) this.memory.loosen(frame.current);
       frame.lingers = true;
     }
   }
@@ -229,8 +232,13 @@ export class Lifetimes {
     return [this.#root, ...this.#tasks];
   }
 
-  #frames(): Frame[] {
-    return this.#strands().flatMap(({ frames }) => frames);
+  #watchedLoops(): Frame[] {
+    const loops = this.#strands().flatMap(({ frames }) => frames.filter(({ history }) => history !== null));
+    for (const frame of loops) {
+      if (frame.iterator !== null) this.loops.add(frame.iterator);
+      frame.iterator = null;
+    }
+    return loops;
   }
 
   #end(strand: Strand, lifetime: Lifetime, reason: string, survivors: () => void): void {
@@ -263,8 +271,7 @@ export class Lifetimes {
     strand.frames.splice(strand.frames.lastIndexOf(frame), 1);
     for (const slotSet of frame.slotSets) this.#releaseSlotSet(slotSet);
     for (let age = 1; age <= passes.length; age++) {
-      const pass = passes[(place + age) % passes.length]!;
-      for (const storage of memory.membersOf(pass)) memory.move(storage, heir, true);
+      memory.moveAll(passes[(place + age) % passes.length]!, heir);
     }
     strand.count = Math.max(strand.count, frame.highCount);
     strand.activate();

@@ -31,17 +31,15 @@ export class Loop extends Watchable implements IterableIterator<number> {
     const frame = this.#frame;
     if (frame !== null && !this.#lifetimes.makeInnermost(frame)) this.#refuse(frame);
     if (this.#next >= this.#stop) return this.return();
-    if (frame === null) {
-      this.#frame = this.#lifetimes.enterLoop(this.#history);
-      this.#lifetimes.loops.add(this);
-    } else this.#lifetimes.nextPass(frame);
+    if (frame === null) this.#frame = this.#lifetimes.enterLoop(this, this.#history);
+    else this.#lifetimes.nextPass(frame);
     return { done: false, value: this.#next++ };
   }
 
   return(): IteratorResult<number, undefined> {
     this.#next = this.#stop;
     if (this.#frame !== null) {
-      this.#lifetimes.loops.delete(this);
+      if (this.#frame.iterator === null) this.#lifetimes.loops.delete(this);
       this.#lifetimes.leaveLoop(this.#frame);
       this.#frame = null;
     }

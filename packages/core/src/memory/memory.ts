@@ -133,6 +133,12 @@ export class Memory {
     }
   }
 
+  /** Hands on all that a loop's pass still owns. */
+  moveAll(pass: Lifetime, heir: Lifetime | null): void {
+    if (pass.loose !== null) this.#tighten(pass, pass.loose);
+    for (const member of pass.members.splice(0)) if (member.lifetime === pass) this.move(member, heir, true);
+  }
+
   /** The live storages that a lifetime owns. It holds them from now on. */
   membersOf(lifetime: Lifetime): Storage[] {
     if (lifetime.loose !== null) this.#tighten(lifetime, lifetime.loose);
