@@ -63,6 +63,19 @@ describe.each([{}, { realloc: true }, { engine: 'js' }])('with %o', (options) =>
     expect([window.traces, inner.traces]).toEqual([1, 2]);
   });
 
+  test("a triangle's diagonal and a generator's bounds are numbers like any other", async () => {
+    const device = await openCpu(options);
+    const [x, rng] = [device.ones([4, 4]), device.rng(1)];
+    const count = device.compile((k) =>
+      x
+        .tril(k)
+        .sum()
+        .add(rng.integers(10 * k, 10 * k + 1, [])),
+    );
+    expect(await Promise.all([2, 1, 0, -1, -2].map((k) => count(k).item()))).toEqual([35, 23, 10, -4, -17]);
+    expect(count.traces).toBeLessThan(3);
+  });
+
   test('parts of one buffer that come to overlap are read and written in order', async () => {
     const device = await openCpu(options);
     const shift = (x, from, to) => {

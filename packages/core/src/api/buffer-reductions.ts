@@ -99,7 +99,7 @@ function reduction(
 function normalization(op: ReductionOp): (this: DeviceBuffer, axis?: number) => DeviceBuffer {
   const reduce = reduction(op);
   return function (axis = -1) {
-    return reduce.call(this, checkAxis(op, axis, this.shape));
+    return reduce.call(this, checkAxis(op, axis, this.view.shape));
   };
 }
 

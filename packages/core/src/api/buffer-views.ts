@@ -39,15 +39,15 @@ export interface ViewMethods {
 
 function unwrap(spec: SliceSpec): AxisSpec {
   if (spec instanceof Scalar) return spec.host;
-  return Array.isArray(spec)
-    ? (spec as readonly SliceBound[]).map((bound) => (bound instanceof Scalar ? bound.host : bound))
-    : (spec as AxisSpec);
+  const bounds = spec as readonly SliceBound[];
+  if (!Array.isArray(spec) || !bounds.some((bound) => bound instanceof Scalar)) return spec as AxisSpec;
+  return bounds.map((bound) => (bound instanceof Scalar ? bound.host : bound));
 }
 
 /** @internal */
 export const VIEW_METHODS = {
   reshape(this: DeviceBuffer, shape: Shape): DeviceBuffer {
-    return this.runtime.derive('reshape', 'reshape', this, resolveShape('reshape', this.shape, shape));
+    return this.runtime.derive('reshape', 'reshape', this, resolveShape('reshape', this.view.shape, shape));
   },
 
   permute(this: DeviceBuffer, axes?: readonly number[]): DeviceBuffer {
@@ -55,7 +55,7 @@ export const VIEW_METHODS = {
       'permute',
       'permute',
       this,
-      checkPermutation(axes ?? allAxes(this.shape.length).reverse(), this.shape),
+      checkPermutation(axes ?? allAxes(this.view.shape.length).reverse(), this.view.shape),
     );
   },
 
@@ -64,23 +64,28 @@ export const VIEW_METHODS = {
   },
 
   squeeze(this: DeviceBuffer, axis?: Axes): DeviceBuffer {
-    return this.runtime.derive('reshape', 'squeeze', this, squeezedShape(this.shape, axis));
+    return this.runtime.derive('reshape', 'squeeze', this, squeezedShape(this.view.shape, axis));
   },
 
   unsqueeze(this: DeviceBuffer, axis: number | readonly number[]): DeviceBuffer {
-    return this.runtime.derive('reshape', 'unsqueeze', this, unsqueezedShape('unsqueeze', this.shape, axis));
+    return this.runtime.derive('reshape', 'unsqueeze', this, unsqueezedShape('unsqueeze', this.view.shape, axis));
   },
 
   flip(this: DeviceBuffer, axis?: Axes): DeviceBuffer {
-    return this.runtime.derive('slice', 'flip', this, flipCuts(this.shape, checkAxes('flip', axis, this.shape)));
+    return this.runtime.derive(
+      'slice',
+      'flip',
+      this,
+      flipCuts(this.view.shape, checkAxes('flip', axis, this.view.shape)),
+    );
   },
 
   split(this: DeviceBuffer, sections: number | readonly number[], axis: number = 0): DeviceBuffer[] {
-    return splitCuts(this.shape, sections, axis).map((cuts) => this.runtime.derive('slice', 'split', this, cuts));
+    return splitCuts(this.view.shape, sections, axis).map((cuts) => this.runtime.derive('slice', 'split', this, cuts));
   },
 
   slice(this: DeviceBuffer, ...specs: readonly SliceSpec[]): DeviceBuffer {
-    return this.runtime.derive('slice', 'slice', this, resolveSlice(this.shape, specs.map(unwrap)));
+    return this.runtime.derive('slice', 'slice', this, resolveSlice(this.view.shape, specs.map(unwrap)));
   },
 
   bitcast(this: DeviceBuffer, dtype: DType): DeviceBuffer {
@@ -92,7 +97,7 @@ export const VIEW_METHODS = {
   },
 
   shallow(this: DeviceBuffer): DeviceBuffer {
-    return this.runtime.derive('reshape', 'shallow', this, this.shape);
+    return this.runtime.derive('reshape', 'shallow', this, this.view.shape);
   },
 
   detach(this: DeviceBuffer): DeviceBuffer {

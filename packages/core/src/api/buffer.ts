@@ -62,7 +62,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   get shape(): Lengths<S> {
-    return this.view.form.shape as Lengths<S>;
+    return this.view.form.frozenShape as Lengths<S>;
   }
 
   /** The number of elements. */

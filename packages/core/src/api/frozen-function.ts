@@ -8,7 +8,7 @@ import { DeviceBuffer } from './buffer.js';
 import { CallKey, sameParts } from './call-key.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
-import { callOnCopies, refusePromise, traceCall, type TracedCall } from './tracing.js';
+import { callOnCopies, END_OF_TRACE, refusePromise, traceCall, type TracedCall } from './tracing.js';
 import { mapLeaves, ResultMark } from './trees.js';
 
 interface Known extends TracedCall {
@@ -39,7 +39,7 @@ export class FrozenFunction {
 
   inline(args: unknown[]): unknown {
     const { runtime } = this;
-    return runtime.scope('the end of the compiled function that made it', () => {
+    return runtime.scope(END_OF_TRACE, () => {
       const own = runtime.memory.lifetime;
       const given = mapLeaves('compile', args, (leaf) =>
         typeof leaf === 'number' ? new Scalar(new HostScalar(leaf)) : leaf,

@@ -9,9 +9,10 @@ import { View } from '../ops/view.js';
 import { changedArgument, describeArguments, Snapshot, type Description } from './arguments.js';
 import type { Runtime } from './runtime.js';
 import { refusePromise } from './tracing.js';
+import { isContainer } from './trees.js';
 
 const END_OF_CALL =
-  'the end of the compiled call that made it, which must return it, or store it in one of its arguments';
+  'the end of the compiled call that made it, which must return it, or store it in one of its arguments, or call keep() on it';
 const FAILED_CALL = 'the failure of the compiled call that made it';
 const END_OF_REHEARSAL = 'prepare(), which computes nothing';
 
@@ -50,7 +51,9 @@ export class LiveFunction {
 
   /** The scope spares what the function returns, and what it leaves in its arguments. */
   inline(args: unknown[], self: unknown): unknown {
-    return this.runtime.scope(END_OF_CALL, () => [refusePromise(this.fn.apply(self, args)), args])[0];
+    const run = (): unknown => refusePromise(this.fn.apply(self, args));
+    if (!args.some(isContainer)) return this.runtime.scope(END_OF_CALL, run);
+    return this.runtime.scope(END_OF_CALL, () => [run(), args])[0];
   }
 
   /** Traces without running, and so takes back what the function did to its arguments. */

@@ -37,6 +37,12 @@ export interface Tracing {
 const LOOP_ADVICE =
   ". A loop takes { history } for more passes. One that awaits owns other code's buffers too, unless it runs in device.task";
 
+/** The reasons that come from `compile` hold their own advice. */
+function adviceFor(ended: string): string {
+  if (/compiled|frozen|prepare/.test(ended)) return '';
+  return `. To make a buffer outlive its pass or scope, call keep() on it${ended.includes('device.range') ? LOOP_ADVICE : ''}`;
+}
+
 function describe(value: unknown): string {
   if (isThenable(value)) return 'a promise; await it first';
   if (Array.isArray(value) || ArrayBuffer.isView(value)) return 'an array; pass it through device.from first';
@@ -169,11 +175,15 @@ export class Runtime {
     parameters: OperationParameters[Name],
     viewed?: Storage,
   ): DeviceBuffer {
-    return this.withSink((sink) => {
+    const { sink } = this;
+    const mark = sink.pending.length;
+    try {
       const result = OPERATIONS[name](sink, args, parameters);
-      this.record(name, op, args, result, parameters);
+      if (this.tape !== null) this.record(name, op, args, result, parameters);
       return viewed && result.block === (args[0] as View).block ? this.share(result, viewed) : this.own(result);
-    });
+    } finally {
+      sink.settle(mark);
+    }
   }
 
   /** An operation on one buffer, which may give a view of it. */
@@ -299,10 +309,7 @@ export class Runtime {
     const what = `${buffer.dtype} ${showShape(buffer.view.shape)}`;
     const ended = buffer.ended ?? buffer.storage.ended;
     if (ended !== null) {
-      throw new StaleBufferError(
-        `${op}: the buffer (${what}) was ended by ${ended}. To make a buffer outlive its pass or scope, call keep() on it` +
-          (ended.includes('device.range') ? LOOP_ADVICE : ''),
-      );
+      throw new StaleBufferError(`${op}: the buffer (${what}) was ended by ${ended}${adviceFor(ended)}`);
     }
     buffer.runtime.checkOpen(op);
     this.checkOpen(op);

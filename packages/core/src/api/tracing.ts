@@ -13,7 +13,8 @@ import type { Runtime, Tracing } from './runtime.js';
 import { Scalar } from './scalar.js';
 import { mapLeaves, ResultMark } from './trees.js';
 
-const END_OF_TRACE = 'the end of the trace that made it: a compiled function must return what is to be used afterwards';
+export const END_OF_TRACE =
+  'the end of the trace that made it: a frozen function must return what is to be used afterwards';
 
 export interface TracedCall {
   readonly trace: Trace;

@@ -80,7 +80,11 @@ export function mapLeaves(op: string, root: unknown, change: (leaf: unknown) => 
   let visited = 0;
   const visit = (value: unknown, depth: number): unknown => {
     checkSize(op, depth, ++visited);
-    if (Array.isArray(value)) return Array.from(value, (item) => visit(item, depth + 1));
+    if (Array.isArray(value)) {
+      const items: unknown[] = [];
+      for (let i = 0; i < value.length; i++) items.push(visit(value[i], depth + 1));
+      return items;
+    }
     const entries = entriesOf(value);
     if (!entries) return change(value);
     for (const entry of entries) entry[1] = visit(entry[1], depth + 1);

@@ -63,9 +63,22 @@ function startsOf(parts: readonly Argument[], axis: number): number[] {
   return starts;
 }
 
+function transposed(matrix: View): View {
+  return permute(matrix, lastTwoSwapped(matrix.shape));
+}
+
+/** The gradient of a transposed view is laid out like it, so that the gradient of what it views is contiguous. */
+function productLike(sink: Sink, { shape, form }: View, first: View, second: View): View {
+  return shape.length > 1 && form.strides[shape.length - 2] === 1
+    ? transposed(matmul(sink, transposed(second), transposed(first)))
+    : matmul(sink, first, second);
+}
+
 function matmulGradient({ sink, args, place, x, g }: Pullback): View {
-  const [left, right] = args as [View, View];
-  const transposed = (matrix: View): View => permute(matrix, lastTwoSwapped(matrix.shape));
+  const left = args[0] as View;
+  const right = args[1] as View;
+  if (left.shape.length === 2 && right.shape.length === 2)
+    return place === 0 ? productLike(sink, x, g, transposed(right)) : productLike(sink, x, transposed(left), g);
   let a = left.shape.length === 1 ? reshape(sink, left, [1, ...left.shape]) : left;
   const b = right.shape.length === 1 ? reshape(sink, right, [...right.shape, 1]) : right;
   const batch = g.shape.slice(0, Math.max(a.shape.length, b.shape.length) - 2);
@@ -75,12 +88,7 @@ function matmulGradient({ sink, args, place, x, g }: Pullback): View {
     const rows = a.shape.slice(0, -1).reduce((count, length) => count * length);
     [a, c] = [reshape(sink, a, [rows, b.shape[0]!]), reshape(sink, c, [rows, b.shape[1]!])];
   }
-  const [first, second] = place === 0 ? [c, transposed(b)] : [transposed(a), c];
-  // The gradient of a transposed view is laid out like it, so that the gradient of what it views is contiguous.
-  const product =
-    x.shape.length > 1 && x.form.strides.at(-2) === 1
-      ? transposed(matmul(sink, transposed(second), transposed(first)))
-      : matmul(sink, first, second);
+  const product = place === 0 ? productLike(sink, x, c, transposed(b)) : productLike(sink, x, transposed(a), c);
   return x.shape.length === 1 ? reshape(sink, product, [...product.shape.slice(0, -2), ...x.shape]) : product;
 }
 

@@ -17,6 +17,8 @@ export class Form {
   readonly span: Span;
   /** The same form at the best alignment. */
   readonly aligned: Form;
+  /** For users, since every buffer of this form shares it. V8 reads a frozen array slowly, so `shape` is a plain one. */
+  readonly frozenShape: Shape;
 
   constructor(
     readonly dtype: DType,
@@ -30,6 +32,7 @@ export class Form {
     this.bytes = this.size * BYTES[dtype];
     this.contiguous = this.size === 0 || shape.every((length, axis) => length === 1 || strides[axis] === dense[axis]);
     this.repeats = this.size > 0 && shape.some((length, axis) => length > 1 && strides[axis] === 0);
+    this.frozenShape = Object.freeze([...shape]);
     this.span = spanOf(shape, strides);
     this.aligned = align === MAX_ALIGN ? this : formOf(dtype, shape, strides, MAX_ALIGN);
   }
@@ -41,23 +44,29 @@ let formCount = 0;
 
 export function formOf(dtype: DType, shape: Shape, strides: readonly number[], align: number): Form {
   const empty = shape.includes(0);
-  const canonical = new Array<number>(shape.length);
   let hash = align;
   for (let axis = 0; axis < shape.length; axis++) {
-    canonical[axis] = empty || shape[axis] === 1 ? 0 : strides[axis]! + 0;
-    hash = (Math.imul(hash, 0x01000193) + Math.imul(shape[axis]!, 8191) + canonical[axis]!) & 0x3fffffff;
+    const stride = empty || shape[axis] === 1 ? 0 : strides[axis]!;
+    hash = (Math.imul(hash, 0x01000193) + Math.imul(shape[axis]!, 8191) + stride) & 0x3fffffff;
   }
-  const bucket = forms.get(hash) ?? [];
-  for (const form of bucket) {
-    const alike = form.dtype === dtype && form.align === align;
-    if (alike && sameNumbers(form.shape, shape) && sameNumbers(form.strides, canonical)) return form;
+  const bucket = forms.get(hash);
+  for (let i = 0; bucket !== undefined && i < bucket.length; i++) {
+    const form = bucket[i]!;
+    if (form.dtype !== dtype || form.align !== align || !sameNumbers(form.shape, shape)) continue;
+    let axis = empty ? shape.length : 0;
+    while (axis < shape.length && (shape[axis] === 1 || form.strides[axis] === strides[axis])) axis++;
+    if (axis === shape.length) return form;
   }
   if (++formCount > MAX_FORMS) {
     forms.clear();
     formCount = 0;
   }
-  // Users see the shape, and every buffer of this form shares it.
-  const form = new Form(dtype, Object.freeze(shape.map((length) => length + 0)), canonical, align);
+  const [lengths, canonical]: [number[], number[]] = [[], []];
+  for (let axis = 0; axis < shape.length; axis++) {
+    lengths.push(shape[axis]! + 0);
+    canonical.push(empty || shape[axis] === 1 ? 0 : strides[axis]! + 0);
+  }
+  const form = new Form(dtype, lengths, canonical, align);
   forms.set(hash, [...(forms.get(hash) ?? []), form]);
   return form;
 }
@@ -75,8 +84,14 @@ export function alignmentOf(offset: number): number {
 /** The strides that read `form` as `shape`. */
 export function broadcastStrides(op: string, form: Form, shape: Shape): number[] {
   const added = shape.length - form.shape.length;
-  if (added < 0 || form.shape.some((length, axis) => length !== 1 && length !== shape[added + axis])) {
+  const strides: number[] = [];
+  let fits = added >= 0;
+  for (let axis = 0; axis < shape.length && fits; axis++) {
+    fits = axis < added || form.shape[axis - added] === 1 || form.shape[axis - added] === shape[axis];
+    strides.push(axis < added ? 0 : form.strides[axis - added]!);
+  }
+  if (!fits) {
     throw new ShapeError(`${op}: cannot broadcast ${showShape(form.shape)} to ${showShape(shape)}`);
   }
-  return shape.map((_, axis) => form.strides[axis - added] ?? 0);
+  return strides;
 }

@@ -48,7 +48,9 @@ export function allAxes(rank: number): number[] {
 }
 
 export function pick<T>(values: readonly T[], places: readonly number[]): T[] {
-  return places.map((place) => values[place]!);
+  const picked: T[] = [];
+  for (let i = 0; i < places.length; i++) picked.push(values[places[i]!]!);
+  return picked;
 }
 
 /** Negative axes count from the end. `rank` differs from the shape's where the axis is a new one. */
@@ -63,7 +65,8 @@ export function checkAxis(op: string, axis: unknown, shape: Shape, rank: number 
 /** In the order given; all axes when there are none. */
 export function checkAxes(op: string, axes: number | readonly number[] | null | undefined, shape: Shape): number[] {
   if (axes === undefined || axes === null) return allAxes(shape.length);
-  const checked = (Array.isArray(axes) ? axes : [axes]).map((axis) => checkAxis(op, axis, shape));
+  if (!Array.isArray(axes)) return [checkAxis(op, axes, shape)];
+  const checked = axes.map((axis) => checkAxis(op, axis, shape));
   if (new Set(checked).size < checked.length) throw new ShapeError(`${op}: an axis is repeated: ${showShape(checked)}`);
   return checked;
 }

@@ -4,10 +4,10 @@ import { denseForm } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
 import { copy, full, store } from './copy.js';
-import { compute } from './elementwise.js';
 import type { HostNumber } from './host-scalar.js';
 import type { Sink } from './sink.js';
 import { cutsAlong, slice, type Cut } from './slice.js';
+import { StepBuilder } from './step-builder.js';
 import type { View } from './view.js';
 import { reshape } from './views.js';
 
@@ -114,10 +114,16 @@ export function triangle(sink: Sink, x: View, { op, diagonal }: Triangle): View 
     throw new ShapeError(`${op}: the diagonal must be a whole number, not ${showValue(diagonal)}`);
   const [rows, columns] = x.shape.slice(-2) as [number, number];
   const edge = Math.min(Math.max(diagonal, -rows), columns);
-  return compute(sink, `${op}(${edge})`, [x], (b, value) => {
-    const strides = x.shape.map((_, axis) => (axis === rank - 1 ? 1 : axis === rank - 2 ? -1 : 0));
-    const above = b.position(rows + columns < 2 ** 31 ? 'i32' : 'i64', strides, 0 - edge);
-    const inside = op === 'tril' ? b.compare('le', above, b.like(above, 0)) : b.compare('le', b.like(above, 0), above);
-    return b.select(inside, value, b.like(value, 0));
-  });
+  const step = sink.memo
+    .at(op)
+    .at(x.form)
+    .remember(() => {
+      const b = new StepBuilder(op, x.shape);
+      const type = rows + columns < 2 ** 31 ? 'i32' : 'i64';
+      const strides = x.shape.map((_, axis) => (axis === rank - 1 ? 1 : axis === rank - 2 ? -1 : 0));
+      const [value, above, limit] = [b.input(0, x.form), b.position(type, strides), b.number(1, type)];
+      const inside = op === 'tril' ? b.compare('le', above, limit) : b.compare('le', limit, above);
+      return b.store(b.select(inside, value, b.like(value, 0)), 2, denseForm(x.dtype, x.shape));
+    });
+  return sink.produce(step, [x, edge]);
 }

@@ -43,33 +43,36 @@ function pinned(value: number | HostScalar): number {
   return value.value;
 }
 
-function cutRange([from, to, by, ...rest]: readonly Bound[], length: number): Cut {
-  const step = whole(pinned(by ?? 1));
+function clamped(bound: number | HostScalar, length: number, step: number): number | HostScalar {
+  return bound instanceof HostScalar
+    ? deriveScalar('clamp', clampBound, [bound, length, step])
+    : clampBound(bound, length, step);
+}
+
+function cutRange(bounds: readonly Bound[], length: number): Cut {
+  if (bounds.length > 3) throw new IndexError('slice: a range is [start, stop, step]');
+  const step = whole(pinned((bounds.length > 2 ? bounds[2] : null) ?? 1));
   if (step === 0) throw new IndexError('slice: the step must not be 0');
-  if (rest.length > 0) throw new IndexError('slice: a range is [start, stop, step]');
-  const clamp = (bound: number | HostScalar): number | HostScalar =>
-    bound instanceof HostScalar
-      ? deriveScalar('clamp', clampBound, [bound, length, step])
-      : clampBound(bound, length, step);
-  const start = clamp(from ?? -step * Infinity);
-  const stop = clamp(to ?? step * Infinity);
+  const start = clamped(bounds[0] ?? (step > 0 ? 0 : length), length, step);
+  const stop = clamped(bounds[1] ?? (step > 0 ? length : -length - 1), length, step);
   if (typeof start === 'number' && typeof stop === 'number')
     return { start, step, length: countBetween(start, stop, step) };
   return { start, step, length: pinned(deriveScalar('count', countBetween, [start, stop, step])) };
+}
+
+function cutOf(spec: AxisSpec, length: number): Cut {
+  if (spec === null || spec === undefined) return { start: 0, step: 1, length };
+  if (Array.isArray(spec)) return cutRange(spec as readonly Bound[], length);
+  const start =
+    spec instanceof HostScalar ? deriveScalar('wrap', wrapIndex, [spec, length]) : wrapIndex(spec as number, length);
+  return { start, step: 1, length: null };
 }
 
 export function resolveSlice(shape: Shape, specs: readonly AxisSpec[]): Cut[] {
   if (specs.length > shape.length) {
     throw new ShapeError(`slice: ${specs.length} specs for the ${shape.length} axes of shape ${showShape(shape)}`);
   }
-  return shape.map((length, axis) => {
-    const spec = specs[axis];
-    if (spec === null || spec === undefined) return { start: 0, step: 1, length };
-    if (Array.isArray(spec)) return cutRange(spec as readonly Bound[], length);
-    const start =
-      spec instanceof HostScalar ? deriveScalar('wrap', wrapIndex, [spec, length]) : wrapIndex(spec as number, length);
-    return { start, step: 1, length: null };
-  });
+  return shape.map((length, axis) => cutOf(axis < specs.length ? specs[axis] : null, length));
 }
 
 function advance(dynamic: DynamicOffset | null, start: HostScalar, strideBytes: number): DynamicOffset {
@@ -87,15 +90,16 @@ export function slice(x: View, cuts: readonly Cut[]): View {
   const strides: number[] = [];
   let { offset, dynamic } = x;
   const empty = cuts.some((cut) => cut.length === 0);
-  cuts.forEach(({ start, step, length }, axis) => {
+  for (let axis = 0; axis < cuts.length; axis++) {
+    const { start, step, length } = cuts[axis]!;
     const stride = empty ? 0 : x.form.strides[axis]!;
     if (typeof start === 'number') offset += start * stride;
     else if (start.program === null) offset += start.value * stride;
     else dynamic = advance(dynamic, start, stride * BYTES[x.dtype]);
-    if (length === null) return;
+    if (length === null) continue;
     shape.push(length);
     strides.push(stride * step);
-  });
+  }
   return restride(x, shape, strides, offset, x.dtype, dynamic);
 }
 

@@ -45,7 +45,9 @@ export function restride(
   dtype: DType = x.dtype,
   dynamic: DynamicOffset | null = x.dynamic,
 ): View {
-  const align = Math.min(alignmentOf(offset), alignmentOf((dynamic?.granule ?? 0) / BYTES[dtype]));
+  const align = dynamic
+    ? Math.min(alignmentOf(offset), alignmentOf(dynamic.granule / BYTES[dtype]))
+    : alignmentOf(offset);
   return new View(formOf(dtype, shape, strides, align), x.block, offset, dynamic, x.detachment);
 }
 

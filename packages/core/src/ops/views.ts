@@ -10,6 +10,7 @@ import {
   checkShape,
   contiguousStrides,
   pick,
+  sameNumbers,
   showShape,
   sizeOf,
   type Shape,
@@ -47,6 +48,7 @@ export function reshapedStrides(form: Form, shape: Shape): number[] | null {
 }
 
 export function reshape(sink: Sink, x: View, shape: Shape): View {
+  if (sameNumbers(x.shape, shape)) return new View(x.form, x.block, x.offset, x.dynamic, x.detachment);
   const strides = reshapedStrides(x.form, shape);
   return strides ? restride(x, shape, strides) : restride(copy(sink, 'reshape', x), shape, contiguousStrides(shape));
 }
@@ -66,7 +68,9 @@ export function permute(x: View, axes: readonly number[]): View {
 export function lastTwoSwapped(shape: Shape): number[] {
   const rank = shape.length;
   if (rank < 2) throw new ShapeError(`mT: needs two axes or more, not shape ${showShape(shape)}`);
-  return [...allAxes(rank - 2), rank - 1, rank - 2];
+  const axes = allAxes(rank - 2);
+  axes.push(rank - 1, rank - 2);
+  return axes;
 }
 
 export function broadcastTo(x: View, shape: Shape): View {
