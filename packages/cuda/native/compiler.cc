@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "custos/promise.h"
 #include "custos/shared_library.h"
 #include "exports.h"
 #include "nvrtc_api.h"
@@ -28,35 +29,58 @@ std::string Output(const nvrtc::Api& api, nvrtc::Program program, decltype(api.n
   return output;
 }
 
-Napi::Object Compile(const nvrtc::Api& api, Call call) {
-  const std::string source = ToText(call[0]), file = ToText(call[1]);
-  const std::vector<std::string> options = ToVector(call[2], ToText), expressions = ToVector(call[3], ToText);
+// One run of the compiler. Run touches no JS, so any thread may call it.
+class Compilation {
+ public:
+  explicit Compilation(Call call)
+      : source_(ToText(call[0])),
+        file_(ToText(call[1])),
+        options_(ToVector(call[2], ToText)),
+        expressions_(ToVector(call[3], ToText)) {}
 
+  void Run(const nvrtc::Api& api);
+  Napi::Object ToJs(Napi::Env env) const;
+
+ private:
+  const std::string source_, file_;
+  const std::vector<std::string> options_, expressions_;
+  // The image is empty where the source was refused.
+  std::string log_, image_;
+  std::vector<std::string> names_;
+};
+
+void Compilation::Run(const nvrtc::Api& api) {
   nvrtc::Program program;
-  NVRTC(nvrtcCreateProgram, &program, source.c_str(), file.c_str(), 0, nullptr, nullptr);
+  NVRTC(nvrtcCreateProgram, &program, source_.c_str(), file_.c_str(), 0, nullptr, nullptr);
   const std::unique_ptr<nvrtc::Program, nvrtc::Result (*)(nvrtc::Program*)> owned(&program, api.nvrtcDestroyProgram);
-  for (const std::string& expression : expressions) NVRTC(nvrtcAddNameExpression, program, expression.c_str());
+  for (const std::string& expression : expressions_) NVRTC(nvrtcAddNameExpression, program, expression.c_str());
   std::vector<const char*> arguments;
-  for (const std::string& option : options) arguments.push_back(option.c_str());
+  for (const std::string& option : options_) arguments.push_back(option.c_str());
   const nvrtc::Result status = api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
 
-  Napi::Object result = Napi::Object::New(call.Env());
-  const std::string log = Output(api, program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str();
-  result.Set("log", log.empty() && status != 0 ? api.nvrtcGetErrorString(status) : log);
-  if (status != 0) return result;
+  log_ = Output(api, program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str();
+  if (status != 0) {
+    if (log_.empty()) log_ = api.nvrtcGetErrorString(status);
+    return;
+  }
 
   // There is no cubin when the target is a virtual architecture.
-  std::string image = Output(api, program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
-  if (image.empty()) image = Output(api, program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
-  std::vector<std::string> names;
-  for (const std::string& expression : expressions) {
+  image_ = Output(api, program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  if (image_.empty()) image_ = Output(api, program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
+  for (const std::string& expression : expressions_) {
     const char* name;
     NVRTC(nvrtcGetLoweredName, program, expression.c_str(), &name);
-    names.emplace_back(name);
+    names_.emplace_back(name);
   }
-  Napi::Object output = Napi::Object::New(call.Env());
-  output.Set("image", Napi::Buffer<char>::Copy(call.Env(), image.data(), image.size()));
-  output.Set("names", ToArray(call.Env(), names));
+}
+
+Napi::Object Compilation::ToJs(Napi::Env env) const {
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("log", log_);
+  if (image_.empty()) return result;
+  Napi::Object output = Napi::Object::New(env);
+  output.Set("image", Napi::Buffer<char>::Copy(env, image_.data(), image_.size()));
+  output.Set("names", ToArray(env, names_));
   result.Set("output", output);
   return result;
 }
@@ -80,7 +104,17 @@ Napi::Object LoadCompiler(Napi::Env env, const std::string& path) {
   Napi::Object compiler = Napi::Object::New(env);
   compiler.Set("version", major * 1000 + minor * 10);
   compiler.Set("architectures", ToArray(env, architectures));
-  Export(compiler, "compile", [api](Call call) { return Compile(api, call); });
+  Export(compiler, "compile", [api](Call call) {
+    Compilation compilation(call);
+    compilation.Run(api);
+    return compilation.ToJs(call.Env());
+  });
+  Export(compiler, "compileAsync", [api](Call call) {
+    const auto compilation = std::make_shared<Compilation>(call);
+    return InBackground(
+        call.Env(), [api, compilation] { compilation->Run(api); },
+        [compilation](Napi::Env env) { return compilation->ToJs(env); });
+  });
   return compiler;
 }
 

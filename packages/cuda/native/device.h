@@ -53,7 +53,8 @@ class Device {
   Queue queue;
   Uploader uploader;
   Downloader downloader;
-  std::shared_ptr<Blas> blas;
+  // Shared with a load in the background, which may end after the device.
+  const std::shared_ptr<std::shared_ptr<Blas>> blas = std::make_shared<std::shared_ptr<Blas>>();
   HandleTable<Kernel> kernels{"kernel"};
   HandleTable<Gemm> gemms{"matrix product"};
   HandleTable<Graph> graphs{"graph"};

@@ -122,6 +122,32 @@ Matrix ToMatrix(const Napi::Value& value) {
           ToSize(matrix.Get("batchStride")), ToBool(matrix.Get("transposed")), ToUint32(matrix.Get("alignment"))};
 }
 
+Product ToProduct(const Napi::Value& value) {
+  const auto product = value.As<Napi::Object>();
+  return {static_cast<int>(ToUint32(product.Get("type"))),
+          ToUint32(product.Get("batch")),
+          {ToMatrix(product.Get("a")), ToMatrix(product.Get("b")), ToMatrix(product.Get("c"))},
+          ToSize(product.Get("maxWorkspaceBytes"))};
+}
+
+Napi::Promise LoadBlasAsync(Device& device, Call call) {
+  const auto loaded = std::make_shared<std::shared_ptr<Blas>>();
+  const auto load = [loaded, context = device.context, path = ToText(call[0]), product = ToProduct(call[1])] {
+    CU(cuCtxSetCurrent, context);
+    *loaded = std::make_shared<Blas>(path);
+    try {
+      // The library reads much of itself only when it first chooses an algorithm.
+      const Gemm first(*loaded, product);
+    } catch (const CodedError&) {
+      // addGemm reports it.
+    }
+  };
+  return InBackground(call.Env(), load, [loaded, blas = device.blas](Napi::Env env) {
+    if (!*blas) *blas = *loaded;
+    return env.Undefined();
+  });
+}
+
 void ExportPrograms(const Exporter& add) {
   add("addKernel", [](Device& device, Call call) {
     const Bytes image = ToBytes(call[0]);
@@ -138,14 +164,11 @@ void ExportPrograms(const Exporter& add) {
     device.Drain();
     device.kernels.Remove(ToUint32(call[0]));
   });
-  add("loadBlas", [](Device& device, Call call) { device.blas = std::make_shared<Blas>(ToText(call[0])); });
+  add("loadBlas", [](Device& device, Call call) { *device.blas = std::make_shared<Blas>(ToText(call[0])); });
+  add("loadBlasAsync", LoadBlasAsync);
   add("addGemm", [](Device& device, Call call) {
-    if (!device.blas) throw std::logic_error("cuBLAS is not loaded");
-    const Product product = {static_cast<int>(ToUint32(call[0])),
-                             ToUint32(call[1]),
-                             {ToMatrix(call[2]), ToMatrix(call[3]), ToMatrix(call[4])},
-                             ToSize(call[5])};
-    const auto gemm = std::make_shared<Gemm>(device.blas, product);
+    if (!*device.blas) throw std::logic_error("cuBLAS is not loaded");
+    const auto gemm = std::make_shared<Gemm>(*device.blas, ToProduct(call[0]));
     if (!gemm->supported()) return call.Env().Undefined();
     Napi::Object result = Napi::Object::New(call.Env());
     result.Set("handle", device.gemms.Add(gemm));

@@ -63,7 +63,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection = connection;
     this.userKernels = new UserKernels(connection, compiler, card);
     this.allocator = new Allocator(connection, card.index);
-    this.#blas = new Blas(connection, driverVersion);
+    this.#blas = new Blas(connection, compiler.precompiler, driverVersion);
     this.#out = new CommandWriter(connection);
     this.#generator = { connection, compiler, kernels: connection.kernelCache(), target: card.target };
   }
@@ -125,6 +125,11 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   gemm(kernel: GemmKernel): CUDAProgram {
     const library = isSmallProduct(kernel) ? undefined : this.#blas.gemm(kernel);
     return library ?? new GeneratedProgram(this.#generator, kernel);
+  }
+
+  precompile(kernel: Kernel): Promise<CUDAProgram> {
+    const make = (): CUDAProgram => (kernel.kind === 'gemm' ? this.gemm(kernel) : this.compile(kernel));
+    return this.#generator.compiler.precompiler.run(() => this.connection.call(make));
   }
 
   /** Brief kernels go to the driver a dozen at a time, which is a sixth faster than in turn with the JS between them. */

@@ -1,10 +1,10 @@
 /** Matrix products through cuBLAS, which is large and so is loaded at the first of them. */
 import { DeviceUnavailableError } from '@custos/core';
-import { BYTES, gemmLayout, type GemmKernel, type Operand } from '@custos/core/backend';
+import { BYTES, gemmLayout, type GemmKernel, type Operand, type Precompiler } from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
 import type { Connection } from './connection.js';
 import { CUBLAS, loadLibrary } from './libraries.js';
-import type { NativeMatrix } from './native.js';
+import type { NativeMatrix, NativeProduct } from './native.js';
 
 /** Values of `cudaDataType`. */
 export const GEMM_TYPES = { f32: 0, f64: 1, f16: 2, bf16: 14 } as const;
@@ -63,30 +63,43 @@ class GemmProgram implements CUDAProgram {
 
 export class Blas {
   readonly #connection: Connection;
+  readonly #precompiler: Precompiler;
   readonly #driverVersion: number;
   #available: boolean | undefined;
 
-  constructor(connection: Connection, driverVersion: number) {
+  constructor(connection: Connection, precompiler: Precompiler, driverVersion: number) {
     this.#connection = connection;
+    this.#precompiler = precompiler;
     this.#driverVersion = driverVersion;
   }
 
   /** `undefined` where cuBLAS is missing, or cannot compute this product. */
   gemm({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): CUDAProgram | undefined {
-    this.#available ??= this.#load();
-    if (!this.#available || Math.max(batch, m, n, k) > MAX_SIZE) return undefined;
-    const type = GEMM_TYPES[c.dtype as keyof typeof GEMM_TYPES];
-    // Cᵀ = Bᵀ × Aᵀ
-    const matrices = [transposeOf(b, k, n), transposeOf(a, m, k), transposeOf(c, m, n)] as const;
-    const product = this.#connection.call((native) => native.addGemm(type, batch, ...matrices, MAX_WORKSPACE_BYTES));
+    if (Math.max(batch, m, n, k) > MAX_SIZE) return undefined;
+    const wanted: NativeProduct = {
+      type: GEMM_TYPES[c.dtype as keyof typeof GEMM_TYPES],
+      batch,
+      // Cᵀ = Bᵀ × Aᵀ
+      a: transposeOf(b, k, n),
+      b: transposeOf(a, m, k),
+      c: transposeOf(c, m, n),
+      maxWorkspaceBytes: MAX_WORKSPACE_BYTES,
+    };
+    if (!(this.#available ??= this.#load(wanted))) return undefined;
+    const product = this.#connection.call((native) => native.addGemm(wanted));
     const size = BYTES[c.dtype];
     return product && new GemmProgram(this.#connection, product.handle, product.workspaceBytes, [size, size, size]);
   }
 
-  #load(): boolean {
+  #load(first: NativeProduct): boolean {
     const { native } = this.#connection;
     try {
-      loadLibrary(CUBLAS, this.#driverVersion, (path) => native.loadBlas(path));
+      loadLibrary(CUBLAS, this.#driverVersion, (path) =>
+        this.#precompiler.step(path, {
+          now: () => native.loadBlas(path),
+          later: () => native.loadBlasAsync(path, first),
+        }),
+      );
       return true;
     } catch (error) {
       if (!(error instanceof DeviceUnavailableError)) throw error;

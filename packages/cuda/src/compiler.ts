@@ -5,9 +5,9 @@ import * as os from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { CompileError } from '@custos/core';
-import { BinaryCache } from '@custos/core/backend';
+import { BinaryCache, Precompiler } from '@custos/core/backend';
 import { includeFolders, loadLibrary, NVRTC } from './libraries.js';
-import { addon, type CompilerOutput, type NativeCompiler } from './native.js';
+import { addon, type CompilerInput, type CompilerOutput, type NativeCompiler } from './native.js';
 
 const diskCache = new BinaryCache({ fs, crypto, os }, 'cuda');
 
@@ -26,6 +26,7 @@ function targetOption({ architectures, version }: NativeCompiler, architecture: 
 }
 
 export class Compiler {
+  readonly precompiler = new Precompiler();
   readonly #native: NativeCompiler;
   readonly #options: readonly string[];
 
@@ -65,9 +66,12 @@ export class Compiler {
     return output;
   }
 
-  #compile(source: string, file: string, options: readonly string[], names: readonly string[]): CompilerOutput {
-    const { log, output } = this.#native.compile(source, file, options, names);
-    if (!output) throw new CompileError(`kernel: NVRTC could not compile ${file}`, log.trim());
+  #compile(...input: CompilerInput): CompilerOutput {
+    const { log, output } = this.precompiler.step(JSON.stringify(input), {
+      now: () => this.#native.compile(...input),
+      later: () => this.#native.compileAsync(...input),
+    });
+    if (!output) throw new CompileError(`kernel: NVRTC could not compile ${input[1]}`, log.trim());
     return output;
   }
 }

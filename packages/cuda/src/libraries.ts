@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { DeviceUnavailableError } from '@custos/core';
-import { environment, ifPermitted, messageOf } from '@custos/core/backend';
+import { environment, ifPermitted, messageOf, Postponed } from '@custos/core/backend';
 
 export interface Library {
   readonly title: string;
@@ -77,6 +77,7 @@ export function loadLibrary<T>(library: Library, driverVersion: number, load: (p
     try {
       return load(path);
     } catch (error) {
+      if (error instanceof Postponed) throw error;
       failures.push(messageOf(error));
     }
   }

@@ -26,6 +26,16 @@ export interface NativeMatrix {
   readonly alignment: number;
 }
 
+/** `c = a × b` for each matrix of a batch. */
+export interface NativeProduct {
+  readonly type: number;
+  readonly batch: number;
+  readonly a: NativeMatrix;
+  readonly b: NativeMatrix;
+  readonly c: NativeMatrix;
+  readonly maxWorkspaceBytes: number;
+}
+
 export interface NativeDevice {
   alloc(bytes: number, kind: number): number;
   /** Holds the array. Its first byte is at the offset `lead(handle)`. */
@@ -52,15 +62,10 @@ export interface NativeDevice {
   addKernel(image: Uint8Array, name: string, waits: boolean): NativeKernel;
   removeKernel(kernel: number): void;
   loadBlas(path: string): void;
+  /** Also warms the library up, for the product that it will be asked for first. */
+  loadBlasAsync(path: string, first: NativeProduct): Promise<void>;
   /** `undefined` where cuBLAS has no algorithm. */
-  addGemm(
-    type: number,
-    batch: number,
-    a: NativeMatrix,
-    b: NativeMatrix,
-    c: NativeMatrix,
-    maxWorkspaceBytes: number,
-  ): { readonly handle: number; readonly workspaceBytes: number } | undefined;
+  addGemm(product: NativeProduct): { readonly handle: number; readonly workspaceBytes: number } | undefined;
   removeGemm(gemm: number): void;
   addGraph(after: readonly (readonly number[])[], maxInstances: number): number;
   removeGraph(graph: number): void;
@@ -105,16 +110,24 @@ export interface CompilerOutput {
   readonly names: readonly string[];
 }
 
+export type CompilerInput = [
+  source: string,
+  file: string,
+  options: readonly string[],
+  nameExpressions: readonly string[],
+];
+
+export interface CompilerResult {
+  readonly log: string;
+  readonly output?: CompilerOutput;
+}
+
 export interface NativeCompiler {
   readonly version: number;
   /** 90 for compute capability 9.0. */
   readonly architectures: readonly number[];
-  compile(
-    source: string,
-    file: string,
-    options: readonly string[],
-    nameExpressions: readonly string[],
-  ): { readonly log: string; readonly output?: CompilerOutput };
+  compile(...input: CompilerInput): CompilerResult;
+  compileAsync(...input: CompilerInput): Promise<CompilerResult>;
 }
 
 interface Addon {

@@ -87,6 +87,7 @@ class JsContext : public Napi::ObjectWrap<JsContext> {
                            Method<&Context::Map>("map"),
                            Method<&Context::Unmap>("unmap"),
                            Method<&Context::Build>("build"),
+                           Method<&Context::BuildAsync>("buildAsync"),
                            Method<&Context::Binary>("binary"),
                            Method<&Context::KernelNames>("kernelNames"),
                            Method<&Context::CreateKernel>("createKernel"),

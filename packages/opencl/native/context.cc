@@ -161,27 +161,41 @@ Napi::Value Context::Unmap(Call call) {
 }
 
 Napi::Value Context::Build(Call call) {
-  auto program = BuildProgram(context_.get(), device_.id, call[0], call[1].As<Napi::String>());
-  return Napi::Number::New(call.Env(), programs_.Add(std::move(program)));
+  auto program = CreateProgram(context_.get(), device_.id, call[0]);
+  BuildProgram(program.get(), device_.id, call[1].As<Napi::String>());
+  return Napi::Number::New(call.Env(), programs_->Add(std::move(program)));
 }
 
-Napi::Value Context::Binary(Call call) { return ProgramBinary(call.Env(), &programs_.Get(ToUint32(call[0]))); }
+Napi::Value Context::BuildAsync(Call call) {
+  // A program keeps its OpenCL context alive.
+  const std::shared_ptr<_cl_program> program = CreateProgram(context_.get(), device_.id, call[0]);
+  const std::string options = call[1].As<Napi::String>();
+  return InBackground(
+      call.Env(), [program, device = device_.id, options] { BuildProgram(program.get(), device, options); },
+      [program, table = std::weak_ptr(programs_)](Napi::Env env) {
+        const auto programs = table.lock();
+        if (!programs) throw std::logic_error("the device is closed");
+        return Napi::Number::New(env, programs->Add(program));
+      });
+}
+
+Napi::Value Context::Binary(Call call) { return ProgramBinary(call.Env(), &programs_->Get(ToUint32(call[0]))); }
 
 Napi::Value Context::KernelNames(Call call) {
-  const cl_program program = &programs_.Get(ToUint32(call[0]));
+  const cl_program program = &programs_->Get(ToUint32(call[0]));
   return Napi::String::New(call.Env(), QueryText(api.clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES));
 }
 
 Napi::Value Context::CreateKernel(Call call) {
   const std::string name = call[1].As<Napi::String>();
   auto kernel = std::make_shared<Kernel>();
-  kernel->kernel.reset(CUSTOS_CL_CREATE(clCreateKernel, &programs_.Get(ToUint32(call[0])), name.c_str()));
+  kernel->kernel.reset(CUSTOS_CL_CREATE(clCreateKernel, &programs_->Get(ToUint32(call[0])), name.c_str()));
   kernel->parameters = Query<uint32_t>(api.clGetKernelInfo, kernel->kernel.get(), CL_KERNEL_NUM_ARGS);
   return Napi::Number::New(call.Env(), kernels_.Add(std::move(kernel)));
 }
 
 Napi::Value Context::DropProgram(Call call) {
-  programs_.Remove(ToUint32(call[0]));
+  programs_->Remove(ToUint32(call[0]));
   return {};
 }
 

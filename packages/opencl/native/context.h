@@ -27,6 +27,7 @@ class Context {
   Napi::Value Map(Call call);
   Napi::Value Unmap(Call call);
   Napi::Value Build(Call call);
+  Napi::Value BuildAsync(Call call);
   Napi::Value Binary(Call call);
   Napi::Value KernelNames(Call call);
   Napi::Value CreateKernel(Call call);
@@ -68,7 +69,8 @@ class Context {
   Device device_;
   Owned<cl_context> context_;
   HandleTable<Memory> memory_{"memory"};
-  HandleTable<_cl_program> programs_{"program"};
+  // A build in the background may end after the context.
+  const std::shared_ptr<HandleTable<_cl_program>> programs_ = std::make_shared<HandleTable<_cl_program>>("program");
   HandleTable<Kernel> kernels_{"kernel"};
   std::vector<Mapping> mappings_;
   Napi::Reference<Napi::ArrayBuffer> launches_;

@@ -8,17 +8,6 @@ namespace custos::opencl {
 
 namespace {
 
-cl_program CreateProgram(cl_context context, cl_device_id device, const Napi::Value& code) {
-  if (code.IsString()) {
-    const std::string source = code.As<Napi::String>();
-    const char* text = source.c_str();
-    return CUSTOS_CL_CREATE(clCreateProgramWithSource, context, 1, &text, nullptr);
-  }
-  const Bytes binary = ToBytes(code);
-  const unsigned char* data = binary.data;
-  return CUSTOS_CL_CREATE(clCreateProgramWithBinary, context, 1, &device, &binary.size, &data, nullptr);
-}
-
 const char* SpaceName(uint32_t qualifier) {
   if (qualifier == CL_KERNEL_ARG_ADDRESS_GLOBAL) return "global";
   if (qualifier == CL_KERNEL_ARG_ADDRESS_LOCAL) return "local";
@@ -28,16 +17,25 @@ const char* SpaceName(uint32_t qualifier) {
 
 }  // namespace
 
-Owned<cl_program> BuildProgram(cl_context context, cl_device_id device, const Napi::Value& code,
-                               const std::string& options) {
-  Owned<cl_program> program(CreateProgram(context, device, code));
-  const int32_t status = api.clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
+Owned<cl_program> CreateProgram(cl_context context, cl_device_id device, const Napi::Value& code) {
+  if (code.IsString()) {
+    const std::string source = code.As<Napi::String>();
+    const char* text = source.c_str();
+    return Owned<cl_program>(CUSTOS_CL_CREATE(clCreateProgramWithSource, context, 1, &text, nullptr));
+  }
+  const Bytes binary = ToBytes(code);
+  const unsigned char* data = binary.data;
+  return Owned<cl_program>(
+      CUSTOS_CL_CREATE(clCreateProgramWithBinary, context, 1, &device, &binary.size, &data, nullptr));
+}
+
+void BuildProgram(cl_program program, cl_device_id device, const std::string& options) {
+  const int32_t status = api.clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr);
   // NVIDIA's driver reports what its assembler refuses as an invalid binary.
   if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BINARY) {
-    throw CodedError("BUILD_FAILED", QueryText(api.clGetProgramBuildInfo, program.get(), device, CL_PROGRAM_BUILD_LOG));
+    throw CodedError("BUILD_FAILED", QueryText(api.clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
   }
   Check(status, "clBuildProgram");
-  return program;
 }
 
 Napi::Value ProgramBinary(Napi::Env env, cl_program program) {

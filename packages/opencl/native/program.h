@@ -7,10 +7,11 @@
 
 namespace custos::opencl {
 
-// `code` is source text or a typed array with a binary. A refusal has the code BUILD_FAILED, and the log as its
-// message.
-Owned<cl_program> BuildProgram(cl_context context, cl_device_id device, const Napi::Value& code,
-                               const std::string& options);
+// `code` is source text or a typed array with a binary.
+Owned<cl_program> CreateProgram(cl_context context, cl_device_id device, const Napi::Value& code);
+
+// For any thread. A refusal has the code BUILD_FAILED, and the log as its message.
+void BuildProgram(cl_program program, cl_device_id device, const std::string& options);
 
 Napi::Value ProgramBinary(Napi::Env env, cl_program program);
 

@@ -64,6 +64,7 @@ export interface NativeContext {
   /** Detaches `view`. */
   unmap(view: ArrayBuffer): void;
   build(sourceOrBinary: string | Uint8Array, options: string): number;
+  buildAsync(sourceOrBinary: string | Uint8Array, options: string): Promise<number>;
   binary(program: number): Uint8Array;
   /** Separated by semicolons. */
   kernelNames(program: number): string;

@@ -151,6 +151,13 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.compile(kernel);
   }
 
+  precompile(kernel: Kernel): Promise<CLProgram> {
+    return this.#compiler.precompiler.run(() => {
+      const program = this.compile(kernel);
+      return program instanceof RawProgram ? this.#call(() => program.readyForViews()) : program;
+    });
+  }
+
   submit(commands: readonly Command<CLPtr, CLProgram>[]): void {
     this.#call(() => this.#native.run(this.#encode(commands)));
   }

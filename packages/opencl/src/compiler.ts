@@ -3,7 +3,7 @@ import * as crypto from 'node:crypto';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import { CompileError, DeviceError } from '@custos/core';
-import { BinaryCache, HeldKernels, KernelCache, messageOf } from '@custos/core/backend';
+import { BinaryCache, HeldKernels, KernelCache, messageOf, Postponed, Precompiler } from '@custos/core/backend';
 import type { DeviceFacts, KernelSignature, NativeContext } from './addon.js';
 import { isNvidia, isPocl } from './capabilities.js';
 import { codeOf } from './errors.js';
@@ -38,6 +38,7 @@ function firstFaultyLine(source: string, log: string): string {
 }
 
 export class Compiler {
+  readonly precompiler = new Precompiler();
   readonly #native: NativeContext;
   readonly #options: string;
   /** All that decides a binary, but for its source. */
@@ -47,6 +48,7 @@ export class Compiler {
   readonly #built = new KernelCache<Built>((built) => this.#drop(built));
   /** Kernels built or loaded so far. */
   count = 0;
+  #closed = false;
 
   constructor(native: NativeContext, facts: DeviceFacts) {
     this.#native = native;
@@ -106,6 +108,7 @@ export class Compiler {
 
   /** Closing the context frees the kernels. */
   close(): void {
+    this.#closed = true;
     this.#built.clear();
   }
 
@@ -134,8 +137,9 @@ export class Compiler {
     const binary = this.#disk?.get(key);
     if (!binary?.length) return undefined;
     try {
-      return this.#withKernel(this.#native.build(binary, this.#options), entry);
-    } catch {
+      return this.#withKernel(this.#runDriver(key.join(), binary, this.#options), entry);
+    } catch (error) {
+      if (error instanceof Postponed) throw error;
       // A driver may refuse even its own binary. Building from source replaces it.
       return undefined;
     }
@@ -145,11 +149,19 @@ export class Compiler {
     const fault = isPocl(this.#facts) && poclCacheFault();
     if (fault) throw new DeviceError(`OpenCL: ${fault}`);
     try {
-      return this.#native.build(source, options);
+      return this.#runDriver(`${options} ${source}`, source, options);
     } catch (error) {
       if (codeOf(error) !== 'BUILD_FAILED') throw error;
       const log = messageOf(error).trim();
       throw new CompileError(`kernel ${name} did not compile${firstFaultyLine(source, log)}`, log);
     }
+  }
+
+  #runDriver(key: string, code: string | Uint8Array, options: string): number {
+    return this.precompiler.step(key, {
+      now: () => this.#native.build(code, options),
+      later: () => this.#native.buildAsync(code, options),
+      discard: (program) => this.#closed || this.#native.dropProgram(program),
+    });
   }
 }

@@ -58,6 +58,18 @@ export class RawProgram implements CLProgram {
       compiler.user(holder, sourceWithOffsets(source, name, direct.parameters), WITH_OFFSETS);
   }
 
+  /** Builds now what a launch on a view would. Only such a launch fails if the driver refuses that. */
+  readyForViews(): this {
+    this.#holder.releaseOnFailure(() => {
+      try {
+        this.#withOffsets = this.#buildWithOffsets();
+      } catch (error) {
+        if (!(error instanceof CompileError)) throw error;
+      }
+    });
+    return this;
+  }
+
   encode(encoder: Encoder, buffers: readonly CLPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
     const { list } = encoder;
     const { grid, parameters, sharedBytes } = this.#kernel;

@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import { AllocFlag, DTYPES, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
+import { AllocFlag, DeviceLostError, DTYPES, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
 import {
   BYTES,
   convertedLength,
@@ -124,6 +124,14 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
 
   gemm(kernel: GemmKernel): WGPUProgram {
     return this.compile(kernel);
+  }
+
+  precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
+    return this.runtime.pipelines.precompiler.run(() => {
+      if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
+      const program = this.compile(kernel);
+      return program instanceof GeneratedProgram ? program.readyFor(aliases) : program;
+    });
   }
 
   submit(commands: readonly Command<WGPUPtr, WGPUProgram>[]): void {

@@ -23,6 +23,11 @@ interface Step {
   readonly bound: Allocation[];
 }
 
+/** An operand, with anything that is equal where its memory is. */
+interface Aliasable {
+  readonly allocation: unknown;
+}
+
 function slotOf(binding: GpuBinding): Slot {
   return binding.written ? 'write' : 'read';
 }
@@ -79,12 +84,18 @@ export class GeneratedProgram implements WGPUProgram {
     }
   }
 
+  /** Makes now the pipelines that a launch with these aliases would. */
+  readyFor(aliases: readonly number[]): this {
+    this.held.releaseOnFailure(() => this.stepsFor(aliases.map((allocation) => ({ allocation }))));
+    return this;
+  }
+
   dispose(): void {
     this.aliasedSteps.clear();
     this.held.release();
   }
 
-  private stepsFor(buffers: readonly WGPUPtr[]): readonly Step[] {
+  private stepsFor(buffers: readonly Aliasable[]): readonly Step[] {
     if (!this.writesSharedMemory(buffers)) return (this.steps ??= this.compile(this.plan));
     const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
     const key = aliases.join();
@@ -94,7 +105,7 @@ export class GeneratedProgram implements WGPUProgram {
     return steps;
   }
 
-  private writesSharedMemory(buffers: readonly WGPUPtr[]): boolean {
+  private writesSharedMemory(buffers: readonly Aliasable[]): boolean {
     for (const operand of this.written) {
       const { allocation } = buffers[operand]!;
       for (let other = 0; other < buffers.length; other++) {

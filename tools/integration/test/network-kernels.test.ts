@@ -14,5 +14,5 @@ describeConformance(
     server ??= await serve({ open: () => OpenCL.open(), port: 0, allowKernels: true });
     return Network.open({ ...options, url: server.url, token: server.token });
   },
-  { filter: 'own kernels' },
+  { filter: /own kernels|preparing/ },
 );

@@ -15,6 +15,7 @@ import { movingIndexCases } from './moving-indices.js';
 import { mixedOperandCases } from './mixed-operands.js';
 import { orderingCases } from './ordering.js';
 import { ownKernelCases } from './own-kernels.js';
+import { preparingCases } from './preparing.js';
 import { programCases } from './programs.js';
 import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
@@ -42,6 +43,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   faultCases,
   totalCases,
   ownKernelCases,
+  preparingCases,
   programCases,
   movingIndexCases,
 ];

@@ -141,10 +141,10 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   dispose(): void;
 
   /**
-   * Does the slow part of `compile` or `gemm` for these kernels off the event loop, so that those calls then find
-   * their code cached. It launches nothing. For backends whose compiler would hold up the event loop.
+   * As `compile` or `gemm`, but off the event loop, and leaving nothing to compile at a launch. It launches nothing, and
+   * a failure goes to its caller alone. `aliases` has, for each operand, the first one that will have the same memory.
    */
-  precompile?(kernels: readonly Kernel[]): Promise<void>;
+  precompile?(kernel: Kernel, aliases: readonly number[]): Promise<G>;
   /** May keep `commands`. Without it, core submits the list on each call. */
   record?(commands: readonly RecordedCommand<G>[]): Recording<P>;
   /**

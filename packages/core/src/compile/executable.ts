@@ -54,7 +54,7 @@ export function alignedKernels({ launches, parameters }: FusedProgram, byteOffse
 }
 
 /** Equal for kernels that can share a program. */
-function programKey(kernel: Kernel): unknown {
+export function programKey(kernel: Kernel): unknown {
   if (kernel.kind === 'raw') return kernel;
   const exact =
     'nodes' in kernel
@@ -99,16 +99,19 @@ export class Executable {
   /** The binding of the fault words, or -1. */
   #faultBinding = -1;
 
+  /** It takes over `precompiled`, the program of each launch. */
   constructor(
     readonly fused: FusedProgram,
     byteOffsets: readonly number[],
     readonly launcher: Launcher,
     readonly pool: Pool,
+    precompiled?: readonly Program[],
   ) {
     const { launches, parameters, results } = fused;
     this.#faults = new CallFaults(launcher.faults, launches, [...parameters, ...results]);
     try {
-      const programs = alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
+      for (const program of precompiled ?? []) this.#programs.set(program, program);
+      const programs = precompiled ?? alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
       this.plan = planMemory(
         launches,
         programs.map((program) => program.scratchBytes),

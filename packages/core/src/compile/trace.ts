@@ -1,12 +1,14 @@
+import type { Program } from '../backend/contract.js';
 import { BYTES } from '../ir/dtype.js';
 import { MAX_ALIGN } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
 import type { Launcher } from '../ops/launcher.js';
 import type { View } from '../ops/view.js';
-import { alignedKernels, Executable, type FusedProgram } from './executable.js';
+import { Executable, type FusedProgram } from './executable.js';
 import { explain } from './explain.js';
 import { fuse } from './fuse.js';
+import { precompile } from './precompile.js';
 import { simplify } from './simplify.js';
 
 const MAX_ALIGNMENTS = 16;
@@ -33,6 +35,7 @@ export class Trace {
   readonly #operations: number;
   readonly #constants: Block[];
   readonly #executables = new Map<string, Executable>();
+  readonly #prepared = new WeakSet<Executable>();
   /** For each parameter, the worst alignment that it has had. */
   readonly #loosest: number[];
   #last: Executable | undefined;
@@ -54,20 +57,22 @@ export class Trace {
   /** Arguments at other offsets share the trace, but may need kernels with narrower loads. */
   executableFor(args: readonly View[]): Executable {
     const offsets = this.#offsetsFor(args);
-    const key = offsets.join();
-    let executable = this.#executables.get(key);
-    if (!executable) {
-      if (this.#executables.size > MAX_ALIGNMENTS) this.#disposeExecutable([...this.#executables.keys()].at(-1)!);
-      executable = new Executable(this.#fused, offsets, this.launcher, this.pool);
-      this.#executables.set(key, executable);
-    }
-    return (this.#last = executable);
+    return (this.#last = this.#executables.get(offsets.join()) ?? this.#addExecutable(offsets));
   }
 
   /** As `executableFor`, with the backend's compiler running off the event loop. */
   async prepare(args: readonly View[], isOpen: () => boolean): Promise<void> {
-    await this.launcher.precompile(alignedKernels(this.#fused, this.#offsetsFor(args)));
-    if (!this.#disposed && isOpen()) this.executableFor(args);
+    const offsets = this.#offsetsFor(args);
+    const existing = (): Executable | undefined => this.#executables.get(offsets.join());
+    const isWanted = (): boolean => !this.#disposed && isOpen();
+    // That it was called is not enough: a backend may still be compiling, or have a failure yet to report.
+    if (this.#prepared.has(existing()!)) return;
+    const programs = await precompile(this.#fused, offsets, this.launcher).catch((error: unknown) => {
+      if (isWanted()) throw error;
+      return [];
+    });
+    if (existing() || !isWanted()) for (const program of new Set(programs)) program.dispose();
+    if (isWanted()) this.#prepared.add((this.#last = existing() ?? this.#addExecutable(offsets, programs)));
   }
 
   explain(): string | undefined {
@@ -87,6 +92,13 @@ export class Trace {
     own.forEach((alignment, place) => (this.#loosest[place] = Math.min(this.#loosest[place]!, alignment)));
     // Several moving arguments meet in many ways, and one executable can serve all the rest.
     return this.#executables.size < MAX_ALIGNMENTS || this.#executables.has(own.join()) ? own : [...this.#loosest];
+  }
+
+  #addExecutable(offsets: readonly number[], precompiled?: readonly Program[]): Executable {
+    if (this.#executables.size > MAX_ALIGNMENTS) this.#disposeExecutable([...this.#executables.keys()].at(-1)!);
+    const executable = new Executable(this.#fused, offsets, this.launcher, this.pool, precompiled);
+    this.#executables.set(offsets.join(), executable);
+    return executable;
   }
 
   #disposeExecutable(key: string): void {

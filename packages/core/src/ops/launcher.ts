@@ -40,8 +40,11 @@ export class Launcher {
     return normal.kind === 'gemm' ? this.backend.gemm(normal) : this.backend.compile(normal);
   }
 
-  async precompile(kernels: readonly Kernel[]): Promise<void> {
-    await this.backend.precompile?.(kernels.map((kernel) => withFaultWords(normalize(kernel))));
+  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<Program> {
+    if (!this.backend.precompile) return this.compile(kernel);
+    const normal = withFaultWords(normalize(kernel));
+    const withWords = normal.operands.map((_, operand) => aliases[operand] ?? operand);
+    return this.backend.precompile(normal, withWords);
   }
 
   submitTimed(name: string, bytes: number, command: Command): void {

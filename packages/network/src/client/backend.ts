@@ -24,6 +24,8 @@ const MAX_QUEUED_COMMAND_BYTES = 64 * MIB;
 const SPARE_QUEUED_DATA_BYTES = 256 * MIB;
 /** The most that one changed binding or scalar adds to a `replay`. */
 const BYTES_PER_CHANGE = 32;
+/** The most that a handle, an id or an alias adds to the item that carries a kernel. */
+const BYTES_PER_NUMBER = 9;
 
 type NetworkCommand = Command<NetworkPtr, NetworkProgram>;
 
@@ -40,7 +42,7 @@ function commandToWire({ program, buffers, offsets, scalars }: NetworkCommand): 
   return [program.handle, buffers.map((ptr) => ptr.handle), offsets, scalars.map(toWire)];
 }
 
-/** Turns each call of the contract into an item of the protocol. Only `read`, `timed` and `sync` get replies. */
+/** Turns each call of the contract into an item of the protocol. Only those that give a promise get replies. */
 export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   readonly primitives = PRIMITIVES;
   readonly info: DeviceInfo;
@@ -128,16 +130,20 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   }
 
   compile(kernel: Kernel): NetworkProgram {
-    this.#checkRoom();
-    checkKernelSize(kernel, this.limits, this.server.quota);
-    const handle = this.#nextHandle++;
-    const item = encodeItem(['compile', handle, kernelToWire(kernel)]);
-    if (item.length > MAX_MESSAGE_BYTES) {
-      throw new CustosError(`network: a kernel takes ${item.length} bytes; the server allows ${MAX_MESSAGE_BYTES}`);
+    const program = this.#newProgram(kernel);
+    this.#post('compile', program.handle, kernelToWire(kernel));
+    return program;
+  }
+
+  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<NetworkProgram> {
+    const program = this.#newProgram(kernel);
+    try {
+      await this.connection.request('precompile', program.handle, kernelToWire(kernel), aliases);
+      return program;
+    } catch (error) {
+      program.dispose();
+      throw error;
     }
-    const dispose = this.#register(handle, item, weightOfKernel(kernel));
-    // Working memory is the server's affair.
-    return { handle, operands: kernel.operands, scratchBytes: 0, dispose };
   }
 
   gemm(kernel: GemmKernel): NetworkProgram {
@@ -160,8 +166,10 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
         dispose: () => undefined,
       };
     }
+    const dispose = this.#register(handle, weightOfRecording(commands));
+    this.connection.post(item);
     return {
-      dispose: this.#register(handle, item, weightOfRecording(commands)),
+      dispose,
       replay: (bindings, byteOffsets, scalars) => {
         this.#checkRoom();
         this.#post('replay', handle, state.bindingChanges(bindings, byteOffsets), state.scalarChanges(scalars));
@@ -186,10 +194,27 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     this.connection.post(encodeItem(item));
   }
 
-  /** Sends a program or recording, and gives the function that frees it. */
-  #register(handle: number, item: Uint8Array, weight: number): () => void {
+  /** Checks the kernel against the server's limits. The caller sends it. */
+  #newProgram(kernel: Kernel): NetworkProgram {
+    this.#checkRoom();
+    checkKernelSize(kernel, this.limits, this.server.quota);
+    const bytes = encodeItem([kernelToWire(kernel)]).length + BYTES_PER_NUMBER * (kernel.operands.length + 4);
+    if (bytes > MAX_MESSAGE_BYTES) {
+      throw new CustosError(`network: a kernel takes ${bytes} bytes; the server allows ${MAX_MESSAGE_BYTES}`);
+    }
+    const handle = this.#nextHandle++;
+    // Working memory is the server's affair.
+    return {
+      handle,
+      operands: kernel.operands,
+      scratchBytes: 0,
+      dispose: this.#register(handle, weightOfKernel(kernel)),
+    };
+  }
+
+  /** Accounts for a program or recording, and gives the function that frees it. */
+  #register(handle: number, weight: number): () => void {
     this.#account.addWeight(weight);
-    this.connection.post(item);
     let live = true;
     return () => {
       if (!live) return;

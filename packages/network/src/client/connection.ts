@@ -75,7 +75,7 @@ export class Connection {
     if (this.#lost === undefined) this.outbox.add(item, dataBytes);
   }
 
-  request(name: 'read' | 'timed' | 'sync', ...fields: unknown[]): Promise<Result> {
+  request(name: 'read' | 'timed' | 'sync' | 'precompile', ...fields: unknown[]): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.checkAlive();
       const id = this.#nextRequest++;

@@ -116,6 +116,7 @@ export const greeting = v.object({ token: v.string(), primitives: natural, heart
 export const REQUESTS = {
   alloc: v.tuple([v.literal('alloc'), natural, positive]),
   compile: v.tuple([v.literal('compile'), natural, kernel]),
+  precompile: v.tuple([v.literal('precompile'), natural, natural, kernel, naturals]),
   record: v.tuple([v.literal('record'), natural, v.array(step)]),
   free: v.tuple([v.literal('free'), natural]),
   idle: v.tuple([v.literal('idle'), naturals]),

@@ -19,6 +19,7 @@ export class ClientProgram {
   recordings = 0;
   #program: Program | undefined;
   #refusal: CompileError | undefined;
+  #freed = false;
 
   constructor(
     private readonly backend: Backend,
@@ -41,6 +42,14 @@ export class ClientProgram {
     }
   }
 
+  async precompile(aliases: readonly number[]): Promise<void> {
+    if (!this.backend.precompile) return void this.compiled();
+    const program = await this.backend.precompile(this.checked.kernel, aliases);
+    // The client need not have waited.
+    if (this.#freed || this.#program) program.dispose();
+    else this.#program = program;
+  }
+
   /** Whether this is a client's own kernel that the backend did not accept. */
   get isRefusedSource(): boolean {
     return this.checked.kernel.kind === 'raw' && this.#program === undefined;
@@ -57,6 +66,7 @@ export class ClientProgram {
   }
 
   free(): void {
+    this.#freed = true;
     this.#program?.dispose();
   }
 }

@@ -15,6 +15,8 @@ const TURN_MS = 10;
 /** A client's requests wait while this much of its replies is unsent. */
 const MAX_UNSENT_BYTES = WINDOW_BYTES;
 const REPLY_OVERHEAD_BYTES = 1024;
+/** What a pending `precompile` counts as among the unsent replies, so that a client has at most 64. */
+const PRECOMPILE_BYTES = MAX_UNSENT_BYTES / 64;
 
 export interface SessionSettings {
   readonly capabilities: Capabilities;
@@ -129,7 +131,7 @@ export class Session {
       if (next.done) return true;
       const compilesBefore = shared.backend.compiles;
       const waiting = this.#carryOut(next.value);
-      this.#compiles += shared.backend.compiles - compilesBefore;
+      this.#compiles += shared.claimCompiles(shared.backend.compiles - compilesBefore);
       if (waiting) await waiting;
       this.#workspace.restScratch();
       if (this.#open) shared.heap.set(this, this.#workspace.heapBytes);
@@ -146,6 +148,10 @@ export class Session {
         return void workspace.alloc(request[1], request[2]);
       case 'compile':
         return void workspace.compile(request[1], request[2]);
+      case 'precompile': {
+        const compiled = workspace.precompile(request[2], request[3], request[4]);
+        return void this.#answer(request[1], PRECOMPILE_BYTES, this.#countCompiles(compiled));
+      }
       case 'record':
         return void workspace.record(request[1], request[2]);
       case 'free':
@@ -168,6 +174,11 @@ export class Session {
       case 'sync':
         return this.#answer(request[1], 0, this.#sync());
     }
+  }
+
+  async #countCompiles(compiled: Promise<void>): Promise<null> {
+    await compiled.finally(() => (this.#compiles += this.shared.claimCompiles()));
+    return null;
   }
 
   async #sync(): Promise<null> {

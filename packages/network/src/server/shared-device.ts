@@ -34,6 +34,7 @@ export class SharedDevice {
   #tenant: Tenant | undefined;
   #queuedKernels = 0;
   #queuedBytes = 0;
+  #claimedCompiles: number;
 
   constructor(
     readonly device: Device,
@@ -41,6 +42,7 @@ export class SharedDevice {
     private readonly onLost: (error: DeviceLostError) => void,
   ) {
     this.backend = backendOf(device);
+    this.#claimedCompiles = this.backend.compiles;
     // A host hands out more memory than it has, and ends the process when that is touched.
     const usesHostMemory = device.info.unifiedMemory || device.info.engine !== undefined;
     const hostBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
@@ -68,6 +70,13 @@ export class SharedDevice {
       this.#tenant?.fail(error);
       this.notice(error);
     }
+  }
+
+  /** Of the device's compiles that no client answers for yet, takes at most `count`, and says how many. */
+  claimCompiles(count = Infinity): number {
+    const claimed = Math.min(count, this.backend.compiles - this.#claimedCompiles);
+    this.#claimedCompiles += claimed;
+    return claimed;
   }
 
   countQueued(kernels: number, bytes: number): void {

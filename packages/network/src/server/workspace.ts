@@ -72,12 +72,17 @@ export class Workspace implements Tenant {
   }
 
   compile(handle: number, kernel: Kernel): void {
-    this.#checkUnused(handle);
-    const checked = checkKernel(kernel, this.capabilities);
-    const program = new ClientProgram(this.shared.backend, checked, this.capabilities.quota.memoryBytes);
-    this.#account.addWeight(weightOfKernel(kernel));
-    this.#resources.set(handle, program);
+    const program = this.#addProgram(handle, kernel);
     this.#attempt(() => program.compiled());
+  }
+
+  /** It goes on past the client's turn, and its failure is the promise's alone. */
+  precompile(handle: number, kernel: Kernel, aliases: readonly number[]): Promise<void> {
+    demand(
+      aliases.length === kernel.operands.length && aliases.every((first) => aliases.indexOf(first) === first),
+      'aliases must name, for each operand, the first that has its memory',
+    );
+    return this.#addProgram(handle, kernel).precompile(aliases);
   }
 
   record(handle: number, steps: readonly Step[]): void {
@@ -178,6 +183,15 @@ export class Workspace implements Tenant {
       this.fail(error);
       for (const command of recording.commands(blocks)) this.#spoil(command, this.#check(command), error);
     }
+  }
+
+  #addProgram(handle: number, kernel: Kernel): ClientProgram {
+    this.#checkUnused(handle);
+    const checked = checkKernel(kernel, this.capabilities);
+    const program = new ClientProgram(this.shared.backend, checked, this.capabilities.quota.memoryBytes);
+    this.#account.addWeight(weightOfKernel(kernel));
+    this.#resources.set(handle, program);
+    return program;
   }
 
   #run(command: ClientCommand): void {

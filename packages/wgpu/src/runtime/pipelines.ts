@@ -1,5 +1,5 @@
 import { CompileError, type CustosError } from '@custos/core';
-import { HeldKernels, KernelCache } from '@custos/core/backend';
+import { HeldKernels, KernelCache, messageOf, Precompiler } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import { explainAs, type Failures } from './failures.js';
 import { STAGE_COMPUTE } from './flags.js';
@@ -60,6 +60,7 @@ export interface Pipeline {
 
 /** Keeps the compiled kernels and the bind groups that are in use, and a bounded number of others. */
 export class Pipelines {
+  readonly precompiler = new Precompiler();
   private readonly layouts = new Map<string, Layout>();
   /** WebGPU has no call that frees a pipeline: it goes when it is collected. */
   private readonly kernels = new KernelCache<Pipeline>();
@@ -82,7 +83,12 @@ export class Pipelines {
 
   get(holder: HeldKernels<Pipeline>, source: string, entry: string, slots: readonly Slot[]): Pipeline {
     const key = `${JSON.stringify(entry)} ${slots.join()} ${source}`;
-    return holder.acquire(key, () => this.compile(source, entry, this.layout(slots)));
+    return holder.acquire(key, () =>
+      this.precompiler.step(key, {
+        now: () => this.compile(source, entry, this.layout(slots)),
+        later: () => this.compileAsync(source, entry, this.layout(slots)),
+      }),
+    );
   }
 
   /** Binds each allocation whole, then `parameters`. */
@@ -151,6 +157,20 @@ export class Pipelines {
     );
     const pipeline: Pipeline = { handle, layout, doubtful: !this.failures.immediate, failure: undefined };
     return pipeline;
+  }
+
+  /** A failure goes to the caller alone, and not to the next read. */
+  private async compileAsync(code: string, entryPoint: string, layout: Layout): Promise<Pipeline> {
+    const { device } = this;
+    device.pushErrorScope('validation');
+    const module = device.createShaderModule({ code });
+    const [parsed, made] = await Promise.allSettled([
+      device.popErrorScope(),
+      device.createComputePipelineAsync({ layout: layout.pipeline, compute: { module, entryPoint } }),
+    ]);
+    if (made.status === 'fulfilled') return { handle: made.value, layout, doubtful: false, failure: undefined };
+    const inSource = parsed.status === 'fulfilled' ? parsed.value?.message : undefined;
+    throw compileError(entryPoint, inSource ?? messageOf(made.reason));
   }
 }
 

@@ -5,14 +5,12 @@
 
 #include <condition_variable>
 #include <deque>
-#include <exception>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include "custos/arguments.h"
+#include "custos/promise.h"
 #include "custos/teardown.h"
 
 namespace custos {
@@ -22,10 +20,8 @@ namespace custos {
 // a wait is pending. Every member is for the JS thread.
 class Waiter {
  public:
-  // Runs on the waiting thread. What it throws rejects the promise.
-  using Wait = std::function<void()>;
-  // Runs on the JS thread after a wait that did not throw, and gives the promise's value.
-  using Finish = std::function<Napi::Value(Napi::Env)>;
+  using Wait = Job::Work;
+  using Finish = Job::Finish;
 
   explicit Waiter(Napi::Env env)
       : env_(env),
@@ -42,8 +38,8 @@ class Waiter {
   // Both functions are destroyed on the JS thread, so they may hold references to JS values.
   Napi::Promise Add(Wait wait, Finish finish) {
     if (!thread_.joinable()) throw std::logic_error("the device is closed");
-    auto job = std::make_unique<Job>(Job{std::move(wait), std::move(finish), Napi::Promise::Deferred(env_), nullptr});
-    const Napi::Promise promise = job->deferred.Promise();
+    auto job = std::make_unique<Job>(env_, std::move(wait), std::move(finish));
+    const Napi::Promise promise = job->promise();
     if (pending_++ == 0) napi_ref_threadsafe_function(env_, signal_);
     {
       const std::lock_guard<std::mutex> lock(mutex_);
@@ -66,12 +62,6 @@ class Waiter {
   }
 
  private:
-  struct Job {
-    Wait wait;
-    Finish finish;
-    Napi::Promise::Deferred deferred;
-    std::exception_ptr failure;
-  };
   // A signal may arrive after its waiter has gone, and then finds null here.
   using Self = std::shared_ptr<Waiter*>;
 
@@ -100,11 +90,7 @@ class Waiter {
       std::unique_ptr<Job> job = std::move(waiting_.front());
       waiting_.pop_front();
       lock.unlock();
-      try {
-        job->wait();
-      } catch (...) {
-        job->failure = std::current_exception();
-      }
+      job->Run();
       lock.lock();
       ended_.push_back(std::move(job));
       if (ended_.size() == 1) napi_call_threadsafe_function(signal_, nullptr, napi_tsfn_nonblocking);
@@ -130,29 +116,7 @@ class Waiter {
     }
     pending_ -= ended.size();
     if (pending_ == 0 && signal_) napi_unref_threadsafe_function(env_, signal_);
-    for (const auto& job : ended) {
-      try {
-        Settle(*job);
-      } catch (const std::exception&) {
-        // The worker is being terminated, so nobody is left to tell.
-      }
-    }
-  }
-
-  void Settle(Job& job) {
-    const Napi::HandleScope scope(env_);
-    try {
-      if (job.failure) std::rethrow_exception(job.failure);
-      job.deferred.Resolve(job.finish(env_));
-    } catch (const std::exception&) {
-      // Node-API's C++ wrapper aborts the process if it fails to build an error, as it does during termination.
-      if (CanRunJs()) job.deferred.Reject(ToJsError(env_, std::current_exception()).Value());
-    }
-  }
-
-  bool CanRunJs() const {
-    bool equal = false;
-    return napi_strict_equals(env_, env_.Undefined(), env_.Undefined(), &equal) == napi_ok;
+    for (const auto& job : ended) job->Settle();
   }
 
   Napi::Env env_;

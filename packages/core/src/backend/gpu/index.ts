@@ -5,3 +5,4 @@ export type * from './dialect.js';
 export { HeldKernels, KernelCache } from './kernel-cache.js';
 export { GPU_LIMITS, planKernel } from './plan-kernel.js';
 export type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
+export { Postponed, Precompiler, type SlowStep } from './precompiler.js';

@@ -32,6 +32,9 @@ const QUESTIONS: Readonly<Record<string, (target: never, args: never, id: number
     const device = await adapter.requestDevice(descriptor);
     return keep(id, device, device.adapterInfo);
   },
+  async createComputePipelineAsync(device: GPUDevice, [descriptor]: [GPUComputePipelineDescriptor], id) {
+    objects.set(id, await device.createComputePipelineAsync(descriptor));
+  },
   async popErrorScope(device: GPUDevice) {
     const error = await device.popErrorScope();
     return error && { message: error.message, constructor: { name: error.constructor.name } };

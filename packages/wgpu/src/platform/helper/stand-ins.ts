@@ -87,6 +87,12 @@ function deviceOf(link: Link, id: number, { info, limits, features }: Facts): ob
     queue,
     lost: link.ask(id, AWAIT_LOSS, []).catch(({ message }: Error) => ({ reason: 'unknown', message })),
     popErrorScope: () => link.ask(id, 'popErrorScope', []),
+    async createComputePipelineAsync(descriptor: object): Promise<StandIn> {
+      const pipeline = new StandIn(link, link.newId());
+      await link.ask(id, 'createComputePipelineAsync', numbered([descriptor]), pipeline.id);
+      link.tie(pipeline, pipeline.id);
+      return pipeline;
+    },
   });
 }
 

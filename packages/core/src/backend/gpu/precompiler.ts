@@ -1,0 +1,103 @@
+import { CustosError } from '../../ir/errors.js';
+
+/** Programs that are made at a time. Node has four threads for such work, and one stays free for files. */
+const LANES = 3;
+
+/** Ends an attempt at a program until a step is done. Code that catches errors on its way must throw it on. */
+export class Postponed extends CustosError {
+  constructor(readonly until: Promise<void>) {
+    super('a kernel is still compiling');
+  }
+}
+
+/** A slow part of making a program. */
+export interface SlowStep<R> {
+  now(): R;
+  /** The same, off the event loop. */
+  later(): Promise<R>;
+  /** Frees a result that nothing came to use. It must not throw. */
+  discard?(result: R): void;
+}
+
+interface Outcome {
+  take(): unknown;
+  discard?(): void;
+}
+
+/**
+ * Gives a backend `precompile` from its `compile`, with one way through both. An attempt at a program is given up at the
+ * first slow step, and made again once that has been done off the event loop.
+ */
+export class Precompiler {
+  readonly #inFlight = new Map<string, Promise<void>>();
+  readonly #queue: (() => void)[] = [];
+  #running = 0;
+  /** During an attempt, the steps that have been done for it. */
+  #outcomes: Map<string, Outcome> | undefined;
+
+  /** If `make` throws, it must leave nothing held, and what it has loaded in a `KernelCache`. */
+  async run<G>(make: () => G): Promise<G> {
+    if (this.#running < LANES) this.#running++;
+    else await new Promise<void>((start) => this.#queue.push(start));
+    const outcomes = new Map<string, Outcome>();
+    try {
+      for (;;) {
+        const result = this.#attempt(make, outcomes);
+        if (!(result instanceof Postponed)) return result;
+        await result.until;
+      }
+    } finally {
+      for (const outcome of outcomes.values()) outcome.discard?.();
+      const next = this.#queue.shift();
+      if (next) next();
+      else this.#running--;
+    }
+  }
+
+  /** Outside `run` it is `step.now()`. Steps with equal keys have equal results. */
+  step<R>(key: string, step: SlowStep<R>): R {
+    const outcomes = this.#outcomes;
+    if (!outcomes) return step.now();
+    const outcome = outcomes.get(key);
+    if (outcome) return outcome.take() as R;
+    // Whoever began a step resumes first, so the others then find its kernel in the cache.
+    if (!this.#inFlight.has(key)) this.#inFlight.set(key, this.#begin(key, step, outcomes));
+    throw new Postponed(this.#inFlight.get(key)!);
+  }
+
+  #attempt<G>(make: () => G, outcomes: Map<string, Outcome>): G | Postponed {
+    this.#outcomes = outcomes;
+    try {
+      return make();
+    } catch (error) {
+      if (error instanceof Postponed) return error;
+      throw error;
+    } finally {
+      this.#outcomes = undefined;
+    }
+  }
+
+  #begin<R>(key: string, step: SlowStep<R>, outcomes: Map<string, Outcome>): Promise<void> {
+    const end = (outcome: Outcome): void => {
+      outcomes.set(key, outcome);
+      this.#inFlight.delete(key);
+    };
+    return step.later().then(
+      (result) =>
+        end({
+          take() {
+            // What needs freeing has one owner.
+            if (step.discard) outcomes.delete(key);
+            return result;
+          },
+          discard: () => step.discard?.(result),
+        }),
+      (error: unknown) =>
+        end({
+          take() {
+            throw error;
+          },
+        }),
+    );
+  }
+}
