@@ -45,13 +45,19 @@ export function includeFolders(): string[] {
   return folders.flatMap((folder) => [folder, join(folder, 'cccl')]).filter(existsSync);
 }
 
-/** The folders of NVIDIA's wheels for the Python on the PATH. */
-function wheelFolders(library: Library, majors: readonly number[]): string[] {
+function askPythonForSites(): string[] {
   const script = 'import sys; print(*sys.path, sep="\\n")';
   const python = ifPermitted(() =>
     spawnSync(windows ? 'python' : 'python3', ['-c', script], { encoding: 'utf8', timeout: 10_000 }),
   );
-  const sites = (python?.stdout ?? '').split(/\r?\n/).filter(isAbsolute);
+  return (python?.stdout ?? '').split(/\r?\n/).filter(isAbsolute);
+}
+
+let sites: readonly string[] | undefined;
+
+/** The folders of NVIDIA's wheels for the Python on the PATH. Asking it blocks, so that is done once. */
+function wheelFolders(library: Library, majors: readonly number[]): string[] {
+  sites ??= askPythonForSites();
   const names = [...majors.map((major) => `cu${major}`), library.wheel];
   return sites.flatMap((site) => names.map((name) => join(site, 'nvidia', name)));
 }

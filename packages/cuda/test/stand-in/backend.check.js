@@ -80,9 +80,10 @@ withBackend('a range outside an allocation, and a freed one, are refused', async
 });
 
 withBackend('managed memory beyond what is free never reaches the driver', (backend) => {
+  const before = count('managedBlocks');
   const first = backend.alloc(40 * MiB, 'managed');
   assert.throws(() => backend.alloc(40 * MiB, 'managed'), OutOfMemoryError);
-  assert.equal(count('managedBlocks'), 1);
+  assert.equal(count('managedBlocks'), before + 1);
   backend.free(first);
   backend.alloc(40 * MiB, 'managed');
 });
