@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import process from 'node:process';
+import { setImmediate } from 'node:timers/promises';
+import { fileURLToPath, URL } from 'node:url';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 
 const [url, name, only] = process.argv.slice(2);
@@ -23,7 +25,7 @@ async function pendingPrepare() {
   const device = await DeviceClass.open();
   const compiled = freshFunction(device);
   const pending = compiled.prepare();
-  await new Promise(setImmediate);
+  await setImmediate();
   return { device, compiled, pending };
 }
 
@@ -37,7 +39,7 @@ const SCENARIOS = {
     await new Promise((resolve) => process.nextTick(resolve));
     assert.equal(device.stats().compiles, before, 'a kernel was compiled before the event loop had turned');
     let turns = 0;
-    for (; !ready; turns++) await new Promise(setImmediate);
+    for (; !ready; turns++) await setImmediate();
     await pending;
     const { compiles } = device.stats();
     assert.ok(turns > 1 && compiles === before + 4, `${compiles - before} compiles in ${turns} turns`);
