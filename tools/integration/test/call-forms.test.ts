@@ -1,4 +1,4 @@
-import { concat, CustosError, map, openFirst, stack, where } from '@custos/core';
+import { concat, CustosError, map, openFirst, stack, valueAndGrad, where } from '@custos/core';
 import { CPU, Stack } from '@custos/cpu';
 import { CUDA } from '@custos/cuda';
 import { OpenCL } from '@custos/opencl';
@@ -65,6 +65,7 @@ test('an extra argument is refused, unless it is undefined', async () => {
     () => concat([x, x], 0, 'f64'),
     () => stack([x, x], 0, x),
     () => where(x, x, x, x),
+    () => valueAndGrad(() => x.sum(), [x], { hasAux: true }),
     () => device.zeros([2], {}, 1),
     () => device.arange(0, 4, 1, 'f32'),
     () => device.rng(1).permutation(3, 2),

@@ -139,6 +139,8 @@ test('arrays, options and promises of another realm are taken', async () => {
   x.copyFrom(foreign('Float32Array.of(5, 6, 7, 8)'));
   expect(await valuesOf(x.take(foreign('[3, 0]')).add(device.adopt(foreign('Float32Array.of(1, 1)'))))).toEqual([9, 6]);
   expect(device.arange(3, foreign("{ dtype: 'u8' }")).dtype).toBe('u8');
+  expect(() => device.compile(foreign('() => Promise.resolve()'))()).toThrow('not a promise');
+  expect(await valuesOf(device.scope(() => new (foreign('Map'))([[0, x.neg()]])).get(0))).toEqual([-5, -6, -7, -8]);
   await x.withHostView(foreign('async (view) => { await 0; view[0] = 42; }'));
   expect(await x.slice(0).item()).toBe(42);
 });

@@ -158,6 +158,7 @@ export function mixedOperandCases(thorough: boolean): Case[] {
       await holds(x.slice(2).div(1e5), [0.60009765625]);
       await holds(x.slice(2).sub(70000), [-10000]);
       await holds(x.slice(2).mod(1e5), [60000]);
+      await holds(x.slice([2]).scatterAdd([0], -70000), [-10000]);
     }),
     test('a number that f16 would make zero or infinite is compared as it is', async (context) => {
       context.needDTypes('f16');

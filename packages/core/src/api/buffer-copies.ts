@@ -10,7 +10,7 @@ import { oneHot, type Indexing } from '../ops/indexing.js';
 import type { View } from '../ops/view.js';
 import type { Operand, Value } from './buffer-arithmetic.js';
 import type { Axes } from './buffer-reductions.js';
-import type { DeviceBuffer } from './buffer.js';
+import { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, optionsOf } from './options.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';
@@ -61,7 +61,8 @@ export interface CopyMethods {
 }
 
 function holdsScalar(indices: Indices): boolean {
-  return indices instanceof Scalar || (Array.isArray(indices) && indices.some((index) => index instanceof Scalar));
+  if (Array.isArray(indices)) return indices.some((index) => index instanceof Scalar);
+  return !(indices instanceof DeviceBuffer) && indices instanceof Scalar;
 }
 
 /** As scalars of kernels, so that a compiled call has nothing to upload. */

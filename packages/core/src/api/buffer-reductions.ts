@@ -1,11 +1,12 @@
 import type { DType } from '../ir/dtype.js';
-import { CustosError } from '../ir/errors.js';
+import { CustosError, showValue } from '../ir/errors.js';
 import { checkAxes, checkAxis } from '../ir/shape.js';
 import { sort, type Ordering } from '../ops/ordered.js';
 import type { ReductionOp } from '../ops/reduce.js';
+import type { UnaryOperation } from './buffer-arithmetic.js';
 import type { DeviceBuffer } from './buffer.js';
 import { optionsOf, REDUCTION_OPTIONS } from './options.js';
-import type { Alike, FloatOf, ShapeOf, SumOf } from './types.js';
+import type { Alike, Float, FloatOf, ShapeOf, SumOf } from './types.js';
 
 /** One axis, several, or all of them. Negative axes count from the end. */
 export type Axes = number | readonly number[] | null;
@@ -29,25 +30,32 @@ export interface SortOptions {
   readonly descending?: boolean;
 }
 
+/** The first signature, here and in `TotalReduction`, is for floats, so that a type parameter stays one. */
+export interface FloatReduction<Options> {
+  <T extends Float>(this: DeviceBuffer<T>, axis?: Axes, options?: Options): DeviceBuffer<T>;
+  <T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: Options): DeviceBuffer<FloatOf<T>>;
+}
+
+export interface TotalReduction<Result extends 'sum' | 'mean'> {
+  <T extends Float, U extends DType = T>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
+  <T extends DType, U extends DType = Result extends 'sum' ? SumOf<T> : FloatOf<T>>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
+}
+
 export interface ReductionMethods {
   /** `bool` and integers of up to 32 bits add up in 32 bits. A total that does not fit is an `OverflowError`. */
-  sum<T extends DType, U extends DType = SumOf<T>>(
-    this: DeviceBuffer<T>,
-    axis?: Axes,
-    options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>>;
-  prod<T extends DType, U extends DType = SumOf<T>>(
-    this: DeviceBuffer<T>,
-    axis?: Axes,
-    options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>>;
-  mean<T extends DType, U extends DType = FloatOf<T>>(
-    this: DeviceBuffer<T>,
-    axis?: Axes,
-    options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>>;
-  variance<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
-  std<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<FloatOf<T>>;
+  sum: TotalReduction<'sum'>;
+  prod: TotalReduction<'sum'>;
+  mean: TotalReduction<'mean'>;
+  variance: FloatReduction<VarianceOptions>;
+  std: FloatReduction<VarianceOptions>;
   /** NaN propagates, as in `min`. */
   max<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<T>;
   min<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<T>;
@@ -56,10 +64,11 @@ export interface ReductionMethods {
   argmin(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'i32'>;
   any(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'bool'>;
   all(axis?: Axes, options?: ReduceOptions): DeviceBuffer<'bool'>;
-  logSumExp<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: ReduceOptions): DeviceBuffer<FloatOf<T>>;
+  logSumExp: FloatReduction<ReduceOptions>;
   /** Along one axis, by default the last, as are the methods below. */
-  softmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
-  logSoftmax<B extends DeviceBuffer>(this: B, axis?: number): DeviceBuffer<FloatOf<B['dtype']>, ShapeOf<B>>;
+  softmax: UnaryOperation<'float', [axis?: number]>;
+  logSoftmax: UnaryOperation<'float', [axis?: number]>;
+  cumsum<B extends DeviceBuffer<Float>>(this: B, axis?: number): Alike<B>;
   cumsum<B extends DeviceBuffer, U extends DType = SumOf<B['dtype']>>(
     this: B,
     axis?: number,
@@ -90,7 +99,7 @@ function reduction(
   return function (axis, options) {
     const { keepDims = false, ddof = 0, dtype } = optionsOf(op, options, REDUCTION_OPTIONS);
     const x = this.runtime.use(op, this);
-    if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${String(ddof)}`);
+    if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${showValue(ddof)}`);
     const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
     return this.runtime.apply('reduce', op, [x], { op, axes, keepDims, ddof, dtype });
   };

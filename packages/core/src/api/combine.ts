@@ -65,6 +65,8 @@ export function where(condition: ExpressionOperand, a: ExpressionOperand, b: Exp
 export function where(...operands: ExpressionOperand[]): unknown {
   checkArgumentCount('where', operands, 3);
   const three = [operands[0], operands[1], operands[2]];
-  const expression = three.find((operand) => operand instanceof Expression);
+  const expression = three.find(
+    (operand): operand is Expression => !(operand instanceof DeviceBuffer) && operand instanceof Expression,
+  );
   return expression ? expression[APPLY]('where', three) : applyToAny('where', three);
 }

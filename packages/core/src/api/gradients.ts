@@ -8,6 +8,7 @@ import type { Argument, Sink } from '../ops/sink.js';
 import { View } from '../ops/view.js';
 import { broadcastTo } from '../ops/views.js';
 import { DeviceBuffer } from './buffer.js';
+import { checkArgumentCount } from './options.js';
 import { refuseAsync, type Runtime } from './runtime.js';
 import { mapLeaves } from './trees.js';
 
@@ -78,6 +79,7 @@ export function valueAndGrad<Value extends DeviceBuffer, const Inputs extends Gr
   fn: () => Value,
   inputs: Inputs,
 ): ValueAndGradients<Value, Inputs> {
+  checkArgumentCount('valueAndGrad', arguments, 2);
   return differentiate('valueAndGrad', fn, inputs, (_, sink, { form, dtype, shape }) => {
     if (form.size !== 1) {
       throw new ShapeError(
@@ -103,6 +105,7 @@ export function vjp<Value extends DeviceBuffer, const Inputs extends GradientInp
   inputs: Inputs,
   cotangent: DeviceBuffer,
 ): ValueAndGradients<Value, Inputs> {
+  checkArgumentCount('vjp', arguments, 3);
   return differentiate('vjp', fn, inputs, (runtime, sink, value) =>
     asCotangent('vjp', sink, runtime.use('vjp', cotangent), value),
   );

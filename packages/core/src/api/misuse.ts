@@ -36,7 +36,10 @@ const MISUSE: object = new Proxy(
   },
 );
 
-/** Ends the prototype chain in a proxy, which only a key that buffers lack can reach. */
+/**
+ * Ends the prototype chain in a proxy, which only a key that buffers lack can reach. A failing `instanceof` walks
+ * through it slowly, so a hot path tests for `DeviceBuffer` first.
+ */
 export function refuseArrayUse(prototype: object, fields: readonly string[]): void {
   // Without these, the constructor's first write to each field would go all the way up the chain.
   for (const field of fields) Object.defineProperty(prototype, field, { value: undefined, writable: true });

@@ -26,6 +26,12 @@ function editsBetween(a: string, b: string): number {
   return row[b.length]!;
 }
 
+/** A loop, which V8 inlines, as it does not `includes`. */
+function isKnown(key: string, known: readonly string[]): boolean {
+  for (let i = 0; i < known.length; i++) if (known[i] === key) return true;
+  return false;
+}
+
 function refuseKey(op: string, key: string, known: readonly string[]): never {
   const edits = known.map((name) => editsBetween(key.slice(0, LONGEST_KEY).toLowerCase(), name.toLowerCase()));
   const fewest = Math.min(...edits);
@@ -49,7 +55,7 @@ export function optionsOf<Options extends object>(
   if (typeof options !== 'object' || Array.isArray(options) || Symbol.toStringTag in options) {
     throw new CustosError(`${op}: the options are an object, as in { name: value }, not ${showValue(options)}`);
   }
-  for (const key in options) if (!known.includes(key) && options[key] !== undefined) refuseKey(op, key, known);
+  for (const key in options) if (!isKnown(key, known) && options[key] !== undefined) refuseKey(op, key, known);
   return options;
 }
 
@@ -63,16 +69,18 @@ export function checkArgumentCount(op: string, args: ArrayLike<unknown>, most: n
   for (let place = most; place < args.length; place++) if (args[place] !== undefined) refuseExtraArguments(op, most);
 }
 
-/** Makes methods refuse more arguments than `counts` gives for them. */
+/** Makes methods refuse more arguments than `counts` gives for them, which is four at most. */
 export function limitArguments<Self extends object>(
   prototype: Self,
   counts: Readonly<Partial<Record<Exclude<keyof Self, 'toString' | 'valueOf'>, number>>>,
 ): void {
   for (const [name, most] of Object.entries(counts) as [string, number][]) {
     const method = (prototype as Record<string, (...args: unknown[]) => unknown>)[name]!;
-    const limited = function (this: Self, ...args: unknown[]): unknown {
-      if (args.length > most) checkArgumentCount(name, args, most);
-      return method.apply(this, args);
+    const limited = function (this: Self, a: unknown, b: unknown, c: unknown, d: unknown, e: unknown): unknown {
+      // Rest parameters would make an array on every call.
+      const extra = most === 0 ? a : most === 1 ? b : most === 2 ? c : most === 3 ? d : e;
+      if (extra !== undefined) refuseExtraArguments(name, most);
+      return method.call(this, a, b, c, d);
     };
     Object.defineProperty(prototype, name, { value: Object.defineProperty(limited, 'name', { value: name }) });
   }

@@ -2,6 +2,7 @@
 import { Trace } from '../compile/trace.js';
 import { isTemporary, Tracer } from '../compile/tracer.js';
 import { CustosError } from '../ir/errors.js';
+import { tagOf } from '../ir/realm.js';
 import type { Form } from '../ir/form.js';
 import type { Block } from '../memory/block.js';
 import { copy } from '../ops/copy.js';
@@ -34,7 +35,7 @@ export interface TracedCall {
 }
 
 export function refusePromise<T>(result: T): T {
-  if (result instanceof Promise) throw new CustosError('compile: the function must return buffers, not a promise');
+  if (tagOf(result) === 'Promise') throw new CustosError('compile: the function must return buffers, not a promise');
   return result;
 }
 

@@ -72,6 +72,13 @@ export function refuseF32(op: string, value: JsValue, taker: string = ''): never
   );
 }
 
+function refuseValue(op: string, value: number | bigint, dtype: DType): never {
+  const wider = dtypeFor(value);
+  throw new DTypeError(
+    `${op}: ${dtype} cannot hold ${value}. Use a dtype that can, with cast('${wider}') or { dtype: '${wider}' }`,
+  );
+}
+
 /** Rounds to a float dtype; refuses what an integer dtype cannot hold. */
 export function toHostValue(op: string, value: JsValue, dtype: DType): HostValue {
   switch (dtype) {
@@ -85,12 +92,7 @@ export function toHostValue(op: string, value: JsValue, dtype: DType): HostValue
       return fromBF16Bits(toBF16Bits(forNarrowFloat(value)));
   }
   const exact = typeof value === 'boolean' ? Number(value) : value;
-  if (!holds(dtype, exact)) {
-    const wider = dtypeFor(exact);
-    throw new DTypeError(
-      `${op}: ${dtype} cannot hold ${exact}. Use a dtype that can, with cast('${wider}') or { dtype: '${wider}' }`,
-    );
-  }
+  if (!holds(dtype, exact)) refuseValue(op, exact, dtype);
   return isBigInteger(dtype) ? BigInt(exact) : Number(exact) + 0;
 }
 

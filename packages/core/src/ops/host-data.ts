@@ -35,7 +35,8 @@ const TAKEN_VALUES_LOG2 = 30;
 const GIVEN_VALUES_LOG2 = 25;
 
 function checkNesting(op: string, shape: Shape, valuesLog2: number, advice: string): void {
-  const arrays = shape.reduce((count, _, axis) => count + sizeOf(shape.slice(0, axis)), -1);
+  let arrays = 0;
+  for (let axis = 0, count = 1; axis < shape.length - 1; axis++) arrays += count *= shape[axis]!;
   if (arrays <= 2 ** ARRAYS_LOG2 && sizeOf(shape) <= 2 ** valuesLog2) return;
   throw new ShapeError(
     `${op}: shape ${showShape(shape)} is over the limit for nested arrays, which is 2^${ARRAYS_LOG2} inner arrays and ` +
@@ -111,9 +112,9 @@ export function checkWholeNumbers(op: string, rows: readonly Row[]): void {
 
 /** The same check for one number, which in a compiled function may change from call to call. */
 export function defaultNumber(op: string, value: HostNumber): HostNumber {
-  const checked = (number: number): number => (isLostInF32(number) ? refuseF32(op, number) : number);
-  if (value instanceof HostScalar) return deriveScalar(`${op} in f32`, checked, [value], value.isBool);
-  return typeof value === 'number' ? checked(value) : value;
+  if (typeof value === 'number' && isLostInF32(value)) refuseF32(op, value);
+  if (!(value instanceof HostScalar)) return value;
+  return deriveScalar(`${op} in f32`, (number) => defaultNumber(op, number) as number, [value], value.isBool);
 }
 
 function converter(op: string, row: Row, to: DType): (value: JsValue) => HostValue {

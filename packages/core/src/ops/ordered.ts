@@ -1,6 +1,6 @@
 /** Running sums and sorts along one axis. */
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
-import { ShapeError } from '../ir/errors.js';
+import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
 import type { Operand, ScanKernel, SortKernel } from '../ir/kernel.js';
 import { sumOf } from '../ir/promote.js';
@@ -56,7 +56,7 @@ export function sort(sink: Sink, x: View, { op, axis, outputs, descending, count
   if (length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index an axis of length ${length}`);
   if (!Number.isInteger(count) || count < 0 || count > length) {
     throw new ShapeError(
-      `${op}: k must be a whole number from 0 to the axis's length, ${length}, not ${String(count)}`,
+      `${op}: k must be a whole number from 0 to the axis's length, ${length}, not ${showValue(count)}`,
     );
   }
   const forms = outputs.map((output) =>

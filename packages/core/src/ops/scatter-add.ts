@@ -7,10 +7,11 @@ import { BYTES, isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../
 import { denseForm, Form, formOf } from '../ir/form.js';
 import { sumOf } from '../ir/promote.js';
 import { contiguousStrides, sizeOf } from '../ir/shape.js';
-import { convert } from './convert.js';
 import { castIfNeeded, checkNotNarrowed, copy, full } from './copy.js';
 import { kindOf } from './elementwise.js';
+import type { Lowered } from './formula.js';
 import { address, checkedIndex, type Indexing } from './indexing.js';
+import { operandAs } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
 import type { Argument, Sink, Step } from './sink.js';
 import { StepBuilder } from './step-builder.js';
@@ -46,8 +47,11 @@ function additions(request: Request, target: Form, placeOf = (_: StepBuilder, in
   const { shape, strides, indexStrides } = address(op, how, target, indices, axis);
   const b = new StepBuilder(op, shape);
   const index = placeOf(b, checkedIndex(b, 1, indices, indexStrides, base.shape[axis]!));
-  const term =
-    values instanceof Form ? convert(b, b.input(2, values), values.dtype, base.dtype) : b.number(2, base.dtype);
+  const given: Lowered =
+    values instanceof Form
+      ? { dtype: values.dtype, value: b.input(2, values), operands: [] }
+      : { dtype: null, kind: values, argument: 2 };
+  const term = operandAs(b, 'add', 1, given, base.dtype);
   const value = b.cast(term, VALUE_TYPE[target.dtype]);
   const check = sumMayOverflow(base.dtype, meetingOf(request) + 1) && { fault: 'scatterAdd' as const };
   return b.scatter({ index, value, stride: target.strides[axis]!, combine: 'add', ...check }, 0, target, strides);

@@ -20,6 +20,10 @@ export function floats<T extends 'f32' | 'f64'>(x: DeviceBuffer<T>): DeviceBuffe
   x.assign(x.sub(y.mul(0.1)));
   return concat([where(x.gt(0), y, 0), where(x.lt(y), 1, x), where(x.isNaN(), x, y)]);
 }
+export function reduced<T extends 'f16' | 'f32'>(x: DeviceBuffer<T>): DeviceBuffer<T> {
+  expectTypeOf(x.sum(0, { dtype: 'f64' }).dtype).toEqualTypeOf<'f64'>();
+  return x.softmax().cumsum().sum(0).prod().mean().variance().std().logSumExp().max();
+}
 export function integers<T extends 'i32' | 'u8', S extends Shape>(x: DeviceBuffer<T, S>): DeviceBuffer<T, S> {
   a.take(x);
   return x.add(1).mod(7).shl(x);
