@@ -59,16 +59,6 @@ withBackend('bytes round-trip at every size of staging, and when there is no roo
   }
 });
 
-withBackend('new memory of every kind is zeroed', async (backend) => {
-  for (const kind of ['device', 'pageLocked', 'managed']) {
-    assert.deepEqual(
-      new Uint8Array(await backend.read(backend.alloc(4096, kind), 0, 4096)),
-      new Uint8Array(4096),
-      kind,
-    );
-  }
-});
-
 withBackend('a range outside an allocation, and a freed one, are refused', async (backend) => {
   const ptr = backend.alloc(16);
   assert.throws(() => backend.write(ptr, 13, new Uint8Array(4)), /4 bytes at 13 do not fit in 16/);
@@ -86,6 +76,16 @@ withBackend('managed memory beyond what is free never reaches the driver', (back
   assert.equal(count('managedBlocks'), before + 1);
   backend.free(first);
   backend.alloc(40 * MiB, 'managed');
+});
+
+withBackend('new memory of every kind is zeroed', async (backend) => {
+  for (const kind of ['device', 'pageLocked', 'managed']) {
+    assert.deepEqual(
+      new Uint8Array(await backend.read(backend.alloc(4096, kind), 0, 4096)),
+      new Uint8Array(4096),
+      kind,
+    );
+  }
 });
 
 withBackend('10,000 reads wait off the event loop and off the thread pool', async (backend) => {
