@@ -46,7 +46,7 @@ class GemmProgram : public Program {
         primitive_(machine.primitives.gemm(kernel.operands[0].dtype)),
         bytes_(StoredBytes(kernel.operands[0].dtype)),
         move_(machine.primitives.move(bytes_)),
-        add_(machine.primitives.reduction(Reducer::kSum, kernel.operands[0].dtype, false)),
+        add_(machine.primitives.reduction(Reducer::kSum, kernel.operands[0].dtype, Weights::kNone)),
         batch_(kernel.shape[0]),
         m_(kernel.shape[1]),
         n_(kernel.shape[2]),

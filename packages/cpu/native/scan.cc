@@ -45,25 +45,21 @@ constexpr int64_t kLeastChunk = 1 << 16;
 constexpr int64_t kMostPieces = 64;
 constexpr double kWorkPerElement = 16;
 
-enum class Check { kNone, kSigned, kUnsigned };
-
-template <class Sum, Check kCheck = Check::kNone>
+// `Checked` is the integer type that every running sum must fit, or void.
+template <class Sum, class Checked = void>
 class ScanProgram : public Program {
   using T = typename Sum::Element;
-  using Wraps = std::conditional_t<kCheck == Check::kNone, int, T>;
 
-  // Adds a term, and sets the top bit of `wraps` if that wrapped.
-  static T Advance(Sum& sum, T term, Wraps& wraps) {
-    [[maybe_unused]] const T before = sum.Value();
-    sum.Add(term);
-    const T after = sum.Value();
-    if constexpr (kCheck == Check::kSigned) wraps |= (after ^ before) & (after ^ term);
-    if constexpr (kCheck == Check::kUnsigned) wraps |= after < term ? ~T{} : 0;
-    return after;
-  }
-
-  static void Report(Launch& launch, Wraps wraps) {
-    if (wraps >> (8 * sizeof wraps - 1)) launch.Fail(0);
+  static T Advance(Launch& launch, Sum& sum, T term) {
+    if constexpr (std::is_void_v<Checked>) {
+      sum.Add(term);
+    } else {
+      Checked next;
+      const bool wrapped = __builtin_add_overflow(static_cast<Checked>(sum.sum), static_cast<Checked>(term), &next);
+      if (__builtin_expect(wrapped, 0)) launch.Fail(0);
+      sum.sum = static_cast<T>(next);
+    }
+    return sum.Value();
   }
 
  public:
@@ -99,10 +95,8 @@ class ScanProgram : public Program {
         const int64_t in_step = in_.back();
         const int64_t out_step = out_.back();
         Sum sum = chunks_ > 1 ? before[piece] : Sum{};
-        Wraps wraps = 0;
 #pragma GCC unroll 4
-        for (int64_t i = first; i < last; i++) to[i * out_step] = Advance(sum, from[i * in_step], wraps);
-        Report(launch, wraps);
+        for (int64_t i = first; i < last; i++) to[i * out_step] = Advance(launch, sum, from[i * in_step]);
       }
     });
   }
@@ -156,15 +150,13 @@ class ScanProgram : public Program {
         const T* const row_in = in + RowOffset(row, in_);
         T* const row_out = out + RowOffset(row, out_);
         std::fill_n(sums, lanes, Sum{});
-        Wraps wraps = 0;
         for (int64_t i = 0; i < length_; i++) {
           const T* from = row_in + i * in_.back();
           T* to = row_out + i * out_.back();
           for (int64_t lane = 0; lane < lanes; lane++) {
-            to[lane * out_lane] = Advance(sums[lane], from[lane * in_lane], wraps);
+            to[lane * out_lane] = Advance(launch, sums[lane], from[lane * in_lane]);
           }
         }
-        Report(launch, wraps);
       }
     });
   }
@@ -185,8 +177,8 @@ std::unique_ptr<Program> CompileIntegerScan(const Kernel& kernel, ThreadPool& po
   const DType dtype = kernel.operands[0].dtype;
   if (kernel.word < 0) return std::make_unique<ScanProgram<PlainSum<T>>>(kernel, pool);
   if (dtype == DType::kI32 || dtype == DType::kI64)
-    return std::make_unique<ScanProgram<PlainSum<T>, Check::kSigned>>(kernel, pool);
-  return std::make_unique<ScanProgram<PlainSum<T>, Check::kUnsigned>>(kernel, pool);
+    return std::make_unique<ScanProgram<PlainSum<T>, std::make_signed_t<T>>>(kernel, pool);
+  return std::make_unique<ScanProgram<PlainSum<T>, T>>(kernel, pool);
 }
 
 }  // namespace

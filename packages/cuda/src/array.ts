@@ -13,7 +13,7 @@ import {
   type ReadArray,
   type Value,
 } from '@custos/core';
-import { BYTES, isTypedArray, memoryOf } from '@custos/core/backend';
+import { BYTES, FaultCarrier, isTypedArray, memoryOf } from '@custos/core/backend';
 import { arrayFormat, sampling, type ArrayFormat, type ArrayOptions, type TextureOptions } from './array-format.js';
 import type { CUDABackend } from './backend.js';
 import type { Memcpy, Memory, Memset } from './memory-model.js';
@@ -49,6 +49,7 @@ export class CUDAArray<out T extends DType = DType> implements Memory, Memcpy<T>
   readonly shape: readonly number[];
   readonly size: number;
   readonly #backend: CUDABackend;
+  readonly #faults = new FaultCarrier();
   readonly #resource: Resource;
   /** Of its textures, by their sampling, and of its surface. */
   readonly #viewIds = new Map<string, number>();
@@ -178,6 +179,8 @@ export class CUDAArray<out T extends DType = DType> implements Memory, Memcpy<T>
     const { ptr, byteOffset } = memoryOf(buffer, op);
     const array = this.#resource.handle(op);
     this.#backend.connection.call((native) => native.copyArray(array, (ptr as CUDAPtr).handle, byteOffset, toArray));
+    if (toArray) this.#faults.copiedFrom(buffer);
+    else this.#faults.copiedTo(buffer);
     return buffer;
   }
 

@@ -11,6 +11,7 @@ import { WGPUBackend } from './backend.js';
 import { wgsl, wgslWithNativeHalves } from './dialect/index.js';
 import { convertsHalvesExactly } from './half-probe.js';
 import type { WGPUPtr } from './ptr.js';
+import { numbersSubgroups } from './subgroup-probe.js';
 
 export { WGPUPtr } from './ptr.js';
 
@@ -62,7 +63,9 @@ export class WGPU extends Device {
       ? { device, info: device.adapterInfo as AdapterInfo | undefined }
       : await requestDevice(common.index);
     platform.guardExit(gpuDevice);
-    const dialect = (await convertsHalvesExactly(gpuDevice)) ? wgslWithNativeHalves : wgsl;
+    const [exact, shuffles] = await Promise.all([convertsHalvesExactly(gpuDevice), numbersSubgroups(gpuDevice)]);
+    const dialect = { ...(exact ? wgslWithNativeHalves : wgsl) };
+    if (!shuffles) delete dialect.shuffleXor;
     return new WGPU(
       new WGPUBackend(gpuDevice, { owned, errorsAreImmediate, dialect, adapterInfo: info }),
       common,

@@ -168,6 +168,7 @@ function moment([op, dtype, values, expected]: Moment): Case {
     const x = context.device.from(values as number[], { dtype });
     const of = (values: DeviceBuffer): DeviceBuffer => (op === 'mean' ? values.mean() : values[op]());
     await near(of(x), expected, 1e-6);
+    if (!context.thorough && dtype !== 'f32' && dtype !== 'i32') return;
     // Too long to be one kernel on any device.
     await near(of(x.broadcastTo([70_000, values.length])), expected, 1e-5);
   });

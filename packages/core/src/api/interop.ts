@@ -5,6 +5,7 @@ import { BYTES, type DType } from '../ir/dtype.js';
 import { denseForm } from '../ir/form.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
+import type { Suspicion } from '../memory/suspicion.js';
 import { restride, View } from '../ops/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
@@ -45,6 +46,19 @@ export function holdMemory(buffer: DeviceBuffer): () => void {
     block?.release();
     block = null;
   };
+}
+
+/** Carries a buffer's `IndexError` or `OverflowError` through memory of a backend's own, which is copied whole. */
+export class FaultCarrier {
+  #suspicion: Suspicion | null = null;
+
+  copiedFrom({ view }: DeviceBuffer): void {
+    this.#suspicion = view.block.memory.suspicion;
+  }
+
+  copiedTo({ runtime, view }: DeviceBuffer): void {
+    runtime.launcher.faults.written(view.block, view.form.bytes, this.#suspicion);
+  }
 }
 
 export interface WrapOptions<T extends DType> {

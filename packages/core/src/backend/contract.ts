@@ -75,6 +75,7 @@ export interface RecordedCommand<G extends Program = Program> {
 }
 
 /** A backend whose commands end within the call may give `true` if every check passed, which spares core a `peek`. */
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a backend may return nothing
 export type Outcome = boolean | void;
 
 export interface Recording<P extends Ptr = Ptr> {

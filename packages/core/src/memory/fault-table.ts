@@ -75,6 +75,11 @@ export class FaultTable implements PageKeeper {
     return mask === a.mask ? a : mask === b.mask ? b : new Suspicion(a.page, mask);
   }
 
+  /** Notes that `bytes` of the block were overwritten with what rests on `suspicion`. */
+  written({ memory }: Block, bytes: number, suspicion: Suspicion | null): void {
+    memory.suspicion = bytes >= memory.usedBytes ? suspicion : this.including(suspicion, memory);
+  }
+
   /** `read`, which has just been called, unless the block rests on a failed check. */
   guard<T>(block: Block, read: Promise<T>): Promise<T> {
     const suspicion = this.including(null, block);

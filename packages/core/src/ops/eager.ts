@@ -32,8 +32,7 @@ export class EagerSink extends Sink {
 
   writeDirectly(target: View, bytes: Uint8Array): boolean {
     if (bytes.length > 0) this.backend.write(target.block.ptr!, target.byteOffset, bytes);
-    const { memory } = target.block;
-    if (bytes.length >= memory.usedBytes) memory.suspicion = null;
+    this.launcher.faults.written(target.block, bytes.length, null);
     return true;
   }
 

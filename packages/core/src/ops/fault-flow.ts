@@ -74,8 +74,7 @@ export class FaultFlow {
     }
     // Only now, since one output may take the place of another's source.
     for (const output of this.#outputs) {
-      const { memory } = blocks[output.operand]!;
-      memory.suspicion = output.bytes >= memory.usedBytes ? output.next : table.including(output.next, memory);
+      table.written(blocks[output.operand]!, output.bytes, output.next);
       output.next = null;
     }
   }

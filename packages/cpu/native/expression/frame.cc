@@ -156,6 +156,7 @@ void Frame::Accumulate(const Step& step, Extent extent) {
   if (step.action == Action::kAccumulateDirect) {
     const char* weights =
         step.weight_stream == kNone ? nullptr : reinterpret_cast<char*>(positions_[step.weight_stream]);
+    if (step.weight_slot != kNone) weights = reinterpret_cast<const char*>(&launch_.scalars[step.weight_slot]);
     const Terms terms{AddressOf(step), step.row_stride, nullptr, weights, step.weight_row_stride};
     return accumulator.AddTile(terms, extent.rows, extent.columns, tiling_.across, AheadOf(step.ahead, terms.values));
   }

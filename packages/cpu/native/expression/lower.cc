@@ -211,6 +211,7 @@ class Lowering {
     const Step blank = Make(Action::kAccumulateDirect, Level::kElement, bytes);
     Step step = OnStream(blank, terms.values);
     step.cost = 2;
+    step.weight_slot = terms.scale.value_or(kNone);
     if (terms.weights) {
       step.weight_stream = *terms.weights;
       step.weight_row_stride = OnStream(blank, *terms.weights).row_stride;
@@ -237,8 +238,11 @@ class Lowering {
     std::optional<DirectTerms> direct = FindDirectTerms(kernel_, node, tiling_);
     if (!tiling_.direct) direct.reset();
     const int64_t lanes = tiling_.kept() * (tiling_.across && !direct ? tiling_.run() : 1);
+    const Weights weights = direct && direct->weights ? Weights::kEach
+                            : direct && direct->scale ? Weights::kOneForAll
+                                                      : Weights::kNone;
     ScheduledReduction reduction{node.word >= 0 ? primitives_.checked_sum(type, node.small_terms)
-                                                : primitives_.reduction(reducer, type, direct && direct->weights),
+                                                : primitives_.reduction(reducer, type, weights),
                                  RegisterBytes(type),
                                  FindsPlace(reducer) || node.word >= 0,
                                  1,

@@ -235,9 +235,11 @@ class Scheduler {
     Section& busiest = *std::max_element(passes.begin(), tiling_.across ? passes.begin() + 1 : passes.end(),
                                          [](const Section& a, const Section& b) { return CostOf(a) < CostOf(b); });
     std::vector<std::pair<int, Ahead*>> carriers;
+    int fetched = kNone;
     for (Step& step : busiest) {
       if (step.action == Action::kAccumulateDirect) {
-        if (is_large(step)) step.ahead = AheadOf(step, false);
+        if (is_large(step) && step.stream != fetched) step.ahead = AheadOf(step, false);
+        fetched = step.stream;
       } else if (step.action == Action::kChain) {
         for (PlannedLink& link : step.links) carriers.emplace_back(step.cost / 2, &link.ahead);
       } else if (step.action == Action::kCompute || step.action == Action::kAccumulate) {

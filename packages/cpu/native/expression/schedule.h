@@ -98,6 +98,7 @@ struct Step {
   ptrdiff_t column_stride = 0;
   // The weights of a direct reduction.
   int weight_stream = kNone;
+  int weight_slot = kNone;
   ptrdiff_t weight_row_stride = 0;
   // Whether a tile lies there just as in a register.
   bool dense = false;

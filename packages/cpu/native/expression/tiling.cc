@@ -115,6 +115,9 @@ std::optional<DirectTerms> FindDirectTerms(const Kernel& kernel, const Node& red
   if (reducer != Reducer::kSum || term.op != Op::kMul || !IsFloat(term.type)) return std::nullopt;
   std::optional<DirectTerms> found;
   for (const int side : {0, 1}) {
+    const Node& other = kernel.nodes[term.args[1 - side]];
+    if (loads(term.args[side], 1) && other.op == Op::kScalar)
+      return DirectTerms{kernel.nodes[term.args[side]].choice, std::nullopt, other.choice};
     if (!loads(term.args[side], 1) || !loads(term.args[1 - side], tiling.across ? 0 : 1)) continue;
     const int values = kernel.nodes[term.args[side]].choice;
     // Only the values are prefetched, so they should not be a row that repeats.

@@ -40,6 +40,8 @@ struct Tiling {
 struct DirectTerms {
   int values;
   std::optional<int> weights;
+  // Or else the slot of a scalar that weighs them all.
+  std::optional<int> scale = std::nullopt;
 };
 std::optional<DirectTerms> FindDirectTerms(const Kernel& kernel, const Node& reduce, const Tiling& tiling);
 

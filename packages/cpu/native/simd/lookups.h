@@ -11,7 +11,7 @@ Elementwise FindCast(DType from, DType to);
 Elementwise FindWiden(DType dtype);
 Elementwise FindPack(DType dtype);
 Move FindMove(size_t element_bytes);
-Reduction FindReduction(Reducer reducer, DType type, bool weighted);
+Reduction FindReduction(Reducer reducer, DType type, Weights weights);
 Reduction FindCheckedSum(DType type, bool small_terms);
 GemmPrimitive FindGemm(DType type);
 void Count(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);

@@ -75,12 +75,16 @@ struct Partials {
   int32_t* places;
 };
 
+// What the terms of a float sum are multiplied by.
+enum class Weights : uint8_t { kNone, kEach, kOneForAll };
+
 // Rows of terms, each contiguous, `pitch` bytes apart. Places are dense, and only where the values are.
 struct Terms {
   const char* values;
   ptrdiff_t pitch;
   const int32_t* places;
   // Where a float sum has them, each term is multiplied by one: they are rows too, or for `columns` one a row.
+  // One for all has a pitch of 0.
   const char* weights;
   ptrdiff_t weight_pitch;
 };
@@ -127,7 +131,7 @@ struct Primitives {
   Elementwise (*widen)(DType dtype);
   Elementwise (*pack)(DType dtype);
   Move (*move)(size_t element_bytes);
-  Reduction (*reduction)(Reducer reducer, DType type, bool weighted);
+  Reduction (*reduction)(Reducer reducer, DType type, Weights weights);
   // A tile may have 2^15 terms for each result.
   Reduction (*checked_sum)(DType type, bool small_terms);
   GemmPrimitive (*gemm)(DType type);

@@ -60,14 +60,15 @@ CUSTOS_INLINE LaneOf<V> CombineLanes(V lanes) {
   }
 }
 
-template <bool Weighted>
+template <class T, Weights W>
 struct Row {
   const char* values;
   const char* weights;
 
   template <class V>
   CUSTOS_INLINE V At(size_t at) const {
-    return Weighted ? Load<V>(values + at) * Load<V>(weights + at) : Load<V>(values + at);
+    if constexpr (W == Weights::kOneForAll) return Load<V>(values + at) * Load<T>(weights);
+    return W == Weights::kEach ? Load<V>(values + at) * Load<V>(weights + at) : Load<V>(values + at);
   }
 };
 
@@ -76,8 +77,8 @@ constexpr size_t kChains = 8;
 constexpr size_t kBlockBytes = 8192;
 
 // Bytes [at, end) of a row, which are a positive multiple of kChains vectors.
-template <class R, class V, bool Weighted>
-CUSTOS_INLINE V ReduceBlock(Row<Weighted> row, size_t at, size_t end, uintptr_t ahead) {
+template <class R, class V, Weights W>
+CUSTOS_INLINE V ReduceBlock(Row<LaneOf<V>, W> row, size_t at, size_t end, uintptr_t ahead) {
   const auto term = [&](size_t i) {
     if (i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + at + i * sizeof(V));
     return row.template At<V>(at + i * sizeof(V));
@@ -94,8 +95,8 @@ CUSTOS_INLINE V ReduceBlock(Row<Weighted> row, size_t at, size_t end, uintptr_t 
 }
 
 // The row holds at least one vector.
-template <class R, class V, bool Weighted>
-CUSTOS_INLINE LaneOf<V> ReduceRow(Row<Weighted> row, size_t bytes, uintptr_t ahead) {
+template <class R, class V, Weights W>
+CUSTOS_INLINE LaneOf<V> ReduceRow(Row<LaneOf<V>, W> row, size_t bytes, uintptr_t ahead) {
   const auto term = [&](size_t at) { return row.template At<V>(at); };
   V total = term(0);
   size_t at = sizeof(V);
@@ -123,15 +124,15 @@ CUSTOS_INLINE LaneOf<V> ReduceRow(Row<Weighted> row, size_t bytes, uintptr_t ahe
   return CombineLanes<R>(total);
 }
 
-template <class R, class T, bool Weighted = false, size_t Lanes = kLanes<T>>
+template <class R, class T, Weights W = Weights::kNone, size_t Lanes = kLanes<T>>
 void Rows(Partials into, const Terms& terms, size_t rows, size_t columns, uintptr_t ahead) {
   if constexpr (Lanes * sizeof(T) > 16) {
-    if (columns < Lanes) return Rows<R, T, Weighted, Lanes / 2>(into, terms, rows, columns, ahead);
+    if (columns < Lanes) return Rows<R, T, W, Lanes / 2>(into, terms, rows, columns, ahead);
   }
   const size_t bytes = columns * sizeof(T);
   const ptrdiff_t pitch = terms.pitch;
   const ptrdiff_t weight_pitch = terms.weight_pitch;
-  Row<Weighted> row{terms.values, terms.weights};
+  Row<T, W> row{terms.values, terms.weights};
   for (size_t r = 0; r < rows; r++, row.values += pitch, row.weights += weight_pitch, ahead += pitch) {
     T total = row.template At<T>(0);
     if (columns >= Lanes) {
@@ -146,13 +147,14 @@ void Rows(Partials into, const Terms& terms, size_t rows, size_t columns, uintpt
 }
 
 // Count vectors, or scalars, of each row from byte `at` on.
-template <class R, class T, bool Weighted, class V, size_t Count>
+template <class R, class T, Weights W, class V, size_t Count>
 CUSTOS_INLINE void ReduceStrip(char* out, const Terms& terms, size_t rows, size_t at, uintptr_t ahead) {
   const auto term = [&](size_t row, size_t i) {
     const ptrdiff_t offset = static_cast<ptrdiff_t>(row) * terms.pitch + static_cast<ptrdiff_t>(at + i * sizeof(V));
     if (Count > 1 && i * sizeof(V) % kCacheLine == 0) Prefetch(ahead + offset);
     const V value = Load<V>(terms.values + offset);
-    return Weighted ? value * Load<T>(terms.weights + static_cast<ptrdiff_t>(row) * terms.weight_pitch) : value;
+    return W != Weights::kNone ? value * Load<T>(terms.weights + static_cast<ptrdiff_t>(row) * terms.weight_pitch)
+                               : value;
   };
   V totals[Count];
 #pragma GCC unroll 4
@@ -165,19 +167,19 @@ CUSTOS_INLINE void ReduceStrip(char* out, const Terms& terms, size_t rows, size_
   for (size_t i = 0; i < Count; i++) Store(out + at + i * sizeof(V), totals[i]);
 }
 
-template <class R, class T, bool Weighted = false>
+template <class R, class T, Weights W = Weights::kNone>
 void Columns(Partials into, const Terms& given, size_t rows, size_t columns, uintptr_t ahead) {
   using V = Vector<T>;
   const Terms terms = given;
   const size_t bytes = columns * sizeof(T);
   size_t at = 0;
   for (; at + 4 * sizeof(V) <= bytes; at += 4 * sizeof(V))
-    ReduceStrip<R, T, Weighted, V, 4>(into.values, terms, rows, at, ahead);
+    ReduceStrip<R, T, W, V, 4>(into.values, terms, rows, at, ahead);
   // The last vector may overlap the one before.
   for (; at < bytes && bytes >= sizeof(V); at += sizeof(V)) {
-    ReduceStrip<R, T, Weighted, V, 1>(into.values, terms, rows, Minimum(at, bytes - sizeof(V)), ahead);
+    ReduceStrip<R, T, W, V, 1>(into.values, terms, rows, Minimum(at, bytes - sizeof(V)), ahead);
   }
-  for (; at < bytes; at += sizeof(T)) ReduceStrip<R, T, Weighted, T, 1>(into.values, terms, rows, at, ahead);
+  for (; at < bytes; at += sizeof(T)) ReduceStrip<R, T, W, T, 1>(into.values, terms, rows, at, ahead);
 }
 
 // NaN beats every number, and the earlier place settles ties. Written without branches, so that it is vectorised.
@@ -342,8 +344,8 @@ Reduction CheckedSumOf(bool small_terms) {
   return {MergeChecked<T>, small_terms && sizeof(T) == 4 ? SmallRows : CheckedRows<T>, CheckedColumns<T>};
 }
 
-template <class R, class T, bool Weighted = false>
-constexpr Reduction kReduction = {Merge<R, T>, Rows<R, T, Weighted>, Columns<R, T, Weighted>};
+template <class R, class T, Weights W = Weights::kNone>
+constexpr Reduction kReduction = {Merge<R, T>, Rows<R, T, W>, Columns<R, T, W>};
 
 template <class T, class Wrapping = T>
 Reduction FindFor(Reducer reducer) {
@@ -360,6 +362,12 @@ Reduction FindFor(Reducer reducer) {
   // clang-format on
 }
 
+template <class T>
+Reduction FindForFloat(Reducer reducer, Weights weights) {
+  if (weights == Weights::kOneForAll) return kReduction<Sum, T, Weights::kOneForAll>;
+  return weights == Weights::kEach ? kReduction<Sum, T, Weights::kEach> : FindFor<T>(reducer);
+}
+
 }  // namespace
 
 Reduction FindCheckedSum(DType type, bool small_terms) {
@@ -368,7 +376,7 @@ Reduction FindCheckedSum(DType type, bool small_terms) {
   return type == DType::kI64 ? CheckedSumOf<int64_t>(small_terms) : CheckedSumOf<uint64_t>(small_terms);
 }
 
-Reduction FindReduction(Reducer reducer, DType type, bool weighted) {
+Reduction FindReduction(Reducer reducer, DType type, Weights weights) {
   // clang-format off
   switch (type) {
     case DType::kBool:
@@ -376,8 +384,8 @@ Reduction FindReduction(Reducer reducer, DType type, bool weighted) {
     case DType::kI32: return FindFor<int32_t, uint32_t>(reducer);
     case DType::kU64: return FindFor<uint64_t>(reducer);
     case DType::kI64: return FindFor<int64_t, uint64_t>(reducer);
-    case DType::kF32: return weighted ? kReduction<Sum, float, true> : FindFor<float>(reducer);
-    case DType::kF64: return weighted ? kReduction<Sum, double, true> : FindFor<double>(reducer);
+    case DType::kF32: return FindForFloat<float>(reducer, weights);
+    case DType::kF64: return FindForFloat<double>(reducer, weights);
     default: return {};
   }
   // clang-format on

@@ -50,6 +50,13 @@ withDevice('an index out of range reaches every read of its result, and no other
   );
 });
 
+withDevice('a faulty buffer spoils an array that it is copied to, until that is filled', async (device) => {
+  const array = device.array({ dtype: 'f32', width: 2 });
+  array.copyFrom(device.from(ramp(4)).take([0, 9]));
+  await assert.rejects(array.read(), IndexError);
+  assert.deepEqual([...(await array.fill(1).read())], [1, 1]);
+});
+
 withDevice('the device stays usable after running out of memory', async (device) => {
   const { total } = device.memoryInfo();
   assert.throws(() => device.empty([Math.floor(total / 4) - 1024]), OutOfMemoryError);

@@ -61,6 +61,14 @@ compiles('scatters, scans and sorts', (device) => {
   device.empty([4, 100], { dtype: 'f64' }).topK(3);
 });
 
+compiles('checked totals, group sums and moments', (device) => {
+  const indices = device.empty([700], { dtype: 'i32' });
+  for (const dtype of ['f32', 'f64', 'i32', 'u64']) {
+    const x = device.empty([100], { dtype });
+    [x.scatterAdd(indices, 1), x.sum(), x.std()].forEach((result) => result.dispose());
+  }
+});
+
 compiles('products, for when cuBLAS is missing,', (device) => {
   for (const dtype of FLOATS) device.empty([100, 70], { dtype }).matmul(device.empty([90, 70], { dtype }).T);
 });

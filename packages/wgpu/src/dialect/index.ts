@@ -75,18 +75,26 @@ function declareShared({ name, type, length, quads, atomic }: SharedArray): stri
   return `var<workgroup> ${name}: array<${element}, ${length}>;`;
 }
 
+const PLAIN_PLACE = '@builtin(local_invocation_index) local_id: u32';
+/** Lanes need not follow `local_invocation_index`. */
+const SUBGROUP_PLACE =
+  '@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) lanes: u32, @builtin(subgroup_invocation_id) lane: u32';
+
 /** The parameters end in one more word, `zero`, which whoever launches the kernel must clear. */
 function printModule(parts: KernelModule): string {
   return [
     // The templates bring whole groups to a shuffle, which the compiler cannot always prove.
-    ...(parts.usesSubgroups ? ['enable subgroups;', 'diagnostic(off, subgroup_uniformity);'] : []),
+    ...(parts.usesSubgroups
+      ? ['enable subgroups;', 'requires subgroup_id;', 'diagnostic(off, subgroup_uniformity);']
+      : []),
     `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')}, zero: u32 }`,
     ...parts.bindings.flatMap(declareBinding),
     `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
     ...parts.shared.map(declareShared),
     ...parts.helpers,
     `@compute @workgroup_size(${parts.groupSize})`,
-    `fn ${parts.entry}(@builtin(local_invocation_index) local_id: u32, @builtin(workgroup_id) group_id: vec3u) {`,
+    `fn ${parts.entry}(${parts.usesSubgroups ? SUBGROUP_PLACE : PLAIN_PLACE}, @builtin(workgroup_id) group_id: vec3u) {`,
+    ...(parts.usesSubgroups ? ['  let local_id = subgroup * lanes + lane;'] : []),
     parts.body,
     '}\n',
   ].join('\n');

@@ -161,7 +161,7 @@ export interface ScanSetting extends Omit<PassOptions, 'name'> {
   readonly scratch: ScratchLayout;
 }
 
-/** It works in place too: a tile is read whole before any of it is written. */
+/** `source` and `target` must lie apart: a thread with no element of its own loads another's. */
 export function scanRows(
   context: PlanContext,
   setting: ScanSetting,
@@ -180,10 +180,11 @@ export function scanRows(
     new TileScan(new KernelBuilder(context, { ...setting, name }), dtype, tiling, across);
   if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined, checked)];
   const totals = scratch.rows(dtype, rows, tiling.tiles);
+  const carries = scratch.rows(dtype, rows, tiling.tiles);
   return [
     pass('scan_totals').totals(source, totals),
-    ...scanRows(context, setting, totals, totals, tiling.tiles, false),
-    pass('scan').sums(source, target, totals, checked),
+    ...scanRows(context, setting, totals, carries, tiling.tiles, false),
+    pass('scan').sums(source, target, carries, checked),
   ];
 }
 

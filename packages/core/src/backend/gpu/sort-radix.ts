@@ -44,6 +44,8 @@ class RadixPlanner {
   private readonly keepsPlaces: boolean;
   /** For each row and digit, along the tiles: how many elements have that digit or a lower one. */
   private readonly counts: Rows;
+  /** The counts, summed over the tiles. */
+  private readonly summed: Rows;
 
   constructor(
     private readonly kernel: SortKernel,
@@ -58,6 +60,7 @@ class RadixPlanner {
     const items = ITEMS.find((count) => count * width * itemBytes <= room) ?? 1;
     this.tiling = { rows, length, width, items, tiles: ceilDiv(length, width * items) };
     this.counts = this.scratch.rows('u32', rows * DIGITS, this.tiling.tiles);
+    this.summed = this.scratch.rows('u32', rows * DIGITS, this.tiling.tiles);
     const indexType = indexTypeOf(kernel, context.dialect, [rows * length, rows * DIGITS * this.tiling.tiles]);
     this.options = { groupSize: width, operands, indexType };
   }
@@ -74,7 +77,7 @@ class RadixPlanner {
       places: this.keepsPlaces ? scratch.rows('u32', rows, length) : undefined,
     }));
     const summing = { ...this.options, dtype: 'u32', rows: rows * DIGITS, scratch } as const;
-    const sums = scanRows(this.context, summing, counts, counts, tiles, false);
+    const sums = scanRows(this.context, summing, counts, this.summed, tiles, false);
 
     return upTo(bytes).flatMap((byte) => {
       const isLast = byte === bytes - 1;
@@ -104,8 +107,8 @@ class RadixPlanner {
     return { builder, row, tile, start: first, filled, offsets, bits, digits, load };
   }
 
-  private countsOf({ builder, row }: LoadedTile, digit: string): ReturnType<Rows> {
-    return this.counts(builder, builder.index(`${row} * ${builder.toIndex(DIGITS)} + ${builder.toIndex(digit)}`));
+  private countsOf(counts: Rows, { builder, row }: LoadedTile, digit: string): ReturnType<Rows> {
+    return counts(builder, builder.index(`${row} * ${builder.toIndex(DIGITS)} + ${builder.toIndex(digit)}`));
   }
 
   private count(from: List, byte: number): GpuPass {
@@ -125,7 +128,7 @@ class RadixPlanner {
     const through = builder.variable('u32', groupPrefix(builder, counts.join(' + ')).before);
     own.forEach((digit, i) => {
       builder.assign(through, `${through} + ${counts[i]}`);
-      const { view, at } = this.countsOf(loaded, digit);
+      const { view, at } = this.countsOf(this.counts, loaded, digit);
       builder.store(view, at(tile), through);
     });
     return builder.finish();
@@ -138,7 +141,7 @@ class RadixPlanner {
     builder.for({ from: builder.localId, to: DIGITS, step: builder.groupSize }, (digit) => {
       const shift = builder.variable('u32');
       const add = (ofDigit: string, sign: string, throughTile: string): void => {
-        const { view, at } = this.countsOf(loaded, ofDigit);
+        const { view, at } = this.countsOf(this.summed, loaded, ofDigit);
         builder.assign(shift, `${shift} ${sign} ${builder.load(view, at(throughTile))}`);
       };
       // Before the tile's run of this digit come the later tiles' lower digits, and the earlier ones' up to this.
