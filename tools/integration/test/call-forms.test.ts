@@ -95,6 +95,7 @@ test('a buffer that is used as a JS number or array says how to get its values',
   const total = x.sum();
   for (const misuse of [
     () => 0 + total,
+    // eslint-disable-next-line eqeqeq -- the misuse under test
     () => total == 3,
     () => total > 0,
     () => Math.max(total, 0),

@@ -146,7 +146,7 @@ export function mixedOperandCases(thorough: boolean): Case[] {
         [2049, [0, 20.484375, Infinity]],
         [65536, [0, 655.5, Infinity]],
         [-1e9, [0, -Infinity, -Infinity]],
-        [1e-8, [0, 0, 0.0005998611450195312]],
+        [1e-8, [0, 0, 1258 * 2 ** -21]],
       ]);
       const x = halves(context.device, [0, 0.01, 60000]);
       await inEveryForm(

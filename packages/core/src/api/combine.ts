@@ -5,7 +5,7 @@ import { checkAxis } from '../ir/shape.js';
 import type { CommonDType, KeptDTypes, Operand, Value } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { Expression, type ExpressionOperand } from './map.js';
-import { checkArgumentCount } from './options.js';
+import { checkNoMore, refuseExtraArguments } from './options.js';
 import { applyToAny, APPLY, type Scalar } from './scalar.js';
 import type { WithValue } from './types.js';
 
@@ -28,14 +28,22 @@ function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: nu
 }
 
 /** Joins buffers along an axis that they have. With `null`, joins their flattened elements. */
-export function concat<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number | null = 0): DeviceBuffer<T> {
-  checkArgumentCount('concat', arguments, 2);
+export function concat<T extends DType>(
+  buffers: readonly DeviceBuffer<T>[],
+  axis: number | null = 0,
+  ...extra: []
+): DeviceBuffer<T> {
+  checkNoMore('concat', 2, extra);
   return join('concat', buffers, axis) as DeviceBuffer<T>;
 }
 
 /** Joins buffers of one shape along a new axis. */
-export function stack<T extends DType>(buffers: readonly DeviceBuffer<T>[], axis: number = 0): DeviceBuffer<T> {
-  checkArgumentCount('stack', arguments, 2);
+export function stack<T extends DType>(
+  buffers: readonly DeviceBuffer<T>[],
+  axis: number = 0,
+  ...extra: []
+): DeviceBuffer<T> {
+  checkNoMore('stack', 2, extra);
   return join('stack', buffers, axis) as DeviceBuffer<T>;
 }
 
@@ -63,7 +71,7 @@ export function where<A extends Operand, B extends Operand>(
 ): DeviceBuffer<ChosenDType<A, B>>;
 export function where(condition: ExpressionOperand, a: ExpressionOperand, b: ExpressionOperand): Expression;
 export function where(...operands: ExpressionOperand[]): unknown {
-  checkArgumentCount('where', operands, 3);
+  if (operands[3] !== undefined) refuseExtraArguments('where', 3);
   const three = [operands[0], operands[1], operands[2]];
   const expression = three.find(
     (operand): operand is Expression => !(operand instanceof DeviceBuffer) && operand instanceof Expression,

@@ -20,7 +20,7 @@ import { resolveShape } from '../ops/views.js';
 import type { Value } from './buffer-arithmetic.js';
 import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
 import { compile, type Compiled, type CompileOptions, type Without } from './compiled.js';
-import { checkArgumentCount, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from './options.js';
+import { checkNoMore, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from './options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
 import { refuseAsync, Runtime } from './runtime.js';
@@ -173,7 +173,7 @@ export class Device {
   arange(...args: (number | CreateOptions | undefined)[]): DeviceBuffer {
     const given = args.filter((arg) => arg !== undefined);
     const options = isRecord(given.at(-1)) ? (given.pop() as CreateOptions) : undefined;
-    checkArgumentCount('arange', given, 3);
+    checkNoMore('arange', 3, given.slice(3));
     const [start, stop, step = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
     return this.#create('arange', 'i32', options, (sink, placement) => arange(sink, start!, stop!, step, placement));
   }

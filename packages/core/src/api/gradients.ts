@@ -8,7 +8,7 @@ import type { Argument, Sink } from '../ops/sink.js';
 import { View } from '../ops/view.js';
 import { broadcastTo } from '../ops/views.js';
 import { DeviceBuffer } from './buffer.js';
-import { checkArgumentCount } from './options.js';
+import { checkNoMore } from './options.js';
 import { refuseAsync, type Runtime } from './runtime.js';
 import { mapLeaves } from './trees.js';
 
@@ -78,8 +78,9 @@ function differentiate<Value extends DeviceBuffer, Inputs>(
 export function valueAndGrad<Value extends DeviceBuffer, const Inputs extends GradientInputs>(
   fn: () => Value,
   inputs: Inputs,
+  ...extra: []
 ): ValueAndGradients<Value, Inputs> {
-  checkArgumentCount('valueAndGrad', arguments, 2);
+  checkNoMore('valueAndGrad', 2, extra);
   return differentiate('valueAndGrad', fn, inputs, (_, sink, { form, dtype, shape }) => {
     if (form.size !== 1) {
       throw new ShapeError(
@@ -104,8 +105,9 @@ export function vjp<Value extends DeviceBuffer, const Inputs extends GradientInp
   fn: () => Value,
   inputs: Inputs,
   cotangent: DeviceBuffer,
+  ...extra: []
 ): ValueAndGradients<Value, Inputs> {
-  checkArgumentCount('vjp', arguments, 3);
+  checkNoMore('vjp', 3, extra);
   return differentiate('vjp', fn, inputs, (runtime, sink, value) =>
     asCotangent('vjp', sink, runtime.use('vjp', cotangent), value),
   );

@@ -15,7 +15,7 @@ import {
   type BinaryMethods,
   type UnaryMethods,
 } from './element-methods.js';
-import { checkArgumentCount, limitArguments } from './options.js';
+import { checkNoMore, limitArguments } from './options.js';
 import { refuseAsync, type Runtime } from './runtime.js';
 import { APPLY } from './scalar.js';
 import type { Float } from './types.js';
@@ -131,8 +131,9 @@ function evaluateByTerms({ runtime, operands, args }: Draft, terms: readonly Ter
 export function map<const Inputs extends readonly Operand[], T extends DType = MappedDType<Inputs>>(
   inputs: Inputs,
   fn: (...elements: { -readonly [Place in keyof Inputs]: Expression }) => ExpressionOperand,
+  ...extra: []
 ): DeviceBuffer<T> {
-  checkArgumentCount('map', arguments, 2);
+  checkNoMore('map', 2, extra);
   const first = Array.isArray(inputs) ? inputs.find((input) => input instanceof DeviceBuffer) : undefined;
   if (!first) throw new CustosError('map: needs an array of inputs with at least one buffer in it');
   refuseAsync('map', fn);

@@ -64,9 +64,9 @@ export function refuseExtraArguments(op: string, most: number): never {
   throw new CustosError(`${op}: takes ${count}, and was given more`);
 }
 
-/** `undefined` counts as left off. */
-export function checkArgumentCount(op: string, args: ArrayLike<unknown>, most: number): void {
-  for (let place = most; place < args.length; place++) if (args[place] !== undefined) refuseExtraArguments(op, most);
+/** `extra` are the arguments after the first `most`. `undefined` counts as left off. */
+export function checkNoMore(op: string, most: number, extra: readonly unknown[]): void {
+  if (extra[0] !== undefined) refuseExtraArguments(op, most);
 }
 
 /** Makes methods refuse more arguments than `counts` gives for them, which is four at most. */
