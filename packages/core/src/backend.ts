@@ -20,6 +20,7 @@ export { gemmAsReduction } from './ir/gemm-as-reduction.js';
 export * from './ir/half.js';
 export * from './ir/kernel.js';
 export * from './ir/node.js';
+export * from './ir/outputs.js';
 export * from './ir/span.js';
 export * from './ir/stages.js';
 export * from './ir/typed-array.js';

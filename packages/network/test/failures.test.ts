@@ -82,6 +82,45 @@ test("a compiler's refusal arrives with its log, and the result is never read as
   expect(await x.toArray()).toEqual([1, 2]);
 });
 
+test('a failure reaches no other read, no sync once a read has reported it, and no later buffer', async () => {
+  const { device, connect } = await startServer();
+  const client = await connect();
+  const x = client.from([1, 2]);
+  await client.sync();
+  vi.spyOn(backendOf(device), 'compile').mockImplementationOnce(() => {
+    throw new CompileError('it did not compile', '');
+  });
+  const y = x.exp();
+  expect(await x.toArray()).toEqual([1, 2]);
+  await expect(y.read()).rejects.toThrow(CompileError);
+  const sum = y.sum();
+  await client.sync();
+  await expect(sum.read()).rejects.toThrow(CompileError);
+  y.dispose();
+  expect(await client.empty([2]).read()).toHaveLength(2);
+});
+
+test("what a client's refused kernel should have written is never read", async () => {
+  const { device, connect } = await startServer({
+    allowKernels: true,
+    open: async () => {
+      const cpu = await CPU.open();
+      Object.assign(backendOf(cpu).info, { kernelLanguage: 'opencl' });
+      return cpu;
+    },
+  });
+  const client = await connect();
+  const [x, y] = [client.from([1, 2]), client.from([3, 4])];
+  await client.sync();
+  vi.spyOn(backendOf(device), 'compile').mockImplementationOnce(() => {
+    throw new CompileError('it did not compile', '');
+  });
+  client.kernel('nonsense', { name: 'f' }).launch([x, y], { grid: [1], block: [1], readOnly: [0] });
+  await expect(client.sync()).rejects.toThrow(CompileError);
+  for (const lost of [y, y, y.add(1)]) await expect(lost.read()).rejects.toThrow(CompileError);
+  expect(await x.toArray()).toEqual([1, 2]);
+});
+
 test('a kernel past the limit is refused at the call', async () => {
   const { connect } = await startServer({ limits: { kernelPositions: 1000 } });
   const client = await connect();

@@ -102,6 +102,10 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     if (ownsMemory(ptr.flag)) this.runtime.free(ptr.allocation);
   }
 
+  setIdle(ptr: WGPUPtr, idle: boolean): void {
+    if (idle) ptr.allocation.forget();
+  }
+
   convert(ptr: WGPUPtr, dtype: DType, flag: AllocFlag, len: number = convertedLength(ptr, dtype)): WGPUPtr {
     return new WGPUPtr(ptr.allocation, len, dtype, flag);
   }

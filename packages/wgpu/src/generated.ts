@@ -10,11 +10,16 @@ import {
   type Kernel,
   type RawKernel,
 } from '@custos/core/backend';
+import { Flow } from './flow.js';
 import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
 import type { Allocation } from './runtime/allocation.js';
+import { including, type Doubts } from './runtime/doubt.js';
 import type { Pipeline, Slot } from './runtime/pipelines.js';
 import type { Runtime } from './runtime/runtime.js';
+
+/** A pipeline that is not yet accepted is taken to be after this many launches, so that a cold loop is batched. */
+const WARY_LAUNCHES = 8;
 
 interface Step {
   readonly pass: GpuPass;
@@ -42,6 +47,7 @@ export class GeneratedProgram implements WGPUProgram {
   private readonly written: readonly number[];
   private readonly held: HeldKernels<Pipeline>;
   private steps: readonly Step[] | undefined;
+  private flow: Flow | undefined;
   private readonly aliasedSteps = new Map<string, readonly Step[]>();
 
   constructor(
@@ -62,26 +68,34 @@ export class GeneratedProgram implements WGPUProgram {
     scalars: readonly HostValue[],
     scratch: WGPUPtr | null,
   ): void {
-    const { queue } = this.runtime;
-    let doubtful = scratch?.allocation.doubtful ?? false;
-    scratch?.allocation.prepare(true);
-    for (let operand = 0; operand < buffers.length; operand++) {
-      const { allocation } = buffers[operand]!;
-      allocation.prepare(this.kernel.operands[operand]!.written);
-      doubtful ||= allocation.doubtful;
+    const { queue, failures } = this.runtime;
+    const steps = this.stepsFor(buffers);
+    let risks: Doubts;
+    for (const { pipeline } of steps) {
+      const { request } = pipeline;
+      if (request?.failure) failures.report([request]);
+      if (request && pipeline.earlyLaunches++ < WARY_LAUNCHES) risks = including(risks, request);
     }
-    for (const { pass, pipeline, bound } of this.stepsFor(buffers)) {
-      if (pipeline.failure) throw pipeline.failure;
+    scratch?.allocation.prepare();
+    risks = including(risks, scratch?.allocation.risk);
+    let marked = false;
+    for (const { allocation } of buffers) {
+      allocation.prepare();
+      risks = including(risks, allocation.risk);
+      marked ||= allocation.mark !== undefined;
+    }
+    for (const { pass, pipeline, bound } of steps) {
       for (let i = 0; i < pass.bindings.length; i++) {
         const binding = pass.bindings[i]!;
         bound[i] = (binding.kind === 'operand' ? buffers[binding.operand]! : scratch!).allocation;
       }
-      const at = queue.reserve(pass.parameterBytes + 4, doubtful);
+      const at = queue.reserve(pass.parameterBytes + 4, risks);
       pass.writeParameters(queue.parameters, at, offsets, scalars);
       // The dialect's `zero`.
       queue.parameters.setUint32(at + pass.parameterBytes, 0);
-      queue.dispatch(pipeline, bound, at, pass.groups, doubtful);
+      queue.dispatch(pipeline, bound, at, pass.groups, risks);
     }
+    if (risks || marked) (this.flow ??= new Flow(this.kernel)).follow(buffers, offsets, risks);
   }
 
   /** Makes now the pipelines that a launch with these aliases would. */

@@ -102,7 +102,9 @@ export class WGPU extends Device {
     const { allocation } = ptr as WGPUPtr;
     const { failures, queue } = this.#backend.runtime;
     failures.checkAlive();
-    allocation.prepare(false);
+    failures.report(allocation.doubtsOf(byteOffset, byteOffset + byteLength) ?? []);
+    allocation.prepare();
+    allocation.fill(byteOffset + byteLength);
     queue.flush();
     return { buffer: allocation.buffer, offset: byteOffset, size: byteLength };
   }

@@ -26,7 +26,10 @@ describe.runIf(tryWebGPU)('kernels that no program uses', () => {
 });
 
 test('bind groups of ever new combinations of the same allocations take bounded memory', () => {
-  const pipelines = new Pipelines(new Proxy({}, { get: () => () => ({}) }), { guard: (calls) => calls() });
+  const pipelines = new Pipelines(new Proxy({}, { get: () => () => ({}) }), {
+    guard: (calls) => calls(),
+    request: (calls) => [calls()],
+  });
   const { layout } = pipelines.get(pipelines.newHolder(), '', 'main', ['read', 'write', 'parameters']);
   const allocations = Array.from({ length: 200 }, () => ({ evictions: new Set() }));
   for (const a of allocations) for (const b of allocations) pipelines.bindGroup(layout, [a, b], {});

@@ -76,14 +76,17 @@ describe.runIf(tryWebGPU).each(KINDS)("users' kernels on a device that is %s", (
   ])('with %s give a CompileError, and lose no other work', (_, source, name, message) =>
     withDevice(kind, async (device) => {
       const [x, y] = [device.ones([2]), device.ones([2]).add(1)];
+      const before = y.add(1);
       const error = await (async () => {
         device.kernel(source, { name }).launch([x, y, { f32: 2 }], one);
-        y.assign(y.add(0));
+        x.assign(x.add(1));
         await device.sync();
       })().catch((thrown) => thrown);
       expect(error).toBeInstanceOf(CompileError);
       expect(error.message).toMatch(message);
-      expect(await y.toArray()).toEqual([2, 2]);
+      expect(await before.toArray()).toEqual([3, 3]);
+      if (kind === 'owned') expect(await y.toArray()).toEqual([2, 2]);
+      else await expect(y.read()).rejects.toThrow(CompileError);
     }),
   );
 });

@@ -44,12 +44,13 @@ describe.runIf(tryWebGPU)('in a worker thread', () => {
   });
 
   test('errors name their cause, and the device goes on', async () => {
-    const body = `const x = device.ones([1]);
+    const body = `const x = device.ones([1]), y = device.ones([1]);
       const source = '@group(0) @binding(0) var<storage, read_write> v: array<f32>; @compute @workgroup_size(1) fn f() { v[0] = w; }';
-      device.kernel(source, { name: 'f' }).launch([x], { grid: [1] });
+      device.kernel(source, { name: 'f' }).launch([y], { grid: [1] });
       say(await device.sync().catch(({ name }) => name));
+      for (const spoiled of [y, y, y.add(1)]) say(await spoiled.item().catch(({ name }) => name));
       try { device.gpuDevice } catch ({ message }) { say(message) }
       say(await x.add(1).item());`;
-    expect(await inWorker(body)).toMatch(/^CompileError\ngpuDevice: in a worker thread.*\n2$/);
+    expect(await inWorker(body)).toMatch(/^(CompileError\n){4}gpuDevice: in a worker thread.*\n2$/);
   });
 });

@@ -80,7 +80,9 @@ export function ownKernelCases(): Case[] {
     own('a source that does not compile gives the log', async (device, { axpy: source }) => {
       const x = device.from([1, 2]);
       const launch = (text: string, name: string) => () => {
-        device.kernel(text, { name }).launch([x, x.clone(), { f32: 1 }, { i32: 2 }], { grid: [1], block: [64] });
+        device
+          .kernel(text, { name })
+          .launch([x, x.clone(), { f32: 1 }, { i32: 2 }], { grid: [1], block: [64], readOnly: [0] });
         return device.sync();
       };
       await refuses(CompileError, launch(source.replace('scale * x', 'misspelt * x'), 'add_scaled'), /misspelt/);

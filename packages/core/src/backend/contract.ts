@@ -113,8 +113,11 @@ export interface GenericBlas<G extends Program = Program> {
 }
 
 /**
- * A failure on the device is thrown by the call that meets it, or by the first `read` or `sync` called after it. A
- * kernel's failed check is no such failure: it only sets a word of an operand. After a `DeviceLostError`,
+ * A failure on the device is thrown by the call that meets it. One that is found later either loses the device, or is
+ * thrown by every `read` of what the failed work should have written, or of what is computed from that, until it is
+ * overwritten; `sync` then throws it once, unless a read has.
+ *
+ * A kernel's failed check is no such failure: it only sets a word of an operand. After a `DeviceLostError`,
  * every call throws one, but `free` and each `dispose`, which never throw.
  */
 export interface Backend<P extends Ptr = Ptr, G extends Program = Program>

@@ -1,10 +1,8 @@
 /** What each output of a kernel rests on, so that a fault reaches the readers of that output and no others. */
 import { checksOf } from '../ir/checks.js';
-import { BYTES } from '../ir/dtype.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Fault } from '../ir/node.js';
-import { sizeOf } from '../ir/shape.js';
-import { operandShape } from '../ir/span.js';
+import { outputsOf } from '../ir/outputs.js';
 import type { Block } from '../memory/block.js';
 import type { FaultTable } from '../memory/fault-table.js';
 import type { Suspicion } from '../memory/suspicion.js';
@@ -21,30 +19,6 @@ interface Output {
   next: Suspicion | null;
 }
 
-/** The nodes that an output is computed from. */
-function nodesBehind(kernel: Kernel, operand: number): Set<number> {
-  if (!('nodes' in kernel)) return new Set();
-  const needed = new Set(
-    kernel.kind === 'scatter'
-      ? [kernel.index, kernel.value]
-      : kernel.stores.flatMap((store) => (store.operand === operand ? [store.node] : [])),
-  );
-  for (const node of needed) for (const arg of kernel.nodes[node]!.args) needed.add(arg);
-  return needed;
-}
-
-function sourcesOf(kernel: Kernel, nodes: ReadonlySet<number>): number[] {
-  if ('nodes' in kernel)
-    return kernel.nodes.flatMap((node, id) => ('operand' in node && nodes.has(id) ? [node.operand] : []));
-  return kernel.operands.flatMap(({ written }, operand) => (written && kernel.kind !== 'raw' ? [] : [operand]));
-}
-
-function overwrittenBytes(kernel: Kernel, operand: number): number {
-  if (kernel.kind === 'scatter' || kernel.kind === 'raw') return 0;
-  const { dtype, strides } = kernel.operands[operand]!;
-  return BYTES[dtype] * sizeOf(operandShape(kernel, operand).filter((_, axis) => strides[axis] !== 0));
-}
-
 export class FaultFlow {
   /** For each of the kernel's checks. */
   readonly faults: readonly Fault[];
@@ -53,15 +27,12 @@ export class FaultFlow {
   constructor(kernel: Kernel) {
     const checks = checksOf(kernel);
     this.faults = checks.map(({ fault }) => fault);
-    this.#outputs = kernel.operands.flatMap(({ written }, operand) => {
-      if (!written) return [];
-      const nodes = nodesBehind(kernel, operand);
+    this.#outputs = outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes: bytes }) => {
       const mask = checks.reduce(
         (bits, { node }, bit) => (node < 0 || nodes.has(node) ? bits | (1n << BigInt(bit)) : bits),
         0n,
       );
-      const bytes = overwrittenBytes(kernel, operand);
-      return [{ operand, sources: sourcesOf(kernel, nodes), checks: mask || null, bytes, next: null }];
+      return { operand, sources, checks: mask || null, bytes, next: null };
     });
   }
 

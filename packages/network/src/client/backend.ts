@@ -117,7 +117,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     const result = new Uint8Array(byteLength);
     const readChunk = async (start: number): Promise<void> => {
       const length = Math.min(CHUNK_BYTES, byteLength - start);
-      const chunk = await this.connection.request('read', ptr.handle, byteOffset + start, length);
+      const chunk = await this.#heed(this.connection.request('read', ptr.handle, byteOffset + start, length));
       if (!(chunk instanceof Uint8Array) || chunk.length !== length) {
         throw new DeviceError(`network: the server did not answer a read with the ${length} bytes asked for`);
       }
@@ -183,11 +183,18 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
 
   async sync(): Promise<void> {
     this.#idle.tell();
-    await this.connection.request('sync');
+    await this.#heed(this.connection.request('sync'));
   }
 
   dispose(): void {
     this.connection.close();
+  }
+
+  #heed<T>(reply: Promise<T>): Promise<T> {
+    return reply.catch((error: unknown) => {
+      this.#idle.tellPromptly();
+      throw error;
+    });
   }
 
   #post(...item: unknown[]): void {

@@ -9,12 +9,14 @@ export class IdleBlocks {
   readonly #handles = new Set<number>();
   #bytes = 0;
   #scheduled = false;
+  #promptly = false;
 
   constructor(private readonly send: (handles: number[]) => void) {}
 
   add({ handle, bytes }: NetworkPtr): void {
     this.#handles.add(handle);
     this.#bytes += bytes;
+    if (this.#promptly) return this.tell();
     if (this.#scheduled || this.#bytes < WORTH_TELLING_BYTES) return;
     this.#scheduled = true;
     // Most are taken up again before the program yields.
@@ -28,8 +30,14 @@ export class IdleBlocks {
     if (this.#handles.delete(handle)) this.#bytes -= bytes;
   }
 
+  /** For when work has failed: a block stays marked on the server until that hears that its buffer has ended. */
+  tellPromptly(): void {
+    this.#promptly = true;
+    this.tell();
+  }
+
   tell(): void {
-    if (this.#bytes < WORTH_TELLING_BYTES) return;
+    if (this.#bytes < (this.#promptly ? 1 : WORTH_TELLING_BYTES)) return;
     this.send([...this.#handles]);
     this.#handles.clear();
     this.#bytes = 0;

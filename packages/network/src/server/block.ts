@@ -1,4 +1,4 @@
-import type { Ptr } from '@custos/core';
+import { OutOfMemoryError, type Ptr } from '@custos/core';
 import type { Allocation, SharedDevice } from './shared-device.js';
 
 const MAX_SPOILED_RANGES = 32;
@@ -16,6 +16,8 @@ interface Spoiled {
 export class Block {
   #allocation: Allocation | undefined;
   #idle = false;
+  /** Every attempt for one buffer gives the same error, so that it is reported once. */
+  #refusal: unknown;
   #spoiled: Spoiled[] = [];
 
   constructor(
@@ -28,11 +30,17 @@ export class Block {
   /** Throws while the device has no room, and tries again at each use, since the client's pool goes on using the block. */
   ptr(): Ptr {
     this.#setIdle(false);
-    return (this.#allocation ??= this.shared.allocate(this.bytes)).ptr;
+    try {
+      return (this.#allocation ??= this.shared.allocate(this.bytes)).ptr;
+    } catch (error) {
+      throw error instanceof OutOfMemoryError ? (this.#refusal ??= error) : error;
+    }
   }
 
   /** Until its next use, its contents do not matter, and its memory may go to whoever needs it. */
   rest(): void {
+    this.#keep([]);
+    this.#refusal = undefined;
     if (this.#allocation) this.#setIdle(true);
   }
 
@@ -51,8 +59,8 @@ export class Block {
     return this.#spoiled.length === 0;
   }
 
-  checkSound(start: number, end: number): void {
-    for (const range of this.#spoiled) if (range.start < end && start < range.end) throw range.cause;
+  failureIn(start: number, end: number): Error | undefined {
+    return this.#spoiled.find((range) => range.start < end && start < range.end)?.cause as Error | undefined;
   }
 
   spoil(start: number, end: number, cause: unknown): void {

@@ -50,11 +50,6 @@ export class ClientProgram {
     else this.#program = program;
   }
 
-  /** Whether this is a client's own kernel that the backend did not accept. */
-  get isRefusedSource(): boolean {
-    return this.checked.kernel.kind === 'raw' && this.#program === undefined;
-  }
-
   /** Whether a run writes every element of the operand's span. */
   overwrites(operand: number): boolean {
     const { kernel, spans } = this.checked;

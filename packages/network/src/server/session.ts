@@ -166,7 +166,6 @@ export class Session {
         return void workspace.replay(request[1], request[2], request[3]);
       case 'read': {
         const read = workspace.prepareRead(request[2], request[3], request[4]);
-        if (workspace.failed) return this.#answer(request[1], 0, this.#sync());
         return void this.#answer(request[1], request[4], read());
       }
       case 'timed':

@@ -18,20 +18,24 @@ type WireCommand = readonly [program: number, blocks: number[], offsets: number[
 /** The most of the JS heap that each was measured to take. A spoiled range, with its error, counts as a block. */
 const HEAP_BYTES = { weight: 640, block: 1280 };
 
+/** More are not remembered for `sync`, which rejects only once anyway. */
+const MAX_UNREPORTED = 64;
+
 function checkWithin({ memory, start, end }: Range<Block>): void {
   demand(start >= 0 && end <= memory.bytes, 'an access must lie within its block');
 }
 
 /**
  * All that one client holds on the device, under handles that mean nothing to another. Its methods run in the client's
- * turn. They throw when the client breaks a rule; a failure of the device is kept for the client's next read or sync.
+ * turn. They throw when the client breaks a rule; a failure of the device is kept for the reads of what it spoils,
+ * and for the next sync unless one of those reports it.
  */
 export class Workspace implements Tenant {
   readonly #resources = new Map<number, Resource>();
   readonly #account: Account;
   readonly #spoiled = { ranges: 0 };
   #scratch: Block | undefined;
-  #failure: unknown;
+  readonly #unreported = new Set<unknown>();
 
   constructor(
     private readonly shared: SharedDevice,
@@ -42,7 +46,7 @@ export class Workspace implements Tenant {
 
   fail(error: unknown): void {
     this.shared.notice(error);
-    this.#failure ??= error;
+    if (this.#unreported.size < MAX_UNREPORTED) this.#unreported.add(error);
   }
 
   get heapBytes(): number {
@@ -50,16 +54,12 @@ export class Workspace implements Tenant {
     return weight * HEAP_BYTES.weight + (blocks + this.#spoiled.ranges) * HEAP_BYTES.block;
   }
 
-  get failed(): boolean {
-    return this.#failure !== undefined;
-  }
-
-  /** Waits for the client's work, and throws its first failure, once. */
+  /** Waits for the client's work, and throws its first failure that was not yet reported. */
   async sync(): Promise<void> {
     await this.shared.drain();
-    const failure = this.#failure;
-    this.#failure = undefined;
-    if (failure !== undefined) throw failure;
+    const failures = [...this.#unreported];
+    this.#unreported.clear();
+    if (failures.length > 0) throw failures[0];
   }
 
   alloc(handle: number, bytes: number): void {
@@ -141,8 +141,14 @@ export class Workspace implements Tenant {
   prepareRead(handle: number, byteOffset: number, byteLength: number): () => Promise<Uint8Array> {
     const { memory, start, end } = this.#chunk(handle, byteOffset, byteLength);
     return async () => {
-      memory.checkSound(start, end);
-      return this.shared.read(memory.ptr(), start, byteLength);
+      try {
+        const failure = memory.failureIn(start, end);
+        if (failure !== undefined) throw failure;
+        return await this.shared.read(memory.ptr(), start, byteLength);
+      } catch (error) {
+        this.#unreported.delete(error);
+        throw error;
+      }
     };
   }
 
@@ -152,7 +158,9 @@ export class Workspace implements Tenant {
     const ranges = this.#check(command);
     return async () => {
       try {
-        const milliseconds = await this.shared.backend.timed(this.#toBackend(command, ranges));
+        const inherited = this.#inheritedFailure(command, ranges);
+        if (inherited !== undefined) throw inherited;
+        const milliseconds = await this.shared.backend.timed(this.#toBackend(command));
         this.#mend(command, ranges);
         return milliseconds;
       } catch (error) {
@@ -196,8 +204,10 @@ export class Workspace implements Tenant {
 
   #run(command: ClientCommand): void {
     const ranges = this.#check(command);
+    const inherited = this.#inheritedFailure(command, ranges);
+    if (inherited !== undefined) return this.#spoil(command, ranges, inherited);
     try {
-      this.shared.backend.submit([this.#toBackend(command, ranges)]);
+      this.shared.backend.submit([this.#toBackend(command)]);
       this.shared.countQueued(1, 0);
       this.#mend(command, ranges);
     } catch (error) {
@@ -223,12 +233,19 @@ export class Workspace implements Tenant {
     return ranges;
   }
 
-  /** Throws if the command cannot run, or if an input holds what an earlier failure left. */
-  #toBackend({ program, blocks, offsets, scalars }: ClientCommand, ranges: readonly Range<Block>[]): Command {
-    const { kernel } = program.checked;
-    ranges.forEach(({ memory, start, end }, operand) => {
-      if (!kernel.operands[operand]!.written) memory.checkSound(start, end);
-    });
+  /** What an earlier failure left in an input. A client's own kernel may read all of its arguments. */
+  #inheritedFailure({ program }: ClientCommand, ranges: readonly Range<Block>[]): Error | undefined {
+    const { kind, operands } = program.checked.kernel;
+    for (let operand = 0; operand < ranges.length; operand++) {
+      const { memory, start, end } = ranges[operand]!;
+      const failure = kind === 'raw' || !operands[operand]!.written ? memory.failureIn(start, end) : undefined;
+      if (failure !== undefined) return failure;
+    }
+    return undefined;
+  }
+
+  /** Throws if the command cannot run. */
+  #toBackend({ program, blocks, offsets, scalars }: ClientCommand): Command {
     const compiled = program.compiled();
     const scratch = compiled.scratchBytes > 0 ? this.#scratchOf(compiled.scratchBytes) : null;
     return { program: compiled, buffers: blocks.map((block) => block.ptr()), offsets, scalars, scratch };
@@ -241,8 +258,6 @@ export class Workspace implements Tenant {
   }
 
   #spoil({ program }: ClientCommand, ranges: readonly Range<Block>[], cause: unknown): void {
-    // As on a local device, the arguments of a kernel that is refused keep their values.
-    if (program.isRefusedSource) return;
     const { kernel } = program.checked;
     ranges.forEach(({ memory, start, end }, operand) => {
       // The fault words are read together with those of other commands, which did run.

@@ -3,6 +3,7 @@ import { BYTES, toF16Bits, type DType, type HeldKernels, type HostValue, type Ra
 import type { WGPUProgram } from '../program.js';
 import type { WGPUPtr } from '../ptr.js';
 import type { Allocation } from '../runtime/allocation.js';
+import { including, union, type Doubt, type Doubts } from '../runtime/doubt.js';
 import { roundUp } from '../runtime/flags.js';
 import { compileError, type Pipeline, type Slot } from '../runtime/pipelines.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -29,6 +30,14 @@ function overlap(a: Argument, b: Argument): boolean {
   return a.allocation === b.allocation && Math.max(a.start, b.start) < Math.min(a.start + a.bytes, b.start + b.bytes);
 }
 
+/** What a launch writes rests on its risks, and on all that its arguments do. */
+function mark(given: readonly Argument[], risks: Doubts): void {
+  let doubts = risks;
+  for (const { allocation, start, bytes } of given) doubts = union(doubts, allocation.doubtsOf(start, start + bytes));
+  for (const { allocation, start, bytes, written } of given)
+    if (written) allocation.suspect(start, start + bytes, doubts);
+}
+
 function writeScalar(into: DataView, at: number, dtype: DType, value: number): void {
   for (let word = 0; word < SCALAR_BINDING_BYTES; word += 4) into.setUint32(at + word, 0);
   const type = uniformTypeOf(dtype);
@@ -49,6 +58,7 @@ export class RawProgram implements WGPUProgram {
   private readonly storageAlignment: number;
   private readonly uniformAlignment: number;
   private launched = false;
+  private trial: Doubt | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -69,23 +79,26 @@ export class RawProgram implements WGPUProgram {
 
   encode(buffers: readonly WGPUPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
     const { runtime, pipeline } = this;
-    if (pipeline.failure) throw pipeline.failure;
-    if (this.slots.length < this.kernel.parameters.length) return;
+    if (pipeline.request?.failure) runtime.failures.report([pipeline.request]);
     const given = this.argumentsOf(buffers, offsets);
+    let risks = including(undefined, pipeline.request);
+    if (this.slots.length < this.kernel.parameters.length) return mark(given, risks);
     const copies = new Map<Argument, Allocation>();
     try {
       for (const argument of given) {
-        argument.allocation.prepare(argument.written);
+        argument.allocation.prepare();
+        risks = including(risks, argument.allocation.risk);
         if (!this.needsCopy(argument, given)) continue;
         const copy = runtime.allocate(roundUp(argument.bytes, 4) || EMPTY_BINDING_BYTES);
         copies.set(argument, copy);
+        risks = including(risks, copy.risk);
         if (argument.bytes > 0) runtime.bytes.copy(argument.allocation, argument.start, copy, 0, argument.bytes);
       }
       const placed = given.map((argument) => {
         const copy = copies.get(argument);
         return copy ? { ...argument, allocation: copy, start: 0, bytes: copy.bytes } : argument;
       });
-      this.launch(placed, scalars);
+      mark(given, including(risks, this.launch(placed, scalars, risks)));
       for (const [{ allocation, start, bytes, written }, copy] of copies) {
         if (written && bytes > 0) runtime.bytes.copy(copy, 0, allocation, start, bytes);
       }
@@ -103,7 +116,8 @@ export class RawProgram implements WGPUProgram {
     return this.kernel.parameters.flatMap((parameter, position) => {
       if (parameter.kind !== 'buffer') return [];
       const { dtype, written } = this.kernel.operands[parameter.operand]!;
-      const writable = this.slots[position] === 'write';
+      // Without a signature nothing is known of it.
+      const writable = (this.slots[position] ?? 'write') === 'write';
       return {
         position,
         allocation: buffers[parameter.operand]!.allocation,
@@ -129,14 +143,15 @@ export class RawProgram implements WGPUProgram {
     return siblings.some((other) => other.writable && (!argument.writable || overlap(argument, other)));
   }
 
-  private launch(placed: readonly Argument[], scalars: readonly HostValue[]): void {
+  /** Gives a doubt for the first launch, since only that shows whether the buffers are as large as the source declares. */
+  private launch(placed: readonly Argument[], scalars: readonly HostValue[], risks: Doubts): Doubt | undefined {
     const { queue, pipelines } = this.runtime;
     const bound = placed.map(({ allocation }) => allocation);
-    // Only a launch shows whether the buffers are as large as the source declares them.
-    const doubtful = !this.launched || this.pipeline.doubtful || bound.some((allocation) => allocation.doubtful);
+    const first = !this.launched || this.trial?.failure !== undefined;
+    if (first) queue.flush();
     this.launched = true;
     const resources: GPUBufferBinding[] = [];
-    let at = queue.reserve((this.slots.length - placed.length) * this.uniformAlignment, doubtful);
+    let at = queue.reserve((this.slots.length - placed.length) * this.uniformAlignment, risks);
     let key = scalars.length > 0 ? `${at}` : '';
     for (const { position, allocation, start, bytes } of placed) {
       resources[position] = { buffer: allocation.buffer, offset: start, size: bytes };
@@ -153,6 +168,8 @@ export class RawProgram implements WGPUProgram {
       this.groups.set(key, (group = pipelines.createBindGroup(this.pipeline.layout, resources)));
       pipelines.track(bound, () => this.groups.delete(key));
     }
-    queue.dispatchGroup(this.pipeline, group, bound, this.kernel.grid, doubtful);
+    if (first) return (this.trial = queue.tryGroup(this.pipeline, group, bound, this.kernel.grid, risks));
+    queue.dispatchGroup(this.pipeline, group, bound, this.kernel.grid, risks);
+    return undefined;
   }
 }

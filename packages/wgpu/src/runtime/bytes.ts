@@ -1,5 +1,6 @@
 /** WebGPU moves whole words only. These kernels do the rest. */
 import type { Allocation } from './allocation.js';
+import { including, type Doubts } from './doubt.js';
 import type { Pipeline, Pipelines, Slot } from './pipelines.js';
 import type { Queue } from './queue.js';
 
@@ -54,17 +55,18 @@ export class ByteKernels {
       bits |= byte << shift;
     });
     const pipeline = (this.patcher ??= this.compile(PATCH, 'patch_word', ['write', 'parameters']));
-    const at = this.reserve([Math.floor(byteOffset / 4), mask, bits], target.doubtful);
-    this.queue.dispatch(pipeline, [target], at, [1, 1, 1], target.doubtful);
+    const risks = including(undefined, target.risk);
+    const at = this.reserve([Math.floor(byteOffset / 4), mask, bits], risks);
+    this.queue.dispatch(pipeline, [target], at, [1, 1, 1], risks);
   }
 
   /** Between two different allocations. */
   copy(source: Allocation, sourceOffset: number, target: Allocation, targetOffset: number, bytes: number): void {
     const pipeline = (this.copier ??= this.compile(COPY, 'copy_bytes', ['read', 'write', 'parameters']));
-    const doubtful = source.doubtful || target.doubtful;
-    const at = this.reserve([sourceOffset, targetOffset, targetOffset + bytes], doubtful);
+    const risks = including(including(undefined, source.risk), target.risk);
+    const at = this.reserve([sourceOffset, targetOffset, targetOffset + bytes], risks);
     const groups = Math.min(MAX_COPY_GROUPS, Math.ceil(bytes / 4 / COPY_GROUP));
-    this.queue.dispatch(pipeline, [source, target], at, [groups, 1, 1], doubtful);
+    this.queue.dispatch(pipeline, [source, target], at, [groups, 1, 1], risks);
   }
 
   /** For the life of the device. */
@@ -72,8 +74,8 @@ export class ByteKernels {
     return this.pipelines.get(this.pipelines.newHolder(), source, entry, slots);
   }
 
-  private reserve(words: readonly number[], doubtful: boolean): number {
-    const at = this.queue.reserve(words.length * 4, doubtful);
+  private reserve(words: readonly number[], risks: Doubts): number {
+    const at = this.queue.reserve(words.length * 4, risks);
     words.forEach((word, i) => this.queue.parameters.setUint32(at + i * 4, word, true));
     return at;
   }

@@ -1,11 +1,21 @@
 import { DeviceError, DeviceLostError, OutOfMemoryError, type CustosError } from '@custos/core';
+import { Doubt, failedAmong, type Doubts } from './doubt.js';
 
 const FILTERS: readonly GPUErrorFilter[] = ['validation', 'internal', 'out-of-memory'];
+
+/** More are not remembered for `sync`, which rejects only once anyway. */
+const MAX_UNREPORTED = 4096;
 
 export type Explain = (error: GPUError) => CustosError;
 
 /** The first failure in some stretch of work, once WebGPU has judged all of it. */
 export type Verdict = Promise<CustosError | undefined>;
+
+/** Takes charge of the verdict on some calls. */
+export type Judge = (verdict: Verdict) => void;
+
+/** For calls whose failure shows again in the work that needs their result. */
+export const ignore: Judge = () => undefined;
 
 export function explainAs(action: string): Explain {
   return (error) => {
@@ -17,11 +27,13 @@ export function explainAs(action: string): Explain {
 
 /**
  * WebGPU throws nothing: a call that fails makes an invalid object, and later reads give zeros. So every call goes
- * through `guard`, and every read awaits the verdict on what came before it.
+ * through `guard` or `request`. A failure either is a `Doubt`'s, and goes to the readers of the memory that it marks, or
+ * loses the device, or is that of the read that meets it.
  */
 export class Failures {
   private lost: string | undefined;
   private verdict: Verdict | undefined;
+  private readonly unreported = new Set<Doubt>();
   private guarding = 0;
   private caught: GPUError | undefined;
 
@@ -49,29 +61,61 @@ export class Failures {
     this.lost ??= cause;
   }
 
+  /** Judges work that was promised. If it fails and none of `excuses` does, no mark keeps stale values from readers. */
+  loseUnless(excuses: Doubts, verdict: Verdict): void {
+    this.defer(
+      verdict.then(async (failure) => {
+        if (!failure || (await failedAmong(excuses)).length > 0) return undefined;
+        const [earlier] = this.unreported;
+        this.lose(`it dropped queued work: ${failure.message}${earlier ? `, after ${earlier.failure!.message}` : ''}`);
+        return undefined;
+      }),
+    );
+  }
+
   checkAlive(): void {
     if (this.lost !== undefined) throw new DeviceLostError(`the WebGPU device was lost (${this.lost})`);
   }
 
-  /**
-   * Runs WebGPU calls. What they get wrong is thrown now where that can be known, and otherwise by the next read or
-   * sync; `onVerdict` then hears of the outcome as soon as there is one.
-   */
-  guard<T>(calls: () => T, explain: Explain, onVerdict?: (failure: CustosError | undefined) => void): T {
-    return this.immediate ? this.guardNow(calls, explain) : this.guardLater(calls, explain, onVerdict);
+  /** Runs WebGPU calls. What they get wrong is thrown now where that can be known, and otherwise goes to `judge`. */
+  guard<T>(calls: () => T, explain: Explain, judge: Judge = (verdict) => this.defer(verdict)): T {
+    return this.immediate ? this.guardNow(calls, explain) : this.guardLater(calls, explain, judge);
   }
 
-  /** Keeps a failure for the next read or sync. */
-  defer(failure: Verdict): void {
-    const earlier = this.verdict;
-    this.verdict = earlier ? earlier.then((first) => first ?? failure) : failure;
+  /** As `guard`, for calls that make something for later work. Gives that, and a doubt unless errors are immediate. */
+  request<T>(calls: () => T, explain: Explain, onSettled?: (doubt: Doubt) => void): [T, Doubt | undefined] {
+    let doubt: Doubt | undefined;
+    const made = this.guard(calls, explain, (verdict) => (doubt = this.doubt(verdict, onSettled)));
+    return [made, doubt];
   }
 
-  /** The verdict on all calls since the last one was taken. */
+  doubt(verdict: Verdict, onSettled?: (doubt: Doubt) => void): Doubt {
+    const doubt = new Doubt(verdict, () => {
+      if (doubt.failure && this.unreported.size < MAX_UNREPORTED) this.unreported.add(doubt);
+      onSettled?.(doubt);
+    });
+    this.defer(doubt.settled.then(() => undefined));
+    return doubt;
+  }
+
+  /** Throws the first failure among these, by default those that nobody has been told of, and counts all as reported. */
+  report(doubts: Iterable<Doubt> = this.unreported): void {
+    const failed = [...doubts].filter(({ failure }) => failure);
+    for (const doubt of failed) this.unreported.delete(doubt);
+    if (failed[0]) throw failed[0].failure!;
+  }
+
+  /** Waits until all calls so far are judged. Gives the first failure since the last call that no judge took. */
   take(): Verdict | undefined {
     const { verdict } = this;
-    this.verdict = undefined;
+    this.verdict = verdict?.then(() => undefined);
     return verdict;
+  }
+
+  /** Keeps a failure for the read that is being started. */
+  defer(failure: Verdict): void {
+    const earlier = this.verdict;
+    this.verdict = earlier ? earlier.then((first) => failure.then((second) => first ?? second)) : failure;
   }
 
   private guardNow<T>(calls: () => T, explain: Explain): T {
@@ -86,19 +130,17 @@ export class Failures {
     }
   }
 
-  private guardLater<T>(calls: () => T, explain: Explain, onVerdict?: (failure: CustosError | undefined) => void): T {
+  private guardLater<T>(calls: () => T, explain: Explain, judge: Judge): T {
     for (const filter of FILTERS) this.device.pushErrorScope(filter);
     try {
       return calls();
     } finally {
       // A scope rejects only when the device is gone, which the next read finds out for itself.
       const scopes = FILTERS.map(() => this.device.popErrorScope().catch(() => null));
-      this.defer(
+      judge(
         Promise.all(scopes).then((errors) => {
           const error = errors.find(Boolean);
-          const failure = error ? explain(error) : undefined;
-          onVerdict?.(failure);
-          return failure;
+          return error ? explain(error) : undefined;
         }),
       );
     }

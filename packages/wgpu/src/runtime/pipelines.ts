@@ -1,7 +1,8 @@
 import { CompileError, type CustosError } from '@custos/core';
 import { HeldKernels, KernelCache, messageOf, Precompiler } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
-import { explainAs, type Failures } from './failures.js';
+import type { Doubt } from './doubt.js';
+import { explainAs, ignore, type Failures } from './failures.js';
 import { STAGE_COMPUTE } from './flags.js';
 
 /** What a kernel has at one binding of group 0. `parameters` is a uniform at a dynamic offset. */
@@ -48,14 +49,17 @@ export interface Layout {
   readonly group: GPUBindGroupLayout;
   readonly pipeline: GPUPipelineLayout;
   readonly groups: GroupNode;
+  /** Set where WebGPU refused it late. It explains the refusal of a pipeline best. */
+  failure?: CustosError | undefined;
 }
 
 export interface Pipeline {
   readonly handle: GPUComputePipeline;
   readonly layout: Layout;
-  /** Whether WebGPU may yet refuse it. */
-  doubtful: boolean;
-  failure: CustosError | undefined;
+  /** Until WebGPU has accepted it. */
+  request: Doubt | undefined;
+  /** How often it was launched before that. */
+  earlyLaunches: number;
 }
 
 /** Keeps the compiled kernels and the bind groups that are in use, and a bounded number of others. */
@@ -103,6 +107,7 @@ export class Pipelines {
     return this.failures.guard(
       () => this.device.createBindGroup({ layout: layout.group, entries }),
       explainAs("binding a kernel's arguments"),
+      ignore,
     );
   }
 
@@ -136,30 +141,36 @@ export class Pipelines {
     let layout = this.layouts.get(key);
     if (layout) return layout;
     const entries = slots.map((slot, binding) => ({ binding, visibility: STAGE_COMPUTE, buffer: SLOT_LAYOUTS[slot] }));
-    layout = this.failures.guard(() => {
-      const group = this.device.createBindGroupLayout({ entries });
-      const pipeline = this.device.createPipelineLayout({ bindGroupLayouts: [group] });
-      return { slots, group, pipeline, groups: new GroupNode() };
-    }, explainAs("laying out a kernel's arguments"));
+    layout = this.failures.guard(
+      () => {
+        const group = this.device.createBindGroupLayout({ entries });
+        const pipeline = this.device.createPipelineLayout({ bindGroupLayouts: [group] });
+        return { slots, group, pipeline, groups: new GroupNode() };
+      },
+      explainAs("laying out a kernel's arguments"),
+      (verdict) => void verdict.then((failure) => (layout!.failure = failure)),
+    );
     if (this.layouts.size >= MAX_LAYOUTS) this.layouts.clear();
     this.layouts.set(key, layout);
     return layout;
   }
 
   private compile(code: string, entryPoint: string, layout: Layout): Pipeline {
-    const handle = this.failures.guard(
+    const [handle, request] = this.failures.request(
       () => {
         const module = this.device.createShaderModule({ code });
         return this.device.createComputePipeline({ layout: layout.pipeline, compute: { module, entryPoint } });
       },
-      ({ message }) => compileError(entryPoint, message),
-      (failure) => Object.assign(pipeline, { doubtful: false, failure }),
+      ({ message }) => compileError(entryPoint, layout.failure?.message ?? message),
+      ({ failure }) => {
+        if (!failure) pipeline.request = undefined;
+      },
     );
-    const pipeline: Pipeline = { handle, layout, doubtful: !this.failures.immediate, failure: undefined };
+    const pipeline: Pipeline = { handle, layout, request, earlyLaunches: 0 };
     return pipeline;
   }
 
-  /** A failure goes to the caller alone, and not to the next read. */
+  /** A failure goes to the caller alone. */
   private async compileAsync(code: string, entryPoint: string, layout: Layout): Promise<Pipeline> {
     const { device } = this;
     device.pushErrorScope('validation');
@@ -168,7 +179,7 @@ export class Pipelines {
       device.popErrorScope(),
       device.createComputePipelineAsync({ layout: layout.pipeline, compute: { module, entryPoint } }),
     ]);
-    if (made.status === 'fulfilled') return { handle: made.value, layout, doubtful: false, failure: undefined };
+    if (made.status === 'fulfilled') return { handle: made.value, layout, request: undefined, earlyLaunches: 0 };
     const inSource = parsed.status === 'fulfilled' ? parsed.value?.message : undefined;
     throw compileError(entryPoint, inSource ?? messageOf(made.reason));
   }

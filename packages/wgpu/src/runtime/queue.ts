@@ -2,7 +2,8 @@ import type { CustosError } from '@custos/core';
 import type { Dim3Size } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import { Backlog } from './backlog.js';
-import { explainAs, type Failures } from './failures.js';
+import { failedAmong, type Doubt, type Doubts } from './doubt.js';
+import { explainAs, type Failures, type Judge } from './failures.js';
 import { roundUp, Usage } from './flags.js';
 import type { Pipeline, Pipelines } from './pipelines.js';
 
@@ -57,21 +58,22 @@ export class Queue {
 
   /**
    * Begins a dispatch, and gives the place in `parameters` for `bytes` of its own. One invalid object voids a whole
-   * batch, so a dispatch that is `doubtful` gets a batch to itself.
+   * batch, so a dispatch with `risks` gets a batch to itself. Its caller marks what it writes with them.
    */
-  reserve(bytes: number, doubtful: boolean): number {
-    if (doubtful || this.parameterBytes + bytes > PARAMETER_SPACE) this.flush();
+  reserve(bytes: number, risks: Doubts): number {
+    if (risks || this.parameterBytes + bytes > PARAMETER_SPACE) this.flush();
     const at = this.parameterBytes;
     this.parameterBytes += roundUp(bytes, this.parameterAlignment);
     return at;
   }
 
   /** Ends a dispatch whose allocations are bound whole, with its parameters at `at`. */
-  dispatch(pipeline: Pipeline, bound: readonly Allocation[], at: number, groups: Dim3Size, doubtful: boolean): void {
+  dispatch(pipeline: Pipeline, bound: readonly Allocation[], at: number, groups: Dim3Size, risks: Doubts): void {
     const group = this.pipelines.bindGroup(pipeline.layout, bound, this.parameterBinding);
     this.dynamicOffset[0] = at;
     this.passFor(pipeline).setBindGroup(0, group, this.dynamicOffset);
-    this.launch(bound, groups, doubtful);
+    this.launch(bound, groups);
+    this.endDispatch(risks);
   }
 
   /** Ends a dispatch that brings its own bind group. */
@@ -80,10 +82,28 @@ export class Queue {
     group: GPUBindGroup,
     bound: readonly Allocation[],
     groups: Dim3Size,
-    doubtful: boolean,
+    risks: Doubts,
   ): void {
     this.passFor(pipeline).setBindGroup(0, group);
-    this.launch(bound, groups, doubtful);
+    this.launch(bound, groups);
+    this.endDispatch(risks);
+  }
+
+  /** As `dispatchGroup`, for a dispatch that may itself be invalid, and was begun after a flush. Gives that doubt. */
+  tryGroup(
+    pipeline: Pipeline,
+    group: GPUBindGroup,
+    bound: readonly Allocation[],
+    groups: Dim3Size,
+    risks: Doubts,
+  ): Doubt | undefined {
+    this.passFor(pipeline).setBindGroup(0, group);
+    this.launch(bound, groups);
+    let trial: Doubt | undefined;
+    this.submit((verdict) => {
+      trial = this.failures.doubt(failedAmong(risks).then((failed) => (failed.length > 0 ? undefined : verdict)));
+    });
+    return trial;
   }
 
   /** The encoder of the open batch, for copies. The caller flushes. */
@@ -103,16 +123,18 @@ export class Queue {
     this.flush();
   }
 
-  /** Never throws: a failure waits for the next read or sync. */
+  /** Never throws. A batch with no dispatch serves a read, which gets its failure. */
   flush(): void {
+    const { failures } = this;
+    if (this.dispatches > 0) this.submit((verdict) => failures.loseUnless(undefined, verdict));
+    else this.submit((verdict) => failures.defer(verdict));
+  }
+
+  /** `judge` is not called where the batch is known to be good. */
+  private submit(judge: Judge): void {
     const { encoder, parameterBytes } = this;
     this.parameterBytes = 0;
     if (!encoder) return;
-    // A doubtful dispatch is alone and not counted. Any other was promised, and later reads would give stale values.
-    const promised = this.dispatches > 0;
-    const judge = (failure: CustosError | undefined): void => {
-      if (failure && promised) this.failures.lose(`it dropped queued work: ${failure.message}`);
-    };
     try {
       this.failures.guard(
         () => {
@@ -126,8 +148,7 @@ export class Queue {
         judge,
       );
     } catch (error) {
-      judge(error as CustosError);
-      this.failures.defer(Promise.resolve(error as CustosError));
+      judge(Promise.resolve(error as CustosError));
     }
     this.backlog.add(this.dispatches + SUBMIT_WEIGHT);
     this.encoder = undefined;
@@ -162,10 +183,15 @@ export class Queue {
     this.pass = this.pipeline = undefined;
   }
 
-  private launch(bound: readonly Allocation[], groups: Dim3Size, doubtful: boolean): void {
+  private launch(bound: readonly Allocation[], groups: Dim3Size): void {
     this.pass!.dispatchWorkgroups(groups[0], groups[1], groups[2]);
     for (const allocation of bound) allocation.batch = this.batch;
     this.groups += groups[0] * groups[1] * groups[2];
-    if (doubtful || ++this.dispatches >= BATCH_DISPATCHES || this.groups >= BATCH_GROUPS) this.flush();
+    this.dispatches++;
+  }
+
+  private endDispatch(risks: Doubts): void {
+    if (risks) this.submit((verdict) => this.failures.loseUnless(risks, verdict));
+    else if (this.dispatches >= BATCH_DISPATCHES || this.groups >= BATCH_GROUPS) this.flush();
   }
 }

@@ -1,4 +1,5 @@
 import { Allocation } from './allocation.js';
+import { failedAmong, type Doubts } from './doubt.js';
 import type { Failures } from './failures.js';
 import { roundUp } from './flags.js';
 import type { Queue } from './queue.js';
@@ -8,9 +9,11 @@ export interface ByteRange {
   readonly buffer: GPUBuffer;
   readonly byteOffset: number;
   readonly byteLength: number;
+  /** What the bytes rest on. */
+  readonly doubts?: Doubts;
 }
 
-/** Brings bytes back to the host, and with them every failure of the work before. */
+/** Brings bytes back to the host, or the failure of the work that should have written them. */
 export class Readback {
   /** What a wait with nothing to read copies from. */
   private readonly blank: Allocation;
@@ -41,6 +44,7 @@ export class Readback {
 
     const result = this.judged(
       this.staging.collect(place, (mapped) => mapped.slice(at + skipped, at + skipped + byteLength)),
+      range?.doubts,
     );
     const settled: Promise<unknown> = Promise.allSettled([result]).then(() => this.pending.delete(settled));
     this.pending.add(settled);
@@ -58,13 +62,13 @@ export class Readback {
     else void Promise.all(this.pending).then(finish);
   }
 
-  /** The bytes mean nothing if the work before them failed. */
-  private async judged(bytes: Promise<ArrayBuffer>): Promise<ArrayBuffer> {
+  private async judged(bytes: Promise<ArrayBuffer>, doubts: Doubts): Promise<ArrayBuffer> {
     const verdict = this.failures.take();
     const drained = this.queue.backlog.mark();
     const [outcome] = await Promise.allSettled([bytes]);
     drained();
     const failure = await verdict;
+    if (doubts) this.failures.report(await failedAmong(doubts));
     if (failure) throw failure;
     // A valid buffer fails to map only when its device is gone.
     if (outcome.status === 'rejected' && outcome.reason instanceof MappingRefused) {

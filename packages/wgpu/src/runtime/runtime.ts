@@ -1,7 +1,8 @@
 import { OutOfMemoryError } from '@custos/core';
-import { Allocation } from './allocation.js';
+import { Allocation, RISKY_BYTES } from './allocation.js';
 import { Backlog } from './backlog.js';
 import { ByteKernels } from './bytes.js';
+import { including } from './doubt.js';
 import { explainAs, Failures } from './failures.js';
 import { roundUp, Usage } from './flags.js';
 import { Pipelines } from './pipelines.js';
@@ -67,35 +68,44 @@ export class Runtime {
   write(target: Allocation, byteOffset: number, data: Uint8Array): void {
     this.uploads.check(this.allocatedBytes);
     this.queue.backlog.check();
-    target.prepare(true);
+    target.prepare();
     const head = Math.min(data.length, roundUp(byteOffset, 4) - byteOffset);
     const tail = data.length - ((data.length - head) % 4);
     if (tail > head) {
       this.queue.flushIfUsing(target);
-      this.failures.guard(() => {
-        for (let at = head; at < tail; at += UPLOAD_CHUNK_BYTES) {
-          const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES));
-          this.device.queue.writeBuffer(target.buffer, byteOffset + at, unshared(chunk));
-          // Only a submit lets the staging memory of earlier chunks be used again.
-          if (chunk.length === UPLOAD_CHUNK_BYTES) this.device.queue.submit([]);
-        }
-      }, explainWrite);
+      this.failures.guard(
+        () => {
+          for (let at = head; at < tail; at += UPLOAD_CHUNK_BYTES) {
+            const chunk = data.subarray(at, Math.min(tail, at + UPLOAD_CHUNK_BYTES));
+            this.device.queue.writeBuffer(target.buffer, byteOffset + at, unshared(chunk));
+            // Only a submit lets the staging memory of earlier chunks be used again.
+            if (chunk.length === UPLOAD_CHUNK_BYTES) this.device.queue.submit([]);
+          }
+        },
+        explainWrite,
+        (verdict) => this.failures.loseUnless(including(undefined, target.request), verdict),
+      );
       this.uploads.add(data.length);
     }
     if (head > 0) this.bytes.patch(target, byteOffset, data.subarray(0, head));
     if (tail < data.length) this.bytes.patch(target, byteOffset + tail, data.subarray(tail));
+    target.mend(byteOffset, byteOffset + data.length);
+    target.fill(byteOffset + data.length);
   }
 
   async read(source: Allocation, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
-    source.prepare(false);
-    if (source.doubtful) this.queue.flush();
-    return this.readback.fetch({ buffer: source.buffer, byteOffset, byteLength });
+    source.prepare();
+    // The copy must not take other work with it, should its source or its staging buffer be refused.
+    if (source.risk || byteLength >= RISKY_BYTES) this.queue.flush();
+    const doubts = including(source.doubtsOf(byteOffset, byteOffset + byteLength), source.request);
+    return this.readback.fetch({ buffer: source.buffer, byteOffset, byteLength, doubts });
   }
 
   async sync(): Promise<void> {
     const uploaded = this.uploads.mark();
     await this.readback.fetch();
     uploaded();
+    this.failures.report();
   }
 
   /** The milliseconds that the device spends on what `encode` queues. */
@@ -160,7 +170,7 @@ export class Runtime {
     const start = this.device.queue.onSubmittedWorkDone().then(() => performance.now());
     const called = performance.now();
     encode();
-    await this.sync();
+    await this.readback.fetch();
     return performance.now() - Math.max(called, await start);
   }
 }
