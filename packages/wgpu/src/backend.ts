@@ -18,6 +18,7 @@ import { GeneratedProgram } from './generated.js';
 import type { WGPUProgram } from './program.js';
 import { WGPUPtr } from './ptr.js';
 import { RawProgram } from './raw/program.js';
+import { failedAmong } from './runtime/doubt.js';
 import { Runtime } from './runtime/runtime.js';
 
 /** WGSL has no 64-bit integers, so every byte must have an `i32` index. */
@@ -130,12 +131,17 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
-    return this.runtime.pipelines.precompiler.run(() => {
+  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
+    const [program, requests] = await this.runtime.pipelines.precompiler.run(() => {
       if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
       const program = this.compile(kernel);
-      return program instanceof GeneratedProgram ? program.readyFor(aliases) : program;
+      return [program, program.readyFor(aliases)] as const;
     });
+    // An earlier launch may have left a pipeline in the cache that WebGPU refuses late.
+    const failed = await failedAmong(requests);
+    if (failed.length > 0) program.dispose();
+    this.runtime.failures.report(failed);
+    return program;
   }
 
   submit(commands: readonly Command<WGPUPtr, WGPUProgram>[]): void {

@@ -98,10 +98,9 @@ export class GeneratedProgram implements WGPUProgram {
     if (risks || marked) (this.flow ??= new Flow(this.kernel)).follow(buffers, offsets, risks);
   }
 
-  /** Makes now the pipelines that a launch with these aliases would. */
-  readyFor(aliases: readonly number[]): this {
-    this.held.releaseOnFailure(() => this.stepsFor(aliases.map((allocation) => ({ allocation }))));
-    return this;
+  readyFor(aliases: readonly number[]): Doubts {
+    const steps = this.held.releaseOnFailure(() => this.stepsFor(aliases.map((allocation) => ({ allocation }))));
+    return steps.reduce<Doubts>((requests, { pipeline }) => including(requests, pipeline.request), undefined);
   }
 
   dispose(): void {

@@ -121,6 +121,16 @@ describe.runIf(tryWebGPU)('a failure that WebGPU reports late', () => {
   );
 
   test(
+    'reaches prepare, though a launch asked for the pipeline first',
+    late(async (device) => {
+      const [x, kernel] = [device.ones([4]), kernelOf(device, 'array<f32>', 'w')];
+      kernel.launch([x], one);
+      const step = device.compile((y) => void kernel.launch([y], one));
+      for (let i = 0; i < 2; i++) await expect(step.prepare(x)).rejects.toThrow(CompileError);
+    }),
+  );
+
+  test(
     'loses the device if other work was dropped with it, for every pending read',
     late(async (device) => {
       const x = device.ones([4]);

@@ -77,6 +77,10 @@ export class RawProgram implements WGPUProgram {
     this.uniformAlignment = limits.minUniformBufferOffsetAlignment;
   }
 
+  readyFor(): Doubts {
+    return including(undefined, this.pipeline.request);
+  }
+
   encode(buffers: readonly WGPUPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
     const { runtime, pipeline } = this;
     if (pipeline.request?.failure) runtime.failures.report([pipeline.request]);
