@@ -4,41 +4,51 @@ import { isPlainObject } from './values.js';
 
 /** The limit of the safetensors format. */
 const MAX_BYTES = 100_000_000;
-/** Parsed, a value of three bytes can take eighty. This is enough for some 500,000 matrices. */
-const MAX_VALUES = 2 ** 22;
+/** Parsed, a value of three bytes can take eighty. The arrays and metadata that a header is for do not count. */
+const MAX_STRAY_VALUES = 2 ** 22;
 const MAX_DEPTH = 32;
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = new TextEncoder().encode(
-  '"\\,[]{}',
-);
+const ARRAY_ENTRY = /\{"dtype":"\w+","shape":\[\d*(?:,\d+){0,63}\],"data_offsets":\[\d+,\d+\]\},?/y;
+const METADATA_KEY = '"__metadata__":';
 
 export function checkJsonLength(what: string, length: number | bigint): void {
   if (length > MAX_BYTES) throw new FormatError(`${what} has ${length} bytes, and the limit is ${MAX_BYTES}`);
 }
 
-/** Refuses text that would take far more memory than its length once it is parsed. */
-export function checkJsonSize(what: string, text: Uint8Array): void {
-  checkJsonLength(what, text.length);
-  for (let at = 0, depth = 0, values = 0; at < text.length; at++) {
-    const byte = text[at];
-    if (byte === QUOTE) {
-      for (at++; at < text.length && text[at] !== QUOTE; at++) if (text[at] === BACKSLASH) at++;
-    } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) {
+/** Refuses text that would take far more memory than its contents need once it is parsed. */
+function checkJsonSize(what: string, text: string): void {
+  for (let at = 0, depth = 0, strays = 0, inMetadata = false; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') {
+      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
+      if (inMetadata && depth === 2 && text[at + 1] === ',') at++;
+    } else if (char === ']' || char === '}') {
       depth--;
-    } else if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) {
-      if (byte !== COMMA && ++depth > MAX_DEPTH) throw new FormatError(`${what} nests past the limit of ${MAX_DEPTH}`);
-      if (++values > MAX_VALUES) throw new FormatError(`${what} has more values than the limit of ${MAX_VALUES}`);
+    } else if (char === ',' || char === '[' || char === '{') {
+      if (depth === 1) {
+        inMetadata = char === '{' && text.endsWith(METADATA_KEY, at);
+        ARRAY_ENTRY.lastIndex = at;
+        if (ARRAY_ENTRY.test(text)) {
+          at = ARRAY_ENTRY.lastIndex - 1;
+          continue;
+        }
+      }
+      if (char !== ',' && ++depth > MAX_DEPTH) throw new FormatError(`${what} nests past the limit of ${MAX_DEPTH}`);
+      if (++strays > MAX_STRAY_VALUES) {
+        throw new FormatError(`${what} has more values than the limit of ${MAX_STRAY_VALUES}`);
+      }
     }
   }
 }
 
-export function parseJsonObject(what: string, text: Uint8Array): Record<string, unknown> {
-  checkJsonSize(what, text);
+export function parseJsonObject(what: string, bytes: Uint8Array): Record<string, unknown> {
   let parsed: unknown;
   try {
-    parsed = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(text));
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    checkJsonSize(what, text);
+    parsed = JSON.parse(text);
   } catch (error) {
-    throw new FormatError(`${what} is not JSON: ${messageOf(error)}`);
+    throw error instanceof FormatError ? error : new FormatError(`${what} is not JSON: ${messageOf(error)}`);
   }
   if (!isPlainObject(parsed)) throw new FormatError(`${what} is not a JSON object`);
   return parsed;

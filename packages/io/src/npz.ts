@@ -15,9 +15,11 @@ const SUFFIX = '.npy';
 const FINDER_FILE = /^__MACOSX\/(.*\/)?\._/;
 /** No deflate stream expands by more. */
 const MAX_EXPANSION = 1032;
-const MAX_ENTRIES = 2 ** 20;
+/** The most that a `Map` holds. */
+const MAX_ENTRIES = 2 ** 24;
 const MAX_NAME_BYTES = 0xffff - SUFFIX.length;
 const DIRECTORY_ENTRY_BYTES = 46;
+const OWN_HEADER_BYTES = 30;
 /** The three records that end a zip64 archive. */
 const ZIP64_TAIL = {
   bytes: 98,
@@ -62,8 +64,9 @@ function damaged(error: unknown): never {
   throw new FormatError(`the zip archive is truncated, damaged or unsupported: ${reason}`, { cause: error });
 }
 
-function checkCount(entries: number): void {
+function checkCount(entries: number, roomForMembers: number): void {
   if (entries > MAX_ENTRIES) throw new FormatError(`the archive has more members than the limit of ${MAX_ENTRIES}`);
+  if (entries * OWN_HEADER_BYTES > roomForMembers) damaged(`it has no room for the ${entries} members that it claims`);
 }
 
 /** Holds a member's own header and its bounds to the directory, and finds where its data begins. */
@@ -159,12 +162,12 @@ function memberOf(entry: FileEntry, archive: Bytes): Member {
 }
 
 /** The entries, one at a time. The library takes kilobytes for each, so none is kept. */
-async function* entriesOf(archive: ZipReader<Bytes>): AsyncGenerator<FileEntry, void> {
+async function* entriesOf(archive: ZipReader<Bytes>, size: number): AsyncGenerator<FileEntry, void> {
   let count = 0;
   let listedBytes = 0;
   try {
     for await (const entry of archive.getEntriesGenerator({ onprogress: (_, total) => void (count = total) })) {
-      checkCount(count);
+      checkCount(count, size - archive.directoryLength!);
       const { rawFilename, rawExtraField, rawComment } = entry;
       listedBytes += DIRECTORY_ENTRY_BYTES + rawFilename.length + rawExtraField.length + rawComment.length;
       // One unguarded bit marks an entry as a folder, so only names are believed.
@@ -184,7 +187,7 @@ export async function readNpz(bytes: Bytes): Promise<Contents> {
     // Names are keys here and never paths, so none is unsafe.
     filenameValidation: 'tolerant',
   });
-  const ahead = entriesOf(archive);
+  const ahead = entriesOf(archive, bytes.size);
   const advanceTo = async (filename: string): Promise<FileEntry> => {
     for (;;) {
       const { done, value } = await ahead.next();
@@ -193,7 +196,7 @@ export async function readNpz(bytes: Bytes): Promise<Contents> {
     }
   };
   const members = new Map<string, Member>();
-  for await (const entry of entriesOf(archive)) {
+  for await (const entry of entriesOf(archive, bytes.size)) {
     const { filename } = entry;
     if (!(await holdsArray(entry, bytes))) continue;
     const name = filename.slice(0, -SUFFIX.length);
@@ -227,7 +230,6 @@ export async function* writeNpz(
   arrays: ReadonlyMap<string, OutgoingArray>,
   compress: boolean,
 ): AsyncGenerator<Uint8Array> {
-  checkCount(arrays.size);
   for (const name of arrays.keys()) checkName(name);
   let abort: (error: unknown) => void;
   const pipe = new TransformStream<Uint8Array, Uint8Array>({

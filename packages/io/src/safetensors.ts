@@ -2,7 +2,7 @@
 import { DTYPES, FormatError } from '@custos/core';
 import { BYTES } from '@custos/core/backend';
 import { takeFrom } from './bytes.js';
-import { checkJsonLength, checkJsonSize, parseJsonObject } from './json.js';
+import { checkJsonLength, parseJsonObject } from './json.js';
 import { checkUnicode, quote, truncated } from './messages.js';
 import { checkLengths, claimedBytes } from './sizes.js';
 import type { Bytes, Contents, Member, OutgoingArray, StoredDType } from './types.js';
@@ -119,7 +119,7 @@ export function writeSafetensors(
   }
   const text = new TextEncoder().encode(JSON.stringify(Object.fromEntries(header)));
   const headerBytes = Math.ceil(text.length / 8) * 8;
-  checkJsonSize(HEADER, text);
+  checkJsonLength(HEADER, headerBytes);
   const lead = new Uint8Array(LENGTH_BYTES + headerBytes).fill(' '.charCodeAt(0));
   new DataView(lead.buffer).setBigUint64(0, BigInt(headerBytes), true);
   lead.set(text, LENGTH_BYTES);

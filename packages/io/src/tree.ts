@@ -5,7 +5,7 @@ import { isPlainObject, tagOf } from './values.js';
 
 const MAX_DEPTH = 64;
 /** A few containers that share their children can stand for any number. */
-const MAX_ENTRIES = 2 ** 19;
+const MAX_REPEATS = 2 ** 19;
 
 /** `undefined` for what is no container. An instance that shows no fields may hide them, and would be saved as nothing. */
 function entriesOf(value: unknown): [unknown, unknown][] | undefined {
@@ -18,20 +18,23 @@ function entriesOf(value: unknown): [unknown, unknown][] | undefined {
 
 export function flatten(root: unknown): Map<string, DeviceBuffer> {
   const buffers = new Map<string, DeviceBuffer>();
-  let count = 0;
+  const seen = new Set<unknown>();
+  let repeats = 0;
   const visit = (entries: readonly [unknown, unknown][], prefix: string, depth: number): void => {
     if (depth > MAX_DEPTH) throw new FormatError(`the data nests past the limit of ${MAX_DEPTH}, or contains itself`);
-    if ((count += entries.length) > MAX_ENTRIES) {
-      throw new FormatError(`the data has more entries than the limit of ${MAX_ENTRIES}`);
-    }
     for (const [key, value] of entries) {
       if (typeof key !== 'string' && typeof key !== 'number') {
         throw new FormatError(`a Map's keys must be strings or numbers, and one under ${quote(prefix)} is not`);
       }
       const name = `${prefix}${key}`;
       const children = entriesOf(value);
-      if (children) visit(children, `${name}.`, depth + 1);
-      else if (!(value instanceof DeviceBuffer)) throw new FormatError(`${quote(name)} is not a buffer`);
+      if (children) {
+        if (seen.has(value) && (repeats += children.length) > MAX_REPEATS) {
+          throw new FormatError(`the data's shared containers repeat more entries than the limit of ${MAX_REPEATS}`);
+        }
+        seen.add(value);
+        visit(children, `${name}.`, depth + 1);
+      } else if (!(value instanceof DeviceBuffer)) throw new FormatError(`${quote(name)} is not a buffer`);
       else if (buffers.has(name)) throw new FormatError(`two buffers would both be named ${quote(name)}`);
       else buffers.set(name, value);
     }
