@@ -191,6 +191,14 @@ export function totalCases(thorough: boolean): Case[] {
       await holds(repeated(254, 'u8', 2).scatterAdd([0, 1], 1), [255, 255]);
       await overflows(() => repeated(254, 'u8', 2).scatterAdd([0, 0], 1));
     }),
+    test('many integers that meet at few places add up exactly, or overflow', async ({ device }) => {
+      const places = device.arange(3000).mod(3);
+      const signs = device.arange(3000).lt(1500).cast('i32').mul(2).sub(1);
+      await holds(integers(device, 'i32', [5, 6, 7]).scatterAdd(places, signs.mul(2 ** 30).add(1)), [1005, 1006, 1007]);
+      await overflows(() => integers(device, 'i32', [0, 2 ** 31 - 1000, 0]).scatterAdd(places, 1));
+      await holds(integers(device, 'u32', [0, 2 ** 32 - 1001, 0]).scatterAdd(places, 1), [1000, 2 ** 32 - 1, 1000]);
+      await overflows(() => integers(device, 'u8', [0, 0, 0]).scatterAdd(places, 1));
+    }),
     test('a fused total is checked too', async ({ device }) => {
       using totals = device.compile((x: DeviceBuffer) =>
         x.sub(x.mul(2).sum(1, { keepDims: true })).add(x.prod(1, { keepDims: true })),

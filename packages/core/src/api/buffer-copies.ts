@@ -61,8 +61,7 @@ export interface CopyMethods {
 }
 
 function holdsScalar(indices: Indices): boolean {
-  if (Array.isArray(indices)) return indices.some((index) => index instanceof Scalar);
-  return !(indices instanceof DeviceBuffer) && indices instanceof Scalar;
+  return Array.isArray(indices) ? indices.some((index) => index instanceof Scalar) : indices instanceof Scalar;
 }
 
 /** As scalars of kernels, so that a compiled call has nothing to upload. */
@@ -73,6 +72,7 @@ function scalarIndices(runtime: Runtime, op: string, indices: Indices): View {
 
 /** @internal Indices from the host are left pending in the sink. */
 export function indicesView(runtime: Runtime, op: string, indices: Indices): View {
+  if (indices instanceof DeviceBuffer) return runtime.use(op, indices);
   if (holdsScalar(indices) || (runtime.isDeferring && Number.isInteger(indices)))
     return scalarIndices(runtime, op, indices);
   if (typeof indices !== 'number' && !Array.isArray(indices) && !ArrayBuffer.isView(indices))

@@ -2,6 +2,7 @@ import type { Backend, Outcome } from '../backend/contract.js';
 import type { Ptr } from '../backend/ptr.js';
 import { BYTES } from '../ir/dtype.js';
 import { FAULTS, type Fault } from '../ir/node.js';
+import { Bits } from './bits.js';
 import type { Block } from './block.js';
 import { errorOf, Page, Suspicion, type Cause, type Failure, type PageKeeper } from './suspicion.js';
 
@@ -54,9 +55,9 @@ export class FaultTable implements PageKeeper {
     return bit;
   }
 
-  /** Some of the checks just committed: `mask` counts from `bit`. */
-  suspect(bit: number, mask: bigint): Suspicion {
-    return new Suspicion(this.#page, mask << BigInt(bit));
+  /** Some of the checks just committed: `checks` count from `bit`. */
+  suspect(bit: number, checks: readonly number[]): Suspicion {
+    return new Suspicion(this.#page, Bits.of(bit, checks));
   }
 
   /** `known`, and the checks that the block rests on. */
@@ -71,8 +72,7 @@ export class FaultTable implements PageKeeper {
     const apart = known.page !== own.page;
     const a = apart ? this.#page.enter(known) : known;
     const b = apart ? this.#page.enter(own) : own;
-    const mask = a.mask | b.mask;
-    return mask === a.mask ? a : mask === b.mask ? b : new Suspicion(a.page, mask);
+    return a.mask.includes(b.mask) ? a : b.mask.includes(a.mask) ? b : new Suspicion(a.page, a.mask.union(b.mask));
   }
 
   /** Notes that `bytes` of the block were overwritten with what rests on `suspicion`. */
@@ -119,15 +119,15 @@ export class FaultTable implements PageKeeper {
     earlier: Promise<void>,
   ): Promise<void> {
     const failures: Failure[] = [];
-    const fail = (bit: bigint, cause: Cause): Failure => failures[failures.push({ bit, cause, origin: null }) - 1]!;
+    const fail = (bit: number, cause: Cause): Failure => failures[failures.push({ bit, cause, origin: null }) - 1]!;
     try {
       (await reading)?.forEach((word, place) => {
         if (word === 0) return;
-        const failure = fail(1n << BigInt(place), FAULTS[faults[place]!]!);
+        const failure = fail(place, FAULTS[faults[place]!]!);
         if (this.unreported.size < MAX_UNREPORTED) this.unreported.add(failure);
       });
     } catch (error) {
-      fail((1n << BigInt(faults.length)) - 1n, error as Error);
+      faults.forEach((_, bit) => fail(bit, error as Error));
     }
     await earlier;
     await page.settle(failures);

@@ -4,6 +4,7 @@
  */
 import { IndexError, OverflowError } from '../ir/errors.js';
 import type { Fault } from '../ir/node.js';
+import { Bits } from './bits.js';
 
 const WIDER = "Pass a wider dtype, such as { dtype: 'i64' } or { dtype: 'f32' }";
 
@@ -32,7 +33,7 @@ export function errorOf(cause: Cause): Error {
 
 /** A bit of a page that stands for something failed. */
 export interface Failure {
-  readonly bit: bigint;
+  readonly bit: number;
   readonly cause: Cause;
   /** The set that the bit stands for, until a read reports it. */
   origin: Suspicion | null;
@@ -52,16 +53,19 @@ export class Page {
   settled: Promise<void> | null = null;
   /** The oldest first; `null` until it has settled. */
   failures: readonly Failure[] | null = null;
-  readonly #entered = new Map<Suspicion, Suspicion>();
+  readonly #entered = new Map<Suspicion, { readonly bit: number; readonly own: Suspicion }>();
 
   constructor(readonly keeper: PageKeeper) {}
 
   /** The same checks as a set of this page, which must be open. */
   enter(other: Suspicion): Suspicion {
     if (other.page === this) return other;
-    let own = this.#entered.get(other);
-    if (!own) this.#entered.set(other, (own = new Suspicion(this, 1n << BigInt(this.size++))));
-    return own;
+    let entry = this.#entered.get(other);
+    if (!entry) {
+      const bit = this.size++;
+      this.#entered.set(other, (entry = { bit, own: new Suspicion(this, Bits.of(bit, [0])) }));
+    }
+    return entry.own;
   }
 
   outcome(): Promise<void> {
@@ -72,10 +76,10 @@ export class Page {
   /** Takes the failures of the page's own checks, and adds those of the sets that entered it. */
   async settle(own: readonly Failure[]): Promise<void> {
     const inherited: Failure[] = [];
-    for (const [origin, { mask }] of this.#entered) {
+    for (const [origin, { bit }] of this.#entered) {
       if (origin.page.failures === null) await origin.page.outcome();
       const [first] = origin.failures();
-      if (first) inherited.push({ bit: mask, cause: first.cause, origin });
+      if (first) inherited.push({ bit, cause: first.cause, origin });
     }
     this.#entered.clear();
     this.failures = [...inherited, ...own];
@@ -86,7 +90,7 @@ export class Page {
 export class Suspicion {
   constructor(
     readonly page: Page,
-    readonly mask: bigint,
+    readonly mask: Bits,
   ) {}
 
   /** Whether all of them are known to have passed. */
@@ -97,7 +101,7 @@ export class Suspicion {
 
   /** The page must have settled. */
   failures(): Failure[] {
-    return this.page.failures!.filter(({ bit }) => (bit & this.mask) !== 0n);
+    return this.page.failures!.filter(({ bit }) => this.mask.has(bit));
   }
 
   /** Rejects if any of them failed, and counts all that did as reported. */

@@ -11,8 +11,8 @@ interface Output {
   readonly operand: number;
   /** The operands that it is computed from. */
   readonly sources: readonly number[];
-  /** A bit for each of the kernel's checks that it rests on; `null` for none. */
-  readonly checks: bigint | null;
+  /** The places of the kernel's checks that it rests on. */
+  readonly checks: readonly number[];
   /** How many bytes are sure to be overwritten. */
   readonly bytes: number;
   /** Set while a launch is followed. */
@@ -28,18 +28,15 @@ export class FaultFlow {
     const checks = checksOf(kernel);
     this.faults = checks.map(({ fault }) => fault);
     this.#outputs = outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes: bytes }) => {
-      const mask = checks.reduce(
-        (bits, { node }, bit) => (node < 0 || nodes.has(node) ? bits | (1n << BigInt(bit)) : bits),
-        0n,
-      );
-      return { operand, sources, checks: mask || null, bytes, next: null };
+      const own = checks.flatMap(({ node }, place) => (node < 0 || nodes.has(node) ? [place] : []));
+      return { operand, sources, checks: own, bytes, next: null };
     });
   }
 
   /** Follows one launch on these blocks, one for each operand. `bit` is its first check's, or -1 if all have passed. */
   follow(table: FaultTable, blocks: readonly Block[], bit: number): void {
     for (const output of this.#outputs) {
-      let suspicion = bit < 0 || output.checks === null ? null : table.suspect(bit, output.checks);
+      let suspicion = bit < 0 || output.checks.length === 0 ? null : table.suspect(bit, output.checks);
       for (const source of output.sources) suspicion = table.including(suspicion, blocks[source]!);
       output.next = suspicion;
     }

@@ -25,6 +25,11 @@ const [FREE_ELEMENTS, MOST_ELEMENTS] = [2 ** 20, 2 ** 25];
 /** Up to this many indices into a large buffer with more places, a wide copy would cost more than all the rest. */
 const SPARSE_INDICES = 2 ** 14;
 
+/** On a GPU, additions to one place wait for each other. From this many for each place, sets of partial sums are faster. */
+const CROWDED = 256;
+/** The most elements that such sets take. */
+const SPREAD_ELEMENTS = 2 ** 18;
+
 interface Request {
   readonly op: string;
   readonly how: Indexing;
@@ -53,7 +58,8 @@ function additions(request: Request, target: Form, placeOf = (_: StepBuilder, in
       : { dtype: null, kind: values, argument: 2 };
   const term = operandAs(b, 'add', 1, given, base.dtype);
   const value = b.cast(term, VALUE_TYPE[target.dtype]);
-  const check = sumMayOverflow(base.dtype, meetingOf(request) + 1) && { fault: 'scatterAdd' as const };
+  const widened = BYTES[target.dtype] === 8 && BYTES[base.dtype] < 8;
+  const check = !widened && sumMayOverflow(base.dtype, meetingOf(request) + 1) && { fault: 'scatterAdd' as const };
   return b.scatter({ index, value, stride: target.strides[axis]!, combine: 'add', ...check }, 0, target, strides);
 }
 
@@ -78,9 +84,8 @@ function throughCopy(request: Request, works: DType): Adder {
 }
 
 /** Each run of `2 ** shift` indices adds into a set of its own. The sets follow each other along the axis. */
-function throughPartialSums(sink: Sink, request: Request, shift: number): Adder {
+function throughPartialSums(sink: Sink, request: Request, works: DType, shift: number): Adder {
   const { op, how, axis, base, indices } = request;
-  const works = VALUE_TYPE[base.dtype];
   const extent = base.shape[axis]!;
   const sets = Math.ceil(meetingOf(request) / 2 ** shift);
   const form = denseForm(works, base.shape.with(axis, sets * extent));
@@ -102,7 +107,12 @@ function throughPartialSums(sink: Sink, request: Request, shift: number): Adder 
     inputs: [partials, start],
     dtype: base.dtype,
     perElement: false,
-    build: (b, reduce, partial, x) => b.binary('add', x, reduce('sum', partial)),
+    build: (b, reduce, partial, x) => {
+      const total = b.binary('add', b.cast(x, b.typeOf(partial)), reduce('sum', partial));
+      const narrowed = b.narrow(b.cast(total, b.typeOf(x)), base.dtype);
+      if (isFloat(works)) return narrowed;
+      return b.failIf(b.compare('ne', b.cast(narrowed, b.typeOf(total)), total), 'scatterAdd', narrowed);
+    },
   });
   const result = denseForm(base.dtype, base.shape);
   return (into, x, places, values) => {
@@ -116,9 +126,15 @@ function throughPartialSums(sink: Sink, request: Request, shift: number): Adder 
 function chooseAdder(sink: Sink, request: Request): Adder {
   const { op, how, axis, base, indices } = request;
   const { shape } = address(op, how, base, indices, axis);
-  const { dtypes, maxBufferBytes } = sink.backend.info;
+  const { dtypes, maxBufferBytes, kernelLanguage } = sink.backend.info;
   const works = VALUE_TYPE[sumOf(base.dtype)];
   const meeting = meetingOf(request);
+  const wide = isFloat(works) ? 'f64' : 'i64';
+  const crowded = meeting >= CROWDED * base.shape[axis]! && meeting < 2 ** 31 && base.size > 0;
+  if (kernelLanguage !== null && crowded && BYTES[works] === 4 && base.dtype !== 'bool' && dtypes.includes(wide)) {
+    const spread = Math.ceil(Math.log2(Math.max(CROWDED, (meeting * base.size) / SPREAD_ELEMENTS)));
+    if (2 ** spread < meeting) return throughPartialSums(sink, request, wide, spread);
+  }
   const sparse = base.size > FREE_ELEMENTS && meeting < Math.min(SPARSE_INDICES, base.shape[axis]!);
   if (!isFloat(works) || meeting <= SHORT_RUN || sparse || base.size === 0) return throughCopy(request, works);
   if (works === 'f32' && dtypes.includes('f64') && base.size * BYTES.f64 <= maxBufferBytes)
@@ -126,7 +142,7 @@ function chooseAdder(sink: Sink, request: Request): Adder {
   const room = Math.min(Math.max(FREE_ELEMENTS, 2 * sizeOf(shape)), MOST_ELEMENTS, maxBufferBytes / BYTES[works]);
   const run = Math.max(SHORT_RUN, meeting / Math.floor(room / base.size));
   const shift = Math.ceil(Math.log2(run));
-  return 2 ** shift < meeting ? throughPartialSums(sink, request, shift) : throughCopy(request, works);
+  return 2 ** shift < meeting ? throughPartialSums(sink, request, works, shift) : throughCopy(request, works);
 }
 
 /** A copy of `base` with the values added at the indices. */
