@@ -31,9 +31,12 @@ function pathTo(path: string, key: unknown): string {
 /** What the arguments' containers held at one moment. */
 export class Snapshot {
   readonly #containers: ReturnType<typeof containersOf>;
+  /** Entries do not show an array's holes. */
+  readonly #lengths = new Map<unknown[], number>();
 
   constructor(args: readonly unknown[]) {
     this.#containers = containersOf(args);
+    for (const each of this.#containers.keys()) if (Array.isArray(each)) this.#lengths.set(each, each.length);
   }
 
   /** The path of an entry that has changed since. */
@@ -53,7 +56,7 @@ export class Snapshot {
       else {
         const keys = new Set(entries.map(([key]) => key));
         for (const [key] of now) if (!keys.has(key)) Reflect.deleteProperty(container, key as string);
-        if (Array.isArray(container)) container.length = 0;
+        if (Array.isArray(container)) container.length = this.#lengths.get(container)!;
       }
       for (const [key, value] of entries) {
         if (isMap(container)) container.set(key, value);

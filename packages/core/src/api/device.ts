@@ -121,7 +121,7 @@ export class Device {
         array.length > 0 &&
         array.byteLength === array.buffer.byteLength &&
         array.buffer[Symbol.toStringTag] === 'ArrayBuffer';
-      const block = whole && !runtime.tracing ? runtime.memory.pool.adopt(array) : undefined;
+      const block = whole && !runtime.tracing && !runtime.isRehearsing ? runtime.memory.pool.adopt(array) : undefined;
       if (!block) return fromHost(sink, 'adopt', survey('adopt', array), shape, placement);
       block.idx = runtime.memory.count++;
       sink.pending.push(block);

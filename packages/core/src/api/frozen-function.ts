@@ -26,7 +26,7 @@ export class FrozenFunction {
     readonly runtime: Runtime,
     readonly fn: (...args: unknown[]) => unknown,
   ) {
-    this.traces = new TraceList(fn.name);
+    this.traces = new TraceList(fn.name, runtime.memory);
   }
 
   call(args: unknown[]): unknown {

@@ -132,15 +132,13 @@ function runBackward(
   g: View,
 ): (View | null)[] {
   const { sink } = runtime;
-  const borrow = (view: View): DeviceBuffer =>
-    runtime.share(view, runtime.memory.begin(view.block, view.form, AllocFlag.Wrapper, 0));
   return runtime.scope("the end of customGrad's backward function", () => {
     let place = count;
     const restored = mapLeaves('customGrad', saved, (leaf) =>
-      leaf instanceof DeviceBuffer ? borrow(args[place++] as View) : leaf,
+      leaf instanceof DeviceBuffer ? runtime.borrow(args[place++] as View) : leaf,
     );
     // A kernel of the user's own takes only contiguous buffers.
-    const cotangent = g.form.contiguous ? borrow(g) : borrow(g).contiguous();
+    const cotangent = g.form.contiguous ? runtime.borrow(g) : runtime.borrow(g).contiguous();
     const returned: unknown = backward(cotangent, restored as never);
     const shares = returned instanceof DeviceBuffer && count === 1 ? [returned] : returned;
     if (!Array.isArray(shares) || shares.length !== count) {

@@ -14,7 +14,8 @@ import { isContainer } from './trees.js';
 const END_OF_CALL =
   'the end of the compiled call that made it, which must return it, or store it in one of its arguments, or call keep() on it';
 const FAILED_CALL = 'the failure of the compiled call that made it';
-const END_OF_REHEARSAL = 'prepare(), which computes nothing';
+const END_OF_REHEARSAL =
+  'prepare(), which computes nothing: make it before, or have the function store it in an argument';
 
 interface Known {
   readonly outline: Outline;
@@ -30,7 +31,7 @@ export class LiveFunction {
     readonly runtime: Runtime,
     readonly fn: (...args: unknown[]) => unknown,
   ) {
-    this.traces = new TraceList(fn.name);
+    this.traces = new TraceList(fn.name, runtime.memory);
   }
 
   call(args: unknown[], self: unknown): unknown {
@@ -38,11 +39,15 @@ export class LiveFunction {
     const made: Storage[] = [];
     try {
       const value = this.#record(args, self, made);
-      const results = resultsAmong(made);
+      const results = runtime.recorder.results();
       this.#replay(this.#find(args, results), results);
       return value;
     } catch (error) {
-      for (const storage of made) runtime.memory.end(storage, FAILED_CALL);
+      for (const storage of made) {
+        runtime.memory.end(storage, FAILED_CALL);
+        // The scope may have ended it first, with advice that does not apply.
+        storage.ended = FAILED_CALL;
+      }
       throw error;
     } finally {
       runtime.recorder.clear();
@@ -64,7 +69,7 @@ export class LiveFunction {
     runtime.isRehearsing = true;
     try {
       this.#record(args, undefined, made);
-      const { trace, parameters } = this.#find(args, resultsAmong(made));
+      const { trace, parameters } = this.#find(args, runtime.recorder.results());
       return { trace, inputs: parameters.inputsOf(runtime.recorder) };
     } finally {
       runtime.isRehearsing = false;
@@ -86,14 +91,13 @@ export class LiveFunction {
     }
   }
 
-  #find(args: readonly unknown[], results: readonly Storage[]): Known {
+  #find(args: readonly unknown[], results: readonly Block[]): Known {
     const { recorder, launcher, memory } = this.runtime;
-    const blocks: Block[] = results.map(({ block }) => block);
-    const alike = this.traces.find(({ outline }) => outline.matches(recorder, blocks));
+    const alike = this.traces.find(({ outline }) => outline.matches(recorder, results));
     if (alike?.parameters.fit(recorder)) return alike;
-    const outline = alike?.outline ?? new Outline(recorder, blocks);
+    const outline = alike?.outline ?? new Outline(recorder, results);
     const parameters = new Parameters(recorder, alike?.parameters);
-    const trace = new Trace(parameters.programOf(recorder, blocks), launcher, memory.pool);
+    const trace = new Trace(parameters.programOf(recorder, results), launcher, memory.pool);
     const known = { outline, parameters, trace, args: describeArguments(args) };
     const varies = (earlier: Known): string =>
       alike
@@ -103,7 +107,7 @@ export class LiveFunction {
   }
 
   /** The results' stand-ins get real memory, so every handle that the function made on them is valid as it is. */
-  #replay({ trace, parameters }: Known, results: readonly Storage[]): void {
+  #replay({ trace, parameters }: Known, results: readonly Block[]): void {
     const { recorder, eager, memory } = this.runtime;
     const views = parameters.inputsOf(recorder);
     const executable = trace.executableFor(views);
@@ -111,7 +115,8 @@ export class LiveFunction {
     const { count } = memory;
     try {
       executable.takeSlots(eager.pending);
-      for (const { block, form } of results) {
+      for (const block of results) {
+        const form = recorder.forms[block.place]!;
         memory.count = block.idx;
         block.backWith(memory.retrieve(form, false, block.kind));
         views.push(new View(form, block));
@@ -122,9 +127,4 @@ export class LiveFunction {
       eager.settle(mark);
     }
   }
-}
-
-/** Those that have outlived the call, and have no memory yet. */
-function resultsAmong(made: readonly Storage[]): Storage[] {
-  return made.filter(({ ended, block }) => ended === null && block.ptr === null);
 }

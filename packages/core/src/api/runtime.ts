@@ -132,6 +132,13 @@ export class Runtime {
     return this.#handle(view, storage, 0);
   }
 
+  /** A handle, with a life of its own, on memory that something else accounts for. */
+  borrow(view: View): DeviceBuffer {
+    const storage = this.memory.begin(view.block, view.form, AllocFlag.Wrapper, 0);
+    this.made?.push(storage);
+    return this.share(view, storage);
+  }
+
   /** A handle that owns nothing. */
   share(view: View, storage: Storage): DeviceBuffer {
     return this.#handle(view, storage, NOT_OWNER);
@@ -270,7 +277,8 @@ export class Runtime {
 
   dispose(buffer: DeviceBuffer): void {
     const { storage } = buffer;
-    if (buffer.ended !== null || storage.ended !== null || this.isRehearsing) return;
+    if (buffer.ended !== null || storage.ended !== null) return;
+    if (this.isRehearsing && storage.block.ptr !== null) return;
     const { tracing } = this;
     if (tracing && (!tracing.made.has(buffer) || tracing.parameters.has(buffer)))
       this.refuseWhileTracing('dispose', 'the buffer was made outside it');

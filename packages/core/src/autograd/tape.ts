@@ -186,8 +186,9 @@ export class Tape {
   #finish(x: View, g: View | null): View {
     if (!g) return full(this.sink, 'gradient', x.dtype, x.shape, 0);
     const { block, form } = g;
-    const ownsBlock =
-      block.holds === 1 && form.contiguous && g.offset === 0 && !g.dynamic && block.bytes <= 2 * form.bytes + 16;
+    // The pool rounds sizes up. A trace does not, and its copy spares it the part that is not the gradient.
+    const room = this.sink.fuses ? form.bytes : 2 * form.bytes + 16;
+    const ownsBlock = block.holds === 1 && form.contiguous && g.offset === 0 && !g.dynamic && block.bytes <= room;
     if (!ownsBlock) return copy(this.sink, 'gradient', g);
     this.sink.pending.push(block.hold());
     return new View(form, block);

@@ -17,6 +17,8 @@ export class Recorder extends Sink {
   scalars: HostValue[] = [];
   /** Each at its `place`: stand-ins for new memory, and real blocks, which are held until `clear`. */
   blocks: Block[] = [];
+  /** For each of `blocks`; a stand-in's is the form that fills it. */
+  forms: Form[] = [];
   #held: Block[] = [];
 
   constructor(readonly eager: EagerSink) {
@@ -58,8 +60,14 @@ export class Recorder extends Sink {
       this.operands.push(view);
       if (view.block.place >= 0) continue;
       view.block.place = this.blocks.push(view.block) - 1;
+      this.forms.push(view.form);
       this.#held.push(view.block.hold());
     }
+  }
+
+  /** The stand-ins that something still holds when the function has returned. */
+  results(): Block[] {
+    return this.blocks.filter(({ ptr, holds }) => ptr === null && holds > 0);
   }
 
   clear(): void {
@@ -69,6 +77,7 @@ export class Recorder extends Sink {
     this.operands = [];
     this.scalars = [];
     this.blocks = [];
+    this.forms = [];
     this.#held = [];
   }
 
@@ -76,6 +85,7 @@ export class Recorder extends Sink {
     const block = new Block(null, form.bytes, kind);
     block.idx = this.eager.memory.count++;
     block.place = this.blocks.push(block) - 1;
+    this.forms.push(form);
     return block;
   }
 }

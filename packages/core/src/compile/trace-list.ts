@@ -1,3 +1,5 @@
+import type { Memory } from '../memory/memory.js';
+import { Holder } from '../memory/weak-list.js';
 import type { Trace } from './trace.js';
 
 declare const console: { warn(message: string): void };
@@ -5,21 +7,29 @@ declare const console: { warn(message: string): void };
 const MAX_TRACES = 64;
 const TRACES_BEFORE_WARNING = 10;
 
-const collected = new FinalizationRegistry<Set<Trace>>((traces) => traces.forEach((trace) => trace.dispose()));
+/** A function apart, so that its closure does not keep the list from garbage collection. */
+function disposerOf(traces: ReadonlySet<Trace>): () => void {
+  return () => traces.forEach((trace) => trace.dispose());
+}
 
 /** One function's most recently used traces, each with whatever selects it. */
-export class TraceList<Entry extends { readonly trace: Trace }> {
+export class TraceList<Entry extends { readonly trace: Trace }> extends Holder {
   /** How many were ever added. */
   count = 0;
   /** The latest first. */
   readonly #entries: Entry[] = [];
-  /** What the finalizer releases. Unlike the entries, they cannot reach the function and keep it alive. */
+  /** What garbage collection releases. Unlike the entries, they cannot reach the function and keep it alive. */
   readonly #traces = new Set<Trace>();
+  readonly release = disposerOf(this.#traces);
   #lookups = 0;
   #warned = false;
 
-  constructor(readonly name: string) {
-    collected.register(this, this.#traces);
+  constructor(
+    readonly name: string,
+    memory: Memory,
+  ) {
+    super();
+    memory.holders.add(this);
   }
 
   get latest(): Entry | undefined {

@@ -29,7 +29,7 @@ export interface TracedProgram extends FusedProgram {
   readonly constants: ReadonlyMap<Block, Block>;
 }
 
-/** A fused program, and what it holds on the device. It refers to no buffer, so a finalizer can release it. */
+/** A fused program, and what it holds on the device. It refers to no buffer, so it can outlast its function. */
 export class Trace {
   readonly #fused: FusedProgram;
   readonly #operations: number;

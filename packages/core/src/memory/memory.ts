@@ -7,7 +7,7 @@ import { Collector } from './collector.js';
 import { Lifetimes } from './lifetimes.js';
 import { Pool } from './pool.js';
 import { Storage, type Lease, type Lifetime } from './storage.js';
-import { weakList, type Records, type WeakList } from './weak-list.js';
+import { weakList, type Holder, type Records, type WeakList } from './weak-list.js';
 
 export interface MemoryOptions {
   /** The most bytes that the device may take from its backend. */
@@ -24,6 +24,7 @@ export class Memory {
   readonly cache: CacheAble;
   readonly lifetimes: Lifetimes = new Lifetimes(this);
   readonly collector: Collector;
+  readonly holders = weakList<Holder, () => void>({ of: ({ release }) => release, gone: (release) => release() });
   liveBytes = 0;
   readonly #leases: Records<Storage, Lease> = {
     of: (storage) => storage.lease!,
@@ -39,7 +40,7 @@ export class Memory {
   constructor(backend: Backend, { memoryLimit = Infinity, realloc = false, cache }: MemoryOptions) {
     const { lifetimes } = this;
     const sweep = (): void => {
-      for (const list of [lifetimes.loops, this.#unowned, ...this.#looseLists]) list.sweep();
+      for (const list of [lifetimes.loops, this.holders, this.#unowned, ...this.#looseLists]) list.sweep();
     };
     const tidy = (): void => {
       sweep();

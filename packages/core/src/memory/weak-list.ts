@@ -13,6 +13,12 @@ export class Watchable {
   }
 }
 
+/** Holds memory of a device that is no buffer's. */
+export abstract class Holder extends Watchable {
+  /** Called when the holder has been collected, so it must not refer to it. */
+  abstract readonly release: () => void;
+}
+
 export interface WeakList<Item> {
   add(item: Item): void;
   delete(item: Item): void;
