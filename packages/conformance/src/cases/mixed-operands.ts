@@ -1,6 +1,6 @@
 /** Operands that their common dtype cannot hold. The expected values come from JS's exact comparisons, or by hand. */
 import { DTYPES, DTypeError, where, type Device, type DeviceBuffer, type DType } from '@custos/core';
-import { holds, refuses } from '../assert.js';
+import { check, holds, refuses, show } from '../assert.js';
 import type { Case } from '../context.js';
 import { isFloat, rangeOf, type Value } from '../oracle/dtypes.js';
 import { BINARY } from '../oracle/functions.js';
@@ -140,6 +140,19 @@ export function mixedOperandCases(thorough: boolean): Case[] {
       await refuses(DTypeError, () => bytes.minimum(-1), /cannot hold -1/);
       await refuses(DTypeError, () => bytes.clip(0.5, 2), /cannot hold 0.5/);
     }),
+    (['i32', 'u32', 'i64', 'u64'] as const).map((dtype) =>
+      test(`softmax tells apart the greatest values of ${dtype}`, async (context) => {
+        context.needDTypes(dtype);
+        const [least, greatest] = rangeOf(dtype);
+        const x = context.device.from([least, greatest - 1n, greatest], { dtype });
+        using compiled = context.device.compile((row: DeviceBuffer) => row.logSoftmax().exp());
+        for (const result of [x.softmax(), compiled(x)]) {
+          const shares = await result.read();
+          const near = [0, 0.26894142, 0.73105858].every((share, i) => Math.abs(Number(shares[i]) - share) < 1e-6);
+          check(near, `${show(shares)} are 0, 1 / (1 + e) and e / (1 + e)`);
+        }
+      }),
+    ),
     test('a number that f16 would lose stays f32 in arithmetic', async (context) => {
       context.needDTypes('f16');
       const products = new Map([

@@ -46,10 +46,16 @@ export function mean(row: Row): Value {
   });
 }
 
-/** An integer's difference from the first of its row, rounded once. */
-function fromFirst({ b, x, stored, first }: Row): Value {
-  const distance = b.binary('sub', b.binary('max', stored, first!), b.binary('min', stored, first!));
-  const size = b.cast(b.cast(distance, BYTES[b.typeOf(stored)] === 8 ? 'u64' : 'u32'), b.typeOf(x));
+/** How far one integer lies above another, as the row's float, rounded once. */
+export function gapBetween({ b, x }: Row, greater: Value, lesser: Value): Value {
+  const gap = b.binary('sub', greater, lesser);
+  return b.cast(b.cast(gap, BYTES[b.typeOf(gap)] === 8 ? 'u64' : 'u32'), b.typeOf(x));
+}
+
+/** An integer's difference from the first of its row. */
+function fromFirst(row: Row): Value {
+  const { b, stored, first } = row;
+  const size = gapBetween(row, b.binary('max', stored, first!), b.binary('min', stored, first!));
   return b.select(b.compare('lt', stored, first!), b.unary('neg', size), size);
 }
 

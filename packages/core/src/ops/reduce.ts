@@ -6,7 +6,7 @@ import { floatOf, sumOf } from '../ir/promote.js';
 import { pick, sizeOf } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { isFiniteValue } from './element-rules.js';
-import { mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
+import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
 import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
 import type { Sink } from './sink.js';
 import { checkedProduct, checkedSum } from './totals.js';
@@ -42,7 +42,9 @@ function truncatedMean({ b, reduce, x, dtype, length }: Row): Value {
   return dtype === 'bool' ? total : b.binary('div', total, b.fixed(length, b.typeOf(total)));
 }
 
-function lessMax({ b, reduce, x }: Row): Value {
+function lessMax(row: Row): Value {
+  const { b, reduce, x, stored, dtype } = row;
+  if (outgrowsFloat(dtype)) return b.unary('neg', gapBetween(row, reduce('max', stored), stored));
   return b.binary('sub', x, reduce('max', x));
 }
 
