@@ -144,3 +144,11 @@ test('arrays, options and promises of another realm are taken', async () => {
   await x.withHostView(foreign('async (view) => { await 0; view[0] = 42; }'));
   expect(await x.slice(0).item()).toBe(42);
 });
+
+test('the advice for a fraction beside integers keeps their digits', async () => {
+  const device = await openCpu();
+  const scaled = (dtype) => () => device.ones([1], { dtype }).mul(0.001);
+  expect(scaled('u8')).toThrow(/cast\('f32'\) or \{ dtype: 'f32' \}$/);
+  expect(scaled('i32')).toThrow(/cast\('f32'\).*Past 2\^24, whole numbers need 'f64'/);
+  expect(scaled('i64')).toThrow(/cast\('f64'\)/);
+});

@@ -82,7 +82,12 @@ export function showValue(value: unknown, depth: number = 2): string {
     return `[${[...shown, ...(shown.length < value.length ? ['…'] : [])].join(', ')}]`;
   }
   if (typeof value === 'function') return 'a function';
-  if (typeof value === 'object' && value !== null) return `[object ${tagOf(value)}]`;
+  if (typeof value === 'object' && value !== null) {
+    const kind = (Object.getPrototypeOf(value) as object | null)?.constructor?.name ?? 'Object';
+    if (kind !== 'Object') return `an instance of ${kind}`;
+    const [key] = Object.keys(value);
+    return key === undefined ? 'an empty object' : `an object with the key ${showValue(key)}`;
+  }
   if (typeof value !== 'string') return String(value);
   return JSON.stringify(value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS)}…` : value);
 }

@@ -1,4 +1,4 @@
-import { isBigInteger, type DType, type HostValue } from './dtype.js';
+import { BYTES, isBigInteger, type DType, type HostValue } from './dtype.js';
 import { DTypeError } from './errors.js';
 import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from './half.js';
 
@@ -73,9 +73,12 @@ export function refuseF32(op: string, value: JsValue, taker: string = ''): never
 }
 
 function refuseValue(op: string, value: number | bigint, dtype: DType): never {
-  const wider = dtypeFor(value);
+  const holder = dtypeFor(value);
+  // A cast to `f32` would merge neighbouring ids and timestamps.
+  const wider = holder === 'f32' && isBigInteger(dtype) ? 'f64' : holder;
+  const caveat = wider === 'f32' && BYTES[dtype] === 4 ? ". Past 2^24, whole numbers need 'f64'" : '';
   throw new DTypeError(
-    `${op}: ${dtype} cannot hold ${value}. Use a dtype that can, with cast('${wider}') or { dtype: '${wider}' }`,
+    `${op}: ${dtype} cannot hold ${value}. Use a dtype that can, with cast('${wider}') or { dtype: '${wider}' }${caveat}`,
   );
 }
 
