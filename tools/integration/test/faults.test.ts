@@ -107,3 +107,39 @@ test('a faulty buffer does not reach the CPU through execOnCpu', async () => {
   const [device, cpu] = [await openQueued(), await CPU.open()];
   await expect(execOnCpu(cpu, [device.ones([2]).take([2])], (y) => y.add(1))).rejects.toThrow(IndexError);
 });
+
+test.each([
+  ['js', false],
+  [undefined, false],
+  [undefined, true],
+])(
+  'what a compiled call writes from a fault that it throws stays faulty: engine %s, frozen %s',
+  async (engine, frozen) => {
+    using device = await CPU.open({ engine });
+    const [table, first, second] = [device.from([10, 20]), device.ones([2]), device.ones([2])];
+    const [good, bad] = [device.from(Int32Array.of(1, 0)), device.from(Int32Array.of(1, 7))];
+    const update = (i, j) => {
+      first.assign(first.add(table.take(i)));
+      second.assign(second.add(table.take(j)));
+    };
+    const step = device.compile(update, { frozen });
+    const other = good.clone();
+    expect(() => step(good, bad)).toThrow(IndexError);
+    expect([await first.toArray(), await isFaulty(second), await isFaulty(second.add(1))]).toEqual([
+      [21, 11],
+      true,
+      true,
+    ]);
+    expect(String(second)).not.toContain('21');
+    step(good, other);
+    expect([await isFaulty(first), await isFaulty(second)]).toEqual([false, true]);
+    expect(() => step(bad, other)).toThrow(IndexError);
+    expect([await isFaulty(first.add(second)), await isFaulty(first), await isFaulty(second)]).toEqual([
+      true,
+      true,
+      true,
+    ]);
+    await device.sync();
+    expect(await second.fill(3).toArray()).toEqual([3, 3]);
+  },
+);

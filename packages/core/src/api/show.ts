@@ -40,6 +40,7 @@ export function showBuffer(buffer: DeviceBuffer): string {
   const head = `DeviceBuffer<${view.dtype}, ${showShape(view.shape)}> on ${backend.info.backend} (${backend.info.name})`;
   if ((buffer.ended ?? buffer.storage.ended) !== null || runtime.closed) return `${head}, stale`;
   const shown = view.shape.reduce((count, length) => count * Math.min(length, 2 * EDGE), 1);
+  if (runtime.launcher.faults.including(null, view.block) !== null) return head;
   if (!backend.peek || runtime.isDeferring || view.block.memory.lent || shown > MOST_SHOWN) return head;
   return `${head}\n${showValues(view, (byteOffset, byteLength) => backend.peek!(view.block.ptr!, byteOffset, byteLength))}`;
 }

@@ -49,10 +49,14 @@ export class CallFaults {
     return flow.faults.length > 0 ? firstWord : -1;
   }
 
-  /** Follows a call that has just been submitted. */
+  /** Follows a call that has just been submitted. One that throws its fault at once has done its writes all the same. */
   follow(views: readonly View[], outcome: Outcome): void {
-    const bit = this.faults.length > 0 ? this.table.commit(this.faults, outcome) : -1;
-    if (bit < 0 && !this.#anySuspect(views)) return;
+    const { table, faults } = this;
+    const bit = faults.length > 0 ? table.commit(faults, outcome, (failed) => this.#spread(views, failed)) : -1;
+    if (bit >= 0 || this.#anySuspect(views)) this.#spread(views, bit);
+  }
+
+  #spread(views: readonly View[], bit: number): void {
     for (const { flow, firstWord, views: places, blocks } of this.#launches) {
       for (let i = 0; i < places.length; i++) if (places[i]! >= 0) blocks[i] = views[places[i]!]!.block;
       flow.follow(this.table, blocks, bit < 0 ? -1 : bit + firstWord);

@@ -39,14 +39,13 @@ export class FaultTable implements PageKeeper {
 
   /**
    * Gives the bit of the launch's first check, or -1 if all are known to have passed. Where the outcome can be seen at
-   * once, a fault is thrown here.
+   * once, a fault is thrown here, after `spoil` has got that bit to follow.
    */
-  commit(faults: readonly Fault[], outcome: Outcome): number {
+  commit(faults: readonly Fault[], outcome: Outcome, spoil?: (bit: number) => void): number {
     const bit = this.#page.size;
     const first = this.#start + bit;
     const seen = outcome === true ? null : this.backend.peek?.(this.ptr!, first * BYTES.u32, faults.length * BYTES.u32);
-    const failed = seen?.findIndex(Boolean) ?? -1;
-    if (failed >= 0) throw errorOf(faults[Math.floor(failed / BYTES.u32)]!);
+    if (seen?.some(Boolean)) this.#fail(faults, seen, spoil);
     this.#dirty = false;
     if (seen !== undefined) return -1;
     for (let i = 0; i < faults.length; i++) this.#faults[first + i] = FAULTS.indexOf(faults[i]!);
@@ -105,6 +104,20 @@ export class FaultTable implements PageKeeper {
     this.#page = new Page(this);
     this.#start = this.#end;
     return words;
+  }
+
+  /** Ends the open page with checks whose words are known, and which count as reported. */
+  #fail(faults: readonly Fault[], words: Uint8Array, spoil: ((bit: number) => void) | undefined): never {
+    const page = this.#page;
+    const first = page.size;
+    const failures = faults
+      .map((cause, place): Failure => ({ bit: first + place, cause, origin: null }))
+      .filter((_, place) => words.subarray(place * BYTES.u32, (place + 1) * BYTES.u32).some(Boolean));
+    page.size += faults.length;
+    spoil?.(first);
+    this.#page = new Page(this);
+    page.settled = page.settle(failures);
+    throw errorOf(failures[0]!.cause);
   }
 
   async #readWords(): Promise<Uint32Array> {
