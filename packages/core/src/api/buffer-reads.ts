@@ -74,7 +74,8 @@ function readNested(buffer: DeviceBuffer): Promise<unknown> {
 
 function readItem(buffer: DeviceBuffer): Promise<unknown> {
   if (buffer.size !== 1) throw new ShapeError(`item: needs exactly one element, not shape ${showShape(buffer.shape)}`);
-  return readValues(buffer, 'item').then((values) => values[0]);
+  const { dtype } = buffer;
+  return readBytes(buffer, 'item').then((bytes) => decode(bytes, dtype)[0]);
 }
 
 /** @internal Reads a buffer, and gives the function that copies it to `target`, into the lifetime that is current then. */

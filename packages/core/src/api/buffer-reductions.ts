@@ -100,7 +100,8 @@ function reduction(
     const { keepDims = false, ddof = 0, dtype } = optionsOf(op, options, REDUCTION_OPTIONS);
     const x = this.runtime.use(op, this);
     if (!Number.isFinite(ddof)) throw new CustosError(`${op}: ddof must be a number, not ${showValue(ddof)}`);
-    const axes = checkAxes(op, axis, x.shape).sort((a, b) => a - b);
+    const axes = checkAxes(op, axis, x.shape);
+    if (axes.length > 1) axes.sort((a, b) => a - b);
     return this.runtime.apply('reduce', op, [x], { op, axes, keepDims, ddof, dtype });
   };
 }

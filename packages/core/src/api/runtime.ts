@@ -161,13 +161,13 @@ export class Runtime {
     return this.withSink((sink) => this.own(run(sink)));
   }
 
-  /** The hot path: `apply` for a formula, with no closure and no copy of `args`, which it takes over. */
-  evaluate(formula: Formula, args: Argument[]): DeviceBuffer {
+  /** The hot path: `apply` for a formula. */
+  evaluate(formula: Formula, args: readonly Argument[]): DeviceBuffer {
     const { sink } = this;
     const mark = sink.pending.length;
     try {
       const result = evaluate(sink, formula, args);
-      if (this.tape !== null) this.record('formula', formula.name, args.slice(0, -1), result, formula);
+      if (this.tape !== null) this.record('formula', formula.name, args, result, formula);
       return this.own(result);
     } finally {
       sink.settle(mark);

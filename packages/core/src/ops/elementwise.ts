@@ -53,11 +53,15 @@ export function stepFor(sink: Sink, formula: Formula, args: readonly Argument[])
   return node.value as Step | null;
 }
 
-/** Evaluates a formula that fits one kernel, as every single operation does. The result is appended to `args`. */
-export function evaluate(sink: Sink, formula: Formula, args: Argument[]): View {
+/** Evaluates a formula that fits one kernel, as every single operation does. */
+export function evaluate(sink: Sink, formula: Formula, args: readonly Argument[]): View {
   const step = stepFor(sink, formula, args);
   if (step === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
-  return sink.produce(step, args);
+  const result = sink.allocate(step.result);
+  // Growing or spreading an array would be a tenth of a small operation's time.
+  if (args.length === 1) sink.run(step, [args[0]!, result]);
+  else sink.run(step, args.length === 2 ? [args[0]!, args[1]!, result] : [...args, result]);
+  return result;
 }
 
 /** Gives equal lists of terms one identity. */

@@ -47,7 +47,7 @@ type Operations = {
 };
 
 export const OPERATIONS: Operations = {
-  formula: (sink, args, formula) => evaluate(sink, formula, [...args]),
+  formula: (sink, args, formula) => evaluate(sink, formula, args),
   copy: (sink, [x], { op, dtype }) => copy(sink, op, x as View, dtype),
   reshape: (sink, [x], shape) => reshape(sink, x as View, shape),
   permute: (_, [x], axes) => permute(x as View, axes),
