@@ -237,7 +237,7 @@ test('an evicted trace keeps none of its arguments', async () => {
   const x = device.ones([1]);
   const step = frozen(device, (_tag) => x.add(1).dispose());
   const tags = Array.from({ length: 200 }, () => {
-    const tag = new (class Tag {})();
+    const tag = () => undefined;
     step(tag);
     return new WeakRef(tag);
   });
