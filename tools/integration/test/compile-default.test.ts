@@ -1,5 +1,5 @@
 // The default form of compile gives what its function gives, and fuses again only when it must.
-import { CustosError, DTypeError, IndexError, StaleBufferError, valueAndGrad } from '@custos/core';
+import { CustosError, DTypeError, IndexError, valueAndGrad } from '@custos/core';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { openCpu, valuesOf } from './support/cpu.js';
 
@@ -149,23 +149,32 @@ describe.each([{}, { realloc: true }, { engine: 'js' }])('with %o', (options) =>
     expect(device.stats().reservedBytes).toBe(0);
   });
 
-  test('a call that fails writes nothing, and leaves no buffer without values', async () => {
+  test('a function that throws writes nothing, unless it has stored a buffer: then it runs that far', async () => {
     const device = await openCpu(options);
     const x = device.from([1, 2]);
-    const state = {};
-    const step = device.compile((s, at) => {
-      s.picked = x.take([at]).keep();
-      if (at === 1) {
-        x.fill(0);
-        throw new RangeError('in the function');
-      }
+    const state = { w: x };
+    const step = device.compile((s, stores) => {
+      x.assign(x.add(1));
+      if (stores) s.w = s.w.mul(10);
+      throw new RangeError('in the function');
     });
-    expect(() => step(state, 1)).toThrow(RangeError);
-    await expect(state.picked.read()).rejects.toThrow(/failure of the compiled call/);
+    expect(() => step(state, false)).toThrow(RangeError);
+    expect(await valuesOf(x)).toEqual([1, 2]);
+    expect(() => step(state, true)).toThrow(RangeError);
+    expect([await valuesOf(x), await valuesOf(state.w)]).toEqual([
+      [2, 3],
+      [20, 30],
+    ]);
+  });
+
+  test('an index out of range spoils only the stored buffers that rest on it', async () => {
+    const device = await openCpu(options);
+    const state = { w: device.from([1, 2]) };
+    const step = device.compile((s, at) => void Object.assign(s, { picked: s.w.take([at]), w: s.w.add(1) }));
     expect(() => step(state, 2)).toThrow(IndexError);
-    await expect(state.picked.read()).rejects.toThrow(StaleBufferError);
+    await expect(state.picked.read()).rejects.toThrow(IndexError);
     step(state, 0);
-    expect(await state.picked.item()).toBe(1);
+    expect(await state.picked.item()).toBe(2);
   });
 
   test('an error that the function catches leaves the recording whole', async () => {

@@ -15,7 +15,7 @@ test.each([false, true])('a gradient may be the front of a larger cotangent, wit
   expect(await valuesOf(whole)).toEqual(Array.from({ length: 64 }, (_, i) => (i < 2 ? -1 : i)));
 });
 
-test("customGrad's backward function may keep its cotangent, unless the call fails", async () => {
+test("customGrad's backward function may keep its cotangent, in a call that throws too", async () => {
   const device = await openCpu();
   let seen;
   const watched = customGrad(
@@ -36,14 +36,14 @@ test("customGrad's backward function may keep its cotangent, unless the call fai
   step(device.ones([2]), false);
   expect(await valuesOf(seen)).toEqual([3, 4]);
   expect(() => step(device.ones([2]), true)).toThrow(RangeError);
-  await expect(seen.read()).rejects.toThrow(/failure of the compiled call/);
+  expect(await valuesOf(seen)).toEqual([3, 4]);
 });
 
-test('what a failed call stored in an argument is said to have ended with the failure', async () => {
-  const device = await openCpu();
+test('a result that the call had no memory for is said to have ended with the failure', async () => {
+  const device = await openCpu({ memoryLimit: 1024 });
   const state = { w: device.ones([2]) };
-  const step = device.compile((s) => (s.w = s.w.add(1)).reshape([3]));
-  expect(() => step(state)).toThrow(/reshape/);
+  const step = device.compile((s) => void (s.w = s.w.broadcastTo([1024, 2]).add(1)));
+  expect(() => step(state)).toThrow(/no room/);
   await expect(state.w.read()).rejects.toThrow(/failure of the compiled call/);
 });
 

@@ -3,6 +3,7 @@ import { Outline } from '../compile/outline.js';
 import { Parameters } from '../compile/parameters.js';
 import { TraceList } from '../compile/trace-list.js';
 import { Trace } from '../compile/trace.js';
+import { IndexError, OverflowError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import type { Storage } from '../memory/storage.js';
 import { View } from '../ops/view.js';
@@ -24,6 +25,17 @@ interface Known {
   readonly args: Description;
 }
 
+/** What the function returned, or threw. */
+interface Outcome {
+  threw: boolean;
+  value: unknown;
+}
+
+function valueOf({ threw, value }: Outcome): unknown {
+  if (threw) throw value;
+  return value;
+}
+
 export class LiveFunction {
   readonly traces: TraceList<Known>;
 
@@ -37,28 +49,27 @@ export class LiveFunction {
   call(args: unknown[], self: unknown): unknown {
     const { runtime } = this;
     const made: Storage[] = [];
+    let outcome: Outcome | undefined;
     try {
-      const value = this.#record(args, self, made);
-      const results = runtime.recorder.results();
-      this.#replay(this.#find(args, results), results);
-      return value;
-    } catch (error) {
-      for (const storage of made) {
-        runtime.memory.end(storage, FAILED_CALL);
-        // The scope may have ended it first, with advice that does not apply.
-        storage.ended = FAILED_CALL;
+      outcome = this.#record(args, self, made);
+      // What a function stored before it threw has replaced the user's own buffers, so it must get its values.
+      if (!outcome.threw || made.some(({ ended }) => ended === null)) {
+        const results = runtime.recorder.results();
+        this.#replay(this.#find(args, results), results);
       }
-      throw error;
+    } catch (error) {
+      // After a failed check the kernels have run, and the results that rest on it throw when they are read.
+      const ran = error instanceof IndexError || error instanceof OverflowError;
+      if (!ran) for (const storage of made) runtime.memory.end(storage, FAILED_CALL);
+      if (!outcome?.threw) throw error;
     } finally {
       runtime.recorder.clear();
     }
+    return valueOf(outcome);
   }
 
-  /** The scope spares what the function returns, and what it leaves in its arguments. */
   inline(args: unknown[], self: unknown): unknown {
-    const run = (): unknown => refusePromise(this.fn.apply(self, args));
-    if (!args.some(isContainer)) return this.runtime.scope(END_OF_CALL, run);
-    return this.runtime.scope(END_OF_CALL, () => [run(), args])[0];
+    return valueOf(this.#inScope(args, self));
   }
 
   /** Traces without running, and so takes back what the function did to its arguments. */
@@ -68,7 +79,7 @@ export class LiveFunction {
     const before = new Snapshot(args);
     runtime.isRehearsing = true;
     try {
-      this.#record(args, undefined, made);
+      valueOf(this.#record(args, undefined, made));
       const { trace, parameters } = this.#find(args, runtime.recorder.results());
       return { trace, inputs: parameters.inputsOf(runtime.recorder) };
     } finally {
@@ -79,12 +90,27 @@ export class LiveFunction {
     }
   }
 
-  #record(args: unknown[], self: unknown, made: Storage[]): unknown {
+  /** The scope spares what the function returns, and what it leaves in its arguments. */
+  #inScope(args: unknown[], self: unknown): Outcome {
+    const outcome: Outcome = { threw: false, value: undefined };
+    this.runtime.scope(END_OF_CALL, () => {
+      try {
+        outcome.value = refusePromise(this.fn.apply(self, args));
+      } catch (error) {
+        Object.assign(outcome, { threw: true, value: error });
+      }
+      const returned = outcome.threw ? undefined : outcome.value;
+      return args.some(isContainer) ? [returned, args] : returned;
+    });
+    return outcome;
+  }
+
+  #record(args: unknown[], self: unknown, made: Storage[]): Outcome {
     const { runtime } = this;
     runtime.sink = runtime.recorder;
     runtime.made = made;
     try {
-      return this.inline(args, self);
+      return this.#inScope(args, self);
     } finally {
       runtime.sink = runtime.eager;
       runtime.made = null;
