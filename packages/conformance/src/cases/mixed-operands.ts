@@ -195,6 +195,23 @@ export function mixedOperandCases(thorough: boolean): Case[] {
         [35008, 35008, 6144, 6144],
       );
     }),
+    test('a wide integer keeps its digits where a float cancels it', async (context) => {
+      const { device } = context;
+      const ids = device.from([1_700_000_001, 2 ** 31 - 3, -1_700_000_063, 5], { dtype: 'i32' });
+      const near = device.from([1_700_000_000, 2 ** 31, -1_700_000_000, 0.5], { dtype: 'f32' });
+      await holds(ids.sub(near), [1, -3, -63, 4.5]);
+      await holds(near.sub(ids), [-1, 3, 63, -4.5]);
+      await holds(near.neg().add(ids), [1, -3, -63, 4.5]);
+      await holds(
+        device
+          .from([2 ** 32 - 2, 2 ** 31 + 1], { dtype: 'u32' })
+          .sub(device.from([2 ** 32, 2 ** 31], { dtype: 'f32' })),
+        [-2, 1],
+      );
+      if (!context.has('i64') || !context.has('f64')) return;
+      await holds(device.from([2n ** 40n + 997n]).sub(device.from([2 ** 40], { dtype: 'f32' })), [997]);
+      await holds(device.from([2n ** 60n - 7n]).sub(device.from([2n ** 60n + 1n], { dtype: 'u64' })), [-8]);
+    }),
     test('where refuses a whole number that it would make f32 and change', async ({ device }) => {
       const flags = device.from([true, false]);
       await refuses(DTypeError, () => where(flags, 2 ** 24 + 1, 0), /f32 by default/);

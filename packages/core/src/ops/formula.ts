@@ -6,7 +6,7 @@ import { Form } from '../ir/form.js';
 import { floatOf, promote } from '../ir/promote.js';
 import { compareExactly } from './compare.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './element-rules.js';
-import { CHOSEN_NUMBER, operandAs, valueAs } from './operands.js';
+import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits } from './operands.js';
 import type { Sink } from './sink.js';
 import type { StepBuilder } from './step-builder.js';
 
@@ -74,7 +74,8 @@ function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonl
     if (choosesNumbers) return valueAs(b, arg, dtype, CHOSEN_NUMBER);
     return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : operandAs(b, op, place, arg, dtype);
   });
-  const value = lower(b, operands[0]!, operands[1]!, operands[2]!);
+  let value = lower(b, operands[0]!, operands[1]!, operands[2]!);
+  if ((op === 'add' || op === 'sub') && isFloat(dtype)) value = withLostDigits(b, op, value, args, operands, dtype);
   if (typing === 'test') return { dtype: 'bool', value, operands };
   return { dtype, value: typing === 'choice' ? value : b.narrow(b.cast(value, VALUE_TYPE[dtype]), dtype), operands };
 }

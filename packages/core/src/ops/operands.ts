@@ -37,6 +37,32 @@ export function arithmeticOperand(b: NodeBuilder, value: Value, from: DType, to:
   return overflowsIn(from, to) ? b.select(isFiniteValue(b, rounded), rounded, b.cast(value, 'f32')) : rounded;
 }
 
+/** What an integer loses in becoming the float `rounded`, if its dtype has more digits than that. */
+function remainderOf(b: NodeBuilder, term: Lowered, rounded: Value, dtype: DType): Value | undefined {
+  if (term.dtype === null || !isInteger(term.dtype) || isHalf(dtype) || BYTES[term.dtype] < BYTES[dtype]) return;
+  const type = b.typeOf(term.value);
+  const wrapped = b.binary('sub', term.value, b.cast(rounded, type));
+  const remainder = b.cast(b.cast(wrapped, BYTES[type] === 8 ? 'i64' : 'i32'), b.typeOf(rounded));
+  // The greatest integers round to one past the range, which the cast back has saturated.
+  const isPast = b.compare('eq', rounded, b.like(rounded, INTEGER_RANGE[type as IntegerType][1]));
+  return b.binary('sub', remainder, b.cast(isPast, b.typeOf(rounded)));
+}
+
+/** Gives a float sum or difference the digits that an integer operand lost, which count where the two cancel. */
+export function withLostDigits(
+  b: NodeBuilder,
+  op: 'add' | 'sub',
+  value: Value,
+  args: readonly Lowered[],
+  operands: readonly Value[],
+  dtype: DType,
+): Value {
+  return args.reduce((total, term, place) => {
+    const remainder = remainderOf(b, term, operands[place]!, dtype);
+    return remainder === undefined ? total : b.binary(place === 0 ? 'add' : op, total, remainder);
+  }, value);
+}
+
 /** A bound beyond an integer dtype binds no value, and so does the dtype's own end. */
 function boundIn(dtype: IntegerType, op: ElementOp, place: number): Preparation | undefined {
   const [least] = INTEGER_RANGE[dtype];
