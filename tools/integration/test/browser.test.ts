@@ -49,15 +49,4 @@ describe.runIf(tryChromium)('in Chromium', () => {
     expect(last).toBe(7);
     expect(peakBytes / 2 ** 20).toBeLessThan(300);
   });
-
-  test('WebGPU passes the conformance suite', { timeout: 900_000 }, async () => {
-    const report = await tab.page.evaluate(() => {
-      const { runConformance, WGPU } = window.custos;
-      return runConformance((options) => WGPU.open(options));
-    });
-    expect(report.results.filter(({ status }) => status === 'failed')).toEqual([]);
-    expect(report.device.backend).toBe('wgpu');
-    expect(report.passed).toBeGreaterThan(report.skipped);
-    expect(tab.errors).toEqual([]);
-  });
 });

@@ -94,7 +94,8 @@ describe.runIf(tryChromium)('the simulation page', () => {
     for (const x of [0.2, 0.5, 0.8]) expect(await brightnessAt(page, x, 0.1)).toBeGreaterThan(100);
     expect(await brightnessAt(page, 0.9, 0.5), 'between the two swipes').toBeLessThan(40);
 
-    await page.tap('#reset');
+    // Chromium may take a tap that follows a swipe for the end of a fling, and send no click.
+    await page.click('#reset');
     await expect.poll(() => brightnessAt(page, 0.5, 0.1), PATIENCE).toBeLessThan(40);
     expect(await brightnessAt(page, 0.5, 0.35)).toBeGreaterThan(100);
     expect(errors).toEqual([]);

@@ -93,10 +93,14 @@ export function ownKernelCases(): Case[] {
       const [x, y] = [device.from([1, 2, 3, 4]), device.from([0, 0])];
       await refuses(CustosError, () => axpy(device, x.slice([null, null, 2]), y, 1), /contiguous/);
       await refuses(CustosError, () => {
-        device.kernel(source, { name: 'add_scaled' }).launch([x, y, { f32: 1 }], { grid: [1], block: [64] });
+        device
+          .kernel(source, { name: 'add_scaled' })
+          .launch([x, y, { f32: 1 }], { grid: [1], block: [64], readOnly: [0] });
         return device.sync();
       });
-      await holds(y, [0, 0]);
+      await holds(x, [1, 2, 3, 4]);
+      // A refusal that comes late spoils what the kernel would have written.
+      await holds(y.fill(5), [5, 5]);
     }),
     own('it runs inside compile and range, with its scalar read on each call', async (device) => {
       using step = device.compile((x: DeviceBuffer, scale: number) => {

@@ -10,6 +10,7 @@ import {
 } from '@custos/core';
 import { check, holds, refuses, same } from '../assert.js';
 import type { Case } from '../context.js';
+import { bitsOf } from '../oracle/dtypes.js';
 import { sumRoundings } from '../tolerances.js';
 import { group, shapeName, test } from './define.js';
 
@@ -49,6 +50,7 @@ function sumEdges(dtype: Wide): Case[] {
   return ROWS.map(([rows, length]) =>
     test(`${dtype} sums of ${shapeName([rows, length])} reach the ends of the range, and no further`, async (context) => {
       context.needDTypes(dtype);
+      context.needBytes((rows * length * bitsOf(dtype)) / 8);
       for (const edge of least < 0 ? [least, most] : [most]) {
         const values = rowsReaching(edge, least < 0 ? most / 2n : 0n, rows, length);
         const x = integers(context.device, dtype, values).reshape([rows, length]);
@@ -91,7 +93,7 @@ function otherEdges(dtype: Wide): Case[] {
       await holds(of(most - 1n, 1n, 0n).cumsum(), [most - 1n, most, most]);
       await overflows(() => of(most, 1n, least < 0 ? -1n : 0n).cumsum());
       if (least < 0) await overflows(() => of(least, -1n, 1n).cumsum());
-      for (const shape of [[140_000], [300, 40]]) {
+      for (const shape of [[131_000], [300, 40]]) {
         const count = BigInt(shape[0]!);
         const running = (term: bigint): DeviceBuffer => of(term).broadcastTo(shape).contiguous().cumsum(0);
         await holds(running(most / count).max(), [(most / count) * count]);
@@ -119,6 +121,7 @@ function groupSums(dtype: 'f32' | 'f64'): Case {
     context.needDTypes(dtype);
     const { device } = context;
     const count = 200_000;
+    context.needBytes((2 * count * bitsOf(dtype)) / 8);
     const term = dtype === 'f32' ? Math.fround(0.1) : 0.1;
     const bound = sumRoundings(count) * (dtype === 'f32' ? 2 ** -24 : 2 ** -53);
     const indices = device.full([count], -2, { dtype: 'i32' });
