@@ -157,17 +157,13 @@ async function outOfMemory({ open, times }: Setting): Promise<string> {
 
 async function shapes({ open, times }: Setting): Promise<string> {
   using device = await open();
-  let traces = 0;
-  const centre = device.compile((x: DeviceBuffer<'i32'>) => {
-    traces++;
-    return x.sub(x.max(1, { keepDims: true })).sum();
-  });
+  const centre = device.compile((x: DeviceBuffer<'i32'>) => x.sub(x.max(1, { keepDims: true })).sum());
   for (const pass of device.range(50 * times(20))) {
     const [rows, columns] = [1 + 7 * (pass % 50), 300 - 5 * (pass % 50)];
     const total = centre(device.arange(rows * columns).reshape([rows, columns]));
     assert.equal(await total.item(), (-rows * columns * (columns - 1)) / 2);
   }
-  assert.equal(traces, 50);
+  assert.equal(centre.traces, 50);
   const { compiles, peakBytes } = device.stats();
   return `${compiles} compiles, peak ${(peakBytes / MIB).toFixed(1)} MiB`;
 }
