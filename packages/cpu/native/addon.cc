@@ -146,9 +146,8 @@ Napi::Value Open(Arguments info) {
   const auto* words = static_cast<const double*>(command.Data());
   Napi::Object engine = Napi::Object::New(env);
   engine.Set("command", command);
-  engine.Set("submit", Bound(env, session, [held, words](Engine& self, Arguments call) {
-               return Failed(call, self.Submit(words));
-             }));
+  engine.Set("submit", Bound(env, session,
+                             [held, words](Engine& self, Arguments call) { return Failed(call, self.Submit(words)); }));
 
   const std::pair<const char*, Napi::Value (*)(Engine&, Arguments)> methods[] = {{"alloc", Alloc},
                                                                                  {"adopt", Adopt},

@@ -63,7 +63,14 @@ export interface ArrayFormat {
 }
 
 export function arrayFormat(options: ArrayOptions): ArrayFormat {
-  const { width, height, depth, layers, channels = 1, dtype } = optionsOf('array', options, ARRAY_OPTIONS) as ArrayOptions;
+  const {
+    width,
+    height,
+    depth,
+    layers,
+    channels = 1,
+    dtype,
+  } = optionsOf('array', options, ARRAY_OPTIONS) as ArrayOptions;
   if (!isDType(dtype)) throw new DTypeError(`array: needs a dtype, such as 'f32', not ${String(dtype)}`);
   for (const [name, size] of Object.entries({ width: width ?? NaN, height, depth, layers })) {
     if (size === undefined || (Number.isInteger(size) && size >= 1 && size < 2 ** 31)) continue;
@@ -91,7 +98,12 @@ function choice(name: string, choices: readonly string[], given: string): number
 
 /** The driver would quietly replace a mode that it cannot give, so those are refused. */
 export function sampling(dtype: DType, options: TextureOptions): [addressMode: number, filter: number, flags: number] {
-  const { filter = 'nearest', address = 'clamp', normalized = false, asFloat = false } = optionsOf('texture', options, TEXTURE_OPTIONS);
+  const {
+    filter = 'nearest',
+    address = 'clamp',
+    normalized = false,
+    asFloat = false,
+  } = optionsOf('texture', options, TEXTURE_OPTIONS);
   const floatTexels = isFloat(dtype) && FORMATS[dtype] >= FORMATS.f16;
   if (asFloat && !(isInteger(dtype) && BYTES[dtype] <= 2)) {
     throw new DTypeError(`texture: asFloat is for integers of 8 and 16 bits, not ${dtype}`);

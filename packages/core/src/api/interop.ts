@@ -52,11 +52,12 @@ export function holdMemory(buffer: DeviceBuffer): () => void {
 export class FaultCarrier {
   #suspicion: Suspicion | null = null;
 
-  copiedFrom({ view }: DeviceBuffer): void {
-    this.#suspicion = view.block.memory.suspicion;
+  copiedFrom(buffer: DeviceBuffer): void {
+    this.#suspicion = buffer.view.block.memory.suspicion;
   }
 
-  copiedTo({ runtime, view }: DeviceBuffer): void {
+  copiedTo(buffer: DeviceBuffer): void {
+    const { runtime, view } = buffer;
     runtime.launcher.faults.written(view.block, view.form.bytes, this.#suspicion);
   }
 }
