@@ -1,6 +1,6 @@
 /** Matrix products through cuBLAS, which is large and so is loaded at the first of them. */
 import { DeviceUnavailableError } from '@custos/core';
-import { BYTES, gemmLayout, type GemmKernel, type Operand, type Precompiler } from '@custos/core/backend';
+import { BYTES, gemmLayout, type GemmKernel, type KernelOperand, type Precompiler } from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
 import type { Connection } from './connection.js';
 import { CUBLAS, loadLibrary } from './libraries.js';
@@ -24,7 +24,7 @@ export function isSmallProduct({ batch, m, n, k, operands }: GemmKernel): boolea
 }
 
 /** cuBLAS is column-major, so it sees a row-major matrix as its transpose. */
-function transposeOf(operand: Operand, rows: number, columns: number): NativeMatrix {
+function transposeOf(operand: KernelOperand, rows: number, columns: number): NativeMatrix {
   const { transposed, leading, batchStride } = gemmLayout(operand);
   const [length, count] = transposed ? [rows, columns] : [columns, rows];
   return {

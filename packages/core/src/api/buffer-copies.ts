@@ -7,7 +7,7 @@ import { full } from '../ops/copy.js';
 import { fromHost } from '../ops/create.js';
 import { survey, type HostData } from '../ops/host-data.js';
 import { oneHot, type Indexing } from '../ops/indexing.js';
-import type { View } from '../ops/view.js';
+import type { View } from '../steps/view.js';
 import type { Operand, Value } from './buffer-arithmetic.js';
 import type { Axes } from './buffer-reductions.js';
 import { DeviceBuffer } from './buffer.js';

@@ -5,7 +5,7 @@ import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.j
 import { assign, writeBytes } from '../ops/copy.js';
 import { encode, hostDTypeOf, survey, type HostData } from '../ops/host-data.js';
 import { put } from '../ops/indexing.js';
-import { sameElements } from '../ops/view.js';
+import { sameElements } from '../steps/view.js';
 import { reshape } from '../ops/views.js';
 import type { Broadcast, Operand, Value } from './buffer-arithmetic.js';
 import { indicesView, onlyAxis, type Indices } from './buffer-copies.js';

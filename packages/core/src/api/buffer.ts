@@ -7,7 +7,7 @@ import type { Ident } from '../memory/cache.js';
 import type { Storage } from '../memory/storage.js';
 import type { ElementOp } from '../ops/element-rules.js';
 import { FORMULAS } from '../ops/formula.js';
-import type { View } from '../ops/view.js';
+import type { View } from '../steps/view.js';
 import { lastTwoSwapped } from '../ops/views.js';
 import { ARITHMETIC_METHODS, type ArithmeticMethods } from './buffer-arithmetic.js';
 import { COPY_METHODS, type CopyMethods } from './buffer-copies.js';

@@ -3,7 +3,7 @@ import { DTypeError } from '../ir/errors.js';
 import { Form } from '../ir/form.js';
 import { sameNumbers } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import type { View } from '../ops/view.js';
+import type { View } from '../steps/view.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Runtime } from './runtime.js';
 import { Scalar } from './scalar.js';

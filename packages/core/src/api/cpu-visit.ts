@@ -4,7 +4,7 @@ import { CustosError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import type { Block } from '../memory/block.js';
 import { writeBytes } from '../ops/copy.js';
-import { View } from '../ops/view.js';
+import { View } from '../steps/view.js';
 import { readBytes, waitForHost } from './buffer-reads.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Runtime } from './runtime.js';

@@ -1,8 +1,8 @@
 /** The frozen form of `compile`: the function runs once for each trace, and a call only looks at its arguments. */
 import { TraceList } from '../compile/trace-list.js';
 import type { Trace } from '../compile/trace.js';
-import { HostScalar } from '../ops/host-scalar.js';
-import { View } from '../ops/view.js';
+import { HostScalar } from '../steps/host-scalar.js';
+import { View } from '../steps/view.js';
 import { changedArgument, describeArguments, type Description } from './arguments.js';
 import { DeviceBuffer } from './buffer.js';
 import { CallKey, sameParts } from './call-key.js';

@@ -6,7 +6,7 @@ import { denseForm } from '../ir/form.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
 import type { Suspicion } from '../memory/suspicion.js';
-import { restride, View } from '../ops/view.js';
+import { restride, View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
 

@@ -6,7 +6,7 @@ import { Trace } from '../compile/trace.js';
 import { IndexError, OverflowError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import type { Storage } from '../memory/storage.js';
-import { View } from '../ops/view.js';
+import { View } from '../steps/view.js';
 import { changedArgument, describeArguments, Snapshot, type Description } from './arguments.js';
 import type { Runtime } from './runtime.js';
 import { refusePromise } from './tracing.js';

@@ -4,8 +4,8 @@ import { CustosError } from '../ir/errors.js';
 import type { ElementOp } from '../ops/element-rules.js';
 import { fitsOneKernel, internFormula, shapeOfArguments, kindOf, stepFor } from '../ops/elementwise.js';
 import { FORMULAS, type Formula, type Term } from '../ops/formula.js';
-import { Step, type Argument } from '../ops/sink.js';
-import { View } from '../ops/view.js';
+import { Step, type Argument } from '../steps/sink.js';
+import { View } from '../steps/view.js';
 import type { Operand } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import {

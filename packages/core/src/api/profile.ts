@@ -1,4 +1,4 @@
-import type { TimedLaunch } from '../ops/launcher.js';
+import type { TimedLaunch } from '../steps/launcher.js';
 
 export interface KernelProfile {
   readonly name: string;

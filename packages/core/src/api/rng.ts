@@ -1,8 +1,8 @@
 import type { DType } from '../ir/dtype.js';
 import type { Shape } from '../ir/shape.js';
 import { integers, normal, permutation, uniform } from '../ops/random.js';
-import type { Sink } from '../ops/sink.js';
-import type { View } from '../ops/view.js';
+import type { Sink } from '../steps/sink.js';
+import type { View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, limitArguments, optionsOf } from './options.js';
 import type { Literal } from './types.js';

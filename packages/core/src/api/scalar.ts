@@ -1,7 +1,7 @@
 import { CustosError, DTypeError } from '../ir/errors.js';
 import { ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
 import { HOST_FUNCTIONS } from '../ops/host-functions.js';
-import { deriveScalar, HostScalar } from '../ops/host-scalar.js';
+import { deriveScalar, HostScalar } from '../steps/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
 import {
   checkOperands,

@@ -1,7 +1,7 @@
 import { BYTES } from '../ir/dtype.js';
 import { allAxes, showShape } from '../ir/shape.js';
 import { decode } from '../ops/host-data.js';
-import type { View } from '../ops/view.js';
+import type { View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
 
 const SHOWN_WHOLE = 100;

@@ -1,11 +1,11 @@
 import { isDType, type DType } from '../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
-import type { Dim3Size, Operand, RawKernel, RawParameter } from '../ir/kernel.js';
+import type { Dim3Size, KernelOperand, RawKernel, RawParameter } from '../ir/kernel.js';
 import { showShape } from '../ir/shape.js';
-import { Step, type Argument, type ScalarSource } from '../ops/sink.js';
-import { operandOf } from '../ops/step-builder.js';
-import type { View } from '../ops/view.js';
+import { Step, type Argument, type ScalarSource } from '../steps/sink.js';
+import { operandOf } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
 import type { Value } from './buffer-arithmetic.js';
 import { DeviceBuffer } from './buffer.js';
 import { insideCustomForward } from './gradients.js';
@@ -132,7 +132,7 @@ export class UserKernel {
   }
 
   #lower(op: string, slots: readonly Slot[], geometry: Pick<RawKernel, 'grid' | 'block' | 'sharedBytes'>): Step {
-    const operands: Operand[] = [];
+    const operands: KernelOperand[] = [];
     const sources: number[] = [];
     const scalars: ScalarSource[] = [];
     const parameters = slots.map((slot, argument): RawParameter => {

@@ -1,5 +1,5 @@
 /** The gradient of a formula, found term by term and lowered as one kernel for each argument. */
-import type { NodeBuilder, Value } from '../ir/builder.js';
+import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE } from '../ir/dtype.js';
 import { denseForm, type Form } from '../ir/form.js';
 import {
@@ -14,52 +14,52 @@ import {
 } from '../ops/element-rules.js';
 import { kindOf, memoFor } from '../ops/elementwise.js';
 import { lowerFormula, type Formula } from '../ops/formula.js';
-import type { Argument, Sink, Step } from '../ops/sink.js';
-import { StepBuilder } from '../ops/step-builder.js';
+import type { Argument, Sink, Step } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
 
 /** One term: its operands, its result `r`, and the cotangent `g` of that result. */
 interface At {
   readonly b: NodeBuilder;
-  readonly g: Value;
-  readonly r: Value;
-  readonly x: Value;
-  readonly y: Value;
-  readonly z: Value;
+  readonly g: NodeId;
+  readonly r: NodeId;
+  readonly x: NodeId;
+  readonly y: NodeId;
+  readonly z: NodeId;
 }
 
 /** For each operand, its cotangent; `null`, or no entry, where that is zero. */
-type Derivative = readonly (((at: At) => Value) | null)[];
+type Derivative = readonly (((at: At) => NodeId) | null)[];
 
-const pass = ({ g }: At): Value => g;
+const pass = ({ g }: At): NodeId => g;
 const times =
-  (slope: (at: At) => Value) =>
-  (at: At): Value =>
+  (slope: (at: At) => NodeId) =>
+  (at: At): NodeId =>
     at.b.binary('mul', at.g, slope(at));
 const over =
-  (divisor: (at: At) => Value) =>
-  (at: At): Value =>
+  (divisor: (at: At) => NodeId) =>
+  (at: At): NodeId =>
     at.b.binary('div', at.g, divisor(at));
 const negated =
-  (rule: (at: At) => Value) =>
-  (at: At): Value =>
+  (rule: (at: At) => NodeId) =>
+  (at: At): NodeId =>
     at.b.unary('neg', rule(at));
 const onlyWhere =
-  (holds: (at: At) => Value) =>
-  (at: At): Value =>
+  (holds: (at: At) => NodeId) =>
+  (at: At): NodeId =>
     at.b.select(holds(at), at.g, at.b.like(at.g, 0));
 
-const square = (b: NodeBuilder, x: Value): Value => b.binary('mul', x, x);
-const oneLess = (b: NodeBuilder, x: Value): Value => b.binary('sub', b.like(x, 1), x);
-const isZero = (b: NodeBuilder, x: Value): Value => b.compare('eq', x, b.like(x, 0));
-const arcDivisor = ({ b, x }: At): Value => b.unary('sqrt', b.binary('mul', oneLess(b, x), b.by('add', x, 1)));
+const square = (b: NodeBuilder, x: NodeId): NodeId => b.binary('mul', x, x);
+const oneLess = (b: NodeBuilder, x: NodeId): NodeId => b.binary('sub', b.like(x, 1), x);
+const isZero = (b: NodeBuilder, x: NodeId): NodeId => b.compare('eq', x, b.like(x, 0));
+const arcDivisor = ({ b, x }: At): NodeId => b.unary('sqrt', b.binary('mul', oneLess(b, x), b.by('add', x, 1)));
 /** `(u² + v²) / v`, without the squares, which leave the range long before the quotient does. */
-const radiusSquaredOver = (b: NodeBuilder, u: Value, v: Value): Value =>
+const radiusSquaredOver = (b: NodeBuilder, u: NodeId, v: NodeId): NodeId =>
   b.binary('add', v, b.binary('mul', u, b.binary('div', u, v)));
 /** GELU's slope is exactly 0 or 1 long before this, and further out its terms would come to 0 × ∞. */
-const withinGeluBend = ({ b, x }: At): Value => b.by('min', b.by('max', x, -64), 64);
+const withinGeluBend = ({ b, x }: At): NodeId => b.by('min', b.by('max', x, -64), 64);
 
 /** The whole cotangent where `low < high`, and half of it at a tie. */
-function shareOf({ b, g }: At, low: Value, high: Value): Value {
+function shareOf({ b, g }: At, low: NodeId, high: NodeId): NodeId {
   return b.select(
     b.compare('lt', low, high),
     g,
@@ -166,8 +166,8 @@ function lowerGradient(
   const lowered = lowerFormula(sink, b, formula, kinds);
   const last = lowered.length - 1;
   const seed = b.input(args.length, cotangent);
-  const cotangents = new Map<number, Value>([[last, seed]]);
-  let total: Value | undefined;
+  const cotangents = new Map<number, NodeId>([[last, seed]]);
+  let total: NodeId | undefined;
 
   for (let index = last; index >= 0; index--) {
     const term = formula.terms[index]!;
@@ -180,7 +180,7 @@ function lowerGradient(
     }
     // The stored result stands in for the last term, so that its value is not computed again.
     const r = index === last ? b.input(args.length - 1, result) : own.value;
-    const [x, y, z] = own.operands as [Value, Value, Value];
+    const [x, y, z] = own.operands as [NodeId, NodeId, NodeId];
     (term.op === 'cast' ? [pass] : DERIVATIVES[term.op]).forEach((rule, operand) => {
       const arg = term.args[operand]!;
       const { dtype } = lowered[arg]!;

@@ -1,38 +1,38 @@
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { VALUE_TYPE } from '../ir/dtype.js';
 import { pick, sizeOf } from '../ir/shape.js';
 import { compute, memoFor } from '../ops/elementwise.js';
 import type { Reduction, ReductionOp } from '../ops/reduce.js';
 import { keptShape, lowerRows, runSteps, type Reduce } from '../ops/rows.js';
-import type { Sink } from '../ops/sink.js';
-import type { StepBuilder } from '../ops/step-builder.js';
-import type { View } from '../ops/view.js';
+import type { Sink } from '../steps/sink.js';
+import type { StepBuilder } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
 import { broadcastTo, reshape } from '../ops/views.js';
 
 /** One element `x` of a row, with the result `r` and its cotangent `g`. */
 interface At {
   readonly b: StepBuilder;
   readonly reduce: Reduce;
-  readonly x: Value;
-  readonly r: Value;
-  readonly g: Value;
+  readonly x: NodeId;
+  readonly r: NodeId;
+  readonly g: NodeId;
   /** The row's length, less `correction`. */
-  readonly count: (correction?: number) => Value;
+  readonly count: (correction?: number) => NodeId;
   readonly ddof: number;
 }
 
-function deviation({ b, reduce, x, count }: At): Value {
+function deviation({ b, reduce, x, count }: At): NodeId {
   return b.binary('sub', x, b.binary('div', reduce('sum', x), count()));
 }
 
-function sharedAmongTies({ b, reduce, x, r, g }: At): Value {
+function sharedAmongTies({ b, reduce, x, r, g }: At): NodeId {
   const tied = b.cast(b.compare('eq', x, r), b.typeOf(x));
   return b.binary('mul', tied, b.binary('div', g, reduce('sum', tied)));
 }
 
 type Differentiable = Exclude<ReductionOp, 'sum' | 'mean' | 'argmax' | 'argmin' | 'any' | 'all'>;
 
-const ROW_RULES: Readonly<Record<Differentiable, (at: At) => Value>> = {
+const ROW_RULES: Readonly<Record<Differentiable, (at: At) => NodeId>> = {
   prod: ({ b, reduce, x, g }) => {
     // Zeros are counted apart, since dividing the product by one of them would lose the others' product.
     const zero = b.like(x, 0);
@@ -88,7 +88,7 @@ export function reductionGradient(
       dtype,
       perElement: true,
       build: (b, reduce, ...values) => {
-        const count = (correction = 0): Value => b.fixed(Math.max(0, length - correction), VALUE_TYPE[dtype]);
+        const count = (correction = 0): NodeId => b.fixed(Math.max(0, length - correction), VALUE_TYPE[dtype]);
         const [x, r, g] = values.map((value) => b.cast(value, VALUE_TYPE[dtype]));
         return rule({ b, reduce, x: x!, r: r!, g: g!, count, ddof });
       },

@@ -6,8 +6,8 @@ import { castIfNeeded, copy, full } from '../ops/copy.js';
 import { evaluate } from '../ops/elementwise.js';
 import { FORMULAS } from '../ops/formula.js';
 import { sumOver } from '../ops/reduce.js';
-import type { Argument, Sink } from '../ops/sink.js';
-import { mayOverlap, View } from '../ops/view.js';
+import type { Argument, Sink } from '../steps/sink.js';
+import { mayOverlap, View } from '../steps/view.js';
 import { reshape } from '../ops/views.js';
 
 /** Given an operation's saved arguments and its result's cotangent, gives each argument's cotangent on request. */

@@ -3,8 +3,8 @@ import type { Outcome } from '../backend/contract.js';
 import type { Fault } from '../ir/node.js';
 import type { Block } from '../memory/block.js';
 import type { FaultTable } from '../memory/fault-table.js';
-import { FaultFlow } from '../ops/fault-flow.js';
-import type { View } from '../ops/view.js';
+import { FaultFlow } from '../steps/fault-flow.js';
+import type { View } from '../steps/view.js';
 import type { Launch } from './tracer.js';
 
 interface FollowedLaunch {

@@ -1,5 +1,5 @@
 /** Writes a finished group as one kernel description. */
-import { KernelBuilder, type Value } from '../ir/builder.js';
+import { KernelBuilder, type NodeId } from '../ir/builder.js';
 import { MAX_ALIGN, type Kernel } from '../ir/kernel.js';
 import { allAxes, pick } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
@@ -36,16 +36,16 @@ export function emit(group: Group, isRead: (block: Block) => boolean): Launch | 
     }
     return operands.get(access)!;
   };
-  const scalars = new Map<string, Value>();
-  const values = new Map<Member, Value[]>();
-  const resultOf = (member: Member): Value => {
+  const scalars = new Map<string, NodeId>();
+  const values = new Map<Member, NodeId[]>();
+  const resultOf = (member: Member): NodeId => {
     const { kernel } = member;
     return values.get(member)![kernel.kind === 'scatter' ? kernel.value : kernel.stores[0]!.node]!;
   };
 
   const members = group.members.toReversed();
   for (const member of members) {
-    const own: Value[] = [];
+    const own: NodeId[] = [];
     values.set(member, own);
     for (const node of member.kernel.nodes) {
       const args = node.args.map((arg) => own[arg]!);

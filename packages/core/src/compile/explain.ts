@@ -2,7 +2,7 @@ import { showShape } from '../ir/shape.js';
 import { stagesOf } from '../ir/stages.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
-import { trafficOf } from '../ops/launcher.js';
+import { trafficOf } from '../steps/launcher.js';
 import type { Executable } from './executable.js';
 
 function counted(count: number, one: string, many: string = `${one}s`): string {

@@ -10,7 +10,7 @@ import type { Block } from '../memory/block.js';
 import { sameAccess } from './access.js';
 import { emit } from './emit.js';
 import { Candidate, Group, type Load, type Proposal } from './group.js';
-import { describeOperations, type Operation } from './operation.js';
+import { describeOperations, type Fusable } from './fusable.js';
 import { ownDomain, proposeAsItIs, proposeAtLoad } from './proposals.js';
 import { isTemporary, type Launch } from './tracer.js';
 
@@ -48,7 +48,7 @@ class Fuser {
     });
   }
 
-  place(operation: Operation): void {
+  place(operation: Fusable): void {
     const fused = operation.pure
       ? this.#placePure(operation)
       : operation.kernel.kind === 'map' && this.#placeWrite(operation);
@@ -70,7 +70,7 @@ class Fuser {
     return this.#usages.get(memory) ?? this.#usages.set(memory, new Usage()).get(memory)!;
   }
 
-  #placePure(operation: Operation): boolean {
+  #placePure(operation: Fusable): boolean {
     const { block } = operation.places[operation.target]!;
     const { loads, firstOpaqueRead } = this.#usageOf(block);
     const { chain, kernel } = operation;
@@ -91,7 +91,7 @@ class Fuser {
   }
 
   /** A write to memory that others write too, or that outlives the call. */
-  #placeWrite(operation: Operation): boolean {
+  #placeWrite(operation: Fusable): boolean {
     const { firstRead, firstWrite } = this.#usageOf(operation.places[operation.target]!.block);
     const neededAt = Math.min(firstRead, firstWrite);
     const group = this.kernels[neededAt];
@@ -107,17 +107,17 @@ class Fuser {
     return this.#trySibling(operation, neededAt);
   }
 
-  #siblingKey({ kernel, keptAxes, alongMemory }: Operation): string {
+  #siblingKey({ kernel, keptAxes, alongMemory }: Fusable): string {
     return `${kernel.kind} ${kernel.shape.join()} ${keptAxes} ${alongMemory}`;
   }
 
-  #trySibling(operation: Operation, neededAt: number): boolean {
+  #trySibling(operation: Fusable, neededAt: number): boolean {
     const group = this.#siblings.get(this.#siblingKey(operation));
     if (!group || group.position >= neededAt || group.isPlainMap !== (operation.kernel.kind === 'map')) return false;
     return this.#tryJoin(group, proposeAsItIs(operation, group.domain, { headroom: SIBLING_HEADROOM }));
   }
 
-  #begin(operation: Operation): void {
+  #begin(operation: Fusable): void {
     const group = new Group(operation.index, ownDomain(operation), operation.kernel.kind === 'scatter', this.limits);
     this.kernels[operation.index] = group;
     this.#siblings.set(this.#siblingKey(operation), group);

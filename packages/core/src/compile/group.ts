@@ -5,7 +5,7 @@ import { mergeAxes } from '../ir/normalize.js';
 import { pick, sizeOf, type Shape } from '../ir/shape.js';
 import { SMALL_KERNEL } from '../ops/rows.js';
 import { areApart, sameAccess, stridesOver, throughMap, type Access, type IndexMap } from './access.js';
-import type { Operation } from './operation.js';
+import type { Fusable } from './fusable.js';
 
 export interface Load extends Read {
   readonly group: Group;
@@ -17,7 +17,7 @@ export interface Load extends Read {
 
 /** One evaluation of an operation at each position of a group. */
 export interface Member {
-  readonly operation: Operation;
+  readonly operation: Fusable;
   /** The operation's kernel, with the axes that `map` speaks of. */
   readonly kernel: ExpressionKernel;
   readonly map: IndexMap;
@@ -36,7 +36,7 @@ export interface Domain {
 
 /** An operation's request to join. */
 export interface Proposal {
-  readonly operation: Operation;
+  readonly operation: Fusable;
   readonly kernel: ExpressionKernel;
   readonly map: IndexMap;
   /** The group's domain once it has joined. */

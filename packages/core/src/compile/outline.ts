@@ -2,7 +2,7 @@
 import { valueKey } from '../ir/host-value.js';
 import { showShape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import type { Step } from '../ops/sink.js';
+import type { Step } from '../steps/sink.js';
 import type { Recorder } from './recorder.js';
 
 const signatures = new WeakMap<Step, string>();

@@ -6,8 +6,8 @@
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { valueKey } from '../ir/host-value.js';
 import { Block } from '../memory/block.js';
-import { HostScalar } from '../ops/host-scalar.js';
-import type { DynamicOffset, View } from '../ops/view.js';
+import { HostScalar } from '../steps/host-scalar.js';
+import type { DynamicOffset, View } from '../steps/view.js';
 import type { Recorder } from './recorder.js';
 import { usefulAlignment, type TracedProgram } from './trace.js';
 import type { Place, TracedScalar } from './tracer.js';

@@ -1,5 +1,5 @@
 import type { Program } from '../backend/contract.js';
-import type { Launcher } from '../ops/launcher.js';
+import type { Launcher } from '../steps/launcher.js';
 import { alignedKernels, programKey, type FusedProgram } from './executable.js';
 import { planMemory } from './memory-plan.js';
 

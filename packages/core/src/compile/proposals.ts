@@ -10,13 +10,13 @@ import { allAxes, contiguousStrides, pick, sizeOf } from '../ir/shape.js';
 import { SMALL_KERNEL } from '../ops/rows.js';
 import { composeMap, identityMap, stridesOver } from './access.js';
 import type { Domain, Load, Proposal } from './group.js';
-import { keptAxesOf, merged, type Operation } from './operation.js';
+import { keptAxesOf, merged, type Fusable } from './fusable.js';
 
-export function ownDomain({ kernel, keptAxes, alongMemory }: Operation): Domain {
+export function ownDomain({ kernel, keptAxes, alongMemory }: Fusable): Domain {
   return { shape: kernel.shape, reduced: allAxes(kernel.shape.length).slice(keptAxes), chained: false, alongMemory };
 }
 
-export function proposeAsItIs(operation: Operation, domain: Domain, options: Partial<Proposal> = {}): Proposal {
+export function proposeAsItIs(operation: Fusable, domain: Domain, options: Partial<Proposal> = {}): Proposal {
   const { kernel } = operation;
   return {
     operation,
@@ -41,7 +41,7 @@ function keptOf({ shape, reduced }: Domain): number[] {
   return allAxes(shape.length).filter((axis) => !reduced.includes(axis));
 }
 
-function proposeMap(operation: Operation, load: Load, stores: boolean): Proposal | null {
+function proposeMap(operation: Fusable, load: Load, stores: boolean): Proposal | null {
   const kernel = merged(operation.kernel);
   let { domain } = load.group;
   const { shape, reduced } = domain;
@@ -66,7 +66,7 @@ function proposeMap(operation: Operation, load: Load, stores: boolean): Proposal
 }
 
 /** The group's domain with the reduction in it. */
-function domainWithRows(operation: Operation, load: Load, row: readonly number[]): Domain | null {
+function domainWithRows(operation: Fusable, load: Load, row: readonly number[]): Domain | null {
   const { domain } = load.group;
   const { shape, reduced } = domain;
   const { alongMemory } = operation;
@@ -79,7 +79,7 @@ function domainWithRows(operation: Operation, load: Load, row: readonly number[]
   return { shape: [...shape, ...row], reduced: row.map((_, axis) => shape.length + axis), chained: false, alongMemory };
 }
 
-function proposeReduction(operation: Operation, load: Load, stores: boolean): Proposal | null {
+function proposeReduction(operation: Fusable, load: Load, stores: boolean): Proposal | null {
   const kernel = merged(operation.kernel);
   // The unmerged row, so that operations whose axes do not merge can still be fused into it.
   const row = operation.kernel.shape.slice(operation.keptAxes);
@@ -99,7 +99,7 @@ function proposeReduction(operation: Operation, load: Load, stores: boolean): Pr
 }
 
 /** A pure operation computed in the place of a load of its result, which it may store as well. */
-export function proposeAtLoad(operation: Operation, load: Load, stores: boolean): Proposal | null {
+export function proposeAtLoad(operation: Fusable, load: Load, stores: boolean): Proposal | null {
   const { dtype } = operation.kernel.operands[operation.target]!;
   if (load.gathered || load.dynamic || load.dtype !== dtype || (stores && load.group.scatters)) return null;
   return operation.kernel.kind === 'reduce'

@@ -1,9 +1,9 @@
 import type { HostValue } from '../ir/dtype.js';
 import type { Form } from '../ir/form.js';
 import { Block } from '../memory/block.js';
-import type { EagerSink } from '../ops/eager.js';
-import { scalarValue, Sink, type Argument, type Step } from '../ops/sink.js';
-import type { View } from '../ops/view.js';
+import type { EagerSink } from '../steps/eager.js';
+import { scalarValue, Sink, type Argument, type Step } from '../steps/sink.js';
+import type { View } from '../steps/view.js';
 
 /**
  * Lists one call's steps, and runs none. A device has one for good, so that a step is lowered once and is the same

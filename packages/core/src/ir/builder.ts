@@ -1,10 +1,10 @@
 import { isBigInteger, isNarrow, VALUE_TYPE, type DType, type ValueType } from './dtype.js';
 import { valueKey } from './host-value.js';
-import type { Operand } from './kernel.js';
+import type { KernelOperand } from './kernel.js';
 import type { BinaryOp, Comparison, Fault, Node, Reducer, UnaryOp } from './node.js';
 
 /** A node's place in its builder. */
-export type Value = number;
+export type NodeId = number;
 
 export function nodeKey(node: Node): string {
   const head = `${node.op} ${node.type} ${node.args.join()}${'fault' in node ? ` ${node.fault}` : ''}`;
@@ -35,73 +35,73 @@ export function nodeKey(node: Node): string {
 /** Writes a list of nodes, and gives an equal node the place of the first. */
 export class NodeBuilder {
   readonly nodes: Node[] = [];
-  readonly #places = new Map<string, Value>();
+  readonly #places = new Map<string, NodeId>();
 
-  add(node: Node): Value {
+  add(node: Node): NodeId {
     const key = nodeKey(node);
     let place = this.#places.get(key);
     if (place === undefined) this.#places.set(key, (place = this.nodes.push(node) - 1));
     return place;
   }
 
-  typeOf(value: Value): ValueType {
+  typeOf(value: NodeId): ValueType {
     return this.nodes[value]!.type;
   }
 
-  constant(type: ValueType, value: number): Value {
+  constant(type: ValueType, value: number): NodeId {
     const exact = isBigInteger(type) ? BigInt(value) : type === 'f32' ? Math.fround(value) : value;
     return this.add({ op: 'const', type, args: [], value: exact });
   }
 
   /** A constant of the same type as `other`. */
-  like(other: Value, value: number): Value {
+  like(other: NodeId, value: number): NodeId {
     return this.constant(this.typeOf(other), value);
   }
 
-  unary(op: UnaryOp, a: Value): Value {
+  unary(op: UnaryOp, a: NodeId): NodeId {
     return this.add({ op, type: this.typeOf(a), args: [a] });
   }
 
-  binary(op: BinaryOp, a: Value, b: Value): Value {
+  binary(op: BinaryOp, a: NodeId, b: NodeId): NodeId {
     return this.add({ op, type: this.typeOf(a), args: [a, b] });
   }
 
   /** `a op constant`. */
-  by(op: BinaryOp, a: Value, constant: number): Value {
+  by(op: BinaryOp, a: NodeId, constant: number): NodeId {
     return this.binary(op, a, this.like(a, constant));
   }
 
-  compare(op: Comparison, a: Value, b: Value): Value {
+  compare(op: Comparison, a: NodeId, b: NodeId): NodeId {
     return this.add({ op, type: 'bool', args: [a, b] });
   }
 
-  select(condition: Value, a: Value, b: Value): Value {
+  select(condition: NodeId, a: NodeId, b: NodeId): NodeId {
     return this.add({ op: 'select', type: this.typeOf(a), args: [condition, a, b] });
   }
 
-  cast(a: Value, type: ValueType): Value {
+  cast(a: NodeId, type: ValueType): NodeId {
     return this.typeOf(a) === type ? a : this.add({ op: 'cast', type, args: [a] });
   }
 
-  bitcast(a: Value, type: ValueType): Value {
+  bitcast(a: NodeId, type: ValueType): NodeId {
     return this.add({ op: 'bitcast', type, args: [a] });
   }
 
   /** Makes a value of `dtype`'s value type one that `dtype` holds. */
-  narrow(a: Value, dtype: DType): Value {
+  narrow(a: NodeId, dtype: DType): NodeId {
     return isNarrow(dtype) ? this.add({ op: 'narrow', type: VALUE_TYPE[dtype], args: [a], to: dtype }) : a;
   }
 
-  position(type: ValueType, strides: readonly number[], start: number = 0): Value {
+  position(type: ValueType, strides: readonly number[], start: number = 0): NodeId {
     return this.add({ op: 'position', type, args: [], start, strides });
   }
 
   /** `value`, which is a fault where `failed` holds. */
-  failIf(failed: Value, fault: Fault, value: Value): Value {
+  failIf(failed: NodeId, fault: Fault, value: NodeId): NodeId {
     return this.add({ op: 'failIf', type: this.typeOf(value), args: [value, failed], fault });
   }
 
-  reduce(reducer: Reducer, a: Value, fault?: Fault): Value {
+  reduce(reducer: Reducer, a: NodeId, fault?: Fault): NodeId {
     const type = reducer === 'argmax' || reducer === 'argmin' ? 'i32' : this.typeOf(a);
     return this.add({ op: 'reduce', type, args: [a], reducer, ...(fault && { fault }) });
   }
@@ -110,33 +110,33 @@ export class NodeBuilder {
 /** What a kernel's roots need, renumbered. The sources say where each operand and scalar comes from. */
 export interface Pruned<Source, ScalarSource> {
   readonly nodes: Node[];
-  readonly operands: Operand[];
+  readonly operands: KernelOperand[];
   readonly sources: Source[];
   readonly scalars: ValueType[];
   readonly scalarSources: ScalarSource[];
-  readonly roots: Value[];
+  readonly roots: NodeId[];
   /** The new number of an operand; one that no node uses is appended. */
   operand(old: number): number;
 }
 
 /** A node builder that also collects operands and scalars. */
 export class KernelBuilder<Source, ScalarSource> extends NodeBuilder {
-  readonly #operands: { readonly source: Source; readonly operand: Operand }[] = [];
+  readonly #operands: { readonly source: Source; readonly operand: KernelOperand }[] = [];
   readonly #scalars: ScalarSource[] = [];
 
-  addOperand(source: Source, operand: Operand): number {
+  addOperand(source: Source, operand: KernelOperand): number {
     return this.#operands.push({ source, operand }) - 1;
   }
 
-  load(operand: number): Value {
+  load(operand: number): NodeId {
     return this.add({ op: 'load', type: VALUE_TYPE[this.#operands[operand]!.operand.dtype], args: [], operand });
   }
 
-  addScalar(source: ScalarSource, type: ValueType): Value {
+  addScalar(source: ScalarSource, type: ValueType): NodeId {
     return this.add({ op: 'scalar', type, args: [], slot: this.#scalars.push(source) - 1 });
   }
 
-  prune(roots: readonly Value[]): Pruned<Source, ScalarSource> {
+  prune(roots: readonly NodeId[]): Pruned<Source, ScalarSource> {
     const needed = new Set(roots);
     for (let place = this.nodes.length - 1; place >= 0; place--) {
       if (needed.has(place)) for (const arg of this.nodes[place]!.args) needed.add(arg);
@@ -157,7 +157,7 @@ export class KernelBuilder<Source, ScalarSource> extends NodeBuilder {
         return operandPlaces[old];
       },
     };
-    const places: Value[] = [];
+    const places: NodeId[] = [];
     this.nodes.forEach((node, place) => {
       if (!needed.has(place)) return;
       let moved: Node = { ...node, args: node.args.map((arg) => places[arg]!) };

@@ -1,6 +1,6 @@
 /** The checks in a kernel description, and the operand through which they report. */
 import { BYTES } from './dtype.js';
-import type { ExpressionKernelBase, Kernel, Operand } from './kernel.js';
+import type { ExpressionKernelBase, Kernel, KernelOperand } from './kernel.js';
 import type { Fault, ReduceNode } from './node.js';
 
 export interface Check {
@@ -25,7 +25,7 @@ export function faultOperand(kernel: Kernel): number {
 export function withFaultWords<K extends Kernel>(kernel: K): K {
   if (checksOf(kernel).length === 0) return kernel;
   const { operands } = kernel;
-  const words: Operand = { dtype: 'u32', strides: operands[0].strides.map(() => 0), align: 1, written: true };
+  const words: KernelOperand = { dtype: 'u32', strides: operands[0].strides.map(() => 0), align: 1, written: true };
   return { ...kernel, operands: [...operands, words], faults: operands.length };
 }
 

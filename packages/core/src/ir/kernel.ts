@@ -13,11 +13,11 @@
 import type { DType, ValueType } from './dtype.js';
 import type { Fault, Node } from './node.js';
 
-/** The most that `Operand.align` claims. */
+/** The most that `KernelOperand.align` claims. */
 export const MAX_ALIGN = 16;
 
 /** The element at a position is at `offset + Σ coordinate × stride`, counted in elements of `dtype`. */
-export interface Operand {
+export interface KernelOperand {
   readonly dtype: DType;
   /** One for each axis of the kernel's shape. They may be zero or negative. */
   readonly strides: readonly number[];
@@ -44,7 +44,7 @@ export interface Checked {
 
 export interface ExpressionKernelBase extends Checked {
   readonly shape: readonly number[];
-  readonly operands: readonly Operand[];
+  readonly operands: readonly KernelOperand[];
   /** The types of the command's scalars. */
   readonly scalars: readonly ValueType[];
   readonly nodes: readonly Node[];
@@ -104,7 +104,7 @@ export interface ScatterKernel extends ExpressionKernelBase {
 export interface ScanKernel extends Checked {
   readonly kind: 'scan';
   readonly shape: readonly number[];
-  readonly operands: readonly [Operand, Operand, ...Operand[]];
+  readonly operands: readonly [KernelOperand, KernelOperand, ...KernelOperand[]];
   /** Makes a scan of integers a check, which fails where any exact running sum does not fit. */
   readonly fault?: Fault;
 }
@@ -118,7 +118,7 @@ export interface ScanKernel extends Checked {
 export interface SortKernel {
   readonly kind: 'sort';
   readonly shape: readonly number[];
-  readonly operands: readonly Operand[];
+  readonly operands: readonly KernelOperand[];
   readonly outputs: readonly ('values' | 'indices')[];
   readonly descending: boolean;
   readonly count: number;
@@ -136,7 +136,7 @@ export interface GemmKernel {
   readonly m: number;
   readonly n: number;
   readonly k: number;
-  readonly operands: readonly [Operand, Operand, Operand];
+  readonly operands: readonly [KernelOperand, KernelOperand, KernelOperand];
 }
 
 export type Dim3Size = readonly [number, number, number];
@@ -160,7 +160,7 @@ export interface RawKernel {
   readonly source: string | Uint8Array;
   readonly name: string;
   readonly parameters: readonly RawParameter[];
-  readonly operands: readonly Operand[];
+  readonly operands: readonly KernelOperand[];
   /** Counted in blocks. */
   readonly grid: Dim3Size;
   /** Absent where the caller gave none, which only a language that fixes it in the source can accept. */
@@ -179,7 +179,7 @@ export interface GemmLayout {
 }
 
 /** Core makes exactly one of a matrix's two strides 1, or gives a single row or column as row-major. */
-export function gemmLayout({ strides }: Operand): GemmLayout {
+export function gemmLayout({ strides }: KernelOperand): GemmLayout {
   const transposed = strides[2] !== 1;
   return { transposed, leading: strides[transposed ? 2 : 1]!, batchStride: strides[0]! };
 }

@@ -1,5 +1,5 @@
 /** Orders and merges a kernel's axes, which gives the description that backends are promised. */
-import type { ExpressionKernel, Kernel, Operand } from './kernel.js';
+import type { ExpressionKernel, Kernel, KernelOperand } from './kernel.js';
 import { allAxes, sizeOf, type Shape } from './shape.js';
 
 type Strides = readonly number[];
@@ -33,7 +33,7 @@ function byFallingStride(axes: readonly number[], strides: Strides): number[] {
 
 /** The strides of the operand that touches the most memory. */
 export function dominantStrides({ shape, operands }: ExpressionKernel): Strides {
-  const touched = ({ strides }: Operand): number => sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
+  const touched = ({ strides }: KernelOperand): number => sizeOf(shape.filter((_, axis) => strides[axis] !== 0));
   return operands.reduce((most, operand) => (touched(operand) > touched(most) ? operand : most)).strides;
 }
 

@@ -4,11 +4,11 @@ import { denseForm } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
 import { copy, full, store } from './copy.js';
-import type { HostNumber } from './host-scalar.js';
-import type { Sink } from './sink.js';
+import type { HostNumber } from '../steps/host-scalar.js';
+import type { Sink } from '../steps/sink.js';
 import { cutsAlong, slice, type Cut } from './slice.js';
-import { StepBuilder } from './step-builder.js';
-import type { View } from './view.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
 import { reshape } from './views.js';
 
 export function concat(sink: Sink, op: string, parts: readonly View[], axis: number): View {

@@ -1,11 +1,11 @@
 /** Comparisons whose operands have no common dtype that holds them both. */
-import type { NodeBuilder, Value } from '../ir/builder.js';
+import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, isHalf, isInteger, isSignedInteger, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, type IntegerType, type JsValue } from '../ir/host-value.js';
 import { ELEMENT_RULES, type ElementOp } from './element-rules.js';
 import type { Lowered } from './formula.js';
 import { greatestOf, roundedFrom } from './operands.js';
-import type { StepBuilder } from './step-builder.js';
+import type { StepBuilder } from '../steps/step-builder.js';
 
 type Exact = number | bigint;
 
@@ -23,7 +23,7 @@ type Relation = keyof typeof RELATIONS;
 
 const MIRRORED: Readonly<Record<Relation, Relation>> = { eq: 'eq', ne: 'ne', lt: 'gt', le: 'ge', gt: 'lt', ge: 'le' };
 
-function relate(b: NodeBuilder, op: Relation, x: Value, y: Value): Value {
+function relate(b: NodeBuilder, op: Relation, x: NodeId, y: NodeId): NodeId {
   return ELEMENT_RULES[op].lower(b, x, y, y);
 }
 
@@ -31,7 +31,7 @@ function relate(b: NodeBuilder, op: Relation, x: Value, y: Value): Value {
  * The host finds the value of the dtype that divides its values as the number does. Where the number is out of range or
  * a fraction, that bound may itself be on the wrong side, which a second scalar puts right.
  */
-function withNumber(b: StepBuilder, op: Relation, x: Value, dtype: IntegerType, argument: number): Value {
+function withNumber(b: StepBuilder, op: Relation, x: NodeId, dtype: IntegerType, argument: number): NodeId {
   const [least, end] = INTEGER_RANGE[dtype];
   const greatest = greatestOf(dtype);
   const round = op === 'lt' || op === 'ge' ? Math.ceil : Math.floor;
@@ -48,7 +48,7 @@ function withNumber(b: StepBuilder, op: Relation, x: Value, dtype: IntegerType, 
   return b.binary(RELATIONS[op](0, 0) ? 'and' : 'or', relate(b, op, x, bound), atBound);
 }
 
-function withUnsigned(b: NodeBuilder, op: Relation, signed: Value, unsigned: Value): Value {
+function withUnsigned(b: NodeBuilder, op: Relation, signed: NodeId, unsigned: NodeId): NodeId {
   const negative = b.compare('lt', signed, b.like(signed, 0));
   const asUnsigned = relate(b, op, b.cast(signed, b.typeOf(unsigned)), unsigned);
   return RELATIONS[op](-1, 0)
@@ -57,7 +57,7 @@ function withUnsigned(b: NodeBuilder, op: Relation, signed: Value, unsigned: Val
 }
 
 /** Rounding keeps the order of what it does not make equal. Where it does, the float is whole, and they meet as integers. */
-function withFloat(b: NodeBuilder, op: Relation, whole: Value, dtype: IntegerType, float: Value): Value {
+function withFloat(b: NodeBuilder, op: Relation, whole: NodeId, dtype: IntegerType, float: NodeId): NodeId {
   const type = b.typeOf(float);
   if (BYTES[dtype] < BYTES[type]) return relate(b, op, b.cast(whole, type), float);
   const lastInRange = INTEGER_RANGE[dtype][1] * (1 - 2 ** (type === 'f32' ? -24 : -53));
@@ -70,7 +70,7 @@ function isWidestUnsigned(dtype: DType, signed: DType): boolean {
   return (dtype === 'u32' || dtype === 'u64') && BYTES[dtype] >= BYTES[VALUE_TYPE[signed]];
 }
 
-function inOrder(b: StepBuilder, op: Relation, x: Lowered, y: Lowered): Value | undefined {
+function inOrder(b: StepBuilder, op: Relation, x: Lowered, y: Lowered): NodeId | undefined {
   if (x.dtype === null) return undefined;
   if (isHalf(x.dtype) && y.dtype === null)
     return relate(b, op, x.value, b.number(y.argument, 'f32', roundedFrom(x.dtype, Number.MIN_VALUE)));
@@ -82,7 +82,7 @@ function inOrder(b: StepBuilder, op: Relation, x: Lowered, y: Lowered): Value | 
 }
 
 /** `undefined` for any other operation, and where the operands' common dtype does as well. */
-export function compareExactly(b: StepBuilder, op: ElementOp, [x, y]: readonly Lowered[]): Value | undefined {
+export function compareExactly(b: StepBuilder, op: ElementOp, [x, y]: readonly Lowered[]): NodeId | undefined {
   if (!(op in RELATIONS)) return undefined;
   return inOrder(b, op as Relation, x!, y!) ?? inOrder(b, MIRRORED[op as Relation], y!, x!);
 }

@@ -6,10 +6,10 @@ import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { kindOf } from './elementwise.js';
-import type { HostNumber } from './host-scalar.js';
-import type { Argument, Sink } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import { mayOverlap, restride, sameElements, View } from './view.js';
+import type { HostNumber } from '../steps/host-scalar.js';
+import type { Argument, Sink } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import { mayOverlap, restride, sameElements, View } from '../steps/view.js';
 
 /** Broadcasts and converts `source` into `target`, which it must not overlap. */
 export function store(sink: Sink, op: string, target: View, source: Argument): View {

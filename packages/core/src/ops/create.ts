@@ -5,9 +5,9 @@ import { toHostValue } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { encode, hostArray, type Surveyed } from './host-data.js';
-import type { Sink } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import type { View } from './view.js';
+import type { Sink } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
 
 /** What a new buffer holds, and in which kind of memory. */
 export interface Placement {

@@ -1,5 +1,5 @@
 /** Every element-wise operation: how it types its operands, and how it is made of primitives. */
-import type { NodeBuilder, Value } from '../ir/builder.js';
+import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { isFloat, isSignedInteger } from '../ir/dtype.js';
 import type { BinaryOp, Comparison, UnaryOp } from '../ir/node.js';
 
@@ -16,7 +16,7 @@ import type { BinaryOp, Comparison, UnaryOp } from '../ir/node.js';
  */
 export type Typing = 'any' | 'signed' | 'number' | 'float' | 'bitwise' | 'shift' | 'test' | 'choice';
 
-type Lowering = (b: NodeBuilder, x: Value, y: Value, z: Value) => Value;
+type Lowering = (b: NodeBuilder, x: NodeId, y: NodeId, z: NodeId) => NodeId;
 
 export interface ElementRule {
   readonly arity: 1 | 2 | 3;
@@ -31,21 +31,21 @@ const test = (op: Comparison): ElementRule => rule(2, 'test', (b, x, y) => b.com
 const swappedTest = (op: Comparison): ElementRule => rule(2, 'test', (b, x, y) => b.compare(op, y, x));
 const rounding = (op: UnaryOp): ElementRule => rule(1, 'any', (b, x) => (isFloat(b.typeOf(x)) ? b.unary(op, x) : x));
 
-function isNegative(b: NodeBuilder, x: Value): Value {
+function isNegative(b: NodeBuilder, x: NodeId): NodeId {
   return b.compare('lt', x, b.like(x, 0));
 }
 
 /** Whether truncating division went the other way from flooring. */
-function needsFlooring(b: NodeBuilder, remainder: Value, divisor: Value): Value {
+function needsFlooring(b: NodeBuilder, remainder: NodeId, divisor: NodeId): NodeId {
   const signsDiffer = b.binary('xor', isNegative(b, remainder), isNegative(b, divisor));
   return b.binary('and', b.compare('ne', remainder, b.like(remainder, 0)), signsDiffer);
 }
 
-function isUnsigned(b: NodeBuilder, x: Value): boolean {
+function isUnsigned(b: NodeBuilder, x: NodeId): boolean {
   return !isFloat(b.typeOf(x)) && !isSignedInteger(b.typeOf(x));
 }
 
-function mod(b: NodeBuilder, x: Value, y: Value): Value {
+function mod(b: NodeBuilder, x: NodeId, y: NodeId): NodeId {
   const remainder = b.binary('rem', x, y);
   if (isUnsigned(b, x)) return remainder;
   const floored = b.select(needsFlooring(b, remainder, y), b.binary('add', remainder, y), remainder);
@@ -54,7 +54,7 @@ function mod(b: NodeBuilder, x: Value, y: Value): Value {
   return b.select(b.compare('eq', remainder, b.like(x, 0)), signedZero, floored);
 }
 
-export function floorDiv(b: NodeBuilder, x: Value, y: Value): Value {
+export function floorDiv(b: NodeBuilder, x: NodeId, y: NodeId): NodeId {
   const quotient = b.binary('div', x, y);
   if (isUnsigned(b, x)) return quotient;
   const remainder = b.binary('rem', x, y);
@@ -67,23 +67,23 @@ export function floorDiv(b: NodeBuilder, x: Value, y: Value): Value {
   return b.select(b.compare('eq', y, zero), quotient, withSign);
 }
 
-export function sign(b: NodeBuilder, x: Value): Value {
+export function sign(b: NodeBuilder, x: NodeId): NodeId {
   const zero = b.like(x, 0);
   const rest = isFloat(b.typeOf(x)) ? b.unary('abs', x) : x;
   const notPositive = isUnsigned(b, x) ? x : b.select(isNegative(b, x), b.like(x, -1), rest);
   return b.select(b.compare('lt', zero, x), b.like(x, 1), notPositive);
 }
 
-export function sigmoid(b: NodeBuilder, x: Value): Value {
+export function sigmoid(b: NodeBuilder, x: NodeId): NodeId {
   return b.binary('div', b.like(x, 1), b.by('add', b.unary('exp', b.unary('neg', x)), 1));
 }
 
-export function isFiniteValue(b: NodeBuilder, x: Value): Value {
+export function isFiniteValue(b: NodeBuilder, x: NodeId): NodeId {
   return isFloat(b.typeOf(x)) ? b.compare('lt', b.unary('abs', x), b.like(x, Infinity)) : b.constant('bool', 1);
 }
 
 /** The standard normal distribution function. */
-export function normalCdf(b: NodeBuilder, x: Value): Value {
+export function normalCdf(b: NodeBuilder, x: NodeId): NodeId {
   return b.by('mul', b.by('add', b.unary('erf', b.by('mul', x, Math.SQRT1_2)), 1), 0.5);
 }
 
@@ -91,13 +91,13 @@ export const GELU_CUBIC = 0.044715;
 export const GELU_SCALE = Math.sqrt(2 / Math.PI);
 
 /** The tanh form's stand-in for `normalCdf`, as the equal sigmoid. */
-export function approximateCdf(b: NodeBuilder, x: Value): Value {
+export function approximateCdf(b: NodeBuilder, x: NodeId): NodeId {
   const inner = b.binary('mul', x, b.by('add', b.by('mul', b.binary('mul', x, x), GELU_CUBIC), 1));
   return sigmoid(b, b.by('mul', inner, 2 * GELU_SCALE));
 }
 
 /** Either distribution function is 0 long before -64, where -∞ would make the product NaN. */
-function gelu(cdf: (b: NodeBuilder, x: Value) => Value): Lowering {
+function gelu(cdf: (b: NodeBuilder, x: NodeId) => NodeId): Lowering {
   return (b, x) => b.binary('mul', b.by('max', x, -64), cdf(b, x));
 }
 

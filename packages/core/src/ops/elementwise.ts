@@ -1,15 +1,15 @@
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { VALUE_TYPE } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import { denseForm, Form } from '../ir/form.js';
 import { broadcastShapes, type Shape } from '../ir/shape.js';
 import { lowerFormula, resultDType, type ArgumentKind, type Formula, type Term } from './formula.js';
-import { HostScalar } from './host-scalar.js';
-import type { MemoNode } from './memo.js';
+import { HostScalar } from '../steps/host-scalar.js';
+import type { MemoNode } from '../steps/memo.js';
 import { valueAs } from './operands.js';
-import type { Argument, Sink, Step } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import { View } from './view.js';
+import type { Argument, Sink, Step } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import { View } from '../steps/view.js';
 
 export function kindOf(arg: Argument): ArgumentKind {
   if (arg instanceof View) return arg.form;
@@ -82,7 +82,7 @@ export function compute(
   sink: Sink,
   key: string,
   args: readonly [View, ...Argument[]],
-  build: (b: StepBuilder, ...values: Value[]) => Value,
+  build: (b: StepBuilder, ...values: NodeId[]) => NodeId,
 ): View {
   const step = memoFor(sink.memo.at('compute').at(key), args).remember(() => {
     const kinds = args.map(kindOf);

@@ -1,5 +1,5 @@
 /** Element-wise expressions before they are typed. A single operation and a whole `map` are both formulas. */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import { Form } from '../ir/form.js';
@@ -7,8 +7,8 @@ import { floatOf, promote } from '../ir/promote.js';
 import { compareExactly } from './compare.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './element-rules.js';
 import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits } from './operands.js';
-import type { Sink } from './sink.js';
-import type { StepBuilder } from './step-builder.js';
+import type { Sink } from '../steps/sink.js';
+import type { StepBuilder } from '../steps/step-builder.js';
 
 /** `args` name earlier terms. */
 export type Term =
@@ -39,7 +39,7 @@ export const FORMULAS = Object.fromEntries(ELEMENT_OPS.map((op) => [op, singleOp
 
 /** A term's node and dtype. A JS number has neither until it meets a buffer. */
 export type Lowered =
-  | { readonly dtype: DType; readonly value: Value; readonly operands: readonly Value[] }
+  | { readonly dtype: DType; readonly value: NodeId; readonly operands: readonly NodeId[] }
   | { readonly dtype: null; readonly kind: Exclude<ArgumentKind, Form>; readonly argument: number };
 
 function commonDType(operands: readonly Lowered[]): DType {

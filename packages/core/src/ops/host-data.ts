@@ -15,7 +15,7 @@ import {
 import { promote } from '../ir/promote.js';
 import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
-import { deriveScalar, HostScalar, type HostNumber } from './host-scalar.js';
+import { deriveScalar, HostScalar, type HostNumber } from '../steps/host-scalar.js';
 
 /** A value, a typed array, or arrays of those nested to any depth. */
 export type HostData = JsValue | TypedArray | readonly HostData[];

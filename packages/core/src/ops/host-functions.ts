@@ -1,7 +1,7 @@
 /** The element-wise operations on JS numbers, for `Scalar`s. */
 import { DTypeError } from '../ir/errors.js';
 import { GELU_CUBIC, GELU_SCALE, type ElementOp } from './element-rules.js';
-import type { HostFunction } from './host-scalar.js';
+import type { HostFunction } from '../steps/host-scalar.js';
 
 /** By the series whose terms are all positive, so that nothing cancels. */
 function erf(x: number): number {

@@ -1,5 +1,5 @@
 /** Reading and writing by index buffers. */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { isInteger, isSignedInteger, type DType } from '../ir/dtype.js';
 import { DTypeError, IndexError, ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, Form } from '../ir/form.js';
@@ -8,9 +8,9 @@ import { broadcastShapes, checkShape, contiguousStrides, showShape, sizeOf, type
 import { convert } from './convert.js';
 import { apartFrom, checkNotNarrowed, checkWritable, full, trimmedTo } from './copy.js';
 import { kindOf } from './elementwise.js';
-import type { Argument, Sink } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import { restride, View } from './view.js';
+import type { Argument, Sink } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import { restride, View } from '../steps/view.js';
 import { reshape } from './views.js';
 
 /** How the positions of a result map to the indexed buffer and to the indices. */
@@ -56,7 +56,7 @@ export function checkedIndex(
   strides: readonly number[],
   extent: number,
   fault: Fault = 'index',
-): Value {
+): NodeId {
   if (form.dtype === 'bool' && fault === 'index') {
     throw new DTypeError(
       `${b.op}: indices must be integers, and a bool mask selects nothing here. To keep the shape, use where(mask, x, 0). ` +
@@ -115,7 +115,7 @@ function scatter(sink: Sink, target: View, indices: View, values: Argument, axis
       const { shape, strides, indexStrides } = address('put', 'take', target.form, indices.form, axis);
       const b = new StepBuilder('put', shape);
       const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
-      let value: Value;
+      let value: NodeId;
       if (!(kind instanceof Form)) value = b.number(2, dtype);
       else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
       else {
@@ -181,7 +181,7 @@ export function isIndexed(
   strides: readonly number[],
   axis: number,
   fault?: Fault,
-): Value {
+): NodeId {
   const index = checkedIndex(b, argument, indices, strides, b.shape[axis]!, fault);
   return b.compare('eq', index, b.cast(b.coordinate(axis), b.typeOf(index)));
 }

@@ -14,9 +14,9 @@ import { convert } from './convert.js';
 import { copy } from './copy.js';
 import { arithmeticOperand, overflowsIn } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
-import { Step, type Sink } from './sink.js';
-import { operandOf, StepBuilder } from './step-builder.js';
-import { View } from './view.js';
+import { Step, type Sink } from '../steps/sink.js';
+import { operandOf, StepBuilder } from '../steps/step-builder.js';
+import { View } from '../steps/view.js';
 import { broadcastTo, reshapedStrides } from './views.js';
 
 type Product = (sink: Sink, a: View, b: View) => View;

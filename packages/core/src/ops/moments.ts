@@ -1,5 +1,5 @@
 /** Means and variances whose steps neither overflow nor lose what the result could hold. */
-import type { NodeBuilder, Value } from '../ir/builder.js';
+import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { BYTES, isInteger, isSignedInteger, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { isFiniteValue } from './element-rules.js';
 import type { Row } from './rows.js';
@@ -15,26 +15,26 @@ export function outgrowsFloat(dtype: DType): boolean {
   return isInteger(dtype) && BYTES[dtype] >= 4;
 }
 
-function over({ b }: Row, value: Value, count: number): Value {
+function over({ b }: Row, value: NodeId, count: number): NodeId {
   return b.binary('div', value, b.fixed(count, b.typeOf(value)));
 }
 
 /** The mean by way of a sum that cannot overflow. The least values may underflow. */
-function shrunkenMean(row: Row): Value {
+function shrunkenMean(row: Row): NodeId {
   const { b, reduce, x, length } = row;
   const shrink = 2 ** -Math.ceil(Math.log2(2 * length || 1));
   return over(row, reduce('sum', b.binary('mul', x, b.fixed(shrink, b.typeOf(x)))), length * shrink);
 }
 
 /** The wrapping sum has the total's lower bits exactly, which the floats lose where signs cancel. They give the rest. */
-function signedTotal({ b, reduce, x, stored }: Row): Value {
+function signedTotal({ b, reduce, x, stored }: Row): NodeId {
   const range = 2 ** (8 * BYTES[b.typeOf(stored)]);
   const lower = b.cast(reduce('sum', stored), b.typeOf(x));
   const wraps = b.unary('round', b.by('mul', b.binary('sub', reduce('sum', x), lower), 1 / range));
   return b.binary('add', b.by('mul', wraps, range), lower);
 }
 
-export function mean(row: Row): Value {
+export function mean(row: Row): NodeId {
   const { b, reduce, x, stored, dtype, length } = row;
   return reduce.together(() => {
     if (isSignedInteger(dtype)) {
@@ -47,20 +47,20 @@ export function mean(row: Row): Value {
 }
 
 /** How far one integer lies above another, as the row's float, rounded once. */
-export function gapBetween({ b, x }: Row, greater: Value, lesser: Value): Value {
+export function gapBetween({ b, x }: Row, greater: NodeId, lesser: NodeId): NodeId {
   const gap = b.binary('sub', greater, lesser);
   return b.cast(b.cast(gap, BYTES[b.typeOf(gap)] === 8 ? 'u64' : 'u32'), b.typeOf(x));
 }
 
 /** An integer's difference from the first of its row. */
-function fromFirst(row: Row): Value {
+function fromFirst(row: Row): NodeId {
   const { b, stored, first } = row;
   const size = gapBetween(row, b.binary('max', stored, first!), b.binary('min', stored, first!));
   return b.select(b.compare('lt', stored, first!), b.unary('neg', size), size);
 }
 
 /** The variance about a centre that is only near the mean. The deviations' own sum makes up for that. */
-function varianceAbout(row: Row, x: Value, centre: Value): Value {
+function varianceAbout(row: Row, x: NodeId, centre: NodeId): NodeId {
   const { b, reduce, length, ddof } = row;
   const deviation = b.binary('sub', x, centre);
   return reduce.together(() => {
@@ -78,12 +78,12 @@ const CLASSES = {
 } as const;
 const CLASS_MASK = 7;
 
-function clamped(b: NodeBuilder, value: Value, bound: Value): Value {
+function clamped(b: NodeBuilder, value: NodeId, bound: NodeId): NodeId {
   return b.binary('min', b.binary('max', value, b.unary('neg', bound)), bound);
 }
 
 /** The variance of the row in a unit near its greatest value, and that unit. */
-function scaledVariance(row: Row): { variance: Value; unit: Value } {
+function scaledVariance(row: Row): { variance: NodeId; unit: NodeId } {
   const { b, reduce, x } = row;
   const type = VALUE_TYPE[row.dtype] as keyof typeof CLASSES;
   const { bits, shift, middle, reciprocal } = CLASSES[type];
@@ -104,18 +104,18 @@ function scaledVariance(row: Row): { variance: Value; unit: Value } {
   };
 }
 
-function plainVariance(row: Row): Value {
+function plainVariance(row: Row): NodeId {
   const x = row.first === undefined ? row.x : fromFirst(row);
   return varianceAbout(row, x, over(row, row.reduce('sum', x), row.length));
 }
 
-export function variance(row: Row): Value {
+export function variance(row: Row): NodeId {
   if (!fillsRange(row.dtype) || row.length < 2) return plainVariance(row);
   const { variance, unit } = scaledVariance(row);
   return row.b.binary('mul', row.b.binary('mul', variance, unit), unit);
 }
 
-export function standardDeviation(row: Row): Value {
+export function standardDeviation(row: Row): NodeId {
   if (!fillsRange(row.dtype) || row.length < 2) return row.b.unary('sqrt', plainVariance(row));
   const { variance, unit } = scaledVariance(row);
   return row.b.binary('mul', row.b.unary('sqrt', variance), unit);

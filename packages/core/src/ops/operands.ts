@@ -1,12 +1,12 @@
 /** Brings an operand to an operation's dtype, without losing a value that the result has no need to hold. */
-import type { NodeBuilder, Value } from '../ir/builder.js';
+import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { BYTES, isHalf, isInteger, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, isLostInF32, refuseF32, toHostValue, type IntegerType } from '../ir/host-value.js';
 import { convert } from './convert.js';
 import { isFiniteValue, type ElementOp } from './element-rules.js';
 import type { Lowered } from './formula.js';
-import type { Preparation } from './sink.js';
-import type { StepBuilder } from './step-builder.js';
+import type { Preparation } from '../steps/sink.js';
+import type { StepBuilder } from '../steps/step-builder.js';
 
 const ARITHMETIC: readonly ElementOp[] = ['add', 'sub', 'mul', 'div', 'floorDiv', 'mod', 'pow', 'atan2'];
 const LEAST_NORMAL = { f16: 2 ** -14, bf16: 2 ** -126 };
@@ -32,13 +32,13 @@ export function overflowsIn(from: DType, to: DType): boolean {
 }
 
 /** As `convert`, but an integer too large for `f16` stays an `f32`. */
-export function arithmeticOperand(b: NodeBuilder, value: Value, from: DType, to: DType): Value {
+export function arithmeticOperand(b: NodeBuilder, value: NodeId, from: DType, to: DType): NodeId {
   const rounded = convert(b, value, from, to);
   return overflowsIn(from, to) ? b.select(isFiniteValue(b, rounded), rounded, b.cast(value, 'f32')) : rounded;
 }
 
 /** What an integer loses in becoming the float `rounded`, if its dtype has more digits than that. */
-function remainderOf(b: NodeBuilder, term: Lowered, rounded: Value, dtype: DType): Value | undefined {
+function remainderOf(b: NodeBuilder, term: Lowered, rounded: NodeId, dtype: DType): NodeId | undefined {
   if (term.dtype === null || !isInteger(term.dtype) || isHalf(dtype) || BYTES[term.dtype] < BYTES[dtype]) return;
   const type = b.typeOf(term.value);
   const wrapped = b.binary('sub', term.value, b.cast(rounded, type));
@@ -52,11 +52,11 @@ function remainderOf(b: NodeBuilder, term: Lowered, rounded: Value, dtype: DType
 export function withLostDigits(
   b: NodeBuilder,
   op: 'add' | 'sub',
-  value: Value,
+  value: NodeId,
   args: readonly Lowered[],
-  operands: readonly Value[],
+  operands: readonly NodeId[],
   dtype: DType,
-): Value {
+): NodeId {
   return args.reduce((total, term, place) => {
     const remainder = remainderOf(b, term, operands[place]!, dtype);
     return remainder === undefined ? total : b.binary(place === 0 ? 'add' : op, total, remainder);
@@ -80,12 +80,12 @@ export const CHOSEN_NUMBER: Preparation = {
   apply: (value) => (isLostInF32(value) ? refuseF32('where', value, 'a buffer made with ') : value),
 };
 
-export function valueAs(b: StepBuilder, term: Lowered, dtype: DType, prepare?: Preparation): Value {
+export function valueAs(b: StepBuilder, term: Lowered, dtype: DType, prepare?: Preparation): NodeId {
   return term.dtype === null ? b.number(term.argument, dtype, prepare) : convert(b, term.value, term.dtype, dtype);
 }
 
 /** The operand at `place` of an operation that works in `dtype`. */
-export function operandAs(b: StepBuilder, op: ElementOp, place: number, term: Lowered, dtype: DType): Value {
+export function operandAs(b: StepBuilder, op: ElementOp, place: number, term: Lowered, dtype: DType): NodeId {
   if (isHalf(dtype) && ARITHMETIC.includes(op)) {
     return term.dtype === null
       ? b.number(term.argument, 'f32', roundedFrom(dtype, LEAST_NORMAL[dtype]))

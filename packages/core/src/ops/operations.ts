@@ -5,15 +5,15 @@ import { concat, pad, roll, stack, triangle, type Padding, type Triangle } from 
 import { copy } from './copy.js';
 import { evaluate } from './elementwise.js';
 import type { Formula } from './formula.js';
-import type { HostNumber } from './host-scalar.js';
+import type { HostNumber } from '../steps/host-scalar.js';
 import { gather, type Indexing } from './indexing.js';
 import { matmul } from './matmul.js';
 import { cumsum } from './ordered.js';
 import { reduce, type Reduction, type ReductionOp } from './reduce.js';
 import { scatterAdd } from './scatter-add.js';
-import type { Argument, Sink } from './sink.js';
+import type { Argument, Sink } from '../steps/sink.js';
 import { slice, type Cut } from './slice.js';
-import type { View } from './view.js';
+import type { View } from '../steps/view.js';
 import { broadcastTo, permute, reshape } from './views.js';
 
 /** What each operation takes besides its arguments. */

@@ -2,19 +2,19 @@
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
-import type { Operand, ScanKernel, SortKernel } from '../ir/kernel.js';
+import type { KernelOperand, ScanKernel, SortKernel } from '../ir/kernel.js';
 import { sumOf } from '../ir/promote.js';
 import { castIfNeeded } from './copy.js';
-import { Step, type Sink } from './sink.js';
-import { operandOf } from './step-builder.js';
+import { Step, type Sink } from '../steps/sink.js';
+import { operandOf } from '../steps/step-builder.js';
 import { sumMayOverflow } from './totals.js';
-import type { View } from './view.js';
+import type { View } from '../steps/view.js';
 
 function axisLast(values: readonly number[], axis: number): number[] {
   return [...values.toSpliced(axis, 1), values[axis]!];
 }
 
-function rowOperand(form: Form, written: boolean, axis: number): Operand {
+function rowOperand(form: Form, written: boolean, axis: number): KernelOperand {
   return operandOf(form, written, axisLast(form.strides, axis));
 }
 

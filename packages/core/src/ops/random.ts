@@ -3,7 +3,7 @@
  * low and high words). Element `i` of a draw, in row-major order, comes from the counter
  * `[i mod 2^32, i div 2^32, draws low, draws high]`.
  */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, VALUE_TYPE, type DType, type HostValue } from '../ir/dtype.js';
 import { DTypeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
@@ -13,11 +13,11 @@ import { convert } from './convert.js';
 import { copy } from './copy.js';
 import { gather } from './indexing.js';
 import { sort } from './ordered.js';
-import type { Sink } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import { restride, type View } from './view.js';
+import type { Sink } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import { restride, type View } from '../steps/view.js';
 
-type Word = (word: 0 | 1 | 2 | 3) => Value;
+type Word = (word: 0 | 1 | 2 | 3) => NodeId;
 
 const STATE_WORDS = 4;
 const SIGNIFICAND_BITS: Readonly<Partial<Record<DType, number>>> = { f16: 11, bf16: 8, f32: 24 };
@@ -62,7 +62,7 @@ function draw(
   dtype: DType,
   shape: Shape,
   numbers: readonly HostValue[],
-  build: (b: StepBuilder, word: Word) => Value,
+  build: (b: StepBuilder, word: Word) => NodeId,
 ): View {
   const form = denseForm(sink.requireDType(op, dtype), checkShape(op, shape));
   // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
@@ -92,8 +92,8 @@ function checkFloat(op: string, dtype: DType): void {
 }
 
 /** The leading bits of one word, or of two for `f64`, as a fraction in [0, 1) that `dtype` holds exactly. */
-function fraction(b: StepBuilder, dtype: DType, first: Value, second: Value): Value {
-  const scaled = (word: Value, bits: number, exponent: number): Value =>
+function fraction(b: StepBuilder, dtype: DType, first: NodeId, second: NodeId): NodeId {
+  const scaled = (word: NodeId, bits: number, exponent: number): NodeId =>
     b.by('mul', b.cast(b.by('shr', word, 32 - bits), VALUE_TYPE[dtype]), 2 ** -exponent);
   const bits = SIGNIFICAND_BITS[dtype];
   return bits ? scaled(first, bits, bits) : b.binary('add', scaled(first, 27, 27), scaled(second, 26, 53));
@@ -121,17 +121,17 @@ export function normal(sink: Sink, state: View, shape: Shape, dtype: DType): Vie
 }
 
 /** The high half of a product of two `u32`, or of two `u64`, without a wider type. */
-function multiplyHigh(b: StepBuilder, x: Value, y: Value): Value {
+function multiplyHigh(b: StepBuilder, x: NodeId, y: NodeId): NodeId {
   const half = 4 * BYTES[b.typeOf(x)];
-  const low = (value: Value): Value => b.by('and', value, 2 ** half - 1);
-  const high = (value: Value): Value => b.by('shr', value, half);
+  const low = (value: NodeId): NodeId => b.by('and', value, 2 ** half - 1);
+  const high = (value: NodeId): NodeId => b.by('shr', value, half);
   const first = b.binary('add', b.binary('mul', high(x), low(y)), high(b.binary('mul', low(x), low(y))));
   const second = b.binary('add', b.binary('mul', low(x), high(y)), low(first));
   return b.binary('add', b.binary('add', b.binary('mul', high(x), high(y)), high(first)), high(second));
 }
 
 /** `floor(fraction × range)` for a fraction of two digits. A `range` of 0 stands for the whole type. */
-function scaledTo(b: StepBuilder, first: Value, second: Value, range: Value): Value {
+function scaledTo(b: StepBuilder, first: NodeId, second: NodeId, range: NodeId): NodeId {
   const low = b.binary('mul', first, range);
   const carry = b.compare('lt', b.binary('add', low, multiplyHigh(b, second, range)), low);
   const high = b.binary('add', multiplyHigh(b, first, range), b.cast(carry, b.typeOf(range)));
@@ -154,7 +154,7 @@ export function integers(sink: Sink, state: View, low: HostValue, high: HostValu
   const type = dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype];
   const numbers = [low, BigInt.asUintN(wide ? 64 : 32, range)];
   return draw(sink, wide ? 'wide integers' : 'integers', state, dtype, shape, numbers, (b, word) => {
-    const joined = (upper: Value, lower: Value): Value =>
+    const joined = (upper: NodeId, lower: NodeId): NodeId =>
       b.binary('or', b.by('shl', b.cast(upper, 'u64'), 32), b.cast(lower, 'u64'));
     const step = wide
       ? scaledTo(b, joined(word(0), word(1)), joined(word(2), word(3)), b.number(STATE_WORDS + 1, 'u64'))

@@ -1,4 +1,4 @@
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { denseForm, formOf } from '../ir/form.js';
@@ -8,9 +8,9 @@ import { convert } from './convert.js';
 import { isFiniteValue } from './element-rules.js';
 import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
 import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
-import type { Sink } from './sink.js';
+import type { Sink } from '../steps/sink.js';
 import { checkedProduct, checkedSum } from './totals.js';
-import { View } from './view.js';
+import { View } from '../steps/view.js';
 
 export interface Reduction {
   /** Ascending. */
@@ -29,20 +29,20 @@ interface ReductionRule {
   readonly emptyMax?: boolean;
   /** Whether a row of this dtype needs its `first`. */
   readonly centres?: (dtype: DType) => boolean;
-  readonly build: (row: Row) => Value;
+  readonly build: (row: Row) => NodeId;
   /** For integers under the option `dtype`, which the operation takes only if it has this. */
-  readonly wrapping?: (row: Row) => Value;
+  readonly wrapping?: (row: Row) => NodeId;
 }
 
 const same = (dtype: DType): DType => dtype;
 const ordered = (dtype: DType): DType => (dtype === 'bool' ? 'i32' : dtype);
 
-function truncatedMean({ b, reduce, x, dtype, length }: Row): Value {
+function truncatedMean({ b, reduce, x, dtype, length }: Row): NodeId {
   const total = b.narrow(reduce('sum', x), dtype);
   return dtype === 'bool' ? total : b.binary('div', total, b.fixed(length, b.typeOf(total)));
 }
 
-function lessMax(row: Row): Value {
+function lessMax(row: Row): NodeId {
   const { b, reduce, x, stored, dtype } = row;
   if (outgrowsFloat(dtype)) return b.unary('neg', gapBetween(row, reduce('max', stored), stored));
   return b.binary('sub', x, reduce('max', x));
@@ -95,7 +95,7 @@ const REDUCTION_RULES = {
 export type ReductionOp = keyof typeof REDUCTION_RULES;
 
 /** Builds the row's result in `to`, from elements that are first converted to it. */
-function buildIn(to: DType, rule: ReductionRule, row: Row): Value {
+function buildIn(to: DType, rule: ReductionRule, row: Row): NodeId {
   const { b, stored, dtype } = row;
   // A 16-bit float accumulates in `f32`, here too.
   const works = isFloat(to) ? VALUE_TYPE[to] : to;
@@ -131,7 +131,7 @@ export function reduce(sink: Sink, op: ReductionOp, x: View, reduction: Reductio
         dtype,
         perElement,
         emptyMax,
-        build: (b, reduceRow, stored, first?: Value) => {
+        build: (b, reduceRow, stored, first?: NodeId) => {
           const value = b.cast(stored, VALUE_TYPE[works]);
           const row = { b, reduce: reduceRow, x: value, stored, dtype: form.dtype, first, length, ddof };
           return asked ? buildIn(asked, rule, row) : rule.build(row);

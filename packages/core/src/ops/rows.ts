@@ -1,37 +1,37 @@
 /** Expressions with reductions in them: one chained kernel where that is fast, else one kernel for each reduction. */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { isFloat, type DType, type ValueType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, type Form } from '../ir/form.js';
 import type { Fault, Reducer } from '../ir/node.js';
 import { mergeAxes } from '../ir/normalize.js';
 import { pick, showShape, sizeOf, type Shape } from '../ir/shape.js';
-import type { Argument, Sink, Step } from './sink.js';
-import { StepBuilder } from './step-builder.js';
-import type { View } from './view.js';
+import type { Argument, Sink, Step } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
 
 /** Up to this many elements, one launch beats coalesced access. */
 export const SMALL_KERNEL = 4096;
 
 export interface Reduce {
-  (reducer: Reducer, value: Value, fault?: Fault): Value;
+  (reducer: Reducer, value: NodeId, fault?: Fault): NodeId;
   /** One value for each row, made of at most two reductions that share a pass over it. */
-  together(build: () => Value): Value;
+  together(build: () => NodeId): NodeId;
 }
 
-const atOnce = (build: () => Value): Value => build();
+const atOnce = (build: () => NodeId): NodeId => build();
 
 /** What a reduction of one buffer is built from. */
 export interface Row {
   readonly b: StepBuilder;
   readonly reduce: Reduce;
   /** The element, in the type that the operation works in. */
-  readonly x: Value;
+  readonly x: NodeId;
   /** The element as it is stored, and its dtype. */
-  readonly stored: Value;
+  readonly stored: NodeId;
   readonly dtype: DType;
   /** The row's first element as it is stored, where the operation has asked for it. */
-  readonly first: Value | undefined;
+  readonly first: NodeId | undefined;
   readonly length: number;
   readonly ddof: number;
 }
@@ -48,14 +48,14 @@ export interface RowProgram {
   readonly perElement: boolean;
   /** Whether the `max` of an empty row is -Infinity, and no error. */
   readonly emptyMax?: boolean;
-  build(b: StepBuilder, reduce: Reduce, ...inputs: Value[]): Value;
+  build(b: StepBuilder, reduce: Reduce, ...inputs: NodeId[]): NodeId;
 }
 
 export function keptShape(shape: Shape, axes: readonly number[]): Shape {
   return shape.map((length, axis) => (axes.includes(axis) ? 1 : length));
 }
 
-function reduceNothing(program: RowProgram, b: StepBuilder, reducer: Reducer, type: ValueType): Value {
+function reduceNothing(program: RowProgram, b: StepBuilder, reducer: Reducer, type: ValueType): NodeId {
   if (reducer === 'sum' || reducer === 'prod') return b.constant(type, reducer === 'sum' ? 0 : 1);
   if (program.emptyMax && isFloat(type)) return b.constant(type, -Infinity);
   if (program.emptyMax) return b.constant(type, reducer === 'max' ? 0 : 1);
@@ -71,7 +71,7 @@ function lowerTrivial(program: RowProgram, result: Form, rowLength: number): Ste
   const inputs = program.inputs.map((form, place) =>
     b.input(place, form, rowLength === 0 ? result.strides : undefined),
   );
-  const reduce = (reducer: Reducer, value: Value): Value =>
+  const reduce = (reducer: Reducer, value: NodeId): NodeId =>
     rowLength === 0
       ? reduceNothing(program, b, reducer, b.typeOf(value))
       : reducer.startsWith('arg')
@@ -101,11 +101,11 @@ export function lowerRows(sink: Sink, program: RowProgram): Step[] {
   if (rowLength <= 1) return [lowerTrivial(program, result, rowLength)];
 
   /** Lowers the program with the passes in `done` loaded, not computed. */
-  const lower = (done: readonly Step[]): { b: StepBuilder; passes: Value[]; value: Value } => {
+  const lower = (done: readonly Step[]): { b: StepBuilder; passes: NodeId[]; value: NodeId } => {
     const b = new StepBuilder(op, shape, axes);
-    const passes: Value[] = [];
+    const passes: NodeId[] = [];
     let inPass = false;
-    const together = (build: () => Value): Value => {
+    const together = (build: () => NodeId): NodeId => {
       if (inPass) return build();
       const earlier = done[passes.length];
       inPass = true;
@@ -113,7 +113,7 @@ export function lowerRows(sink: Sink, program: RowProgram): Step[] {
       inPass = false;
       return passes.at(-1)!;
     };
-    const reduce = (...args: Parameters<Reduce>): Value => together(() => b.reduce(...args));
+    const reduce = (...args: Parameters<Reduce>): NodeId => together(() => b.reduce(...args));
     const values = inputs.map((form, place) => b.input(place, form));
     return { b, passes, value: b.narrow(program.build(b, Object.assign(reduce, { together }), ...values), dtype) };
   };

@@ -2,7 +2,7 @@
  * Sums by group. A scatter adds one value after another, so where many floats may meet, they go into `f64` if that is
  * wider, and else into several sets of partial sums, which are then summed as a tree.
  */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { denseForm, Form, formOf } from '../ir/form.js';
 import { sumOf } from '../ir/promote.js';
@@ -13,10 +13,10 @@ import type { Lowered } from './formula.js';
 import { address, checkedIndex, type Indexing } from './indexing.js';
 import { operandAs } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
-import type { Argument, Sink, Step } from './sink.js';
-import { StepBuilder } from './step-builder.js';
+import type { Argument, Sink, Step } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
 import { sumMayOverflow } from './totals.js';
-import { View } from './view.js';
+import { View } from '../steps/view.js';
 
 /** This many additions in a row keep the error bound of `sum`. */
 const SHORT_RUN = 64;
@@ -47,7 +47,7 @@ function meetingOf({ how, axis, indices }: Request): number {
 }
 
 /** Adds into `target`, at the place that `placeOf` makes of each checked index. */
-function additions(request: Request, target: Form, placeOf = (_: StepBuilder, index: Value): Value => index): Step {
+function additions(request: Request, target: Form, placeOf = (_: StepBuilder, index: NodeId): NodeId => index): Step {
   const { op, how, axis, base, indices, values } = request;
   const { shape, strides, indexStrides } = address(op, how, target, indices, axis);
   const b = new StepBuilder(op, shape);

@@ -2,8 +2,8 @@ import { BYTES } from '../ir/dtype.js';
 import { IndexError, ShapeError, showValue } from '../ir/errors.js';
 import { alignmentOf } from '../ir/form.js';
 import { checkAxis, showShape, type Shape } from '../ir/shape.js';
-import { checkScalar, deriveScalar, HostScalar } from './host-scalar.js';
-import { restride, type DynamicOffset, type View } from './view.js';
+import { checkScalar, deriveScalar, HostScalar } from '../steps/host-scalar.js';
+import { restride, type DynamicOffset, type View } from '../steps/view.js';
 
 type Bound = number | HostScalar | null | undefined;
 export type AxisSpec = Bound | readonly Bound[];

@@ -1,5 +1,5 @@
 /** Integer sums and products that do not fit their dtype are faults. No check is made where the length rules it out. */
-import type { Value } from '../ir/builder.js';
+import type { NodeId } from '../ir/builder.js';
 import { isFloat, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, type IntegerType } from '../ir/host-value.js';
 import { sumOf } from '../ir/promote.js';
@@ -15,7 +15,7 @@ export function sumMayOverflow(dtype: DType, count: number): boolean {
   return mayOverflow(dtype, count, (term) => term * count);
 }
 
-export function checkedSum({ reduce, x, dtype, length }: Row): Value {
+export function checkedSum({ reduce, x, dtype, length }: Row): NodeId {
   return reduce('sum', x, sumMayOverflow(dtype, length) ? 'sum' : undefined);
 }
 
@@ -23,7 +23,7 @@ export function checkedSum({ reduce, x, dtype, length }: Row): Value {
  * A product that has wrapped is off by half of the true one or more, which the product of the floats shows. That one is
  * NaN only where a factor is 0, and then nothing is lost.
  */
-export function checkedProduct({ b, reduce, x, dtype, length }: Row): Value {
+export function checkedProduct({ b, reduce, x, dtype, length }: Row): NodeId {
   if (!mayOverflow(dtype, length, (factor) => factor ** length)) return reduce('prod', x);
   return reduce.together(() => {
     const product = reduce('prod', x);

@@ -16,8 +16,8 @@ import {
   type Shape,
 } from '../ir/shape.js';
 import { copy } from './copy.js';
-import type { Sink } from './sink.js';
-import { restride, View } from './view.js';
+import type { Sink } from '../steps/sink.js';
+import { restride, View } from '../steps/view.js';
 
 /** Fills in a `-1`. */
 export function resolveShape(op: string, from: Shape, shape: Shape): Shape {

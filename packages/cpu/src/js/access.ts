@@ -3,7 +3,7 @@ import {
   VALUE_TYPE,
   wrapMark,
   type DType,
-  type Operand,
+  type KernelOperand,
   type ScatterKernel,
   type ValueType,
 } from '@custos/core/backend';
@@ -26,7 +26,7 @@ export class Access {
 
   constructor(
     private readonly index: number,
-    private readonly operand: Operand,
+    private readonly operand: KernelOperand,
     tiling: Tiling,
   ) {
     this.dtype = operand.dtype;

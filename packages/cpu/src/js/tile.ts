@@ -1,5 +1,5 @@
 /** A block is a tile: a few rows along one axis by a few columns along another, row-major in the registers. */
-import type { Operand } from '@custos/core/backend';
+import type { KernelOperand } from '@custos/core/backend';
 import type { Arguments } from './memory.js';
 import { BLOCK } from './registers.js';
 
@@ -15,7 +15,7 @@ export interface Tiling {
   readonly columns: number;
 }
 
-export function chooseTiling(shape: readonly number[], operands: readonly Operand[], rowAxis: number): Tiling {
+export function chooseTiling(shape: readonly number[], operands: readonly KernelOperand[], rowAxis: number): Tiling {
   const columnAxis = shape.length - 1;
   const height = shape[rowAxis] ?? 1;
   const transposed = operands.some(
@@ -90,7 +90,7 @@ function nextPosition(position: number[], shape: readonly number[]): boolean {
 
 /** Visits each row along the last axis, with where it begins in each operand. */
 export function forEachRow(
-  { shape, operands }: { readonly shape: readonly number[]; readonly operands: readonly Operand[] },
+  { shape, operands }: { readonly shape: readonly number[]; readonly operands: readonly KernelOperand[] },
   offsets: readonly number[],
   visit: (starts: readonly number[]) => void,
 ): void {

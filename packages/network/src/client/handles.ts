@@ -1,5 +1,5 @@
 import type { Ptr } from '@custos/core';
-import type { Operand, Program } from '@custos/core/backend';
+import type { KernelOperand, Program } from '@custos/core/backend';
 
 /** Memory on the server, under a handle that this client chose. */
 export interface NetworkPtr extends Ptr {
@@ -9,5 +9,5 @@ export interface NetworkPtr extends Ptr {
 
 export interface NetworkProgram extends Program {
   readonly handle: number;
-  readonly operands: readonly Operand[];
+  readonly operands: readonly KernelOperand[];
 }

@@ -14,7 +14,7 @@ import {
   type GemmKernel,
   type Kernel,
   type MapKernel,
-  type Operand,
+  type KernelOperand,
   type RawKernel,
   type ReduceKernel,
   type ScanKernel,
@@ -51,7 +51,7 @@ function visitsEachElementOnce(shape: readonly number[], strides: readonly numbe
   return true;
 }
 
-function checkDistinctElements(shape: readonly number[], { strides }: Operand): void {
+function checkDistinctElements(shape: readonly number[], { strides }: KernelOperand): void {
   demand(visitsEachElementOnce(shape, strides), 'no two positions of a written operand may be the same element');
 }
 
@@ -173,7 +173,7 @@ function checkGemm(kernel: GemmKernel, { gemmDTypes }: Capabilities): void {
     `a gemm's operands must have one dtype, among ${gemmDTypes.join(', ')}`,
   );
   demand(Math.max(batch, m, n, k) <= MAX_I32, "a gemm's sizes must fit an i32");
-  const isBlasMatrix = (operand: Operand, rows: number, columns: number): boolean => {
+  const isBlasMatrix = (operand: KernelOperand, rows: number, columns: number): boolean => {
     const { transposed, leading, batchStride } = gemmLayout(operand);
     const fits = transposed ? operand.strides[1] === 1 && leading >= rows : leading >= columns;
     return fits && leading <= MAX_I32 && batchStride >= 0;

@@ -1,6 +1,6 @@
 /** What a kernel's nodes cost, and which accesses its operands allow. */
 import { BYTES } from '../../ir/dtype.js';
-import type { ExpressionKernelBase, Operand } from '../../ir/kernel.js';
+import type { ExpressionKernelBase, KernelOperand } from '../../ir/kernel.js';
 import { FLOAT_FUNCTIONS, type Node } from '../../ir/node.js';
 import { VECTOR_BYTES } from './builder.js';
 import { floorPowerOfTwo } from './geometry.js';
@@ -36,7 +36,7 @@ export function reachable(
 }
 
 /** Whether each run of `lanes` positions along `axis`, from a multiple of `lanes` on, is an aligned vector. */
-export function isVector({ strides, align }: Operand, axis: number, lanes: number): boolean {
+export function isVector({ strides, align }: KernelOperand, axis: number, lanes: number): boolean {
   return (
     align % lanes === 0 && strides.every((stride, other) => (other === axis ? stride === 1 : stride % lanes === 0))
   );
@@ -48,7 +48,7 @@ export function isVector({ strides, align }: Operand, axis: number, lanes: numbe
  */
 export function vectorLanes(
   kernel: ExpressionKernelBase,
-  operands: readonly Operand[],
+  operands: readonly KernelOperand[],
   axis: number,
   allowsTail: boolean,
 ): number {
@@ -70,7 +70,7 @@ export function affordableRuns(nodes: readonly Node[], loads: number, lanes: num
 }
 
 /** The elements by which a prefetch runs ahead of the loads. Much further, and the cache drops them unread. */
-export function prefetchDistance(target: GpuTarget, { dtype }: Operand): number {
+export function prefetchDistance(target: GpuTarget, { dtype }: KernelOperand): number {
   return (target.computeUnits * TUNING.prefetchBytes) / BYTES[dtype];
 }
 

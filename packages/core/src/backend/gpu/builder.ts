@@ -1,6 +1,6 @@
 import { BYTES, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../../ir/dtype.js';
 import { ShapeError } from '../../ir/errors.js';
-import type { Dim3Size, Kernel, Operand } from '../../ir/kernel.js';
+import type { Dim3Size, Kernel, KernelOperand } from '../../ir/kernel.js';
 import { operandSpans } from '../../ir/span.js';
 import { Code } from './code.js';
 import { fromBits, packWords, toBits, unpackWords } from './convert.js';
@@ -24,7 +24,7 @@ export interface PassOptions {
   /** The entry point is `custos_` and this. */
   readonly name: string;
   readonly groupSize: number;
-  readonly operands: readonly Operand[];
+  readonly operands: readonly KernelOperand[];
   /** Operands that the template added itself, with their byte offsets in the scratch memory. */
   readonly scratchOperands?: ReadonlyMap<number, number>;
   /** The type of indices into memory: see `indexTypeOf`. `u32` by default. */

@@ -1,13 +1,13 @@
 /** One factor of a product on its way from memory, through shared memory, to the threads that multiply it. */
 import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
-import type { Operand } from '../../ir/kernel.js';
+import type { KernelOperand } from '../../ir/kernel.js';
 import { VECTOR_BYTES, type KernelBuilder, type View } from './builder.js';
 import { panelQuads, pitchOf, QUAD, type Tile } from './gemm-tiles.js';
 import { ceilDiv, upTo } from './geometry.js';
 import type { SharedQuads } from './shared-quads.js';
 
 /** Whether every quad along an operand's unit stride is whole, and aligned for one access. */
-export function hasWholeQuads({ dtype, align }: Operand, sizes: readonly number[]): boolean {
+export function hasWholeQuads({ dtype, align }: KernelOperand, sizes: readonly number[]): boolean {
   return align >= Math.min(QUAD, VECTOR_BYTES / BYTES[dtype]) && sizes.every((size) => size % QUAD === 0);
 }
 

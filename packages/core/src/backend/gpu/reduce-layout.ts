@@ -1,6 +1,6 @@
 /** Decides which threads take which part of a reduce kernel. */
 import { BYTES } from '../../ir/dtype.js';
-import type { Operand, ReduceKernel } from '../../ir/kernel.js';
+import type { KernelOperand, ReduceKernel } from '../../ir/kernel.js';
 import type { Stages } from '../../ir/stages.js';
 import { affordableRuns, costOf, reachable, threadsToFill, vectorLanes } from './access.js';
 import { bitsType } from './formulas.js';
@@ -42,20 +42,21 @@ export function reduceNodes({ nodes }: ReduceKernel): number[] {
 }
 
 /** The operands that move along the row, those with the fewest repeated elements first. */
-export function streamedOperands(kernel: ReduceKernel): Operand[] {
+export function streamedOperands(kernel: ReduceKernel): KernelOperand[] {
   const roots = kernel.stores.map(({ node }) => node);
   const loaded = reachable(kernel.nodes, roots, () => false).flatMap((id) => {
     const node = kernel.nodes[id]!;
     return 'operand' in node ? [node.operand] : [];
   });
-  const footprint = ({ strides }: Operand): number => product(kernel.shape.filter((_, axis) => strides[axis] !== 0));
+  const footprint = ({ strides }: KernelOperand): number =>
+    product(kernel.shape.filter((_, axis) => strides[axis] !== 0));
   return [...loaded, ...kernel.stores.map(({ operand }) => operand)]
     .map((operand) => kernel.operands[operand]!)
     .filter(({ strides }) => strides.slice(kernel.keptAxes).some((stride) => stride !== 0))
     .sort((a, b) => footprint(b) - footprint(a));
 }
 
-function readsColumns({ keptAxes }: ReduceKernel, main: Operand | undefined): boolean {
+function readsColumns({ keptAxes }: ReduceKernel, main: KernelOperand | undefined): boolean {
   const across = Math.abs(main?.strides[keptAxes - 1] ?? 0);
   return across !== 0 && across < Math.abs(main!.strides.at(-1)!);
 }

@@ -7,7 +7,7 @@
  * The order of the additions depends only on the description and the device, so results repeat exactly.
  */
 import { BYTES } from '../../ir/dtype.js';
-import { MAX_ALIGN, type Operand, type ReduceKernel, type Store } from '../../ir/kernel.js';
+import { MAX_ALIGN, type KernelOperand, type ReduceKernel, type Store } from '../../ir/kernel.js';
 import type { Node } from '../../ir/node.js';
 import { stagesOf } from '../../ir/stages.js';
 import { KernelBuilder, VECTOR_BYTES, indexTypeOf, type PlanContext } from './builder.js';
@@ -77,7 +77,7 @@ function splitWork(
   const partials = reduceNodes(kernel).map((id) => {
     const stores = stateTypes(kernel.nodes, id).map((type): Store => {
       const operand = read.length;
-      const description: Operand = { dtype: type, strides, align: MAX_ALIGN, written: false };
+      const description: KernelOperand = { dtype: type, strides, align: MAX_ALIGN, written: false };
       const padding = layout.rowShape.slice(1).map(() => 0);
       read.push(description);
       written.push({ ...description, strides: [...strides, ...padding], written: true });

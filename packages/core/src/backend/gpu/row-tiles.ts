@@ -1,6 +1,6 @@
 /** What scans and sorts share: rows cut into tiles, each the work of one team of threads. */
 import { BYTES, type DType } from '../../ir/dtype.js';
-import type { Operand } from '../../ir/kernel.js';
+import type { KernelOperand } from '../../ir/kernel.js';
 import { VECTOR_BYTES, type KernelBuilder, type View } from './builder.js';
 import { ceilDiv, ceilPowerOfTwo, upTo } from './geometry.js';
 
@@ -77,7 +77,7 @@ export interface Row {
 export type Rows = (builder: KernelBuilder, row: string) => Row;
 
 /** The rows along the last axis of an operand. */
-export function operandRows(shape: readonly number[], operands: readonly Operand[], operand: number): Rows {
+export function operandRows(shape: readonly number[], operands: readonly KernelOperand[], operand: number): Rows {
   const { strides } = operands[operand]!;
   return (builder, row) => {
     const coordinates = builder.unraveller(shape.slice(0, -1))(row);

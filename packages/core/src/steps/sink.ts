@@ -8,7 +8,7 @@ import type { Block } from '../memory/block.js';
 import type { FaultFlow } from './fault-flow.js';
 import { checkScalar, HostScalar, type HostNumber } from './host-scalar.js';
 import { Memo } from './memo.js';
-import { View } from './view.js';
+import { restride, View } from './view.js';
 
 /** What a step runs on: its views and numbers, in the order that the operation chose. */
 export type Argument = View | HostNumber;
@@ -94,6 +94,24 @@ export abstract class Sink {
     const { pending } = this;
     while (pending.length > mark) pending.pop()!.release();
   }
+
+  /**
+   * Runs `body` `count` times, which is at least once. `row` gives the entry of a view's first axis for the pass at
+   * hand. `body` must do the same in every pass, since a trace runs it only once, and what it allocates ends with the pass.
+   */
+  repeat(count: number, body: (row: (stacked: View) => View) => void): void {
+    for (let pass = 0; pass < count; pass++) {
+      const mark = this.pending.length;
+      body((x) => restride(x, x.shape.slice(1), x.form.strides.slice(1), x.offset + pass * x.form.strides[0]!));
+      this.settle(mark);
+    }
+  }
+
+  /** Has `x` stored once, and read from memory by what uses it. */
+  barrier(_x: View): void {}
+
+  /** What follows repeats earlier steps on purpose, to save memory: it is not to be served from their results. */
+  beginRecomputing(): void {}
 
   requireDType(op: string, dtype: DType): DType {
     const { dtypes, name } = this.backend.info;

@@ -1,6 +1,6 @@
 /** What the fuser knows of each traced operation. */
 import { BYTES } from '../ir/dtype.js';
-import type { ExpressionKernel, Operand } from '../ir/kernel.js';
+import type { ExpressionKernel, KernelOperand } from '../ir/kernel.js';
 import type { Node } from '../ir/node.js';
 import { dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
 import { allAxes, contiguousStrides, sizeOf } from '../ir/shape.js';
@@ -8,7 +8,7 @@ import type { Block } from '../memory/block.js';
 import { countWriters } from './simplify.js';
 import { isTemporary, type Launch } from './tracer.js';
 
-export interface Operation extends Launch {
+export interface Fusable extends Launch {
   /** Without axes of length 1. */
   readonly kernel: ExpressionKernel;
   /** Its place in the program. */
@@ -79,7 +79,7 @@ export function keptAxesOf(kernel: ExpressionKernel): number {
   return kernel.kind === 'reduce' ? kernel.keptAxes : kernel.shape.length;
 }
 
-function fillsInOrder(kernel: ExpressionKernel, { dtype, strides }: Operand, block: Block): boolean {
+function fillsInOrder(kernel: ExpressionKernel, { dtype, strides }: KernelOperand, block: Block): boolean {
   const kept = kernel.shape.slice(0, keptAxesOf(kernel));
   return (
     sizeOf(kept) * BYTES[dtype] === block.bytes &&
@@ -88,9 +88,9 @@ function fillsInOrder(kernel: ExpressionKernel, { dtype, strides }: Operand, blo
 }
 
 /** `null` for a kernel that nothing fuses with. */
-export function describeOperations(launches: readonly Launch[]): (Operation | null)[] {
+export function describeOperations(launches: readonly Launch[]): (Fusable | null)[] {
   const writers = countWriters(launches);
-  const pureMaps = new Map<Block, Operation>();
+  const pureMaps = new Map<Block, Fusable>();
   return launches.map((launch, index) => {
     if (!('nodes' in launch.kernel)) return null;
     const kernel = squeezed(launch.kernel);

@@ -1,11 +1,11 @@
-import { KernelBuilder, type Value } from '../ir/builder.js';
+import { KernelBuilder, type NodeId } from '../ir/builder.js';
 import { VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { broadcastStrides, type Form } from '../ir/form.js';
-import type { ExpressionKernelBase, Kernel, Operand, ScatterKernel } from '../ir/kernel.js';
+import type { ExpressionKernelBase, Kernel, KernelOperand, ScatterKernel } from '../ir/kernel.js';
 import { allAxes, pick, sizeOf, type Shape } from '../ir/shape.js';
 import { Step, type Preparation, type ScalarSource } from './sink.js';
 
-export function operandOf(form: Form, written: boolean, strides: readonly number[] = form.strides): Operand {
+export function operandOf(form: Form, written: boolean, strides: readonly number[] = form.strides): KernelOperand {
   return { dtype: form.dtype, strides, align: form.align, written };
 }
 
@@ -13,8 +13,8 @@ export function operandOf(form: Form, written: boolean, strides: readonly number
 export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   /** The kernel's axes: those that are kept, then those that are reduced. */
   readonly #order: readonly number[];
-  readonly #loads = new Map<number, Value>();
-  readonly #numbers = new Map<string, Value>();
+  readonly #loads = new Map<number, NodeId>();
+  readonly #numbers = new Map<string, NodeId>();
 
   constructor(
     readonly op: string,
@@ -26,7 +26,7 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   /** The element of an argument; by default it is broadcast. */
-  input(argument: number, form: Form, strides?: readonly number[]): Value {
+  input(argument: number, form: Form, strides?: readonly number[]): NodeId {
     if (!this.#loads.has(argument)) {
       const operand = this.#operand(argument, form, false, strides ?? broadcastStrides(this.op, form, this.shape));
       this.#loads.set(argument, this.load(operand));
@@ -35,7 +35,7 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   /** A number argument, in `dtype`. */
-  number(argument: number, dtype: DType, prepare?: Preparation): Value {
+  number(argument: number, dtype: DType, prepare?: Preparation): NodeId {
     const key = `${argument} ${dtype} ${prepare?.name}`;
     if (!this.#numbers.has(key))
       this.#numbers.set(key, this.addScalar({ dtype, argument, fixed: 0, prepare }, VALUE_TYPE[dtype]));
@@ -43,23 +43,23 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   /** A number that follows from the shapes. As a scalar and not a constant, it compiles nothing new. */
-  fixed(value: number, dtype: DType): Value {
+  fixed(value: number, dtype: DType): NodeId {
     return this.addScalar({ dtype, argument: -1, fixed: value }, VALUE_TYPE[dtype]);
   }
 
   /** The coordinate along one axis. */
-  coordinate(axis: number): Value {
+  coordinate(axis: number): NodeId {
     const strides = this.#order.map((other) => (other === axis ? 1 : 0));
     return this.position(this.shape[axis]! < 2 ** 31 ? 'i32' : 'i64', strides);
   }
 
-  gather(argument: number, form: Form, strides: readonly number[], index: Value, stride: number): Value {
+  gather(argument: number, form: Form, strides: readonly number[], index: NodeId, stride: number): NodeId {
     const operand = this.#operand(argument, form, false, strides);
     return this.add({ op: 'gather', type: VALUE_TYPE[form.dtype], args: [index], operand, stride });
   }
 
   /** Ends in a store to an argument. It is a reduce kernel if the value needs a reduction, else a map. */
-  store(value: Value, argument: number, form: Form, strides: readonly number[] = form.strides): Step {
+  store(value: NodeId, argument: number, form: Form, strides: readonly number[] = form.strides): Step {
     const target = this.#operand(argument, form, true, strides);
     return this.#finish([value], target, form, (base, [node], operand) => {
       const stores = [{ operand, node: node! }];
@@ -91,10 +91,10 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   }
 
   #finish(
-    roots: readonly Value[],
+    roots: readonly NodeId[],
     target: number,
     result: Form,
-    describe: (base: ExpressionKernelBase, roots: readonly Value[], target: number) => Kernel,
+    describe: (base: ExpressionKernelBase, roots: readonly NodeId[], target: number) => Kernel,
   ): Step {
     const pruned = this.prune(roots);
     const { operands, scalars, nodes } = pruned;
