@@ -37,6 +37,7 @@ class Fuser {
   constructor(
     readonly limits: Limits,
     readonly results: ReadonlySet<Block>,
+    readonly barriers: ReadonlySet<Block>,
   ) {}
 
   placeOpaque(launch: Launch, index: number): void {
@@ -49,6 +50,7 @@ class Fuser {
   }
 
   place(operation: Fusable): void {
+    if (this.barriers.has(operation.places[operation.target]!.block)) return this.#begin(operation);
     const fused = operation.pure
       ? this.#placePure(operation)
       : operation.kernel.kind === 'map' && this.#placeWrite(operation);
@@ -145,8 +147,14 @@ class Fuser {
   }
 }
 
-export function fuse(launches: readonly Launch[], results: ReadonlySet<Block>, limits: Limits): Launch[] {
-  const fuser = new Fuser(limits, results);
+/** Each of `barriers` is computed once, by a kernel that ends there, and always read from memory. */
+export function fuse(
+  launches: readonly Launch[],
+  results: ReadonlySet<Block>,
+  limits: Limits,
+  barriers: ReadonlySet<Block> = new Set(),
+): Launch[] {
+  const fuser = new Fuser(limits, results, barriers);
   const operations = describeOperations(launches);
   for (let index = launches.length - 1; index >= 0; index--) {
     const operation = operations[index];
