@@ -70,6 +70,27 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  packages/core/test:
+    devDependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:..
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../../cpu
+      '@custos/cuda':
+        specifier: workspace:*
+        version: link:../../cuda
+      '@custos/network':
+        specifier: workspace:*
+        version: link:../../network
+      '@custos/opencl':
+        specifier: workspace:*
+        version: link:../../opencl
+      '@custos/wgpu':
+        specifier: workspace:*
+        version: link:../../wgpu
+
   packages/cpu:
     devDependencies:
       '@custos/conformance':

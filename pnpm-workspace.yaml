@@ -1,5 +1,6 @@
 packages:
   - packages/*
+  - packages/core/test
   - tools/*
 
 # Peer ranges on core are plain, so that a package also installs from a git URL.

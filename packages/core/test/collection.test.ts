@@ -12,7 +12,7 @@ const MIB = 2 ** 20;
 
 async function inNode(flags, program) {
   const source = `import { CPU } from '@custos/cpu'; const MIB = 2 ** 20; ${program}`;
-  const options = { cwd: new URL('..', import.meta.url) };
+  const options = { cwd: new URL('.', import.meta.url) };
   const { stdout } = await promisify(execFile)(
     process.execPath,
     [...flags, '--input-type=module', '-e', source],

@@ -15,9 +15,9 @@ import {
 } from '@custos/core/backend';
 import { OpenCL } from '@custos/opencl';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { openJsBackend } from '../../../packages/cpu/dist/js/backend.js';
-import { OpenCLBackend } from '../../../packages/opencl/dist/backend.js';
-import { findDevices } from '../../../packages/opencl/dist/devices.js';
+import { openJsBackend } from '../../cpu/dist/js/backend.js';
+import { OpenCLBackend } from '../../opencl/dist/backend.js';
+import { findDevices } from '../../opencl/dist/devices.js';
 import { addition, chained, Description, reduction } from './support/descriptions.js';
 
 // The conformance run says what to install where there is no device.

@@ -2,11 +2,11 @@
 import { ShapeError } from '@custos/core';
 import { planKernel, type ExpressionKernel, type GpuTarget } from '@custos/core/backend';
 import { describe, expect, test } from 'vitest';
-import { Code } from '../../../packages/core/src/backend/gpu/code.js';
-import { magicDivisor } from '../../../packages/core/src/backend/gpu/geometry.js';
-import { CUDA_DIALECT } from '../../../packages/cuda/dist/dialect.js';
-import { openclDialect } from '../../../packages/opencl/dist/dialect.js';
-import { wgsl } from '../../../packages/wgpu/dist/dialect/index.js';
+import { Code } from '../src/backend/gpu/code.js';
+import { magicDivisor } from '../src/backend/gpu/geometry.js';
+import { CUDA_DIALECT } from '../../cuda/dist/dialect.js';
+import { openclDialect } from '../../opencl/dist/dialect.js';
+import { wgsl } from '../../wgpu/dist/dialect/index.js';
 import { addition, chained, Description, reduction } from './support/descriptions.js';
 
 const CARD: GpuTarget = {
