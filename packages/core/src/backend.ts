@@ -10,7 +10,7 @@ export * from './backend/addon.js';
 export * from './backend/contract.js';
 export * from './backend/exit.js';
 export * from './backend/gpu/index.js';
-export * from './backend/host.js';
+export * from './backend/globals.js';
 export * from './backend/open.js';
 export * from './backend/ptr.js';
 export * from './ir/checks.js';

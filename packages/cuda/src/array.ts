@@ -19,7 +19,7 @@ import type { CUDABackend } from './backend.js';
 import type { Memcpy, Memory, Memset } from './memory-model.js';
 import type { NativeDevice } from './native.js';
 import type { CUDAPtr } from './ptr.js';
-import type { Views } from './raw.js';
+import type { TextureHandles } from './raw.js';
 import { Resource } from './resource.js';
 
 /** A `cudaTextureObject_t` or `cudaSurfaceObject_t` argument of a kernel. It lives as long as its array. */
@@ -31,7 +31,10 @@ type OnDevice<T extends DType> = DeviceBuffer<T> | CUDAArray<T>;
 
 let lastViewId = 0;
 
-function remover(views: Views, ids: ReadonlyMap<string, number>): (native: NativeDevice, handle: number) => void {
+function remover(
+  views: TextureHandles,
+  ids: ReadonlyMap<string, number>,
+): (native: NativeDevice, handle: number) => void {
   return (native, handle) => {
     for (const id of ids.values()) {
       native.removeView(views.get(id)!);

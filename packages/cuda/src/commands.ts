@@ -12,7 +12,7 @@ import type { Connection } from './connection.js';
 import type { CUDAPtr } from './ptr.js';
 
 const StepKind = { launch: 0, gemm: 1, copy: 2 } as const;
-const ArgumentKind = { pointer: 0, view: 1, value: 2 } as const;
+const ArgumentTag = { pointer: 0, view: 1, value: 2 } as const;
 
 const INITIAL_WORDS = 4096;
 /** About a dozen launches. It leaves room for any other, so the buffer never grows while steps wait in it. */
@@ -69,19 +69,19 @@ export class CommandWriter {
 
   pointerArgument(ptr: CUDAPtr, byteOffset: number): void {
     const words = this.#reserve(HEADER_WORDS);
-    words[this.length++] = ArgumentKind.pointer;
+    words[this.length++] = ArgumentTag.pointer;
     words[this.length++] = ptr.handle;
     words[this.length++] = byteOffset;
   }
 
   viewArgument(view: number): void {
-    this.#pair(ArgumentKind.view, view);
+    this.#pair(ArgumentTag.view, view);
   }
 
   /** Gives the byte of `view` at which the caller writes the value. Only the last argument may be over 8 bytes. */
   valueArgument(bytes: number): number {
     const count = (bytes + 7) >> 3;
-    this.#pair(ArgumentKind.value, count);
+    this.#pair(ArgumentTag.value, count);
     const words = this.#reserve(count);
     const at = this.length * 8;
     this.length += count;

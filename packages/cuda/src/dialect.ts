@@ -1,5 +1,12 @@
 /** CUDA C as NVRTC takes it with no header. */
-import { cDialect, isFloat, type CDatatype, type Dialect, type Formula, type ValueType } from '@custos/core/backend';
+import {
+  cDialect,
+  isFloat,
+  type CDatatype,
+  type Dialect,
+  type DialectFormula,
+  type ValueType,
+} from '@custos/core/backend';
 
 const TYPES = {
   bool: 'bool',
@@ -23,7 +30,7 @@ function bitcast(from: ValueType, to: ValueType, value: string): string {
 }
 
 /** A call of a function with this signature and body. */
-function helper(result: string, name: string, parameters: string, body: string): Formula {
+function helper(result: string, name: string, parameters: string, body: string): DialectFormula {
   const define = (): string => `${FUNCTION}${result} ${name}(${parameters}) {\n${body}\n}`;
   return (code, _type, ...args) => `${code.helper(name, define)}(${args.join(', ')})`;
 }
@@ -33,7 +40,7 @@ function fromAmpere(modern: string, older: string): string {
   return `#if __CUDA_ARCH__ >= 800\n  ${modern}\n#else\n  ${older}\n#endif`;
 }
 
-function extreme(name: 'min' | 'max'): Formula {
+function extreme(name: 'min' | 'max'): DialectFormula {
   const body = fromAmpere(
     `float r; asm("${name}.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;`,
     `return a != a || b != b ? a + b : f${name}f(a, b);`,

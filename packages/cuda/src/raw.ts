@@ -23,13 +23,13 @@ import { checkArguments, compileWithSignature, type Parameter } from './signatur
 /** A function's name, perhaps with a namespace and template arguments. It becomes part of the source. */
 const FUNCTION_NAME = /^[A-Za-z_][\w:]*(<[\w:<>,*\- ]*>)?$/;
 
-interface UserKernel extends NativeKernel {
+interface LoadedKernel extends NativeKernel {
   /** Absent where neither the compiler nor the driver could tell. */
   readonly parameters: readonly Parameter[] | undefined;
 }
 
 /** The id that a texture or surface goes by, to the addon's handle. Ids are unique among all devices. */
-export type Views = Map<number, number>;
+export type TextureHandles = Map<number, number>;
 
 function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue): void {
   if (dtype === 'f32') view.setFloat32(at, Number(value), true);
@@ -50,8 +50,8 @@ class RawProgram implements CUDAProgram {
     private readonly kernel: RawKernel,
     private readonly block: Dim3Size,
     private readonly handle: number,
-    private readonly views: Views,
-    private readonly held: HeldKernels<UserKernel>,
+    private readonly views: TextureHandles,
+    private readonly held: HeldKernels<LoadedKernel>,
   ) {
     this.elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
   }
@@ -82,8 +82,8 @@ class RawProgram implements CUDAProgram {
 }
 
 export class UserKernels {
-  readonly cache: KernelCache<UserKernel>;
-  readonly views: Views = new Map();
+  readonly cache: KernelCache<LoadedKernel>;
+  readonly views: TextureHandles = new Map();
 
   constructor(
     private readonly connection: Connection,
@@ -105,7 +105,7 @@ export class UserKernels {
     });
   }
 
-  #load(source: string | Uint8Array, name: string): UserKernel {
+  #load(source: string | Uint8Array, name: string): LoadedKernel {
     if (typeof source !== 'string') {
       checkImage(source, name);
       return this.#loadImage(source, name);
@@ -120,7 +120,7 @@ export class UserKernels {
     return { ...this.#loadImage(image, symbol), parameters };
   }
 
-  #loadImage(image: Uint8Array, symbol: string): UserKernel {
+  #loadImage(image: Uint8Array, symbol: string): LoadedKernel {
     try {
       const kernel = this.connection.call((native) => native.addKernel(image, symbol, false));
       return { ...kernel, parameters: kernel.parameterBytes?.map((bytes) => ({ category: 'other', bytes })) };
@@ -134,7 +134,10 @@ export class UserKernels {
   }
 
   /** Gives the block. */
-  #checkGeometry({ name, grid, block, sharedBytes }: RawKernel, { maxThreads, maxSharedBytes }: UserKernel): Dim3Size {
+  #checkGeometry(
+    { name, grid, block, sharedBytes }: RawKernel,
+    { maxThreads, maxSharedBytes }: LoadedKernel,
+  ): Dim3Size {
     const refusal = (rule: string): ShapeError => new ShapeError(`launch: ${name} ${rule}`);
     const { target, maxBlockDepth } = this.card;
     if (!block) throw refusal('needs the option block, since CUDA C does not fix the size of one');

@@ -33,7 +33,7 @@ import type { FoundDevice } from './devices.js';
 import { openclDialect } from './dialect.js';
 import { translate } from './errors.js';
 import { LaunchList } from './launch-list.js';
-import { Memory } from './memory.js';
+import { CLMemory } from './memory.js';
 import { GeneratedProgram, type CLProgram, type Encoder } from './program.js';
 import { CLPtr, type HostView } from './ptr.js';
 import { RawProgram } from './raw-program.js';
@@ -52,7 +52,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   readonly #target: GpuTarget;
   readonly #dialect: Dialect;
   readonly #native: NativeContext;
-  readonly #memory: Memory;
+  readonly #memory: CLMemory;
   readonly #compiler: Compiler;
   readonly #encoder: Encoder;
   readonly #forget: () => void;
@@ -77,7 +77,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
       throw new DeviceUnavailableError(`OpenCL: ${this.info.name} could not be opened: ${messageOf(error)}`);
     }
     this.#forget = atExit(this.#native, finish);
-    this.#memory = new Memory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
+    this.#memory = new CLMemory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
     this.#compiler = new Compiler(this.#native, facts);
     this.#encoder = {
       list: new LaunchList(this.#native),

@@ -15,7 +15,7 @@ export interface BuiltKernel {
   readonly groupLimit: number;
 }
 
-export interface UserKernel extends BuiltKernel, KernelSignature {}
+export interface BuiltUserKernel extends BuiltKernel, KernelSignature {}
 
 /** A source's program, and those of its kernels that have been asked for. */
 interface Built {
@@ -23,7 +23,7 @@ interface Built {
   readonly kernels: Map<string, BuiltKernel>;
 }
 
-export type Holder = HeldKernels<Built>;
+export type HeldBuilds = HeldKernels<Built>;
 
 const DISK = new BinaryCache({ fs, crypto, os }, 'opencl');
 
@@ -67,12 +67,12 @@ export class Compiler {
   }
 
   /** For one program's calls of `generated` and `user`. */
-  newHolder(): Holder {
+  newHolder(): HeldBuilds {
     return new HeldKernels(this.#built);
   }
 
   /** The one kernel of a generated source. */
-  generated(holder: Holder, source: string, entry: string): BuiltKernel {
+  generated(holder: HeldBuilds, source: string, entry: string): BuiltKernel {
     const build = (): Built => {
       const key = [...this.#identity, source];
       const loaded = this.#load(key, entry);
@@ -85,7 +85,7 @@ export class Compiler {
   }
 
   /** Never from disk: the source may include files, and a binary need not describe its kernels' parameters. */
-  user(holder: Holder, source: string, name: string): UserKernel {
+  user(holder: HeldBuilds, source: string, name: string): BuiltUserKernel {
     if (source.includes('\0')) throw new CompileError(`kernel ${name}: its source holds a NUL character`, '');
     const { program, kernels } = holder.acquire(`user ${source}`, () => ({
       // Some drivers take an empty source for an invalid argument.
@@ -103,7 +103,7 @@ export class Compiler {
       const kernel = this.#createKernel(program, name);
       kernels.set(name, { ...kernel, ...this.#native.signature(kernel.handle) });
     }
-    return kernels.get(name) as UserKernel;
+    return kernels.get(name) as BuiltUserKernel;
   }
 
   /** Closing the context frees the kernels. */

@@ -13,7 +13,7 @@ interface Attachment {
  * A device's allocations. Borrowed ones belong to a device that runs its work at the call and knows nothing of our
  * queue. So each gets an OpenCL buffer for the length of one call only, and that call waits for the device.
  */
-export class Memory {
+export class CLMemory {
   readonly #native: NativeContext;
   readonly #unified: boolean;
   readonly #capacity: number;

@@ -1,7 +1,7 @@
 /** Kernel descriptions, ready to be written into a list of launches. */
 import { DeviceError } from '@custos/core';
 import type { GpuPass, GpuPlan, GpuTarget, HostValue, Program } from '@custos/core/backend';
-import type { Compiler, Holder } from './compiler.js';
+import type { Compiler, HeldBuilds } from './compiler.js';
 import type { LaunchList } from './launch-list.js';
 import type { CLPtr } from './ptr.js';
 
@@ -33,7 +33,7 @@ function buildFitting(
   plan: (target: GpuTarget) => GpuPlan,
   target: GpuTarget,
   compiler: Compiler,
-  holder: Holder,
+  holder: HeldBuilds,
 ): { passes: BuiltPass[]; scratchBytes: number } {
   const { passes, scratchBytes } = plan(target);
   const built: BuiltPass[] = [];
@@ -55,7 +55,7 @@ function buildFitting(
 export class GeneratedProgram implements CLProgram {
   readonly scratchBytes: number;
   readonly #passes: readonly BuiltPass[];
-  readonly #holder: Holder;
+  readonly #holder: HeldBuilds;
 
   constructor(
     plan: (target: GpuTarget) => GpuPlan,

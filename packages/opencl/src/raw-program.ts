@@ -2,7 +2,7 @@
 import { CompileError, type DType } from '@custos/core';
 import { BYTES, toBF16Bits, toF16Bits, type Dim3Size, type HostValue, type RawKernel } from '@custos/core/backend';
 import type { DeviceFacts, KernelParameter } from './addon.js';
-import type { Compiler, Holder, UserKernel } from './compiler.js';
+import type { Compiler, HeldBuilds, BuiltUserKernel } from './compiler.js';
 import type { CLProgram, Encoder } from './program.js';
 import type { CLPtr } from './ptr.js';
 import { checkLaunch } from './raw-signature.js';
@@ -35,11 +35,11 @@ function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue)
 export class RawProgram implements CLProgram {
   readonly scratchBytes = 0;
   readonly #kernel: RawKernel;
-  readonly #holder: Holder;
+  readonly #holder: HeldBuilds;
   readonly #block: Dim3Size;
-  readonly #direct: UserKernel;
-  readonly #buildWithOffsets: () => UserKernel;
-  #withOffsets: UserKernel | undefined;
+  readonly #direct: BuiltUserKernel;
+  readonly #buildWithOffsets: () => BuiltUserKernel;
+  #withOffsets: BuiltUserKernel | undefined;
 
   constructor(
     kernel: RawKernel,

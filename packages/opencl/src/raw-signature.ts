@@ -2,7 +2,7 @@
 import { CustosError, DTypeError, ShapeError, type DType } from '@custos/core';
 import type { Dim3Size, RawKernel, RawParameter } from '@custos/core/backend';
 import type { DeviceFacts, KernelParameter, KernelSignature } from './addon.js';
-import type { UserKernel } from './compiler.js';
+import type { BuiltUserKernel } from './compiler.js';
 
 /** The dtypes that each built-in type of OpenCL C can stand for. */
 const DTYPES_OF_TYPE: Readonly<Record<string, readonly DType[]>> = {
@@ -79,7 +79,7 @@ function checkSharedBytes(
 
 function blockOf(
   { name, block, grid }: RawKernel,
-  { requiredBlock, groupLimit }: UserKernel,
+  { requiredBlock, groupLimit }: BuiltUserKernel,
   facts: DeviceFacts,
 ): Dim3Size {
   const required = requiredBlock[0] > 0 ? requiredBlock : undefined;
@@ -104,7 +104,7 @@ function blockOf(
 }
 
 /** Throws unless the launch fits the kernel and the device. Gives its block size. */
-export function checkLaunch(kernel: RawKernel, signature: UserKernel, facts: DeviceFacts): Dim3Size {
+export function checkLaunch(kernel: RawKernel, signature: BuiltUserKernel, facts: DeviceFacts): Dim3Size {
   const takesShared = signature.parameters.at(-1)?.space === 'local';
   const declared = takesShared ? signature.parameters.slice(0, -1) : signature.parameters;
   if (declared.length !== kernel.parameters.length) {

@@ -19,7 +19,7 @@ import type { WGPUProgram } from './program.js';
 import { WGPUPtr } from './ptr.js';
 import { RawProgram } from './raw/program.js';
 import { failedAmong } from './runtime/doubt.js';
-import { Runtime } from './runtime/runtime.js';
+import { WGPURuntime } from './runtime/runtime.js';
 
 /** WGSL has no 64-bit integers, so every byte must have an `i32` index. */
 const MAX_INDEXED_BYTES = 2 ** 31 - 256;
@@ -60,7 +60,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   readonly gemmDTypes: readonly DType[] = ['f32', 'f16', 'bf16'];
   readonly info: DeviceInfo;
   readonly limits: Limits;
-  readonly runtime: Runtime;
+  readonly runtime: WGPURuntime;
   private readonly target: GpuTarget;
   private disposed = false;
 
@@ -71,7 +71,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     const { limits } = device;
     // A read stages one word more than it returns.
     const largest = Math.min(limits.maxBufferSize - 16, limits.maxStorageBufferBindingSize, MAX_INDEXED_BYTES);
-    this.runtime = new Runtime(device, options.errorsAreImmediate);
+    this.runtime = new WGPURuntime(device, options.errorsAreImmediate);
     this.target = targetOf(device, options.adapterInfo);
     this.info = {
       backend: 'wgpu',

@@ -15,13 +15,13 @@ import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
 import type { Allocation } from './runtime/allocation.js';
 import { including, type Doubts } from './runtime/doubt.js';
-import type { Pipeline, Slot } from './runtime/pipelines.js';
-import type { Runtime } from './runtime/runtime.js';
+import type { Pipeline, BindingKind } from './runtime/pipelines.js';
+import type { WGPURuntime } from './runtime/runtime.js';
 
 /** A pipeline that is not yet accepted is taken to be after this many launches, so that a cold loop is batched. */
 const WARY_LAUNCHES = 8;
 
-interface Step {
+interface PassPipeline {
   readonly pass: GpuPass;
   readonly pipeline: Pipeline;
   /** Refilled for each command. */
@@ -33,7 +33,7 @@ interface Aliasable {
   readonly allocation: unknown;
 }
 
-function slotOf(binding: GpuBinding): Slot {
+function slotOf(binding: GpuBinding): BindingKind {
   return binding.written ? 'write' : 'read';
 }
 
@@ -46,12 +46,12 @@ export class GeneratedProgram implements WGPUProgram {
   private readonly plan: GpuPlan;
   private readonly written: readonly number[];
   private readonly held: HeldKernels<Pipeline>;
-  private steps: readonly Step[] | undefined;
+  private steps: readonly PassPipeline[] | undefined;
   private flow: Flow | undefined;
-  private readonly aliasedSteps = new Map<string, readonly Step[]>();
+  private readonly aliasedSteps = new Map<string, readonly PassPipeline[]>();
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: WGPURuntime,
     private readonly dialect: Dialect,
     private readonly target: GpuTarget,
     private readonly kernel: Exclude<Kernel, RawKernel>,
@@ -108,7 +108,7 @@ export class GeneratedProgram implements WGPUProgram {
     this.held.release();
   }
 
-  private stepsFor(buffers: readonly Aliasable[]): readonly Step[] {
+  private stepsFor(buffers: readonly Aliasable[]): readonly PassPipeline[] {
     if (!this.writesSharedMemory(buffers)) return (this.steps ??= this.compile(this.plan));
     const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
     const key = aliases.join();
@@ -128,7 +128,7 @@ export class GeneratedProgram implements WGPUProgram {
     return false;
   }
 
-  private compile(plan: GpuPlan): Step[] {
+  private compile(plan: GpuPlan): PassPipeline[] {
     return plan.passes.map((pass) => ({
       pass,
       pipeline: this.runtime.pipelines.get(this.held, pass.source, pass.entry, [

@@ -2,7 +2,7 @@
  * WGSL lets `pack2x16float` round either way, flush subnormals and do anything on overflow, and drivers differ. So each
  * device is asked what it does with the values that tell these apart.
  */
-import { MAP_MODE_READ, Usage } from './runtime/flags.js';
+import { MAP_MODE_READ, BufferUsage } from './runtime/flags.js';
 
 const ULP = 2 ** -10;
 const LEAST = 2 ** -24;
@@ -42,8 +42,8 @@ export async function convertsHalvesExactly(device: GPUDevice): Promise<boolean>
   const values = Float32Array.from([...CASES.map(([value]) => value), 0]);
   new Uint32Array(values.buffer)[CASES.length - 1] = FAINT_NAN;
   const size = values.byteLength;
-  const words = device.createBuffer({ size, usage: Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST });
-  const staging = device.createBuffer({ size, usage: Usage.MAP_READ | Usage.COPY_DST });
+  const words = device.createBuffer({ size, usage: BufferUsage.STORAGE | BufferUsage.COPY_SRC | BufferUsage.COPY_DST });
+  const staging = device.createBuffer({ size, usage: BufferUsage.MAP_READ | BufferUsage.COPY_DST });
   const module = device.createShaderModule({ code: SOURCE });
   const pipeline = device.createComputePipeline({ layout: 'auto', compute: { module, entryPoint: 'probe' } });
   const entries = [{ binding: 0, resource: { buffer: words } }];

@@ -1,4 +1,4 @@
-import { environment } from '../backend/host.js';
+import { environment } from '../backend/globals.js';
 import type { DeviceDescription } from '../backend/open.js';
 import { CustosError, DeviceUnavailableError, messageOf } from '../ir/errors.js';
 import type { Device, OpenOptions } from './device.js';

@@ -1,5 +1,5 @@
 import { DeviceUnavailableError } from '../ir/errors.js';
-import { environment } from './host.js';
+import { environment } from './globals.js';
 
 /** One piece of hardware, as `list()` describes it. */
 export interface DeviceDescription {

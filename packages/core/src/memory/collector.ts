@@ -1,5 +1,5 @@
 /** Garbage collection sees only a buffer's small handle, so the device decides when one is worth its time. */
-import { afterThisTurn } from '../backend/host.js';
+import { afterThisTurn } from '../backend/globals.js';
 import { OutOfMemoryError } from '../ir/errors.js';
 import { finalizers, trustedHeap } from './weak-list.js';
 

@@ -1,6 +1,6 @@
 /** Lists that do not keep their items alive, and report those that garbage collection has taken. */
 import { host } from '#host';
-import { afterThisTurn } from '../backend/host.js';
+import { afterThisTurn } from '../backend/globals.js';
 import type { Heap } from '../host/host.js';
 
 let rollCall: Watchable[] | null = null;

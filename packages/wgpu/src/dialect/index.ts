@@ -4,8 +4,8 @@ import {
   FLOAT_FUNCTIONS,
   type Code,
   type Dialect,
-  type Formula,
-  type Formulas,
+  type DialectFormula,
+  type DialectFormulas,
   type HostValue,
   type KernelModule,
   type SharedArray,
@@ -28,14 +28,14 @@ const FROM_LIBRARY = [
   'max',
 ];
 
-function libraryFormula(name: string): Formula {
+function libraryFormula(name: string): DialectFormula {
   return (code, type, ...args) => (type === 'f32' ? call(code, name, ...args) : undefined);
 }
 
 /** Kernels that take a float remainder. `mod` adds the divisor to one, which may be subnormal where the sum is not. */
 const withRemainder = new WeakSet<Code>();
 
-const formulas: Formulas = {
+const formulas: DialectFormulas = {
   ...Object.fromEntries(FROM_LIBRARY.map((name) => [name, libraryFormula(name)])),
   rem(code, type, a, b): string | undefined {
     if (type === 'f32') withRemainder.add(code);

@@ -4,7 +4,7 @@
  */
 import {
   BYTES,
-  type Access,
+  type BindingAccess,
   type Address,
   type Binding,
   type Code,
@@ -15,17 +15,17 @@ import {
 const WORD_TYPES: Readonly<Record<number, string>> = { 1: 'u32', 2: 'vec2u', 4: 'vec4u' };
 
 /** How a binding is declared: as an array of atomic words, or of vectors of `width` words. */
-interface Storage {
+interface Declaration {
   readonly name: string;
   readonly atomic: boolean;
   readonly width: number;
 }
 
-function wordsOf({ bytes }: Access): number {
+function wordsOf({ bytes }: BindingAccess): number {
   return Math.ceil(bytes / 4);
 }
 
-function storageOf({ name, accesses }: Binding): Storage {
+function storageOf({ name, accesses }: Binding): Declaration {
   const stores = accesses.filter(({ kind, alone }) => kind !== 'load' && !alone);
   const atomic = stores.some(({ kind, bytes }) => kind === 'atomic' || bytes < 4);
   // A store to one component may rewrite the whole vector, so the narrowest store sets the width.
@@ -34,17 +34,17 @@ function storageOf({ name, accesses }: Binding): Storage {
 }
 
 /** The places of the array's elements that make up unit `i` of `count` words. */
-function parts({ width }: Storage, count: number): string[] {
+function parts({ width }: Declaration, count: number): string[] {
   const elements = count / width;
   return elements === 1 ? ['i'] : Array.from({ length: elements }, (_, part) => `i * ${elements}u + ${part}u`);
 }
 
 /** Word `i` of a binding that is not atomic. */
-function wordAt({ name, width }: Storage, i: string): string {
+function wordAt({ name, width }: Declaration, i: string): string {
   return width === 1 ? `${name}[${i}]` : `${name}[${i} / ${width}u][${i} % ${width}u]`;
 }
 
-function defineLoad(storage: Storage, count: number): string {
+function defineLoad(storage: Declaration, count: number): string {
   const { name, atomic, width } = storage;
   const type = WORD_TYPES[count]!;
   let values: string[];
@@ -54,7 +54,7 @@ function defineLoad(storage: Storage, count: number): string {
   return `fn ${name}_load${count}(i: u32) -> ${type} { return ${type}(${values.join(', ')}); }`;
 }
 
-function defineStore(storage: Storage, count: number): string {
+function defineStore(storage: Declaration, count: number): string {
   const { name, atomic, width } = storage;
   if (count < width) return `fn ${name}_store1(i: u32, v: u32) { ${wordAt(storage, 'i')} = v; }`;
   const statements = parts(storage, count).map((at, part) => {
@@ -65,7 +65,7 @@ function defineStore(storage: Storage, count: number): string {
 }
 
 /** The two atomic steps touch no other field, and leave this one right however equal stores to it interleave. */
-function defineFieldStore(storage: Storage): string {
+function defineFieldStore(storage: Declaration): string {
   const { name, atomic } = storage;
   const word = wordAt(storage, 'i');
   const body = atomic

@@ -1,6 +1,6 @@
 import { CustosError, DTypeError, ShapeError } from '@custos/core';
 import { VALUE_TYPE, type DType, type RawKernel, type RawParameter } from '@custos/core/backend';
-import type { Resource, Signature } from './signature.js';
+import type { ModuleVariable, Signature } from './signature.js';
 
 /** The scalar types that a uniform can have. */
 const UNIFORM_TYPES: readonly string[] = ['f32', 'f16', 'i32', 'u32'];
@@ -25,7 +25,7 @@ function checkGeometry(kernel: RawKernel, signature: Signature, maxGroups: numbe
   }
 }
 
-function checkKind(parameter: RawParameter, resource: Resource, label: string): void {
+function checkKind(parameter: RawParameter, resource: ModuleVariable, label: string): void {
   const argument = `${label}: argument ${resource.binding} ('${resource.name}')`;
   if (parameter.kind === 'resource' || resource.access === 'other') {
     throw new DTypeError(`${argument} is a texture or sampler, and WGSL kernels take only buffers and scalars`);
@@ -44,7 +44,7 @@ function checkKind(parameter: RawParameter, resource: Resource, label: string): 
 }
 
 /** Holds a launch against the source, and gives each argument's declaration. */
-export function checkLaunch(kernel: RawKernel, signature: Signature, maxGroups: number): Resource[] {
+export function checkLaunch(kernel: RawKernel, signature: Signature, maxGroups: number): ModuleVariable[] {
   const label = `kernel '${kernel.name}'`;
   checkGeometry(kernel, signature, maxGroups, label);
   const used = signature.resources.filter((resource) => resource.used);

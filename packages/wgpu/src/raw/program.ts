@@ -5,8 +5,8 @@ import type { WGPUPtr } from '../ptr.js';
 import type { Allocation } from '../runtime/allocation.js';
 import { including, union, type Doubt, type Doubts } from '../runtime/doubt.js';
 import { roundUp } from '../runtime/flags.js';
-import { compileError, type Pipeline, type Slot } from '../runtime/pipelines.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { compileError, type Pipeline, type BindingKind } from '../runtime/pipelines.js';
+import type { WGPURuntime } from '../runtime/runtime.js';
 import { checkLaunch, uniformTypeOf } from './check.js';
 import { signatureOf } from './signature.js';
 
@@ -15,7 +15,7 @@ const EMPTY_BINDING_BYTES = 64;
 const SCALAR_BINDING_BYTES = 16;
 
 /** One buffer argument of one launch. */
-interface Argument {
+interface BufferArgument {
   readonly position: number;
   readonly allocation: Allocation;
   readonly start: number;
@@ -26,12 +26,12 @@ interface Argument {
   readonly written: boolean;
 }
 
-function overlap(a: Argument, b: Argument): boolean {
+function overlap(a: BufferArgument, b: BufferArgument): boolean {
   return a.allocation === b.allocation && Math.max(a.start, b.start) < Math.min(a.start + a.bytes, b.start + b.bytes);
 }
 
 /** What a launch writes rests on its risks, and on all that its arguments do. */
-function mark(given: readonly Argument[], risks: Doubts): void {
+function mark(given: readonly BufferArgument[], risks: Doubts): void {
   let doubts = risks;
   for (const { allocation, start, bytes } of given) doubts = union(doubts, allocation.doubtsOf(start, start + bytes));
   for (const { allocation, start, bytes, written } of given)
@@ -51,7 +51,7 @@ function writeScalar(into: DataView, at: number, dtype: DType, value: number): v
  */
 export class RawProgram implements WGPUProgram {
   readonly scratchBytes = 0;
-  private readonly slots: readonly Slot[];
+  private readonly slots: readonly BindingKind[];
   private readonly held: HeldKernels<Pipeline>;
   private readonly pipeline: Pipeline;
   private readonly groups = new Map<string, GPUBindGroup>();
@@ -61,7 +61,7 @@ export class RawProgram implements WGPUProgram {
   private trial: Doubt | undefined;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: WGPURuntime,
     private readonly kernel: RawKernel,
   ) {
     const { source, name } = kernel;
@@ -70,7 +70,7 @@ export class RawProgram implements WGPUProgram {
     const signature = signatureOf(source, name);
     // Without a signature the source is at fault, and the compiler says best how.
     const resources = signature ? checkLaunch(kernel, signature, limits.maxComputeWorkgroupsPerDimension) : [];
-    this.slots = resources.map(({ access }) => access as Slot);
+    this.slots = resources.map(({ access }) => access as BindingKind);
     this.held = runtime.pipelines.newHolder();
     this.pipeline = runtime.pipelines.get(this.held, source, name, this.slots);
     this.storageAlignment = limits.minStorageBufferOffsetAlignment;
@@ -87,7 +87,7 @@ export class RawProgram implements WGPUProgram {
     const given = this.argumentsOf(buffers, offsets);
     let risks = including(undefined, pipeline.request);
     if (this.slots.length < this.kernel.parameters.length) return mark(given, risks);
-    const copies = new Map<Argument, Allocation>();
+    const copies = new Map<BufferArgument, Allocation>();
     try {
       for (const argument of given) {
         argument.allocation.prepare();
@@ -116,7 +116,7 @@ export class RawProgram implements WGPUProgram {
     this.held.release();
   }
 
-  private argumentsOf(buffers: readonly WGPUPtr[], offsets: readonly number[]): Argument[] {
+  private argumentsOf(buffers: readonly WGPUPtr[], offsets: readonly number[]): BufferArgument[] {
     return this.kernel.parameters.flatMap((parameter, position) => {
       if (parameter.kind !== 'buffer') return [];
       const { dtype, written } = this.kernel.operands[parameter.operand]!;
@@ -133,7 +133,7 @@ export class RawProgram implements WGPUProgram {
     });
   }
 
-  private needsCopy(argument: Argument, all: readonly Argument[]): boolean {
+  private needsCopy(argument: BufferArgument, all: readonly BufferArgument[]): boolean {
     const siblings = all.filter((other) => other !== argument && other.allocation === argument.allocation);
     const rival = argument.written && siblings.find((other) => other.written && overlap(argument, other));
     if (rival) {
@@ -148,7 +148,7 @@ export class RawProgram implements WGPUProgram {
   }
 
   /** Gives a doubt for the first launch, since only that shows whether the buffers are as large as the source declares. */
-  private launch(placed: readonly Argument[], scalars: readonly HostValue[], risks: Doubts): Doubt | undefined {
+  private launch(placed: readonly BufferArgument[], scalars: readonly HostValue[], risks: Doubts): Doubt | undefined {
     const { queue, pipelines } = this.runtime;
     const bound = placed.map(({ allocation }) => allocation);
     const first = !this.launched || this.trial?.failure !== undefined;

@@ -1,6 +1,6 @@
 /** Reads what a WGSL entry point takes. WebGPU has no reflection, and would refuse a mismatch only after the launch. */
 
-export interface Resource {
+export interface ModuleVariable {
   readonly name: string;
   readonly group: number;
   readonly binding: number;
@@ -12,7 +12,7 @@ export interface Resource {
 }
 
 export interface Signature {
-  readonly resources: readonly Resource[];
+  readonly resources: readonly ModuleVariable[];
   /** `undefined` along an axis whose size is more than a number or a constant's name. */
   readonly groupSize: readonly (number | undefined)[];
 }
@@ -80,7 +80,7 @@ export function signatureOf(source: string, entry: string): Signature | undefine
     return digits === undefined ? undefined : Number(digits);
   };
   const reached = namesReached(entry, functions);
-  const resources = declarations.flatMap((declaration): Resource[] => {
+  const resources = declarations.flatMap((declaration): ModuleVariable[] => {
     const binding = attribute(declaration, 'binding');
     const variable = /\bvar\s*(<[^>]*>)?\s*(\p{XID_Continue}+)\s*:([^;]*);/u.exec(declaration);
     if (!binding || !variable) return [];

@@ -1,9 +1,15 @@
 import { allCleared, including, union, type Doubt, type Doubts } from './doubt.js';
 import { explainAs, type Failures } from './failures.js';
-import { Usage } from './flags.js';
+import { BufferUsage } from './flags.js';
 
 /** The application may draw from any buffer that it borrows. */
-const USAGE = Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST | Usage.VERTEX | Usage.INDEX | Usage.INDIRECT;
+const USAGE =
+  BufferUsage.STORAGE |
+  BufferUsage.COPY_SRC |
+  BufferUsage.COPY_DST |
+  BufferUsage.VERTEX |
+  BufferUsage.INDEX |
+  BufferUsage.INDIRECT;
 
 /** Smaller allocations are taken to succeed, so that their work is batched from the start. */
 export const RISKY_BYTES = 2 ** 24;

@@ -1,7 +1,7 @@
 /** WebGPU moves whole words only. These kernels do the rest. */
 import type { Allocation } from './allocation.js';
 import { including, type Doubts } from './doubt.js';
-import type { Pipeline, Pipelines, Slot } from './pipelines.js';
+import type { Pipeline, Pipelines, BindingKind } from './pipelines.js';
 import type { Queue } from './queue.js';
 
 const PATCH = `
@@ -70,7 +70,7 @@ export class ByteKernels {
   }
 
   /** For the life of the device. */
-  private compile(source: string, entry: string, slots: readonly Slot[]): Pipeline {
+  private compile(source: string, entry: string, slots: readonly BindingKind[]): Pipeline {
     return this.pipelines.get(this.pipelines.newHolder(), source, entry, slots);
   }
 

@@ -1,5 +1,5 @@
 /** The values that the WebGPU standard gives its flags. Node has no globals for them. */
-export const Usage = {
+export const BufferUsage = {
   MAP_READ: 0x1,
   COPY_SRC: 0x4,
   COPY_DST: 0x8,

@@ -6,9 +6,9 @@ import { explainAs, ignore, type Failures } from './failures.js';
 import { STAGE_COMPUTE } from './flags.js';
 
 /** What a kernel has at one binding of group 0. `parameters` is a uniform at a dynamic offset. */
-export type Slot = 'read' | 'write' | 'uniform' | 'parameters';
+export type BindingKind = 'read' | 'write' | 'uniform' | 'parameters';
 
-const SLOT_LAYOUTS: Readonly<Record<Slot, GPUBufferBindingLayout>> = {
+const SLOT_LAYOUTS: Readonly<Record<BindingKind, GPUBufferBindingLayout>> = {
   read: { type: 'read-only-storage' },
   write: { type: 'storage' },
   uniform: { type: 'uniform' },
@@ -45,7 +45,7 @@ class GroupNode {
 
 /** A sequence of slots. Kernels that share one share their bind groups too. */
 export interface Layout {
-  readonly slots: readonly Slot[];
+  readonly slots: readonly BindingKind[];
   readonly group: GPUBindGroupLayout;
   readonly pipeline: GPUPipelineLayout;
   readonly groups: GroupNode;
@@ -85,7 +85,7 @@ export class Pipelines {
     return new HeldKernels(this.kernels);
   }
 
-  get(holder: HeldKernels<Pipeline>, source: string, entry: string, slots: readonly Slot[]): Pipeline {
+  get(holder: HeldKernels<Pipeline>, source: string, entry: string, slots: readonly BindingKind[]): Pipeline {
     const key = `${JSON.stringify(entry)} ${slots.join()} ${source}`;
     return holder.acquire(key, () =>
       this.precompiler.step(key, {
@@ -136,7 +136,7 @@ export class Pipelines {
     return group;
   }
 
-  private layout(slots: readonly Slot[]): Layout {
+  private layout(slots: readonly BindingKind[]): Layout {
     const key = slots.join();
     let layout = this.layouts.get(key);
     if (layout) return layout;

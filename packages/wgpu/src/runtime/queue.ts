@@ -4,7 +4,7 @@ import type { Allocation } from './allocation.js';
 import { Backlog } from './backlog.js';
 import { failedAmong, type Doubt, type Doubts } from './doubt.js';
 import { explainAs, type Failures, type Judge } from './failures.js';
-import { roundUp, Usage } from './flags.js';
+import { roundUp, BufferUsage } from './flags.js';
 import type { Pipeline, Pipelines } from './pipelines.js';
 
 /** The most that one kernel's parameters may take. Every `parameters` binding is this long. */
@@ -49,7 +49,7 @@ export class Queue {
     private readonly failures: Failures,
     private readonly pipelines: Pipelines,
   ) {
-    const descriptor = { size: PARAMETER_SPACE + PARAMETER_WINDOW, usage: Usage.UNIFORM | Usage.COPY_DST };
+    const descriptor = { size: PARAMETER_SPACE + PARAMETER_WINDOW, usage: BufferUsage.UNIFORM | BufferUsage.COPY_DST };
     this.parameterBuffer = failures.guard(() => device.createBuffer(descriptor), explainAs('opening the device'));
     this.parameterBinding = { buffer: this.parameterBuffer, size: PARAMETER_WINDOW };
     this.backlog = new Backlog(device, MAX_QUEUED_DISPATCHES, 'kernels');

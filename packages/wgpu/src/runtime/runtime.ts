@@ -4,7 +4,7 @@ import { Backlog } from './backlog.js';
 import { ByteKernels } from './bytes.js';
 import { including } from './doubt.js';
 import { explainAs, Failures } from './failures.js';
-import { roundUp, Usage } from './flags.js';
+import { roundUp, BufferUsage } from './flags.js';
 import { Pipelines } from './pipelines.js';
 import { Queue } from './queue.js';
 import { Readback } from './readback.js';
@@ -26,7 +26,7 @@ function unshared(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
 }
 
 /** One GPUDevice's memory, queue and caches. It knows nothing of kernel descriptions. */
-export class Runtime {
+export class WGPURuntime {
   readonly failures: Failures;
   readonly pipelines: Pipelines;
   readonly queue: Queue;
@@ -116,7 +116,7 @@ export class Runtime {
     const { querySet, buffer } = this.failures.guard(
       () => ({
         querySet: device.createQuerySet({ type: 'timestamp', count: 2 }),
-        buffer: device.createBuffer({ size: 16, usage: Usage.QUERY_RESOLVE | Usage.COPY_SRC }),
+        buffer: device.createBuffer({ size: 16, usage: BufferUsage.QUERY_RESOLVE | BufferUsage.COPY_SRC }),
       }),
       explainAs('timing a kernel'),
     );

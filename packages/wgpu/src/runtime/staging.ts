@@ -1,6 +1,6 @@
 import { messageOf } from '@custos/core/backend';
 import { explainAs, type Failures } from './failures.js';
-import { MAP_MODE_READ, Usage } from './flags.js';
+import { MAP_MODE_READ, BufferUsage } from './flags.js';
 
 /** Reads up to this size, such as a loss on every step, share their staging buffers, which are used again. */
 const SHARED_BYTES = 16384;
@@ -17,7 +17,7 @@ class Stage {
   constructor(readonly buffer: GPUBuffer) {}
 }
 
-export interface Place {
+export interface StagedRange {
   readonly stage: Stage;
   readonly at: number;
 }
@@ -37,7 +37,7 @@ export class Staging {
   ) {}
 
   /** Room for a multiple of 4 bytes. Submit the copy to it, and then call `collect`. */
-  reserve(bytes: number): Place {
+  reserve(bytes: number): StagedRange {
     let stage: Stage;
     if (bytes > SHARED_BYTES) stage = new Stage(this.create(bytes));
     else {
@@ -49,7 +49,7 @@ export class Staging {
   }
 
   /** What `extract` makes of the whole buffer once it is mapped. */
-  collect<T>({ stage }: Place, extract: (mapped: ArrayBuffer) => T): Promise<T> {
+  collect<T>({ stage }: StagedRange, extract: (mapped: ArrayBuffer) => T): Promise<T> {
     const result = new Promise<T>((resolve, reject) => {
       stage.readers.push((mapped) => {
         try {
@@ -70,7 +70,7 @@ export class Staging {
   }
 
   private create(size: number): GPUBuffer {
-    const descriptor = { size, usage: Usage.MAP_READ | Usage.COPY_DST };
+    const descriptor = { size, usage: BufferUsage.MAP_READ | BufferUsage.COPY_DST };
     return this.failures.guard(() => this.device.createBuffer(descriptor), explainRead);
   }
 

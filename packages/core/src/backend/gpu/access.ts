@@ -20,7 +20,7 @@ const COSTS: Partial<Record<Node['op'], number>> = {
 };
 
 /** A rough measure of the machine code for one position, to bound unrolling and with it the time to compile. */
-export function costOf(nodes: readonly Node[]): number {
+export function codeSizeOf(nodes: readonly Node[]): number {
   return nodes.reduce((cost, node) => cost + (COSTS[node.op] ?? 1) * (node.type === 'f64' ? 2 : 1), 0);
 }
 
@@ -55,7 +55,7 @@ export function vectorLanes(
   const moving = operands.filter(({ strides }) => strides[axis] !== 0);
   if (moving.length === 0) return 1;
   const widest = Math.max(...moving.map(({ dtype }) => BYTES[dtype]));
-  const affordable = Math.max(4, floorPowerOfTwo(TUNING.unrolledCost / costOf(kernel.nodes)));
+  const affordable = Math.max(4, floorPowerOfTwo(TUNING.unrolledCost / codeSizeOf(kernel.nodes)));
   const fits = (lanes: number): boolean =>
     (allowsTail || kernel.shape[axis]! % lanes === 0) && moving.every((operand) => isVector(operand, axis, lanes));
   let lanes = Math.min(VECTOR_BYTES / widest, affordable);
@@ -65,7 +65,7 @@ export function vectorLanes(
 
 /** How many runs a thread can take at once, up to `wanted`, given what each loads and what its code costs. */
 export function affordableRuns(nodes: readonly Node[], loads: number, lanes: number, wanted: number): number {
-  const elements = Math.min(TUNING.unrolledCost / costOf(nodes), TUNING.loadsInFlight / loads);
+  const elements = Math.min(TUNING.unrolledCost / codeSizeOf(nodes), TUNING.loadsInFlight / loads);
   return floorPowerOfTwo(Math.min(wanted, elements / Math.min(lanes, 8)));
 }
 

@@ -1,5 +1,5 @@
 /** Compiled kernels on disk, shared by every process of a user. It only ever saves time: no failure of it is an error. */
-import { environment } from '../host.js';
+import { environment } from '../globals.js';
 
 /** What the cache needs of Node, which core does not import: pass the modules `node:fs`, `node:crypto` and `node:os`. */
 export interface BinaryCacheHost {

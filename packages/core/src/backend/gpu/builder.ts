@@ -4,10 +4,10 @@ import type { Dim3Size, Kernel, KernelOperand } from '../../ir/kernel.js';
 import { operandSpans } from '../../ir/span.js';
 import { Code } from './code.js';
 import { fromBits, packWords, toBits, unpackWords } from './convert.js';
-import type { Access, Address, Dialect, IndexType, SharedArray, WordCount } from './dialect.js';
+import type { BindingAccess, Address, Dialect, IndexType, SharedArray, WordCount } from './dialect.js';
 import { bitsType } from './formulas.js';
 import { foldGroups, magicDivisor, upTo } from './geometry.js';
-import { Parameters, type FieldType } from './parameters.js';
+import { ParameterStruct, type FieldType } from './parameters.js';
 import type { GpuBinding, GpuPass, GpuTarget } from './plan.js';
 
 /** What a template is told besides its kernel. */
@@ -33,12 +33,12 @@ export interface PassOptions {
 
 interface BoundMemory {
   readonly name: string;
-  readonly accesses: Access[];
+  readonly accesses: BindingAccess[];
   readonly source: GpuBinding;
 }
 
 /** An operand or a part of the scratch memory, as an array whose element 0 is at its offset. */
-export interface View {
+export interface BoundArray {
   readonly binding: BoundMemory;
   readonly dtype: DType;
   readonly offset: string;
@@ -62,16 +62,16 @@ export function indexTypeOf(kernel: Kernel, dialect: Dialect, counts: readonly n
  * Writes one pass. Memory is bound and parameters are added as the code asks for them. Whatever depends on a size
  * belongs in a parameter, so that the source stays the same.
  */
-export class KernelBuilder extends Code {
+export class PassBuilder extends Code {
   readonly target: GpuTarget;
   readonly groupSize: number;
   readonly indexType: IndexType;
   /** The thread's place in its group, a `u32`. */
   readonly localId: string;
 
-  private readonly parameters = new Parameters();
+  private readonly parameters = new ParameterStruct();
   private readonly bindings = new Map<string, BoundMemory>();
-  private readonly views = new Map<number, View>();
+  private readonly views = new Map<number, BoundArray>();
   private readonly advanced = new Map<string, Address['parts']>();
   private readonly sharedArrays: SharedArray[] = [];
   private readonly offsetType: IndexType;
@@ -164,19 +164,19 @@ export class KernelBuilder extends Code {
     return coordinates.with(-1, this.index(`${coordinates.at(-1)} * ${this.toIndex(lanes)}`));
   }
 
-  operand(operand: number): View {
+  operand(operand: number): BoundArray {
     if (!this.views.has(operand)) this.views.set(operand, this.viewOf(operand));
     return this.views.get(operand)!;
   }
 
   /** The scratch memory from `byteOffset` on, which is a multiple of 16. */
-  scratch(dtype: DType, byteOffset = 0): View {
+  scratch(dtype: DType, byteOffset = 0): BoundArray {
     const offset = this.parameter(this.offsetType, byteOffset / BYTES[dtype]);
     return { binding: this.bind('scratch', { kind: 'scratch', written: false }), dtype, offset };
   }
 
   /** The fault word of a node's check, or with -1 of the kernel's own. */
-  faultWord(node: number): { view: View; index: string } {
+  faultWord(node: number): { view: BoundArray; index: string } {
     const { operand, nodes } = this.context.faults;
     const binding = this.bind('faults', { kind: 'operand', operand, written: false });
     this.faultOffset ??= this.parameters.add(this.offsetType, { offsetOf: operand });
@@ -190,12 +190,12 @@ export class KernelBuilder extends Code {
   }
 
   /** Loads an element, and names its value, which is of the dtype's value type. */
-  load(view: View, index: string): string {
+  load(view: BoundArray, index: string): string {
     return this.loadVector(view, index, 1)[0]!;
   }
 
   /** Narrows a value of the dtype's value type, and stores it. */
-  store(view: View, index: string, value: string): void {
+  store(view: BoundArray, index: string, value: string): void {
     this.storeVector(view, index, [value]);
   }
 
@@ -203,19 +203,19 @@ export class KernelBuilder extends Code {
    * Loads `lanes` neighbours, a power of two, in as few accesses as can be. The view's offset plus `index` must be a
    * multiple of `lanes`, or of as many elements as fill `VECTOR_BYTES`.
    */
-  loadVector(view: View, index: string, lanes: number): string[] {
+  loadVector(view: BoundArray, index: string, lanes: number): string[] {
     const type = VALUE_TYPE[view.dtype];
     return this.loadBits(view, index, lanes).map((bits) => this.constant(type, fromBits(this, view.dtype, bits)));
   }
 
   /** The counterpart of `loadVector`. */
-  storeVector(view: View, index: string, values: readonly string[]): void {
+  storeVector(view: BoundArray, index: string, values: readonly string[]): void {
     const elements = values.map((value) => toBits(this, view.dtype, value));
     this.storeBits(view, index, elements);
   }
 
   /** As `loadVector`, but gives expressions for the elements' bits, as `Dialect.load` does. */
-  loadBits(view: View, index: string, lanes: number): string[] {
+  loadBits(view: BoundArray, index: string, lanes: number): string[] {
     const perAccess = elementsPerAccess(view.dtype, lanes);
     return upTo(lanes / perAccess).flatMap((part) => {
       const address = this.address('load', view, this.advance(index, part * perAccess), perAccess);
@@ -226,7 +226,7 @@ export class KernelBuilder extends Code {
   }
 
   /** The counterpart of `loadBits`. */
-  storeBits(view: View, index: string, elements: readonly string[]): void {
+  storeBits(view: BoundArray, index: string, elements: readonly string[]): void {
     const perAccess = elementsPerAccess(view.dtype, elements.length);
     for (let first = 0; first < elements.length; first += perAccess) {
       const address = this.address('store', view, this.advance(index, first), perAccess);
@@ -236,7 +236,7 @@ export class KernelBuilder extends Code {
     }
   }
 
-  /** Marks the stores that `body` emits as `alone`: see `Access`. */
+  /** Marks the stores that `body` emits as `alone`: see `BindingAccess`. */
   alone(body: () => void): void {
     this.storesAlone = true;
     body();
@@ -244,12 +244,12 @@ export class KernelBuilder extends Code {
   }
 
   /** Hints that some group will soon load this element. It does nothing in a dialect that has no such hint. */
-  prefetch(view: View, index: string): void {
+  prefetch(view: BoundArray, index: string): void {
     this.dialect.prefetch?.(this, this.address('load', view, index, 1));
   }
 
   /** See `Dialect.atomic`. */
-  atomic(view: View, index: string, combine: 'add' | 'max', value: string): string | undefined {
+  atomic(view: BoundArray, index: string, combine: 'add' | 'max', value: string): string | undefined {
     return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
   }
 
@@ -323,7 +323,7 @@ export class KernelBuilder extends Code {
     };
   }
 
-  private viewOf(operand: number): View {
+  private viewOf(operand: number): BoundArray {
     const { dtype } = this.options.operands[operand]!;
     const inScratch = this.options.scratchOperands?.get(operand);
     if (inScratch !== undefined) return this.scratch(dtype, inScratch);
@@ -337,10 +337,15 @@ export class KernelBuilder extends Code {
     return this.bindings.get(key)!;
   }
 
-  private address(kind: Access['kind'], view: View, index: string, elements: number): Address {
+  private address(kind: BindingAccess['kind'], view: BoundArray, index: string, elements: number): Address {
     const { accesses } = view.binding;
-    const access: Access = { kind, dtype: view.dtype, bytes: elements * BYTES[view.dtype], alone: this.storesAlone };
-    const keys = Object.keys(access) as (keyof Access)[];
+    const access: BindingAccess = {
+      kind,
+      dtype: view.dtype,
+      bytes: elements * BYTES[view.dtype],
+      alone: this.storesAlone,
+    };
+    const keys = Object.keys(access) as (keyof BindingAccess)[];
     if (!accesses.some((known) => keys.every((key) => known[key] === access[key]))) accesses.push(access);
     return { ...view, index: `(${index})`, indexType: this.indexType, parts: this.partsOf(index) };
   }

@@ -3,7 +3,7 @@ import { BYTES, isFloat, type CDatatype, type HostValue, type ValueType } from '
 import { FLOAT_FUNCTIONS } from '../../ir/node.js';
 import type { Code } from './code.js';
 import { integerRange } from './convert.js';
-import type { Address, Dialect, Formula, Formulas, KernelModule, WordCount } from './dialect.js';
+import type { Address, Dialect, DialectFormula, DialectFormulas, KernelModule, WordCount } from './dialect.js';
 import { bitsType } from './formulas.js';
 
 /** The words in which one language of the C family differs from another. */
@@ -11,7 +11,7 @@ export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier
   /** The value types, and `u8` and `u16` for memory. */
   readonly types: CDatatype;
   /** They come before those that all of C shares. */
-  readonly formulas: Formulas;
+  readonly formulas: DialectFormulas;
   /** Lines at the top of every source. */
   readonly preamble: readonly string[];
   /** What follows a 64-bit integer literal. */
@@ -37,9 +37,9 @@ export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier
 const C_NAMES = { round: 'rint', abs: 'fabs', rem: 'fmod' } as Readonly<Record<string, string>>;
 const UNSIGNED_OF_SIZE = { 1: 'u8', 2: 'u16', 4: 'u32', 8: 'u64' } as const;
 
-function mathFormulas(flavour: CFlavour): Formulas {
+function mathFormulas(flavour: CFlavour): DialectFormulas {
   const call =
-    (name: string): Formula =>
+    (name: string): DialectFormula =>
     (_code, type, ...args) =>
       isFloat(type) ? `${name}${type === 'f32' ? flavour.floatSuffix : ''}(${args.join(', ')})` : undefined;
   const operations = [...FLOAT_FUNCTIONS, 'abs', 'rem', 'pow', 'atan2', 'fma'];
@@ -75,9 +75,9 @@ function printModule(flavour: CFlavour, parts: KernelModule): string {
     ...flavour.preamble,
     'typedef struct __attribute__((aligned(8))) {',
     ...parts.parameters.map(({ name, type }) => `  ${types[type]} ${name};`),
-    '} Parameters;',
+    '} ParameterStruct;',
     ...parts.helpers,
-    `${flavour.kernelPrefix(parts.groupSize)} ${parts.entry}(${[...pointers, 'const Parameters p'].join(', ')}) {`,
+    `${flavour.kernelPrefix(parts.groupSize)} ${parts.entry}(${[...pointers, 'const ParameterStruct p'].join(', ')}) {`,
     ...parts.shared.map(
       ({ name, type, length }) =>
         `  ${flavour.sharedQualifier}${types[type]} ${name}[${length}] __attribute__((aligned(16)));`,

@@ -1,10 +1,10 @@
 import type { HostValue, ValueType } from '../../ir/dtype.js';
 import { DTypeError } from '../../ir/errors.js';
-import type { Dialect, Operation } from './dialect.js';
+import type { Dialect, DialectOp } from './dialect.js';
 import { PORTABLE_FORMULAS } from './formulas.js';
 
 /** A counted loop: `from`, `from + step` and so on while below `to`. Numbers become literals. */
-export interface Loop {
+export interface CountedLoop {
   readonly from?: string | number;
   readonly to: string | number;
   readonly step?: string | number;
@@ -80,7 +80,7 @@ export class Code {
     if (ifFalse) this.block('else', ifFalse);
   }
 
-  for({ from = 0, to, step = 1, type = 'u32', unroll }: Loop, body: (counter: string) => void): void {
+  for({ from = 0, to, step = 1, type = 'u32', unroll }: CountedLoop, body: (counter: string) => void): void {
     const print = (value: string | number): string => (typeof value === 'number' ? this.literal(type, value) : value);
     const name = this.fresh('n');
     const start = this.dialect.declare({ name, type }, print(from), true);
@@ -106,7 +106,7 @@ export class Code {
   }
 
   /** An operation with the meaning of its node, on arguments of `type`. These may be repeated: pass names. */
-  op(operation: Operation, type: ValueType, ...args: string[]): string {
+  op(operation: DialectOp, type: ValueType, ...args: string[]): string {
     const printed =
       this.dialect.formulas[operation]?.(this, type, ...args) ?? PORTABLE_FORMULAS[operation]?.(this, type, ...args);
     if (printed === undefined) throw new DTypeError(`${operation}: this kernel language has no formula for ${type}`);

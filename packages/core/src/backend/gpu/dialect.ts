@@ -1,4 +1,4 @@
-/** What differs between kernel languages. Everything else is written once, on `Code` and `KernelBuilder`. */
+/** What differs between kernel languages. Everything else is written once, on `Code` and `PassBuilder`. */
 import type { CDatatype, DType, HostValue, ValueType } from '../../ir/dtype.js';
 import type { BinaryOp, Comparison, UnaryOp } from '../../ir/node.js';
 import type { Code } from './code.js';
@@ -9,15 +9,15 @@ import type { Code } from './code.js';
  * - `mulhi`: the upper half of the product of two `u32`.
  * - `toF16`, `toBF16`: an `f32` to the nearest 16-bit float's bits, as a `u32`. `fromF16` is the way back.
  */
-export type Operation = UnaryOp | BinaryOp | Comparison | 'isNaN' | 'fma' | 'mulhi' | 'toF16' | 'toBF16' | 'fromF16';
+export type DialectOp = UnaryOp | BinaryOp | Comparison | 'isNaN' | 'fma' | 'mulhi' | 'toF16' | 'toBF16' | 'fromF16';
 
 /**
  * Prints an operation on arguments of `type`, as an expression that needs no brackets round it. It may repeat its
  * arguments and call `code.helper` or `code.function`, but emits no statement. `undefined` leaves it to core.
  */
-export type Formula = (code: Code, type: ValueType, ...args: string[]) => string | undefined;
+export type DialectFormula = (code: Code, type: ValueType, ...args: string[]) => string | undefined;
 
-export type Formulas = Readonly<Partial<Record<Operation, Formula>>>;
+export type DialectFormulas = Readonly<Partial<Record<DialectOp, DialectFormula>>>;
 
 export interface Variable {
   readonly name: string;
@@ -33,7 +33,7 @@ export interface SharedArray extends Variable {
 }
 
 /** One way in which a kernel touches a binding. `bytes` is 1, 2, 4, 8 or 16, and divides the address. */
-export interface Access {
+export interface BindingAccess {
   readonly kind: 'load' | 'store' | 'atomic';
   readonly dtype: DType;
   readonly bytes: number;
@@ -45,7 +45,7 @@ export interface Access {
 export interface Binding {
   readonly name: string;
   /** Complete only by the time of `Dialect.module`. */
-  readonly accesses: readonly Access[];
+  readonly accesses: readonly BindingAccess[];
 }
 
 /** The element `offset + index` of a binding read as `dtype`. */
@@ -102,7 +102,7 @@ export interface Dialect {
    * float `min` and `max` by `isNaN`, and the float operators and comparisons as plain operators. A dialect must add
    * `FLOAT_FUNCTIONS`, `fma`, and `abs`, `rem`, `pow` and `atan2` of floats.
    */
-  readonly formulas: Formulas;
+  readonly formulas: DialectFormulas;
 
   /** The value may be NaN, an infinity, -0 or the most negative integer. A `bool` is 0 or 1. */
   literal(code: Code, type: ValueType, value: HostValue): string;

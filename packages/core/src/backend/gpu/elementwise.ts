@@ -1,9 +1,9 @@
 /** Spreads the positions of a map or a scatter over threads. */
 import { BYTES } from '../../ir/dtype.js';
 import type { ExpressionKernelBase, MapKernel, ScatterKernel } from '../../ir/kernel.js';
-import { affordableRuns, costOf, prefetchDistance, threadsToFill } from './access.js';
-import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
-import { Expression, type Run } from './expression.js';
+import { affordableRuns, codeSizeOf, prefetchDistance, threadsToFill } from './access.js';
+import { PassBuilder, indexTypeOf, type PlanContext } from './builder.js';
+import { NodePrinter, type LaneRun } from './node-printer.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuPass } from './plan.js';
 import { TUNING } from './tuning.js';
@@ -14,7 +14,7 @@ export interface ElementwiseWork {
   /** The nodes that `commit` needs. */
   readonly roots: readonly number[];
   /** Where a run is live, so are those before it. */
-  commit(runs: readonly Run[], builder: KernelBuilder): void;
+  commit(runs: readonly LaneRun[], builder: PassBuilder): void;
 }
 
 /** The threads whose stores should begin together at the start of a cache line. */
@@ -33,24 +33,24 @@ class Spread {
   private readonly unravel: (place: string) => string[];
 
   constructor(
-    private readonly expression: Expression,
+    private readonly printer: NodePrinter,
     private readonly shape: readonly number[],
     private readonly lanes: number,
     private readonly perThread: number,
   ) {
-    this.end = expression.builder.size(product(shape));
-    this.unravel = expression.builder.unraveller(shape);
+    this.end = printer.builder.size(product(shape));
+    this.unravel = printer.builder.unraveller(shape);
   }
 
-  runs(): Run[] {
+  runs(): LaneRun[] {
     const [height = 0, width = 0] = this.shape.slice(-2);
     const roomy = this.perThread > 1 && width >= this.perThread * ALIGNED_THREADS && height >= 4 * this.perThread;
-    const stencil = roomy ? stencilOperand(this.expression.kernel) : undefined;
+    const stencil = roomy ? stencilOperand(this.printer.kernel) : undefined;
     return stencil === undefined ? this.groupApart() : this.rowApart(stencil, width);
   }
 
-  private groupApart(): Run[] {
-    const { builder } = this.expression;
+  private groupApart(): LaneRun[] {
+    const { builder } = this.printer;
     const perGroup = builder.groupSize * this.perThread;
     const group = builder.launch(ceilDiv(product(this.shape), perGroup));
     const first = builder.index(`${group} * ${builder.toIndex(perGroup)} + ${builder.toIndex(builder.localId)}`);
@@ -61,8 +61,8 @@ class Spread {
    * A thread's runs lie about a row apart, so that the rows that are read several times stay in the nearest cache,
    * but a whole number of cache lines, so that the stores stay aligned.
    */
-  private rowApart(stencil: number, width: number): Run[] {
-    const { builder, kernel } = this.expression;
+  private rowApart(stencil: number, width: number): LaneRun[] {
+    const { builder, kernel } = this.printer;
     const spacing = ceilDiv(width, ALIGNED_THREADS) * ALIGNED_THREADS;
     const threads = ceilDiv(product(this.shape), spacing * this.perThread) * spacing;
     const group = builder.launch(ceilDiv(threads, builder.groupSize));
@@ -90,14 +90,14 @@ class Spread {
       const row = builder.clamp(`${firstRow} + ${down}`, rows!);
       const last = builder.index(builder.select(wraps, `(${along} - ${columns})`, along));
       const coordinates = builder.scaleLast([...unravel(row.index), last], this.lanes);
-      return this.expression.at({ coordinates, lanes: this.lanes, live: row.live });
+      return this.printer.at({ coordinates, lanes: this.lanes, live: row.live });
     });
   }
 
-  private runAt(place: string): Run {
-    const { expression, lanes } = this;
-    const { index, live } = expression.builder.clamp(place, this.end);
-    return expression.at({ coordinates: expression.builder.scaleLast(this.unravel(index), lanes), lanes, live });
+  private runAt(place: string): LaneRun {
+    const { printer, lanes } = this;
+    const { index, live } = printer.builder.clamp(place, this.end);
+    return printer.at({ coordinates: printer.builder.scaleLast(this.unravel(index), lanes), lanes, live });
   }
 }
 
@@ -105,7 +105,7 @@ class Spread {
 function wantedRuns({ operands, nodes }: ExpressionKernelBase, { dialect }: PlanContext, lanes: number): number {
   if (lanes === 1) return TUNING.mapElements;
   const bytes = operands.reduce((sum, { dtype, strides }) => sum + (strides.at(-1) ? lanes * BYTES[dtype] : 0), 0);
-  const streams = bytes >= TUNING.streamedBytes && costOf(nodes) <= TUNING.streamedCost && !dialect.guardsAccesses;
+  const streams = bytes >= TUNING.streamedBytes && codeSizeOf(nodes) <= TUNING.streamedCost && !dialect.guardsAccesses;
   return streams ? 1 : 2;
 }
 
@@ -122,29 +122,29 @@ export function planElementwise(
   const large = size / lanes >= 2 * threadsToFill(context.target);
   const perThread = large ? affordableRuns(kernel.nodes, loads, lanes, wanted) : 1;
 
-  const builder = new KernelBuilder(context, {
+  const builder = new PassBuilder(context, {
     name: kernel.kind,
     groupSize: groupSizeOf(context.target, lanes === 1 && large ? TUNING.mapElementGroup : TUNING.mapGroup),
     operands: kernel.operands,
     indexType: indexTypeOf(kernel, context.dialect, [size]),
   });
-  const expression = new Expression(builder, kernel);
-  const carryOut = (runs: readonly Run[]): void => {
+  const printer = new NodePrinter(builder, kernel);
+  const carryOut = (runs: readonly LaneRun[]): void => {
     for (const run of runs) run.preload(roots);
     for (const run of runs) roots.forEach((root) => run.values(root));
     work.commit(runs, builder);
   };
-  carryOut(new Spread(expression, runShape, lanes, perThread).runs());
+  carryOut(new Spread(printer, runShape, lanes, perThread).runs());
   if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
     const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;
     const takeRest = (step: number): void => {
       const rest = { from: place, to: builder.size(size), step, type: builder.indexType };
-      builder.for(rest, (index) => carryOut([expression.at({ coordinates: [index] })]));
+      builder.for(rest, (index) => carryOut([printer.at({ coordinates: [index] })]));
     };
     if (!builder.dialect.typedBindings) builder.if(firstGroup, () => takeRest(builder.groupSize));
     else builder.if(`${firstGroup} && ${builder.localId} == 0u`, () => builder.alone(() => takeRest(1)));
   }
-  expression.finish();
+  printer.finish();
   return builder.finish();
 }

@@ -1,7 +1,7 @@
 /** The operations that can be written the same way in every dialect, free of undefined behaviour. */
 import { BYTES, isFloat, isInteger, isSignedInteger, type ValueType } from '../../ir/dtype.js';
 import type { Code } from './code.js';
-import type { Formula, Formulas, IndexType } from './dialect.js';
+import type { DialectFormula, DialectFormulas, IndexType } from './dialect.js';
 
 /** The unsigned integer type of the same width. */
 export function bitsType(type: ValueType): IndexType {
@@ -9,13 +9,13 @@ export function bitsType(type: ValueType): IndexType {
 }
 
 const infix =
-  (operator: string): Formula =>
+  (operator: string): DialectFormula =>
   (_code, _type, a, b) =>
     `(${a} ${operator} ${b})`;
 
 /** Signed overflow is undefined in C, so signed integers compute as unsigned ones. */
 const wrapping =
-  (operator: string): Formula =>
+  (operator: string): DialectFormula =>
   (code, type, a, b) => {
     if (!isSignedInteger(type)) return `(${a} ${operator} ${b})`;
     const bits = bitsType(type);
@@ -23,12 +23,12 @@ const wrapping =
   };
 
 const logical =
-  (onBooleans: string, onIntegers: string): Formula =>
+  (onBooleans: string, onIntegers: string): DialectFormula =>
   (_code, type, a, b) =>
     `(${a} ${type === 'bool' ? onBooleans : onIntegers} ${b})`;
 
 const extreme =
-  (largest: boolean): Formula =>
+  (largest: boolean): DialectFormula =>
   (code, type, a, b) => {
     if (type === 'bool') return `(${a} ${largest ? '||' : '&&'} ${b})`;
     const firstWins = largest ? code.op('lt', type, b, a) : code.op('lt', type, a, b);
@@ -43,7 +43,7 @@ function called(
   result: ValueType | 'same',
   accepts: (type: ValueType) => boolean,
   body: (code: Code, type: ValueType, ...args: string[]) => string,
-): Formula {
+): DialectFormula {
   return (code, type, ...args) => {
     if (!accepts(type)) return undefined;
     const types = args.map(() => type);
@@ -142,7 +142,7 @@ const toBF16 = called('to_bf16', 'u32', always, (code, _type, x) => {
   return code.select(code.op('isNaN', 'f32', x), `((${bits} >> 16u) | 0x40u)`, shiftToNearest(bits, '16u'));
 });
 
-export const PORTABLE_FORMULAS: Formulas = {
+export const PORTABLE_FORMULAS: DialectFormulas = {
   add: wrapping('+'),
   sub: wrapping('-'),
   mul: wrapping('*'),

@@ -1,7 +1,7 @@
 /** One factor of a product on its way from memory, through shared memory, to the threads that multiply it. */
 import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
 import type { KernelOperand } from '../../ir/kernel.js';
-import { VECTOR_BYTES, type KernelBuilder, type View } from './builder.js';
+import { VECTOR_BYTES, type PassBuilder, type BoundArray } from './builder.js';
 import { panelQuads, pitchOf, QUAD, type Tile } from './gemm-tiles.js';
 import { ceilDiv, upTo } from './geometry.js';
 import type { SharedQuads } from './shared-quads.js';
@@ -14,7 +14,7 @@ export function hasWholeQuads({ dtype, align }: KernelOperand, sizes: readonly n
 /** A factor has an outer axis, which is A's rows or B's columns, and the inner one. Strings are of the index type. */
 export interface PanelOptions {
   readonly tile: Tile;
-  readonly view: View;
+  readonly view: BoundArray;
   /** Whether the unit stride is on the inner axis. Shared memory keeps the layout, so nothing is transposed. */
   readonly alongDepth: boolean;
   readonly leading: number;
@@ -35,7 +35,7 @@ export interface PanelOptions {
 }
 
 /** A quad that this thread carries into shared memory in each step. */
-interface Load {
+interface CarriedQuad {
   /** A condition, where the panel has fewer quads than the group has threads for. */
   readonly exists: string | undefined;
   readonly outer: string;
@@ -49,10 +49,10 @@ export class Panel {
   readonly endQuad: number;
   private readonly pitch: number;
   private readonly leading: string;
-  private readonly loads: readonly Load[];
+  private readonly loads: readonly CarriedQuad[];
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly options: PanelOptions,
   ) {
     const { tile, extent, alongDepth, firstQuad } = options;

@@ -73,7 +73,7 @@ export function sharedQuads(tile: Tile): number {
 }
 
 /** The tiling that should end first. Large tiles do more with each load, but may leave compute units idle. */
-export function chooseTiling({ batch, m, n, k, operands }: GemmKernel, target: GpuTarget): GemmTiling {
+export function chooseGemmTiling({ batch, m, n, k, operands }: GemmKernel, target: GpuTarget): GemmTiling {
   const bytes = BYTES[VALUE_TYPE[operands[0].dtype]];
   const fits = (tile: Tile): boolean =>
     threadsOf(tile) <= target.maxGroupSize &&

@@ -8,9 +8,9 @@
 import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
 import { gemmAsReduction } from '../../ir/gemm-as-reduction.js';
 import { gemmLayout, type GemmKernel } from '../../ir/kernel.js';
-import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
+import { indexTypeOf, PassBuilder, type PlanContext } from './builder.js';
 import { hasWholeQuads, Panel } from './gemm-panel.js';
-import { chooseTiling, QUAD, sharedQuads, threadsOf, type GemmTiling } from './gemm-tiles.js';
+import { chooseGemmTiling, QUAD, sharedQuads, threadsOf, type GemmTiling } from './gemm-tiles.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPass, GpuPlan } from './plan.js';
@@ -35,7 +35,7 @@ class TiledProduct {
   private readonly b: Panel;
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly kernel: GemmKernel,
     private readonly tiling: GemmTiling,
   ) {
@@ -171,7 +171,7 @@ class TiledProduct {
   }
 }
 
-function addParts(builder: KernelBuilder, type: FieldType, size: number, parts: number): GpuPass {
+function addParts(builder: PassBuilder, type: FieldType, size: number, parts: number): GpuPass {
   const group = builder.launch(ceilDiv(size, builder.groupSize));
   const element = builder.index(
     `${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)}`,
@@ -191,12 +191,12 @@ export function planGemm(kernel: GemmKernel, context: PlanContext): GpuPlan {
   const { m, n } = kernel;
   if (m === 1 || n === 1 || m * n <= MAX_UNTILED_AREA) return planReduce(gemmAsReduction(kernel), context);
   const { operands } = kernel;
-  const tiling = chooseTiling(kernel, context.target);
+  const tiling = chooseGemmTiling(kernel, context.target);
   const { parts } = tiling;
   const size = kernel.batch * m * n;
   const indexType = indexTypeOf(kernel, context.dialect, [parts * size, kernel.k]);
-  const builder = (name: string, groupSize: number): KernelBuilder =>
-    new KernelBuilder(context, { name, groupSize, operands, indexType });
+  const builder = (name: string, groupSize: number): PassBuilder =>
+    new PassBuilder(context, { name, groupSize, operands, indexType });
   const multiply = new TiledProduct(builder('gemm', threadsOf(tiling.tile)), kernel, tiling).write();
   if (parts === 1) return { passes: [multiply], scratchBytes: 0 };
   const type = VALUE_TYPE[operands[0].dtype] as FieldType;

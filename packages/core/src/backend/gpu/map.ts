@@ -8,9 +8,9 @@
 import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
 import { vectorLanes } from './access.js';
-import type { KernelBuilder, PlanContext } from './builder.js';
+import type { PassBuilder, PlanContext } from './builder.js';
 import { planElementwise } from './elementwise.js';
-import type { Run } from './expression.js';
+import type { LaneRun } from './node-printer.js';
 import type { GpuPlan } from './plan.js';
 import { planBlockTranspose } from './transpose-blocks.js';
 import { crossingOf, planTranspose } from './transpose.js';
@@ -29,7 +29,7 @@ function lanesOf(kernel: MapKernel): number {
  * Given a condition round each store, some compilers move the loads in there too, and then only one is in flight at a
  * time. So a thread whose runs are all live stores them together.
  */
-function storeAll({ stores }: MapKernel, runs: readonly Run[], builder: KernelBuilder): void {
+function storeAll({ stores }: MapKernel, runs: readonly LaneRun[], builder: PassBuilder): void {
   if (runs.length === 1) return runs[0]!.store(stores);
   const emitters = runs.map((run) => run.prepareStores(stores));
   builder.if(

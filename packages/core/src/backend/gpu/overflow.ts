@@ -4,7 +4,7 @@ import { isSignedInteger, type ValueType } from '../../ir/dtype.js';
 import type { Code } from './code.js';
 import { bitsType } from './formulas.js';
 
-export function isNegative(code: Code, type: ValueType, value: string): string {
+export function signTest(code: Code, type: ValueType, value: string): string {
   return isSignedInteger(type) ? `(${value} < ${code.literal(type, 0)})` : code.literal('bool', 0);
 }
 
@@ -17,7 +17,7 @@ export function hasWrapped(code: Code, type: ValueType, sum: string, term: strin
 
 /** The `u32` that goes above a value when it is made wider. */
 export function upperWord(code: Code, type: ValueType, value: string): string {
-  return code.select(isNegative(code, type, value), '0xffffffffu', '0u');
+  return code.select(signTest(code, type, value), '0xffffffffu', '0u');
 }
 
 /** The `u32` that the addition of `term` carries out of `sum`, with both read as unsigned. */

@@ -29,7 +29,7 @@ function writeField(into: DataView, at: number, type: FieldType, value: HostValu
   }
 }
 
-export class Parameters {
+export class ParameterStruct {
   private readonly fields: Field[] = [];
 
   /** Adds a field, and gives the expression that reads it. */

@@ -19,7 +19,7 @@ export interface SlowStep<R> {
   discard?(result: R): void;
 }
 
-interface Outcome {
+interface StepResult {
   take(): unknown;
   discard?(): void;
 }
@@ -33,13 +33,13 @@ export class Precompiler {
   readonly #queue: (() => void)[] = [];
   #running = 0;
   /** During an attempt, the steps that have been done for it. */
-  #outcomes: Map<string, Outcome> | undefined;
+  #outcomes: Map<string, StepResult> | undefined;
 
   /** If `make` throws, it must leave nothing held, and what it has loaded in a `KernelCache`. */
   async run<G>(make: () => G): Promise<G> {
     if (this.#running < LANES) this.#running++;
     else await new Promise<void>((start) => this.#queue.push(start));
-    const outcomes = new Map<string, Outcome>();
+    const outcomes = new Map<string, StepResult>();
     try {
       for (;;) {
         const result = this.#attempt(make, outcomes);
@@ -65,7 +65,7 @@ export class Precompiler {
     throw new Postponed(this.#inFlight.get(key)!);
   }
 
-  #attempt<G>(make: () => G, outcomes: Map<string, Outcome>): G | Postponed {
+  #attempt<G>(make: () => G, outcomes: Map<string, StepResult>): G | Postponed {
     this.#outcomes = outcomes;
     try {
       return make();
@@ -77,8 +77,8 @@ export class Precompiler {
     }
   }
 
-  #begin<R>(key: string, step: SlowStep<R>, outcomes: Map<string, Outcome>): Promise<void> {
-    const end = (outcome: Outcome): void => {
+  #begin<R>(key: string, step: SlowStep<R>, outcomes: Map<string, StepResult>): Promise<void> {
+    const end = (outcome: StepResult): void => {
       outcomes.set(key, outcome);
       this.#inFlight.delete(key);
     };

@@ -2,7 +2,7 @@
 import { BYTES } from '../../ir/dtype.js';
 import type { KernelOperand, ReduceKernel } from '../../ir/kernel.js';
 import type { Stages } from '../../ir/stages.js';
-import { affordableRuns, costOf, reachable, threadsToFill, vectorLanes } from './access.js';
+import { affordableRuns, codeSizeOf, reachable, threadsToFill, vectorLanes } from './access.js';
 import { bitsType } from './formulas.js';
 import { ceilDiv, ceilPowerOfTwo, floorPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuTarget } from './plan.js';
@@ -37,7 +37,7 @@ const MOST_STEPS = 32;
 /** A second launch costs about as much as this many steps. */
 const STEPS_WORTH_A_LAUNCH = 8;
 
-export function reduceNodes({ nodes }: ReduceKernel): number[] {
+export function reduceNodeIds({ nodes }: ReduceKernel): number[] {
   return upTo(nodes.length).filter((id) => nodes[id]!.op === 'reduce');
 }
 
@@ -113,7 +113,7 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
   const streamed = streamedOperands(kernel);
   const columns = readsColumns(kernel, streamed[0]);
   const axis = columns ? keptAxes - 1 : shape.length - 1;
-  const types = reduceNodes(kernel).flatMap((id) => stateTypes(nodes, id));
+  const types = reduceNodeIds(kernel).flatMap((id) => stateTypes(nodes, id));
   const stateBytes = types.reduce((bytes, type) => bytes + BYTES[bitsType(type)], 0);
   const groupFor = (wanted: number): number => groupSizeOf(target, Math.min(wanted, target.sharedBytes / stateBytes));
   const groupSize = groupFor(TUNING.reduceGroup);
@@ -136,7 +136,7 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
   };
 
   const largestGroup = columns ? groupSize : groupFor(1024);
-  const resident = chained ? residentTeam(problem, costOf(nodes), largestGroup) : undefined;
+  const resident = chained ? residentTeam(problem, codeSizeOf(nodes), largestGroup) : undefined;
   if (resident) {
     // Rounding the longer rows up halves the number of variants.
     const grain = length > 8 * resident ? 2 : 1;

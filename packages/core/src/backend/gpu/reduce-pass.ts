@@ -4,12 +4,12 @@ import type { ReduceKernel, Store } from '../../ir/kernel.js';
 import type { ReduceNode } from '../../ir/node.js';
 import type { Stages } from '../../ir/stages.js';
 import { reachable } from './access.js';
-import type { KernelBuilder } from './builder.js';
-import { Expression, laneOf, type Run } from './expression.js';
+import type { PassBuilder } from './builder.js';
+import { NodePrinter, laneOf, type LaneRun } from './node-printer.js';
 import { ceilDiv, product, upTo } from './geometry.js';
 import { upperWord } from './overflow.js';
-import { reduceNodes, type ReduceLayout } from './reduce-layout.js';
-import { Reduction, combineTeam, stateTypes, type Accumulated, type State, type Team } from './reducer.js';
+import { reduceNodeIds, type ReduceLayout } from './reduce-layout.js';
+import { StateCombiner, combineTeam, stateTypes, type Accumulated, type State, type Team } from './reducer.js';
 
 /** A kernel, or what is left of it to do on the partial results of an earlier pass. */
 export interface ReduceWork {
@@ -20,8 +20,8 @@ export interface ReduceWork {
 }
 
 /** A run of the row, with the row-major place of its first element. */
-interface Visit {
-  readonly run: Run;
+interface RowRun {
+  readonly run: LaneRun;
   readonly place: string;
   /** False past the end of the row. */
   readonly within?: string;
@@ -29,7 +29,7 @@ interface Visit {
 
 export class ReducePass {
   private readonly kernel: ReduceKernel;
-  private readonly expression: Expression;
+  private readonly printer: NodePrinter;
   private readonly team: Team;
   /** This thread's place in its team, and its group's among those that share the row. */
   private readonly member: string;
@@ -38,21 +38,21 @@ export class ReducePass {
   /** False in a team that is past the last row, and only repeats the first. */
   private readonly live: string;
   /** Holds the values that are constant along the row. */
-  private readonly row: Run;
+  private readonly row: LaneRun;
   private readonly unravel: (place: string) => string[];
   private readonly begin: string;
   private readonly end: string;
-  private residents: Visit[] | undefined;
+  private residents: RowRun[] | undefined;
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly work: ReduceWork,
     private readonly layout: ReduceLayout,
   ) {
     const { columns, teamSize, keptShape, rowShape } = layout;
     const teams = layout.groupSize / teamSize;
     this.kernel = work.kernel;
-    this.expression = new Expression(builder, work.kernel);
+    this.printer = new NodePrinter(builder, work.kernel);
     this.team = { size: teamSize, stride: columns ? teams : 1 };
     this.member = builder.index(builder.toIndex(`((${builder.localId} / ${this.team.stride}u) % ${teamSize}u)`));
     const ownTeam = builder.toIndex(
@@ -74,7 +74,7 @@ export class ReducePass {
     const lanes = columns ? layout.lanes : 1;
     this.kept = builder.scaleLast(builder.unraveller(keptShape)(index), lanes);
     const coordinates = [...this.kept, ...rowShape.map(() => this.split)];
-    this.row = this.expression.at({ coordinates, axis: keptShape.length - 1, lanes, live: this.live });
+    this.row = this.printer.at({ coordinates, axis: keptShape.length - 1, lanes, live: this.live });
 
     this.unravel = builder.unraveller(rowShape);
     const [length, share] = [builder.size(product(rowShape)), builder.size(layout.runsPerSplit)];
@@ -86,7 +86,7 @@ export class ReducePass {
   complete(): void {
     const { stages } = this.work;
     for (let stage = 1; stage <= stages.passes; stage++) {
-      const ids = reduceNodes(this.kernel).filter((id) => stages.stage[id] === stage);
+      const ids = reduceNodeIds(this.kernel).filter((id) => stages.stage[id] === stage);
       this.reduce(ids).forEach((states, i) => {
         const results = states.map((state) => this.resultOf(ids[i]!, state));
         this.row.known.set(ids[i]!, results);
@@ -103,7 +103,7 @@ export class ReducePass {
    * operand whose last axis counts the splits. Their nodes only name these values, and need not exist.
    */
   partial(partials: readonly (readonly Store[])[]): void {
-    this.reduce(reduceNodes(this.kernel)).forEach((states, i) =>
+    this.reduce(reduceNodeIds(this.kernel)).forEach((states, i) =>
       partials[i]!.forEach(({ node }, part) => {
         const values = states.map((state) => state[part]!);
         this.row.known.set(node, values);
@@ -115,7 +115,7 @@ export class ReducePass {
   private resultOf(id: number, state: State): string {
     const node = this.kernel.nodes[id]!;
     if (!('fault' in node)) return state.at(-1)!;
-    this.expression.failIf(id, `(${state[1]} != ${upperWord(this.builder, node.type, state[0]!)})`, this.live);
+    this.printer.failIf(id, `(${state[1]} != ${upperWord(this.builder, node.type, state[0]!)})`, this.live);
     return state[0]!;
   }
 
@@ -123,7 +123,7 @@ export class ReducePass {
     const { builder, row } = this;
     if (stores.length > 0)
       builder.if(`${this.live} && ${this.member} == ${builder.toIndex(0)}`, () => row.store(stores));
-    this.expression.finish();
+    this.printer.finish();
   }
 
   /** For each of these reductions, its state in each of the thread's rows. */
@@ -131,7 +131,11 @@ export class ReducePass {
     const { builder, kernel } = this;
     const rowLanes = upTo(this.row.lanes);
     const totals = ids.map((id) => {
-      const reduction = new Reduction(builder, (kernel.nodes[id] as ReduceNode).reducer, stateTypes(kernel.nodes, id));
+      const reduction = new StateCombiner(
+        builder,
+        (kernel.nodes[id] as ReduceNode).reducer,
+        stateTypes(kernel.nodes, id),
+      );
       const start = (): State => reduction.identity().map((part, i) => builder.variable(reduction.types[i]!, part));
       return rowLanes.map((): Accumulated => ({ reduction, state: start() }));
     });
@@ -154,7 +158,7 @@ export class ReducePass {
   }
 
   /** What a run adds to one of the thread's rows. */
-  private contribution(id: number, reduction: Reduction, { run, place, within }: Visit, rowLane: number): State {
+  private contribution(id: number, reduction: StateCombiner, { run, place, within }: RowRun, rowLane: number): State {
     const { builder } = this;
     const { columns } = this.layout;
     const inputs = this.inputsOf(id).map((input) => run.values(input));
@@ -163,7 +167,7 @@ export class ReducePass {
     let terms = lanes.map((lane): State => inputs.map((values) => laneOf(values, lane)));
     // A run of small terms cannot wrap, so only their sum needs an upper word.
     if (node.fault && hasSmallTerms(this.kernel, node))
-      terms = [new Reduction(builder, 'sum', [node.type]).combine(terms)];
+      terms = [new StateCombiner(builder, 'sum', [node.type]).combine(terms)];
     const states = terms.map((state, lane) => {
       if (state.length === reduction.types.length) return state;
       if (node.fault) return [...state, upperWord(builder, node.type, state[0]!)];
@@ -174,11 +178,11 @@ export class ReducePass {
   }
 
   /** Takes this thread through its runs of the row, a step at a time, with the loads that `roots` need issued. */
-  private sweep(roots: readonly number[], step: (visits: readonly Visit[]) => void): void {
+  private sweep(roots: readonly number[], step: (visits: readonly RowRun[]) => void): void {
     const { builder, layout, row } = this;
     const { uniform } = this.work.stages;
     for (const id of reachable(this.kernel.nodes, roots, (id) => uniform[id]!)) if (uniform[id]) row.values(id);
-    const take = (visits: readonly Visit[]): void => {
+    const take = (visits: readonly RowRun[]): void => {
       for (const { run } of visits) {
         for (const [id, values] of row.known) run.known.set(id, values);
         run.preload(roots);
@@ -195,12 +199,12 @@ export class ReducePass {
     const from = `${builder.size(length - (length % layout.lanes))} + ${this.member}`;
     builder.if(`${this.split} == ${builder.toIndex(0)}`, () =>
       builder.for({ from, to: builder.size(length), step: layout.teamSize, type }, (place) =>
-        take([{ run: this.expression.at({ coordinates: [...this.kept, place] }), place }]),
+        take([{ run: this.printer.at({ coordinates: [...this.kept, place] }), place }]),
       ),
     );
   }
 
-  private visitsFrom(first: string): Visit[] {
+  private visitsFrom(first: string): RowRun[] {
     const { builder, kept } = this;
     const { columns, lanes, teamSize, runsPerStep, certainRuns } = this.layout;
     const lanesInRow = columns ? 1 : lanes;
@@ -212,12 +216,12 @@ export class ReducePass {
       const unchecked = builder.advance(first, turn * teamSize);
       if (turn < certainRuns) {
         const ahead = turn * teamSize * lanesInRow;
-        const run = this.expression.at({ coordinates: start, ahead, axis, lanes, live: this.live });
+        const run = this.printer.at({ coordinates: start, ahead, axis, lanes, live: this.live });
         return { run, place: placeOf(unchecked) };
       }
       const { index, live: within } = builder.clamp(unchecked, this.end);
       const live = `(${this.live} && ${within})`;
-      const run = this.expression.at({ coordinates: coordinatesOf(index), axis, lanes, live });
+      const run = this.printer.at({ coordinates: coordinatesOf(index), axis, lanes, live });
       return { run, within, place: placeOf(index) };
     });
   }

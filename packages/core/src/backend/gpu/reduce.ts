@@ -10,10 +10,10 @@ import { BYTES } from '../../ir/dtype.js';
 import { MAX_ALIGN, type KernelOperand, type ReduceKernel, type Store } from '../../ir/kernel.js';
 import type { Node } from '../../ir/node.js';
 import { stagesOf } from '../../ir/stages.js';
-import { KernelBuilder, VECTOR_BYTES, indexTypeOf, type PlanContext } from './builder.js';
+import { PassBuilder, VECTOR_BYTES, indexTypeOf, type PlanContext } from './builder.js';
 import { ceilDiv, product, upTo } from './geometry.js';
 import type { GpuPass, GpuPlan } from './plan.js';
-import { chooseLayout, reduceNodes, streamedOperands, type ReduceLayout } from './reduce-layout.js';
+import { chooseLayout, reduceNodeIds, streamedOperands, type ReduceLayout } from './reduce-layout.js';
 import { ReducePass, type ReduceWork } from './reduce-pass.js';
 import { stateTypes } from './reducer.js';
 
@@ -74,7 +74,7 @@ function splitWork(
   const nodes: Node[] = [...rowless.nodes];
   const places = new Map<number, number>();
 
-  const partials = reduceNodes(kernel).map((id) => {
+  const partials = reduceNodeIds(kernel).map((id) => {
     const stores = stateTypes(kernel.nodes, id).map((type): Store => {
       const operand = read.length;
       const description: KernelOperand = { dtype: type, strides, align: MAX_ALIGN, written: false };
@@ -116,7 +116,7 @@ export function planReduce(description: ReduceKernel, context: PlanContext): Gpu
     const cut: ReturnType<typeof splitWork> | undefined =
       layout.splits > 1 ? splitWork(work, layout, scratch) : undefined;
     const own = cut?.first ?? work;
-    const builder = new KernelBuilder(context, {
+    const builder = new PassBuilder(context, {
       name: 'reduce',
       groupSize: layout.groupSize,
       operands: own.kernel.operands,

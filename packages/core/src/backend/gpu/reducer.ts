@@ -1,7 +1,7 @@
 /** The arithmetic of reductions: within a thread, and among the threads of a group. */
 import { isFloat, type ValueType } from '../../ir/dtype.js';
 import type { Node, Reducer } from '../../ir/node.js';
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import { fromBits, integerRange, toBits } from './convert.js';
 import { bitsType } from './formulas.js';
 import { upTo } from './geometry.js';
@@ -18,14 +18,14 @@ export function stateTypes(nodes: readonly Node[], id: number): ValueType[] {
   return node.op === 'reduce' && node.reducer.startsWith('arg') ? [type, 'i32'] : [type];
 }
 
-const OPERATIONS = { sum: 'add', prod: 'mul', max: 'max', min: 'min' } as const;
+const COMBINERS = { sum: 'add', prod: 'mul', max: 'max', min: 'min' } as const;
 
 /** The most partial results that one thread reads from shared memory in one round. */
 const WIDEST_ROUND = 8;
 
-export class Reduction {
+export class StateCombiner {
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly reducer: Reducer,
     readonly types: readonly ValueType[],
   ) {}
@@ -61,7 +61,7 @@ export class Reduction {
     const { builder, reducer } = this;
     const type = this.types[0]!;
     if (reducer !== 'argmax' && reducer !== 'argmin') {
-      const value = builder.constant(type, builder.op(OPERATIONS[reducer], type, a[0]!, b[0]!));
+      const value = builder.constant(type, builder.op(COMBINERS[reducer], type, a[0]!, b[0]!));
       if (this.types.length === 1) return [value];
       return [value, builder.constant('u32', `${a[1]} + ${b[1]} + ${carryOf(builder, type, value, b[0]!)}`)];
     }
@@ -80,7 +80,7 @@ export class Reduction {
 }
 
 export interface Accumulated {
-  readonly reduction: Reduction;
+  readonly reduction: StateCombiner;
   readonly state: State;
 }
 
@@ -90,7 +90,7 @@ export interface Team {
   readonly stride: number;
 }
 
-function shuffled(builder: KernelBuilder, { reduction, state }: Accumulated, mask: number): Accumulated {
+function shuffled(builder: PassBuilder, { reduction, state }: Accumulated, mask: number): Accumulated {
   const other = reduction.types.map((type, i) => {
     const bits = builder.shuffleXor(bitsType(type), toBits(builder, type, state[i]!), `${mask}u`);
     return fromBits(builder, type, bits);
@@ -99,7 +99,7 @@ function shuffled(builder: KernelBuilder, { reduction, state }: Accumulated, mas
 }
 
 /** Takes one word of shared memory a thread for each word of the states. */
-function throughSharedMemory(builder: KernelBuilder, items: readonly Accumulated[], team: Team): Accumulated[] {
+function throughSharedMemory(builder: PassBuilder, items: readonly Accumulated[], team: Team): Accumulated[] {
   const { localId } = builder;
   const arrays = items.map(({ reduction }) =>
     reduction.types.map((type) => builder.shared(bitsType(type), builder.groupSize)),
@@ -133,7 +133,7 @@ function throughSharedMemory(builder: KernelBuilder, items: readonly Accumulated
 }
 
 /** Combines each item over its team, in a fixed order, and gives every member the result. All threads must get here. */
-export function combineTeam(builder: KernelBuilder, items: readonly Accumulated[], team: Team): readonly Accumulated[] {
+export function combineTeam(builder: PassBuilder, items: readonly Accumulated[], team: Team): readonly Accumulated[] {
   let { size, stride } = team;
   for (; size > 1 && stride < builder.subgroupSize; size /= 2, stride *= 2) {
     items = items.map((item) => shuffled(builder, item, stride));

@@ -1,7 +1,7 @@
 /** What scans and sorts share: rows cut into tiles, each the work of one team of threads. */
 import { BYTES, type DType } from '../../ir/dtype.js';
 import type { KernelOperand } from '../../ir/kernel.js';
-import { VECTOR_BYTES, type KernelBuilder, type View } from './builder.js';
+import { VECTOR_BYTES, type PassBuilder, type BoundArray } from './builder.js';
 import { ceilDiv, ceilPowerOfTwo, upTo } from './geometry.js';
 
 /** Each of `rows` rows of `length` elements is `tiles` tiles. A team of `width` threads holds `items` elements each. */
@@ -33,7 +33,7 @@ export interface TilePlace {
   readonly lane: string;
 }
 
-export function minOf(builder: KernelBuilder, a: string, b: string): string {
+export function minOf(builder: PassBuilder, a: string, b: string): string {
   return builder.constant('u32', builder.op('min', 'u32', a, b));
 }
 
@@ -41,7 +41,7 @@ export function minOf(builder: KernelBuilder, a: string, b: string): string {
  * Launches a team for each tile. A team's threads are neighbours, unless `across`: then neighbouring threads take
  * neighbouring rows, which suits rows that lie side by side in memory.
  */
-export function launchTiles(builder: KernelBuilder, tiling: RowTiling, across = false): TilePlace {
+export function launchTiles(builder: PassBuilder, tiling: RowTiling, across = false): TilePlace {
   const teams = builder.groupSize / tiling.width;
   const group = builder.launch(ceilDiv(tiling.rows, teams) * tiling.tiles);
   const [block, tile] = builder.divider(tiling.tiles)(group);
@@ -67,17 +67,17 @@ export function launchTiles(builder: KernelBuilder, tiling: RowTiling, across = 
 }
 
 /** One row in memory. */
-export interface Row {
-  readonly view: View;
+export interface StoredRow {
+  readonly view: BoundArray;
   /** From a place in the row to an index of the view. Both are of the index type. */
   at(place: string): string;
 }
 
 /** Rows in memory, for any pass to open. */
-export type Rows = (builder: KernelBuilder, row: string) => Row;
+export type StoredRows = (builder: PassBuilder, row: string) => StoredRow;
 
 /** The rows along the last axis of an operand. */
-export function operandRows(shape: readonly number[], operands: readonly KernelOperand[], operand: number): Rows {
+export function operandRows(shape: readonly number[], operands: readonly KernelOperand[], operand: number): StoredRows {
   const { strides } = operands[operand]!;
   return (builder, row) => {
     const coordinates = builder.unraveller(shape.slice(0, -1))(row);
@@ -92,7 +92,7 @@ export class ScratchLayout {
   bytes = 0;
 
   /** Contiguous rows. */
-  rows(dtype: DType, rows: number, length: number): Rows {
+  rows(dtype: DType, rows: number, length: number): StoredRows {
     const byteOffset = this.bytes;
     this.bytes += ceilDiv(rows * length * BYTES[dtype], VECTOR_BYTES) * VECTOR_BYTES;
     return (builder, row) => {
@@ -104,7 +104,7 @@ export class ScratchLayout {
 
 /** A thread's offsets in its tile, such that neighbouring lanes touch neighbouring elements. Each is a `u32`. */
 export function stripedOffsets(
-  builder: KernelBuilder,
+  builder: PassBuilder,
   { lane, width }: Pick<TilePlace, 'lane' | 'width'>,
   items: number,
 ): string[] {
@@ -112,6 +112,6 @@ export function stripedOffsets(
 }
 
 /** The offset if the tile has it, and else 0. Loads from such offsets need no branch, so all are in flight at once. */
-export function loadable(builder: KernelBuilder, offset: string, filled: string): string {
+export function loadable(builder: PassBuilder, offset: string, filled: string): string {
   return builder.constant('u32', builder.select(`${offset} < ${filled}`, offset, '0u'));
 }

@@ -5,7 +5,7 @@
  */
 import { BYTES, isFloat } from '../../ir/dtype.js';
 import type { ScanKernel } from '../../ir/kernel.js';
-import { indexTypeOf, KernelBuilder, type PassOptions, type PlanContext } from './builder.js';
+import { indexTypeOf, PassBuilder, type PassOptions, type PlanContext } from './builder.js';
 import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import { hasWrapped } from './overflow.js';
 import type { FieldType } from './parameters.js';
@@ -17,7 +17,7 @@ import {
   ScratchLayout,
   stripedOffsets,
   tileRows,
-  type Rows,
+  type StoredRows,
   type RowTiling,
   type TilePlace,
 } from './row-tiles.js';
@@ -37,7 +37,7 @@ class TileScan {
   private readonly laneStep: string;
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly type: FieldType,
     private readonly tiling: RowTiling,
     private readonly across: boolean,
@@ -47,7 +47,7 @@ class TileScan {
     this.laneStep = builder.parameter('u32', across ? builder.groupSize / tiling.width : 1);
   }
 
-  totals(source: Rows, totals: Rows): GpuPass {
+  totals(source: StoredRows, totals: StoredRows): GpuPass {
     const { builder, place } = this;
     const values = stripedOffsets(builder, place, this.tiling.items).map(this.loader(source));
     const { through } = this.scanTeam(values.reduce((sum, value) => this.add(sum, value)));
@@ -59,7 +59,7 @@ class TileScan {
   }
 
   /** `carries` holds the running sums of the tiles' totals. */
-  sums(source: Rows, target: Rows, carries: Rows | undefined, checked: boolean): GpuPass {
+  sums(source: StoredRows, target: StoredRows, carries: StoredRows | undefined, checked: boolean): GpuPass {
     const { builder, place, type } = this;
     const { items } = this.tiling;
     const carry = builder.variable(type, this.zero);
@@ -107,7 +107,7 @@ class TileScan {
     return this.builder.constant(this.type, this.builder.op('add', this.type, a, b));
   }
 
-  private loader(rows: Rows): (offset: string) => string {
+  private loader(rows: StoredRows): (offset: string) => string {
     const { builder, place } = this;
     const { view, at } = rows(builder, place.row);
     return (offset) => {
@@ -119,7 +119,7 @@ class TileScan {
     };
   }
 
-  private storer(rows: Rows): (offset: string, value: string) => void {
+  private storer(rows: StoredRows): (offset: string, value: string) => void {
     const { builder, place } = this;
     const { view, at } = rows(builder, place.row);
     return (offset, value) =>
@@ -165,8 +165,8 @@ export interface ScanSetting extends Omit<PassOptions, 'name'> {
 export function scanRows(
   context: PlanContext,
   setting: ScanSetting,
-  source: Rows,
-  target: Rows,
+  source: StoredRows,
+  target: StoredRows,
   length: number,
   across: boolean,
   checked = false,
@@ -177,7 +177,7 @@ export function scanRows(
   const rowsSideBySide = across ? Math.min(COALESCED, groupSize, ceilPowerOfTwo(rows)) : 1;
   const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
   const pass = (name: string): TileScan =>
-    new TileScan(new KernelBuilder(context, { ...setting, name }), dtype, tiling, across);
+    new TileScan(new PassBuilder(context, { ...setting, name }), dtype, tiling, across);
   if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined, checked)];
   const totals = scratch.rows(dtype, rows, tiling.tiles);
   const carries = scratch.rows(dtype, rows, tiling.tiles);

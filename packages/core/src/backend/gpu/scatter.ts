@@ -1,23 +1,23 @@
 import type { ValueType } from '../../ir/dtype.js';
 import type { ScatterKernel } from '../../ir/kernel.js';
-import type { KernelBuilder, PlanContext } from './builder.js';
+import type { PassBuilder, PlanContext } from './builder.js';
 import { planElementwise } from './elementwise.js';
-import type { Run } from './expression.js';
-import { hasWrapped, isNegative, wrapMarkOf } from './overflow.js';
+import type { LaneRun } from './node-printer.js';
+import { hasWrapped, signTest, wrapMarkOf } from './overflow.js';
 import type { GpuPlan } from './plan.js';
 
 /** Marks the kernel's fault word if an addition wrapped. */
-function checkAddition(builder: KernelBuilder, type: ValueType, place: string, before: string, value: string): void {
+function checkAddition(builder: PassBuilder, type: ValueType, place: string, before: string, value: string): void {
   const sum = builder.constant(type, builder.op('add', type, before, value));
   builder.if(hasWrapped(builder, type, sum, value), () => {
     const mark = wrapMarkOf(builder, builder.convert(builder.indexType, 'u32', place));
     const { view, index } = builder.faultWord(-1);
-    builder.atomic(view, index, 'add', builder.select(isNegative(builder, type, value), `(0u - ${mark})`, mark));
+    builder.atomic(view, index, 'add', builder.select(signTest(builder, type, value), `(0u - ${mark})`, mark));
   });
 }
 
 export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPlan {
-  const commitRun = (run: Run, builder: KernelBuilder): void => {
+  const commitRun = (run: LaneRun, builder: PassBuilder): void => {
     const [index, value] = [run.values(kernel.index)[0]!, run.values(kernel.value)[0]!];
     const displacement = run.displacement('scatter', kernel.index, index, kernel.stride);
     const place = builder.index(`${run.indexOf(kernel.target)} + ${displacement}`);
@@ -28,7 +28,8 @@ export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPla
       if (kernel.fault) checkAddition(builder, kernel.nodes[kernel.value]!.type, place, before!, value);
     });
   };
-  const commit = (runs: readonly Run[], builder: KernelBuilder): void => runs.forEach((run) => commitRun(run, builder));
+  const commit = (runs: readonly LaneRun[], builder: PassBuilder): void =>
+    runs.forEach((run) => commitRun(run, builder));
   const pass = planElementwise(kernel, context, { lanes: 1, roots: [kernel.index, kernel.value], commit });
   return { passes: [pass], scratchBytes: 0 };
 }

@@ -1,4 +1,4 @@
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import { upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 
@@ -8,7 +8,7 @@ export interface SharedQuads {
   store(index: string, values: readonly string[]): void;
 }
 
-export function sharedQuadArray(builder: KernelBuilder, type: FieldType, length: number): SharedQuads {
+export function sharedQuadArray(builder: PassBuilder, type: FieldType, length: number): SharedQuads {
   const { quads } = builder.dialect;
   if (quads) {
     const vectors = builder.shared(type, length, true);

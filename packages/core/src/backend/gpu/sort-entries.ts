@@ -1,20 +1,20 @@
 /** What a sort moves: entries of a key, whose unsigned order is the wanted one, and the element's place in its row. */
 import { BYTES, isFloat, isSignedInteger, VALUE_TYPE, type DType } from '../../ir/dtype.js';
 import type { SortKernel } from '../../ir/kernel.js';
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import type { IndexType } from './dialect.js';
 import { bitsType } from './formulas.js';
 import { operandRows, type ScratchLayout } from './row-tiles.js';
 
-export interface Entry {
+export interface SortEntry {
   readonly key: string;
   /** A `u32`. */
   readonly place: string;
 }
 
 /** Each opens one row for a pass, and gives a function of a `u32` position in it. */
-export type EntrySource = (builder: KernelBuilder, row: string) => (position: string) => Entry;
-export type EntrySink = (builder: KernelBuilder, row: string) => (position: string, entry: Entry) => void;
+export type EntrySource = (builder: PassBuilder, row: string) => (position: string) => SortEntry;
+export type EntrySink = (builder: PassBuilder, row: string) => (position: string, entry: SortEntry) => void;
 
 export interface EntryList {
   readonly source: EntrySource;
@@ -42,7 +42,7 @@ export class Keys {
   private readonly reversal: string;
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     kernel: SortKernel,
   ) {
     this.dtype = kernel.operands[0]!.dtype;
@@ -84,7 +84,7 @@ export class Keys {
   }
 }
 
-function inputBits(kernel: SortKernel, builder: KernelBuilder, row: string): (place: string) => string {
+function inputBits(kernel: SortKernel, builder: PassBuilder, row: string): (place: string) => string {
   const { view, at } = operandRows(kernel.shape, kernel.operands, 0)(builder, row);
   return (place) => builder.loadBits(view, at(builder.toIndex(place)), 1)[0]!;
 }
@@ -101,7 +101,7 @@ export function inputEntries(kernel: SortKernel): EntrySource {
 /** The kernel's outputs. */
 export function outputEntries(kernel: SortKernel): EntrySink {
   return (builder, row) => {
-    const writers = kernel.outputs.map((output, i): ((position: string, entry: Entry) => void) => {
+    const writers = kernel.outputs.map((output, i): ((position: string, entry: SortEntry) => void) => {
       const { view, at } = operandRows(kernel.shape, kernel.operands, i + 1)(builder, row);
       const store = (position: string, bits: string): void =>
         builder.storeBits(view, at(builder.toIndex(position)), [bits]);

@@ -5,10 +5,10 @@
  */
 import { BYTES } from '../../ir/dtype.js';
 import type { SortKernel } from '../../ir/kernel.js';
-import { indexTypeOf, KernelBuilder, type PassOptions, type PlanContext } from './builder.js';
+import { indexTypeOf, PassBuilder, type PassOptions, type PlanContext } from './builder.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuPass, GpuPlan } from './plan.js';
-import { launchTiles, loadable, operandRows, ScratchLayout, type Rows, type RowTiling } from './row-tiles.js';
+import { launchTiles, loadable, operandRows, ScratchLayout, type StoredRows, type RowTiling } from './row-tiles.js';
 import { scanRows } from './scan.js';
 import { Keys, keyTypeOf } from './sort-entries.js';
 import { groupPrefix, PLACE_BITS, RANKING_WORDS, sortByDigit } from './sort-rank.js';
@@ -19,13 +19,13 @@ const ITEMS = [17, 11, 7, 3, 1];
 
 /** The elements' own bits, from which each pass works out the keys, and their places in the input row. */
 interface List {
-  readonly bits: Rows | undefined;
-  readonly places: Rows | undefined;
+  readonly bits: StoredRows | undefined;
+  readonly places: StoredRows | undefined;
 }
 
 /** One pass's group, with its tile's elements loaded: neighbouring threads hold neighbouring ones. */
 interface LoadedTile {
-  readonly builder: KernelBuilder;
+  readonly builder: PassBuilder;
   readonly row: string;
   readonly tile: string;
   /** A `u32`, as are the rest. */
@@ -34,7 +34,7 @@ interface LoadedTile {
   readonly offsets: readonly string[];
   readonly bits: readonly string[];
   readonly digits: readonly string[];
-  load(rows: Rows): string[];
+  load(rows: StoredRows): string[];
 }
 
 class RadixPlanner {
@@ -43,9 +43,9 @@ class RadixPlanner {
   private readonly tiling: RowTiling;
   private readonly keepsPlaces: boolean;
   /** For each row and digit, along the tiles: how many elements have that digit or a lower one. */
-  private readonly counts: Rows;
+  private readonly counts: StoredRows;
   /** The counts, summed over the tiles. */
-  private readonly summed: Rows;
+  private readonly summed: StoredRows;
 
   constructor(
     private readonly kernel: SortKernel,
@@ -69,8 +69,8 @@ class RadixPlanner {
     const { kernel, scratch, counts } = this;
     const { rows, length, tiles } = this.tiling;
     const bytes = BYTES[kernel.operands[0]!.dtype];
-    const operand = (index: number): Rows => operandRows(kernel.shape, kernel.operands, index);
-    const output = (kind: 'values' | 'indices'): Rows | undefined =>
+    const operand = (index: number): StoredRows => operandRows(kernel.shape, kernel.operands, index);
+    const output = (kind: 'values' | 'indices'): StoredRows | undefined =>
       kernel.outputs.includes(kind) ? operand(kernel.outputs.indexOf(kind) + 1) : undefined;
     const between = upTo(Math.min(2, bytes - 1)).map((): List => ({
       bits: scratch.rows(keyTypeOf(kernel), rows, length),
@@ -88,10 +88,10 @@ class RadixPlanner {
   }
 
   private loadTile(name: string, from: List, byte: number): LoadedTile {
-    const builder = new KernelBuilder(this.context, { ...this.options, name });
+    const builder = new PassBuilder(this.context, { ...this.options, name });
     const { row, tile, start, filled } = launchTiles(builder, this.tiling);
     const offsets = upTo(this.tiling.items).map((item) => `(${builder.localId} + ${item * builder.groupSize}u)`);
-    const load = (rows: Rows): string[] => {
+    const load = (rows: StoredRows): string[] => {
       const { view, at } = rows(builder, row);
       const places = offsets.map((offset) => `${start} + ${builder.toIndex(loadable(builder, offset, filled))}`);
       return places.map((place) => builder.loadBits(view, at(place), 1)[0]!);
@@ -107,7 +107,7 @@ class RadixPlanner {
     return { builder, row, tile, start: first, filled, offsets, bits, digits, load };
   }
 
-  private countsOf(counts: Rows, { builder, row }: LoadedTile, digit: string): ReturnType<Rows> {
+  private countsOf(counts: StoredRows, { builder, row }: LoadedTile, digit: string): ReturnType<StoredRows> {
     return counts(builder, builder.index(`${row} * ${builder.toIndex(DIGITS)} + ${builder.toIndex(digit)}`));
   }
 

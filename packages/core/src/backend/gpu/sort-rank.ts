@@ -1,5 +1,5 @@
 /** What one group of a radix sort does in shared memory. All values are `u32`. */
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import { upTo } from './geometry.js';
 
 /** A word to be sorted has its place in the tile in these low bits, and an 8-bit digit above them. */
@@ -14,7 +14,7 @@ export const RANKING_WORDS = COUNTER_WORDS + 2;
 const FAN_IN = 16;
 
 /** The sums of `own` over the group's earlier threads, and over all. Put a barrier before running it again. */
-export function groupPrefix(builder: KernelBuilder, own: string): { before: string; total: string } {
+export function groupPrefix(builder: PassBuilder, own: string): { before: string; total: string } {
   const { localId: id, groupSize, subgroupSize } = builder;
   const [before, total] = [builder.variable('u32'), builder.variable('u32', own)];
   const take = (value: string, isEarlier: string): void => {
@@ -43,7 +43,7 @@ export function groupPrefix(builder: KernelBuilder, own: string): { before: stri
  * Sorts a shared array of `items` words a thread by their digits, four bits at a time. Each thread counts its own
  * neighbouring words. Summed in the order of digit, then thread, the counts tell where each word goes.
  */
-export function sortByDigit(builder: KernelBuilder, words: string, items: number): void {
+export function sortByDigit(builder: PassBuilder, words: string, items: number): void {
   const { localId: id, groupSize } = builder;
   const u32 = (value: string): string => builder.constant('u32', value);
   const counters = builder.shared('u32', COUNTER_WORDS * groupSize);

@@ -1,13 +1,13 @@
 /** Entries in a group's shared memory, and the stable merging of them. All positions are `u32`. */
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import { integerRange } from './convert.js';
 import type { IndexType } from './dialect.js';
 import { upTo } from './geometry.js';
 import { loadable, minOf } from './row-tiles.js';
-import type { Entry } from './sort-entries.js';
+import type { SortEntry } from './sort-entries.js';
 
 /** Sorted entries. */
-interface Run {
+interface SortedRun {
   readonly start: string;
   readonly length: string;
 }
@@ -17,10 +17,10 @@ interface Run {
  * lengths together.
  */
 function mergeSplit(
-  builder: KernelBuilder,
+  builder: PassBuilder,
   keyAt: (position: string) => string,
-  left: Run,
-  right: Run,
+  left: SortedRun,
+  right: SortedRun,
   rank: string,
 ): string {
   const low = builder.variable('u32', `${rank} - ${minOf(builder, rank, right.length)}`);
@@ -46,12 +46,12 @@ export function stageLength(groupSize: number, items: number): number {
 export class SortStage {
   private readonly keys: string;
   private readonly places: string;
-  private readonly held: readonly Entry[];
+  private readonly held: readonly SortEntry[];
   /** Where this thread's own entries lie in shared memory. */
   readonly first: string;
 
   constructor(
-    private readonly builder: KernelBuilder,
+    private readonly builder: PassBuilder,
     private readonly keyType: IndexType,
     private readonly items: number,
   ) {
@@ -61,13 +61,13 @@ export class SortStage {
     this.first = builder.constant('u32', `${builder.localId} * ${items}u`);
   }
 
-  get(position: string): Entry {
+  get(position: string): SortEntry {
     const { builder } = this;
     return { key: this.keyAt(position), place: builder.constant('u32', `${this.places}[${position}]`) };
   }
 
   /** Loads a tile into shared memory from `start` on. The rest gets entries that a stable sort leaves last. */
-  fill(start: string, offsets: readonly string[], filled: string, load: (offset: string) => Entry): void {
+  fill(start: string, offsets: readonly string[], filled: string, load: (offset: string) => SortEntry): void {
     const { builder, keyType } = this;
     const greatest = builder.literal(keyType, integerRange(keyType)[1]);
     const entries = offsets.map((offset) => load(loadable(builder, offset, filled)));
@@ -92,10 +92,10 @@ export class SortStage {
   }
 
   /** Takes the entries from `rank` on of the merged runs. Those past their end are junk. */
-  merge(left: Run, right: Run, rank: string): void {
+  merge(left: SortedRun, right: SortedRun, rank: string): void {
     const { builder } = this;
     const split = mergeSplit(builder, (position) => this.keyAt(position), left, right, rank);
-    const cursor = (run: Run, taken: string): { at: string; end: string; key: string } => {
+    const cursor = (run: SortedRun, taken: string): { at: string; end: string; key: string } => {
       const at = builder.variable('u32', `${run.start} + ${taken}`);
       const end = builder.constant('u32', `${run.start} + ${run.length}`);
       return { at, end, key: builder.variable(this.keyType, this.keyAt(at)) };
@@ -126,19 +126,19 @@ export class SortStage {
     return this.builder.constant(this.keyType, `${this.keys}[${position}]`);
   }
 
-  private slot(position: string): Entry {
+  private slot(position: string): SortEntry {
     return { key: `${this.keys}[${position}]`, place: `${this.places}[${position}]` };
   }
 
-  private copy(target: Entry, source: Entry): void {
+  private copy(target: SortEntry, source: SortEntry): void {
     this.builder.assign(target.key, source.key);
     this.builder.assign(target.place, source.place);
   }
 
-  private order(a: Entry, b: Entry): void {
+  private order(a: SortEntry, b: SortEntry): void {
     const { builder } = this;
     const swaps = builder.constant('bool', `${b.key} < ${a.key}`);
-    const pick = (first: Entry, second: Entry): Entry => ({
+    const pick = (first: SortEntry, second: SortEntry): SortEntry => ({
       key: builder.constant(this.keyType, builder.select(swaps, second.key, first.key)),
       place: builder.constant('u32', builder.select(swaps, second.place, first.place)),
     });

@@ -6,7 +6,7 @@
  */
 import { BYTES } from '../../ir/dtype.js';
 import type { SortKernel } from '../../ir/kernel.js';
-import { indexTypeOf, KernelBuilder, type PlanContext } from './builder.js';
+import { indexTypeOf, PassBuilder, type PlanContext } from './builder.js';
 import { groupSizeOf, product } from './geometry.js';
 import type { GpuPass, GpuPlan } from './plan.js';
 import { launchTiles, minOf, ScratchLayout, stripedOffsets, tileRows, type RowTiling } from './row-tiles.js';
@@ -65,10 +65,10 @@ class SortPlanner {
     return fitting.find((items) => items * this.groupSize >= length) ?? fitting.at(-1)!;
   }
 
-  private builder(name: string): KernelBuilder {
+  private builder(name: string): PassBuilder {
     const { kernel, context, groupSize } = this;
     const indexType = indexTypeOf(kernel, context.dialect, [product(kernel.shape)]);
-    return new KernelBuilder(context, { name, groupSize, operands: kernel.operands, indexType });
+    return new PassBuilder(context, { name, groupSize, operands: kernel.operands, indexType });
   }
 
   /** Sorts each tile by itself, and writes the first `keep` of each, one tile's after another's. */

@@ -1,9 +1,9 @@
 /** Maps that read along one axis and write along another, where each thread turns a square of vectors in registers. */
 import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
-import { costOf, isVector } from './access.js';
-import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
-import { Expression, laneOf, type Values } from './expression.js';
+import { codeSizeOf, isVector } from './access.js';
+import { PassBuilder, indexTypeOf, type PlanContext } from './builder.js';
+import { NodePrinter, laneOf, type LaneValues } from './node-printer.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuPass } from './plan.js';
 import type { Crossing } from './transpose.js';
@@ -23,7 +23,7 @@ function suits(kernel: MapKernel, { axis, staged }: Crossing, { dialect }: PlanC
     turned.has(i) ? isVector(operand, axis, SIDE) : operand.strides[last] === 0 || isVector(operand, last, SIDE),
   );
   const fillsTiles = [axis, last].every((own) => shape[own]! % SIDE === 0 && shape[own]! >= TUNING.tileSide);
-  return isAligned && fillsTiles && SIDE * SIDE * costOf(nodes) <= TUNING.unrolledCost && turned.size <= 2;
+  return isAligned && fillsTiles && SIDE * SIDE * codeSizeOf(nodes) <= TUNING.unrolledCost && turned.size <= 2;
 }
 
 /** `undefined` where the operands make no vectors, or a square takes too many registers. */
@@ -33,8 +33,8 @@ export function planBlockTranspose(kernel: MapKernel, crossing: Crossing, contex
   const { axis, staged } = crossing;
   const { shape } = kernel;
   const indexType = indexTypeOf(kernel, context.dialect, [product(shape)]);
-  const builder = new KernelBuilder(context, { name: 'transpose', groupSize, operands: kernel.operands, indexType });
-  const expression = new Expression(builder, kernel);
+  const builder = new PassBuilder(context, { name: 'transpose', groupSize, operands: kernel.operands, indexType });
+  const printer = new NodePrinter(builder, kernel);
 
   // Each warp takes a patch of squares that is several wide both ways, so that it reads and writes whole sectors.
   const [down, across] = [TUNING.squareNeighbours, WARP / TUNING.squareNeighbours];
@@ -56,13 +56,13 @@ export function planBlockTranspose(kernel: MapKernel, crossing: Crossing, contex
   const at = (row: number, column: number): string[] =>
     tile.with(axis, builder.advance(top.index, row)).with(-1, builder.advance(left.index, column));
 
-  const columns = upTo(SIDE).map((column) => expression.at({ coordinates: at(0, column), axis, lanes: SIDE }));
+  const columns = upTo(SIDE).map((column) => printer.at({ coordinates: at(0, column), axis, lanes: SIDE }));
   const rows = upTo(SIDE).map((row) => {
-    const turn = (node: number): [number, Values] => [node, columns.map((run) => laneOf(run.values(node), row))];
-    return expression.at({ coordinates: at(row, 0), lanes: SIDE, live, known: new Map(staged.map(turn)) });
+    const turn = (node: number): [number, LaneValues] => [node, columns.map((run) => laneOf(run.values(node), row))];
+    return printer.at({ coordinates: at(row, 0), lanes: SIDE, live, known: new Map(staged.map(turn)) });
   });
   for (const run of rows) run.preload(kernel.stores.map(({ node }) => node));
   for (const run of rows) run.store(kernel.stores);
-  expression.finish();
+  printer.finish();
   return builder.finish();
 }

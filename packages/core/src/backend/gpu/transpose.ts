@@ -2,9 +2,9 @@
 import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
 import { affordableRuns, threadsToFill } from './access.js';
-import { KernelBuilder, indexTypeOf, type PlanContext } from './builder.js';
+import { PassBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { fromBits, toBits } from './convert.js';
-import { Expression, type Run, type Values } from './expression.js';
+import { NodePrinter, type LaneRun, type LaneValues } from './node-printer.js';
 import { bitsType } from './formulas.js';
 import { ceilDiv, ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuPass, GpuTarget } from './plan.js';
@@ -21,7 +21,7 @@ export interface Crossing {
 }
 
 /** A tile's extent along the crossing's axis and along the last. */
-interface Tiling {
+interface TransposeTile {
   readonly height: number;
   readonly width: number;
 }
@@ -37,12 +37,12 @@ export function crossingOf(kernel: MapKernel): Crossing | undefined {
   return { axis, staged: upTo(kernel.nodes.length).filter((id) => crossAxes[id] === axis) };
 }
 
-function chooseTiling(
+function chooseTransposeTile(
   kernel: MapKernel,
   { axis, staged }: Crossing,
   target: GpuTarget,
   groupSize: number,
-): Tiling | undefined {
+): TransposeTile | undefined {
   const size = product(kernel.shape);
   const bytes = staged.reduce((total, id) => total + BYTES[bitsType(kernel.nodes[id]!.type)], 0);
   const [rows, columns] = [ceilPowerOfTwo(kernel.shape[axis]!), ceilPowerOfTwo(kernel.shape.at(-1)!)];
@@ -59,25 +59,25 @@ function chooseTiling(
 /** `undefined` where tiles would not help, or do not fit. */
 export function planTranspose(kernel: MapKernel, crossing: Crossing, context: PlanContext): GpuPass | undefined {
   const groupSize = groupSizeOf(context.target, TUNING.tileGroup);
-  const tiling = chooseTiling(kernel, crossing, context.target, groupSize);
+  const tiling = chooseTransposeTile(kernel, crossing, context.target, groupSize);
   if (!tiling) return undefined;
   const { axis, staged } = crossing;
   const { height, width } = tiling;
   const { shape, nodes } = kernel;
   const indexType = indexTypeOf(kernel, context.dialect, [product(shape)]);
-  const builder = new KernelBuilder(context, { name: 'transpose', groupSize, operands: kernel.operands, indexType });
-  const expression = new Expression(builder, kernel);
+  const builder = new PassBuilder(context, { name: 'transpose', groupSize, operands: kernel.operands, indexType });
+  const printer = new NodePrinter(builder, kernel);
 
   const tiles = shape.with(axis, ceilDiv(shape[axis]!, height)).with(-1, ceilDiv(shape.at(-1)!, width));
   const tile = builder.unraveller(tiles)(builder.launch(product(tiles)));
   const top = builder.index(`${tile[axis]} * ${builder.toIndex(height)}`);
   const left = builder.index(`${tile.at(-1)} * ${builder.toIndex(width)}`);
   const [rows, columns] = [builder.size(shape[axis]!), builder.size(shape.at(-1)!)];
-  const runAt = (y: string, x: string, known = new Map<number, Values>()): Run => {
+  const runAt = (y: string, x: string, known = new Map<number, LaneValues>()): LaneRun => {
     const row = builder.clamp(`${top} + ${builder.toIndex(y)}`, rows);
     const column = builder.clamp(`${left} + ${builder.toIndex(x)}`, columns);
     const live = builder.constant('bool', `${row.live} && ${column.live}`);
-    return expression.at({ coordinates: tile.with(axis, row.index).with(-1, column.index), live, known });
+    return printer.at({ coordinates: tile.with(axis, row.index).with(-1, column.index), live, known });
   };
   /** The place of a thread's `turn`th element, as its quotient and remainder by `side`. */
   const split = (turn: string, side: number): [string, string] => {
@@ -103,7 +103,7 @@ export function planTranspose(kernel: MapKernel, crossing: Crossing, context: Pl
   builder.for({ to: turns, step: atOnce }, (turn) => {
     const runs = upTo(atOnce).map((more) => {
       const [y, x] = split(`(${turn} + ${more}u)`, width);
-      const fetch = (id: number, array: number): [number, Values] => {
+      const fetch = (id: number, array: number): [number, LaneValues] => {
         const { type } = nodes[id]!;
         return [id, [builder.constant(type, fromBits(builder, type, cell(array, y, x)))]];
       };
@@ -112,6 +112,6 @@ export function planTranspose(kernel: MapKernel, crossing: Crossing, context: Pl
     for (const run of runs) run.preload(roots);
     for (const run of runs) run.store(kernel.stores);
   });
-  expression.finish();
+  printer.finish();
   return builder.finish();
 }

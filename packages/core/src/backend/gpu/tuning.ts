@@ -2,7 +2,7 @@
 export const TUNING = {
   /** The threads that one compute unit runs at once. */
   threadsPerUnit: 2048,
-  /** The most that a thread's unrolled code may cost, in the units of `costOf`. */
+  /** The most that a thread's unrolled code may cost, in the units of `codeSizeOf`. */
   unrolledCost: 1024,
   /** The most elements that a thread loads before it uses any. */
   loadsInFlight: 40,

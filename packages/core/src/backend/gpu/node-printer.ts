@@ -4,7 +4,7 @@ import { ShapeError } from '../../ir/errors.js';
 import type { ExpressionKernelBase, Store } from '../../ir/kernel.js';
 import type { ArithmeticNode, CheckIndexNode, GatherNode, NarrowNode, PhiloxNode } from '../../ir/node.js';
 import { isVector, reachable } from './access.js';
-import type { KernelBuilder } from './builder.js';
+import type { PassBuilder } from './builder.js';
 import { cast, fromBits, toBits } from './convert.js';
 import type { IndexType } from './dialect.js';
 import { bitsType } from './formulas.js';
@@ -12,14 +12,14 @@ import { upTo } from './geometry.js';
 import { philox } from './philox.js';
 
 /** A node's value at each position of a run, or a single one if it is the same at all. */
-export type Values = readonly string[];
+export type LaneValues = readonly string[];
 
-export function laneOf(values: Values, lane: number): string {
+export function laneOf(values: LaneValues, lane: number): string {
   return values[values.length === 1 ? 0 : lane]!;
 }
 
 /** `lanes` neighbouring positions along `axis`, the first at `coordinates`. */
-export interface RunOptions {
+export interface LaneRunOptions {
   /** Names or literals of the index type. */
   readonly coordinates: readonly string[];
   /** A constant to add to the last coordinate. Runs that differ only in this share their address arithmetic. */
@@ -29,26 +29,26 @@ export interface RunOptions {
   /** False where the run only repeats another thread's, to stay in bounds. It then stores and reports nothing. */
   readonly live?: string;
   /** Nodes whose values are already known. */
-  readonly known?: ReadonlyMap<number, Values>;
+  readonly known?: ReadonlyMap<number, LaneValues>;
 }
 
 /** What all the runs of one pass share. Make it at the outermost level, and call `finish` there. */
-export class Expression {
+export class NodePrinter {
   private readonly parameters = new Map<string, string>();
   private readonly checked = new Set<number>();
   /** For each check among the nodes, whether this thread has seen it fail. */
   private readonly failed = new Map<number, string>();
 
   constructor(
-    readonly builder: KernelBuilder,
+    readonly builder: PassBuilder,
     readonly kernel: ExpressionKernelBase,
   ) {
     // Reported at the end, since loads cannot be moved across a store.
     kernel.nodes.forEach((node, id) => 'fault' in node && this.failed.set(id, builder.variable('bool')));
   }
 
-  at(options: RunOptions): Run {
-    return new Run(this, options);
+  at(options: LaneRunOptions): LaneRun {
+    return new LaneRun(this, options);
   }
 
   /** A launch parameter, added once for each key. */
@@ -75,22 +75,22 @@ export class Expression {
 }
 
 /** Values are printed when first asked for, and remembered: use a run only in the block where it was made. */
-export class Run {
+export class LaneRun {
   readonly lanes: number;
   readonly live: string | undefined;
-  readonly known: Map<number, Values>;
+  readonly known: Map<number, LaneValues>;
 
-  private readonly builder: KernelBuilder;
+  private readonly builder: PassBuilder;
   private readonly kernel: ExpressionKernelBase;
   private readonly axis: number;
   private readonly sums = new Map<string, string>();
 
   constructor(
-    private readonly expression: Expression,
-    private readonly options: RunOptions,
+    private readonly printer: NodePrinter,
+    private readonly options: LaneRunOptions,
   ) {
-    this.builder = expression.builder;
-    this.kernel = expression.kernel;
+    this.builder = printer.builder;
+    this.kernel = printer.kernel;
     this.axis = options.axis ?? options.coordinates.length - 1;
     this.lanes = options.lanes ?? 1;
     this.live = options.live;
@@ -103,7 +103,7 @@ export class Run {
     for (const id of reachable(nodes, roots, (id) => this.known.has(id))) if (nodes[id]!.op === 'load') this.values(id);
   }
 
-  values(id: number): Values {
+  values(id: number): LaneValues {
     if (!this.known.has(id)) this.known.set(id, this.evaluate(id));
     return this.known.get(id)!;
   }
@@ -118,7 +118,7 @@ export class Run {
     const { builder } = this;
     const { type } = this.kernel.nodes[check]!;
     const unsigned = builder.convert(bitsType(type), builder.indexType, builder.bitcast(type, bitsType(type), index));
-    return `${unsigned} * ${this.expression.stride(key, builder.indexType, stride)}`;
+    return `${unsigned} * ${this.printer.stride(key, builder.indexType, stride)}`;
   }
 
   /** Evaluates all the stores' nodes, and then stores them. */
@@ -171,7 +171,7 @@ export class Run {
   }
 
   private strideAlong(strides: readonly number[], axis: number, type: IndexType): string {
-    return this.expression.stride(`${type} ${strides.join()} along ${axis}`, type, strides[axis]!);
+    return this.printer.stride(`${type} ${strides.join()} along ${axis}`, type, strides[axis]!);
   }
 
   /** Moves a sum `count` positions along an axis. */
@@ -190,20 +190,20 @@ export class Run {
     return upTo(strides[this.axis] === 0 ? 1 : this.lanes);
   }
 
-  private evaluate(id: number): Values {
-    const { builder, expression } = this;
+  private evaluate(id: number): LaneValues {
+    const { builder, printer } = this;
     const node = this.kernel.nodes[id]!;
     const named = (value: string): string => builder.constant(node.type, value);
     switch (node.op) {
       case 'load':
         return this.load(node.operand, this.indexOf(node.operand), true);
       case 'scalar':
-        return [named(expression.parameter(`scalar ${node.slot}`, () => builder.scalar(node.type, node.slot)))];
+        return [named(printer.parameter(`scalar ${node.slot}`, () => builder.scalar(node.type, node.slot)))];
       case 'const':
         return [named(builder.literal(node.type, node.value))];
       case 'position': {
         const bits = bitsType(node.type);
-        const start = expression.parameter(`start ${id}`, () => builder.parameter(bits, node.start));
+        const start = printer.parameter(`start ${id}`, () => builder.parameter(bits, node.start));
         const first = `(${start} + ${this.sum(node.strides, bits)})`;
         return this.lanesOf(node.strides).map((lane) =>
           named(builder.bitcast(bits, node.type, this.step(first, node.strides, bits, lane))),
@@ -212,7 +212,7 @@ export class Run {
       case 'checkIndex':
         return this.values(node.args[0]!).map((index) => named(this.checkIndex(id, node, index)));
       case 'failIf':
-        for (const failed of this.values(node.args[1]!)) expression.failIf(id, failed, this.live);
+        for (const failed of this.values(node.args[1]!)) printer.failIf(id, failed, this.live);
         return this.values(node.args[0]!);
       case 'gather':
         return this.gather(id, node);
@@ -247,7 +247,7 @@ export class Run {
     }
   }
 
-  private load(operand: number, first: string, aligned: boolean): Values {
+  private load(operand: number, first: string, aligned: boolean): LaneValues {
     const description = this.kernel.operands[operand]!;
     const view = this.builder.operand(operand);
     if (aligned && isVector(description, this.axis, this.lanes))
@@ -264,17 +264,17 @@ export class Run {
     if (bits === 'u32' && node.extent >= 2 ** 32) {
       throw new ShapeError(`an axis of ${node.extent} elements needs i64 indices`);
     }
-    const extent = this.expression.parameter(`extent ${id}`, () => builder.parameter(bits, node.extent));
+    const extent = this.printer.parameter(`extent ${id}`, () => builder.parameter(bits, node.extent));
     const unsigned = builder.bitcast(type, bits, index);
     const negative = `(${index} < ${builder.literal(type, 0)})`;
     const wrapped = builder.constant(bits, builder.select(negative, `(${unsigned} + ${extent})`, unsigned));
     const outside = builder.constant('bool', `${wrapped} >= ${extent}`);
-    this.expression.failIf(id, outside, this.live);
+    this.printer.failIf(id, outside, this.live);
     return builder.select(outside, builder.literal(type, -1), builder.bitcast(bits, type, wrapped));
   }
 
   /** A bad index reads the axis's first element and drops it, which needs no branch. */
-  private gather(id: number, node: GatherNode): Values {
+  private gather(id: number, node: GatherNode): LaneValues {
     const { builder } = this;
     const check = node.args[0]!;
     const { type } = this.kernel.nodes[check]!;

@@ -1,12 +1,12 @@
 /** The little that core takes from the JS host. Node, browsers and workers all have it, or may lack it harmlessly. */
-interface Host {
+interface Globals {
   readonly process?: { readonly env?: Readonly<Record<string, string | undefined>> };
   readonly performance: { now(): number };
   setTimeout(run: () => void): unknown;
   structuredClone<T>(value: T, options: { transfer: readonly T[] }): T;
 }
 
-const host = globalThis as unknown as Host;
+const globals = globalThis as unknown as Globals;
 
 /** What `ask` gives, or `undefined` where the runtime's permissions, Deno's or Node's, forbid asking. */
 export function ifPermitted<T>(ask: () => T): T | undefined {
@@ -21,20 +21,20 @@ export function ifPermitted<T>(ask: () => T): T | undefined {
 
 /** An environment variable, trimmed; `undefined` when it is unset, blank or forbidden, and in a browser. */
 export function environment(name: string): string | undefined {
-  return ifPermitted(() => host.process?.env?.[name])?.trim() || undefined;
+  return ifPermitted(() => globals.process?.env?.[name])?.trim() || undefined;
 }
 
 /** `Backend.timed` for a backend whose commands end before `submit` returns. */
 export async function timeOnHost(run: () => void): Promise<number> {
-  const start = host.performance.now();
+  const start = globals.performance.now();
   run();
-  return host.performance.now() - start;
+  return globals.performance.now() - start;
 }
 
 /** The same memory in a new buffer, with the old one detached; `undefined` where the host will not give it up. */
 export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
   try {
-    const moved = host.structuredClone(buffer, { transfer: [buffer] });
+    const moved = globals.structuredClone(buffer, { transfer: [buffer] });
     // Node 20 copies a buffer that it cannot transfer.
     return buffer.byteLength === 0 && moved.byteLength > 0 ? moved : undefined;
   } catch {
@@ -44,5 +44,5 @@ export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
 
 /** @internal Runs `run` in a later turn of the event loop, after those that were asked for before. */
 export function afterThisTurn(run: () => void): void {
-  host.setTimeout(run);
+  globals.setTimeout(run);
 }
