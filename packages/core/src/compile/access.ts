@@ -19,7 +19,7 @@ export function sameAccess(shape: Shape, a: Access, b: Access): boolean {
     a.block === b.block &&
     a.offset === b.offset &&
     a.dtype === b.dtype &&
-    a.dynamic?.bytes.slot === b.dynamic?.bytes.slot &&
+    a.dynamic?.key === b.dynamic?.key &&
     shape.every((_, axis) => (a.strides[axis] ?? 0) === (b.strides[axis] ?? 0))
   );
 }
@@ -27,7 +27,7 @@ export function sameAccess(shape: Shape, a: Access, b: Access): boolean {
 /** True only when the accesses certainly share no byte. */
 export function areApart(shape: Shape, a: Access, b: Access): boolean {
   if (a.block.memory !== b.block.memory) return true;
-  if (a.block !== b.block || a.dynamic || b.dynamic) return false;
+  if (a.block !== b.block || a.dynamic?.key !== b.dynamic?.key) return false;
   const [first, second] = [a, b].map(({ offset, strides, dtype }) => {
     const span = spanOf(shape, stridesOver(shape, strides));
     return { start: (offset + span.first) * BYTES[dtype], end: (offset + span.last + 1) * BYTES[dtype] };

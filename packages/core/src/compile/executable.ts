@@ -224,7 +224,7 @@ export class Executable {
       // Users' kernels can reach memory that no operand names, such as a surface.
       if (kernel.kind === 'raw') touched.push({ memory: 'raw', written: true });
       const buffers = places.map(({ block, dynamic }) =>
-        bindingOf(sources.get(block) ?? block, dynamic?.bytes.slot ?? -1),
+        bindingOf(sources.get(block) ?? block, dynamic?.perCall?.slot ?? -1),
       );
       const offsets = places.map(({ offset }) => offset);
       const firstWord = this.#faults.firstWordOf(index);

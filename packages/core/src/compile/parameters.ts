@@ -6,8 +6,9 @@
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { valueKey } from '../ir/host-value.js';
 import { Block } from '../memory/block.js';
+import { DynamicOffset } from '../steps/dynamic-offset.js';
 import { HostScalar } from '../steps/host-scalar.js';
-import type { DynamicOffset, View } from '../steps/view.js';
+import type { View } from '../steps/view.js';
 import type { Recorder } from './recorder.js';
 import { usefulAlignment, type TracedProgram } from './trace.js';
 import type { Place, TracedScalar } from './tracer.js';
@@ -99,7 +100,7 @@ export class Parameters {
     const offsets = new Map<number, DynamicOffset>(
       this.#moving.map((i, place) => [
         i,
-        { bytes: new HostScalar(0, false, null, this.#numbers.length + place), granule: this.#granules[i]! },
+        new DynamicOffset(new HostScalar(0, false, null, this.#numbers.length + place), [], this.#granules[i]!),
       ]),
     );
     const slots = new Map(this.#numbers.map((i, slot) => [i, slot]));

@@ -52,7 +52,7 @@ function withoutRepeats(
     if (target && written.length === 1 && kernel.kind !== 'raw' && isTemporary(target) && writers.get(target) === 1) {
       const where = places.map(({ block, offset, dynamic }) => {
         const what = block === target ? `new ${block.bytes}` : `${idOf(block)}.${versions.get(block.memory)}`;
-        return `${what} ${offset} ${dynamic?.bytes.slot}`;
+        return `${what} ${offset} ${dynamic?.key}`;
       });
       const key = [idOf(kernel), ...where, ...scalars.map((scalar) => scalar.key)].join();
       const original = constants.get(target) ?? computed.get(key);

@@ -6,9 +6,10 @@ import type { Kernel } from '../ir/kernel.js';
 import { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
 import { store } from '../ops/copy.js';
+import type { DynamicOffset } from '../steps/dynamic-offset.js';
 import { deriveScalar, HostScalar, ScalarProgram, type HostFunction } from '../steps/host-scalar.js';
 import { scalarValue, Sink, type Argument, type Step } from '../steps/sink.js';
-import { View, type DynamicOffset } from '../steps/view.js';
+import { View } from '../steps/view.js';
 
 /** Where an operand begins. */
 export interface Place {

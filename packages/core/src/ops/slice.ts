@@ -1,9 +1,9 @@
 import { BYTES } from '../ir/dtype.js';
 import { IndexError, ShapeError, showValue } from '../ir/errors.js';
-import { alignmentOf } from '../ir/form.js';
 import { checkAxis, showShape, type Shape } from '../ir/shape.js';
+import { DynamicOffset } from '../steps/dynamic-offset.js';
 import { checkScalar, deriveScalar, HostScalar } from '../steps/host-scalar.js';
-import { restride, type DynamicOffset, type View } from '../steps/view.js';
+import { restride, type View } from '../steps/view.js';
 
 type Bound = number | HostScalar | null | undefined;
 export type AxisSpec = Bound | readonly Bound[];
@@ -75,16 +75,6 @@ export function resolveSlice(shape: Shape, specs: readonly AxisSpec[]): Cut[] {
   return shape.map((length, axis) => cutOf(axis < specs.length ? specs[axis] : null, length));
 }
 
-function advance(dynamic: DynamicOffset | null, start: HostScalar, strideBytes: number): DynamicOffset {
-  const bytes = deriveScalar('offset', (base, index, stride) => base + index * stride, [
-    dynamic?.bytes ?? 0,
-    start,
-    strideBytes,
-  ]);
-  const granule = strideBytes % 8 === 0 ? 8 * alignmentOf(strideBytes / 8) : alignmentOf(strideBytes);
-  return { bytes, granule: Math.min(granule, dynamic?.granule ?? granule) };
-}
-
 export function slice(x: View, cuts: readonly Cut[]): View {
   const shape: number[] = [];
   const strides: number[] = [];
@@ -95,7 +85,7 @@ export function slice(x: View, cuts: readonly Cut[]): View {
     const stride = empty ? 0 : x.form.strides[axis]!;
     if (typeof start === 'number') offset += start * stride;
     else if (start.program === null) offset += start.value * stride;
-    else dynamic = advance(dynamic, start, stride * BYTES[x.dtype]);
+    else dynamic = (dynamic ?? DynamicOffset.ZERO).indexed(start, stride * BYTES[x.dtype]);
     if (length === null) continue;
     shape.push(length);
     strides.push(stride * step);

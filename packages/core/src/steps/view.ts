@@ -2,14 +2,7 @@ import { BYTES, type DType } from '../ir/dtype.js';
 import { alignmentOf, formOf, type Form } from '../ir/form.js';
 import { sameNumbers, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import type { HostScalar } from './host-scalar.js';
-
-/** The part of an offset that a compiled function's number arguments decide. */
-export interface DynamicOffset {
-  readonly bytes: HostScalar;
-  /** Divides `bytes` in every call. */
-  readonly granule: number;
-}
+import type { DynamicOffset } from './dynamic-offset.js';
 
 /** Strided elements of a block: what operations take and give. It knows nothing of lifetimes. */
 export class View {
@@ -57,7 +50,7 @@ export function sameElements(a: View, b: View): boolean {
     a.block === b.block &&
     a.offset === b.offset &&
     a.dtype === b.dtype &&
-    a.dynamic?.bytes.slot === b.dynamic?.bytes.slot &&
+    a.dynamic?.key === b.dynamic?.key &&
     sameNumbers(a.shape, b.shape) &&
     sameNumbers(a.form.strides, b.form.strides)
   );
@@ -66,7 +59,7 @@ export function sameElements(a: View, b: View): boolean {
 /** False only when the views certainly share no byte. */
 export function mayOverlap(a: View, b: View): boolean {
   if (a.block.memory !== b.block.memory || a.form.size === 0 || b.form.size === 0) return false;
-  if (a.block !== b.block || a.dynamic || b.dynamic) return true;
+  if (a.block !== b.block || a.dynamic?.key !== b.dynamic?.key) return true;
   const start = (x: View): number => (x.offset + x.form.span.first) * BYTES[x.dtype];
   const end = (x: View): number => (x.offset + x.form.span.last + 1) * BYTES[x.dtype];
   return start(a) < end(b) && start(b) < end(a);
