@@ -1,10 +1,13 @@
 import type { Device, DType, OpenOptions } from '@custos/core';
+import type { OptionalKind } from '@custos/core/backend';
 
 /** Opens the device under test. It is called several times, and must pass the options on. */
 export type Open = (options: OpenOptions) => Promise<Device>;
 
 export interface Case {
   readonly name: string;
+  /** Core is told that the device does not run this kind, so that its decomposition does. */
+  readonly withheld?: OptionalKind;
   readonly run: (context: Context) => void | Promise<void>;
 }
 
@@ -15,7 +18,6 @@ export class Context {
   readonly #opened: Device[] = [];
 
   constructor(
-    /** Shared among the cases, so that each kernel is built once. */
     readonly device: Device,
     readonly thorough: boolean,
     private readonly opener: Open,

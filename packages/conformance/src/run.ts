@@ -1,7 +1,8 @@
-import type { Device, DeviceInfo } from '@custos/core';
+import type { DeviceInfo } from '@custos/core';
 import { Mismatch } from './assert.js';
 import { allCases } from './cases/index.js';
 import { Context, MissingCapability, type Case, type Open } from './context.js';
+import { Devices } from './devices.js';
 
 export interface Selection {
   /** Only the cases whose name contains this text, or matches this expression. */
@@ -58,11 +59,14 @@ function describe(error: unknown): string {
   return error.cause === undefined ? text : `${text}\n${describe(error.cause)}`;
 }
 
-export async function runCase({ name, run }: Case, device: Device, open: Open, thorough: boolean): Promise<CaseResult> {
-  const context = new Context(device, thorough, open);
+export async function runCase({ name, run, withheld }: Case, devices: Devices, thorough: boolean): Promise<CaseResult> {
+  const device = await devices.shared(withheld);
+  const context = new Context(device, thorough, (options) => devices.open(options, withheld));
   const start = performance.now();
   const result = (status: CaseResult['status'], message = ''): CaseResult => {
-    return { name, status, message, milliseconds: performance.now() - start };
+    const milliseconds = performance.now() - start;
+    const invalid = devices.takeInvalid();
+    return { name, status: invalid ? 'failed' : status, message: invalid?.message ?? message, milliseconds };
   };
   try {
     // What the first pass makes ends with the second, so a case leaves nothing behind.
@@ -88,14 +92,15 @@ export async function runConformance(open: Open, options: RunOptions = {}): Prom
   if (selectCases({ ...options, shard: undefined }).length === 0) {
     throw new RangeError(`filter: no case's name matches ${String(options.filter)}`);
   }
-  using device = await open({});
-  options.onOpen?.(device.info);
+  using devices = new Devices(open);
+  const { info } = await devices.shared();
+  options.onOpen?.(info);
   const results: CaseResult[] = [];
   for (const testCase of cases) {
-    const result = await runCase(testCase, device, open, options.thorough ?? false);
+    const result = await runCase(testCase, devices, options.thorough ?? false);
     results.push(result);
     options.onResult?.(result);
   }
   const count = (wanted: CaseResult['status']): number => results.filter(({ status }) => status === wanted).length;
-  return { device: device.info, passed: count('passed'), failed: count('failed'), skipped: count('skipped'), results };
+  return { device: info, passed: count('passed'), failed: count('failed'), skipped: count('skipped'), results };
 }

@@ -3,9 +3,10 @@
  *
  * @packageDocumentation
  */
-import { DeviceUnavailableError, type Device } from '@custos/core';
+import { DeviceUnavailableError } from '@custos/core';
 import { afterAll, beforeAll, describe, test } from 'vitest';
 import type { Open } from './context.js';
+import { Devices } from './devices.js';
 import { runCase, selectCases, type Selection } from './run.js';
 
 function isRequired(name: string): boolean {
@@ -19,22 +20,24 @@ function isRequired(name: string): boolean {
  */
 export function describeConformance(name: string, open: Open, selection: Selection = {}): void {
   describe(`conformance of ${name}`, () => {
-    let device: Device | undefined;
+    const devices = new Devices(open);
+    let available = false;
 
     beforeAll(async () => {
       try {
-        device = await open({});
+        await devices.shared();
+        available = true;
       } catch (error) {
         if (!(error instanceof DeviceUnavailableError) || isRequired(name)) throw error;
         process.stderr.write(`Conformance of ${name} was not tried: ${error.message}\n`);
       }
     });
-    afterAll(() => device?.dispose());
+    afterAll(() => devices[Symbol.dispose]());
 
     for (const testCase of selectCases(selection)) {
       test(testCase.name, async ({ skip }) => {
-        if (!device) return skip(`${name} is not available`);
-        const { status, message } = await runCase(testCase, device, open, selection.thorough ?? false);
+        if (!available) return skip(`${name} is not available`);
+        const { status, message } = await runCase(testCase, devices, selection.thorough ?? false);
         if (status === 'failed') throw new Error(message);
         if (status === 'skipped') skip(message);
       });

@@ -1,5 +1,5 @@
 /** The backend contract on one card. */
-import { DeviceUnavailableError, DTYPES, OutOfMemoryError } from '@custos/core';
+import { DeviceUnavailableError, OutOfMemoryError } from '@custos/core';
 import {
   chooseDevice,
   convertedLength,
@@ -7,6 +7,7 @@ import {
   messageOf,
   ownsMemory,
   type AllocFlag,
+  programOf,
   type Backend,
   type DeviceInfo,
   type DType,
@@ -29,6 +30,8 @@ import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
 
+const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
+
 function hostBuffer(bytes: number): ArrayBuffer {
   try {
     return new ArrayBuffer(bytes);
@@ -38,11 +41,11 @@ function hostBuffer(bytes: number): ArrayBuffer {
 }
 
 export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
-  readonly primitives = 2;
+  readonly primitives = 3;
   readonly info: DeviceInfo;
   readonly limits: Limits = GPU_LIMITS;
   readonly memoryKinds: readonly string[];
-  readonly gemmDTypes = Object.keys(GEMM_TYPES) as DType[];
+  readonly runs = { gemm: Object.keys(GEMM_TYPES) as DType[] };
   readonly connection: Connection;
   readonly userKernels: UserKernels;
   readonly allocator: Allocator;
@@ -54,7 +57,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.info = {
       backend: 'cuda',
       name: card.name,
-      dtypes: DTYPES,
+      dtypes: Object.freeze(DTYPES),
       unifiedMemory: false,
       maxBufferBytes: card.totalBytes,
       kernelLanguage: 'cuda',
@@ -128,7 +131,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   precompile(kernel: Kernel): Promise<CUDAProgram> {
-    const make = (): CUDAProgram => (kernel.kind === 'gemm' ? this.gemm(kernel) : this.compile(kernel));
+    const make = (): CUDAProgram => programOf(this, kernel);
     return this.#generator.compiler.precompiler.run(() => this.connection.call(make));
   }
 

@@ -8,9 +8,9 @@ import { createServer as createHttpServer, type RequestListener, type Server as 
 import { createServer as createHttpsServer } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { CustosError } from '@custos/core';
-import { messageOf } from '@custos/core/backend';
+import { checkPrimitives, messageOf } from '@custos/core/backend';
 import { WebSocketServer, type WebSocket } from 'ws';
-import { MAX_MESSAGE_BYTES } from './protocol/wire.js';
+import { MAX_MESSAGE_BYTES, PRIMITIVES } from './protocol/wire.js';
 import { originPolicy } from './server/admission.js';
 import { Clients, MAX_WAITING } from './server/clients.js';
 import { hostInUrl, settingsOf, type ServeOptions } from './server/options.js';
@@ -51,6 +51,7 @@ function answerPings(socket: WebSocket): void {
 }
 
 export async function serve(options: ServeOptions): Promise<Server> {
+  checkPrimitives('serve', '@custos/network', PRIMITIVES);
   const settings = settingsOf(options);
   const { host, port, token, log } = settings;
   const allowsOrigin = originPolicy(options.origins);

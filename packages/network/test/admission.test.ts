@@ -41,17 +41,22 @@ test('does nothing for a client that has not been admitted', async () => {
   expect(device.stats().allocations).toBe(0);
 });
 
-test('says which side to update when versions differ', async () => {
+test.each([
+  ['protocol', -1, 'client'],
+  ['protocol', 1, 'server'],
+  ['primitives', -1, 'client'],
+  ['primitives', 1, 'server'],
+])('a client whose %s is %d from ours hears that the %s needs the update', async (what, step, side) => {
   const { server } = await startServer();
-  const hellos = [
-    helloOf(server.token, 1),
-    helloOf(server.token).with(2, { token: server.token, primitives: 99, heartbeatMs: 1000 }),
-  ];
-  for (const hello of hellos) {
-    const client = await RawClient.connect(server.url);
-    client.send(hello);
-    expect(await client.reply()).toEqual(['goodbye', expect.stringMatching(/(protocol 1|version 99).*update/)]);
-  }
+  const [name, version, details] = helloOf(server.token);
+  const client = await RawClient.connect(server.url);
+  // Another protocol's hello may hold anything after its version.
+  if (what === 'protocol') client.send([name, version + step, 'other', 'fields']);
+  else client.send([name, version, { ...details, primitives: details.primitives + step }]);
+  expect(await client.reply()).toEqual([
+    'goodbye',
+    expect.stringMatching(`of the ${what} .*update custos on the ${side}`),
+  ]);
 });
 
 test.each([

@@ -1,5 +1,5 @@
 /** Each rule that the server holds a client to, broken alone, with the refusal that names it. */
-import { backendOf, withFaultWords } from '@custos/core/backend';
+import { withFaultWords } from '@custos/core/backend';
 import { expect, test, vi } from 'vitest';
 import { MIB, RawClient, startServer } from './helpers.js';
 
@@ -41,11 +41,9 @@ const reduce = (more) =>
   });
 const scatter = (more) =>
   withFaultWords({
-    ...map({
-      operands: [indices, output([0])],
-      nodes: [load(0, 'i32'), checkIndex(4), node('const', [], { value: 1 })],
-    }),
-    ...{ kind: 'scatter', target: 1, index: 1, stride: 1, value: 2, combine: 'add', ...more },
+    ...{ kind: 'scatter', shape: [4], operands: [indices, output([0])], scalars: [] },
+    nodes: [load(0, 'i32'), checkIndex(4), node('const', [], { value: 1 })],
+    ...{ target: 1, index: 1, stride: 1, value: 2, combine: 'add', ...more },
   });
 const scan = (more) => ({ kind: 'scan', shape: [2, 4], operands: [input([4, 1]), output([4, 1])], ...more });
 const sort = (more) => scan({ kind: 'sort', outputs: ['values'], descending: false, count: 4, ...more });
@@ -123,6 +121,12 @@ const BROKEN = [
     /^refused: compile: field 2.nodes.1.op: [^;]*$/,
   ],
   ['text as a constant', compile(withNode(node('const', [], { value: '1; evil' }))), /expected a value/],
+  ['a gemm with an epilogue', compile({ ...gemm(), epilogue: [] }), /field 2.epilogue: there is no such field/],
+  ["another node's field", compile(withNode(node('exp', [0], { operand: 1 }))), /nodes.1.operand: there is no such/],
+  ["an operand's unknown field", compile(gemm(undefined, undefined, { scale: 2 })), /operands.0.scale: there is no/],
+  ["a step's unknown field", record(map(), { after: [] }), /record: field 2.0.after: there is no such field/],
+  ['an entry too many', [['alloc', 9, 16, 'pinned']], /alloc: field 3: there is no such field/],
+  ['a key that is no name', compile(map({ 'two\nlines': 1 })), /field 2.\?: there is no such field$/],
   ['a fractional stride', compile(map({ operands: [input([0.5]), output([1])] })), /safe integer/],
   ['an empty axis', compile(map({ shape: [0] })), /positive integer/],
   ['rank 0', compile(map({ shape: [] })), /rank 1 or more/],
@@ -196,7 +200,7 @@ const BROKEN = [
   ['a short leading dimension', compile(gemm([0, 1, 1])), /as BLAS takes them/],
   ['a matrix with no unit stride', compile(gemm([0, 4, 2])), /as BLAS takes them/],
   ['a strided product', compile(gemm(undefined, [4, 1, 2])), /must be contiguous/],
-  ['a gemm of bytes', compile(gemm(undefined, undefined, { dtype: 'u8' })), /one dtype, among/],
+  ['a gemm of bytes', compile(gemm(undefined, undefined, { dtype: 'u8' })), /runs no gemm of u8/],
   ['a raw kernel', compile(raw), /own kernels/],
   ['an offset past the end', run(map(), { offsets: [13, 0] }), /within its block/],
   [
@@ -251,11 +255,4 @@ test('refuses a message that is too long, text, or nested without end', async ()
     expect((await client.reply())[0]).toMatch(/goodbye|closed/);
   }
   expect(await (await connect()).ones([2]).sum().item()).toBe(2);
-});
-
-test('a backend sees only the fields that the contract names', async () => {
-  const { server, device } = await startServer();
-  const compiled = vi.spyOn(backendOf(device), 'compile');
-  await answerTo(server, compile(map({ name: 'evil', nodes: [load(0), node('exp', [0], { operand: 1 })] })));
-  expect(compiled).toHaveBeenLastCalledWith(map());
 });

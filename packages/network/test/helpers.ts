@@ -5,7 +5,7 @@ import { decodeFirst, encode } from 'cborg';
 import { onTestFinished } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { Network } from '../dist/index.js';
-import { PROTOCOL_VERSION } from '../dist/protocol/wire.js';
+import { PRIMITIVES, PROTOCOL_VERSION } from '../dist/protocol/wire.js';
 import { serve } from '../dist/server.js';
 
 export const MIB = 2 ** 20;
@@ -38,7 +38,7 @@ export function itemsOf(message) {
 export const helloOf = (token, version = PROTOCOL_VERSION) => [
   'hello',
   version,
-  { token, primitives: 2, heartbeatMs: 60_000 },
+  { token, primitives: PRIMITIVES, heartbeatMs: 60_000 },
 ];
 
 /** A client that sends whatever it is told to. */

@@ -25,6 +25,7 @@ import {
   type Limits,
   type RecordedCommand,
   type Recording,
+  type Runs,
 } from '@custos/core/backend';
 import type { DeviceFacts, NativeContext } from './addon.js';
 import { hasExtension, infoOf, isNvidia, isPocl, limitsOf, targetOf } from './capabilities.js';
@@ -44,10 +45,10 @@ function finish(context: NativeContext): void {
 }
 
 export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
-  readonly primitives = 2;
+  readonly primitives = 3;
   readonly info: DeviceInfo;
   readonly limits: Limits;
-  readonly gemmDTypes: readonly DType[];
+  readonly runs: Runs;
   readonly #facts: DeviceFacts;
   readonly #target: GpuTarget;
   readonly #dialect: Dialect;
@@ -63,7 +64,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#facts = facts;
     this.info = infoOf(facts);
     this.limits = limitsOf(facts);
-    this.gemmDTypes = this.info.dtypes.filter(isFloat);
+    this.runs = { gemm: this.info.dtypes.filter(isFloat) };
     this.#target = targetOf(facts);
     this.#dialect = openclDialect({
       inlinePtx: isNvidia(facts),

@@ -1,10 +1,12 @@
 /** What core and the kernel templates are told of a device. */
-import { DeviceUnavailableError, DTYPES, type DeviceInfo } from '@custos/core';
+import { DeviceUnavailableError, type DeviceInfo } from '@custos/core';
 import { environment, GPU_LIMITS, type GpuTarget, type Limits } from '@custos/core/backend';
 import type { DeviceFacts } from './addon.js';
 
 /** Keeps a launch's global size inside 32 bits on every axis, which is all that some drivers handle. */
 const MAX_THREADS_PER_AXIS = 2 ** 31;
+
+const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32'] as const;
 
 export function hasExtension(facts: DeviceFacts, name: string): boolean {
   return facts.extensions.split(' ').includes(name);
@@ -23,7 +25,7 @@ export function infoOf(facts: DeviceFacts): DeviceInfo {
   return Object.freeze({
     backend: 'opencl',
     name: facts.name.trim(),
-    dtypes: Object.freeze(DTYPES.filter((dtype) => dtype !== 'f64' || f64)),
+    dtypes: Object.freeze(f64 ? [...DTYPES, 'f64' as const] : DTYPES),
     unifiedMemory: unifiedMemoryAllowed() && facts.unifiedMemory,
     maxBufferBytes: facts.maxBufferBytes - (facts.maxBufferBytes % 16),
     kernelLanguage: 'opencl',

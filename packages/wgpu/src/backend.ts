@@ -1,5 +1,5 @@
 import { platform } from '#platform';
-import { AllocFlag, DeviceLostError, DTYPES, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
+import { AllocFlag, DeviceLostError, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
 import {
   BYTES,
   convertedLength,
@@ -56,8 +56,8 @@ export interface BackendOptions {
 }
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
-  readonly primitives = 2;
-  readonly gemmDTypes: readonly DType[] = ['f32', 'f16', 'bf16'];
+  readonly primitives = 3;
+  readonly runs = { gemm: ['f32', 'f16', 'bf16'] } as const;
   readonly info: DeviceInfo;
   readonly limits: Limits;
   readonly runtime: WGPURuntime;
@@ -76,7 +76,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     this.info = {
       backend: 'wgpu',
       name: adapterName(options.adapterInfo),
-      dtypes: DTYPES.filter((dtype) => BYTES[dtype] <= 4),
+      dtypes: Object.freeze(['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'f16', 'bf16', 'f32'] as const),
       unifiedMemory: false,
       maxBufferBytes: largest - (largest % 16),
       kernelLanguage: 'wgsl',

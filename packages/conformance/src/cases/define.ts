@@ -1,4 +1,5 @@
 import type { Device, DType } from '@custos/core';
+import type { OptionalKind } from '@custos/core/backend';
 import { agree, fusedUnlessThorough, type AgreeOptions, type Program } from '../agree.js';
 import { MissingCapability, type Case, type Context } from '../context.js';
 import type { Reference } from '../oracle/reference.js';
@@ -36,7 +37,12 @@ export function fused(name: string, inputs: () => Reference[], program: Program)
 }
 
 export function group(title: string, cases: readonly (Case | readonly Case[])[]): Case[] {
-  return cases.flat().map(({ name, run }) => ({ name: `${title}: ${name}`, run }));
+  return cases.flat().map((entry) => ({ ...entry, name: `${title}: ${entry.name}` }));
+}
+
+/** The cases of an optional kind: as the device runs them, and then through the kind's decomposition. */
+export function bothWays(kind: OptionalKind, cases: readonly Case[]): Case[] {
+  return [...cases, ...cases.map(({ name, run }) => ({ name: `${name}, without ${kind}`, run, withheld: kind }))];
 }
 
 export const shapeName = (shape: readonly number[]): string => shape.join('×') || 'rank 0';

@@ -3,7 +3,7 @@ import type { Program } from '../agree.js';
 import type { Case } from '../context.js';
 import { generated, listed, spanning, uniform, whole } from '../data.js';
 import type { Shape } from '../oracle/table.js';
-import { agreement, FLOATS, group, shapeName } from './define.js';
+import { agreement, bothWays, FLOATS, group, shapeName } from './define.js';
 
 /** Rows, inner length and columns: under, at and past the usual tile sizes, and thin in each direction. */
 const SIZES = [
@@ -75,7 +75,7 @@ function transposes(dtype: DType, [m, k, n]: readonly [number, number, number]):
 }
 
 export function matmulCases(thorough: boolean): Case[] {
-  return group('matmul', [
+  const cases = group('matmul', [
     SIZES.map((size, i) => (thorough || i % 3 === 1 ? transposes('f32', size) : plain(size))),
     thorough ? FLOATS.slice(1).flatMap((dtype) => SIZES.slice(0, -2).map((size) => transposes(dtype, size))) : [],
     Object.entries(LAYOUTS).map(([name, [a, b, program]]) =>
@@ -108,4 +108,5 @@ export function matmulCases(thorough: boolean): Case[] {
       (a, b) => a.matmul(b),
     ),
   ]);
+  return bothWays('gemm', cases);
 }

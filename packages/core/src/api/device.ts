@@ -1,7 +1,8 @@
-import { PRIMITIVES_VERSION, type Backend, type DeviceInfo } from '../backend/contract.js';
+import type { Backend, DeviceInfo } from '../backend/contract.js';
+import { checkContract } from '../backend/open.js';
 import { AllocFlag } from '../backend/ptr.js';
 import type { DType } from '../ir/dtype.js';
-import { CustosError, DeviceUnavailableError, DTypeError } from '../ir/errors.js';
+import { CustosError, DTypeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { naturalDType } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
@@ -61,12 +62,7 @@ export interface DeviceStats {
 }
 
 function checkOpening(backend: Backend, { memoryLimit }: OpenOptions): void {
-  if (backend.primitives !== PRIMITIVES_VERSION) {
-    throw new DeviceUnavailableError(
-      `open: the ${backend.info.backend} backend is written for version ${backend.primitives} of the primitives, and ` +
-        `this @custos/core has version ${PRIMITIVES_VERSION}. Update @custos/core`,
-    );
-  }
+  checkContract(backend);
   if (memoryLimit !== undefined && !(typeof memoryLimit === 'number' && memoryLimit >= 0)) {
     throw new CustosError(`open: memoryLimit is a number of bytes, not ${String(memoryLimit)}`);
   }

@@ -3,6 +3,7 @@ import type { Backend } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
 import { BYTES, type DType } from '../ir/dtype.js';
 import { denseForm } from '../ir/form.js';
+import type { Kernel } from '../ir/kernel.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
 import type { Suspicion } from '../memory/suspicion.js';
@@ -12,6 +13,11 @@ import type { Device } from './device.js';
 
 export function backendOf(device: Device): Backend {
   return device.runtime.backend;
+}
+
+/** Shows `watcher` each description that the device's backend is about to get. What it throws stops the call. */
+export function watchKernels(device: Device, watcher: (kernel: Kernel) => void): void {
+  device.runtime.launcher.watcher = watcher;
 }
 
 export interface BufferMemory {

@@ -4,18 +4,21 @@
  * reference to an array or command that it is passed, except where a member says so.
  */
 import type { DType, HostValue } from '../ir/dtype.js';
-import type { GemmKernel, Kernel } from '../ir/kernel.js';
+import { isOptional, type GemmKernel, type Kernel, type KernelOf, type OptionalKind, type Runs } from '../ir/kernel.js';
+import type { Limits } from '../ir/kinds/kind.js';
 import type { Alloc, Ptr, PtrConv } from './ptr.js';
 
-/** The version of the set of kernels and nodes. Core checks a backend's against its own at `open`. */
-export const PRIMITIVES_VERSION = 2;
+export type { Limits };
+
+/** The version of the kernels, `Backend` and `Dialect`. A backend's, and a network peer's, must equal it. */
+export const PRIMITIVES_VERSION = 3;
 
 export type KernelLanguage = 'cuda' | 'opencl' | 'wgsl';
 
 export interface DeviceInfo {
   readonly backend: string;
   readonly name: string;
-  /** Always holds `bool`, `i32`, `u32` and `f32`, and either both of `i64` and `u64` or neither. */
+  /** Listed by name, so that none is claimed unseen. Always holds `bool`, `i32`, `u32` and `f32`, and either both of `i64` and `u64` or neither. */
   readonly dtypes: readonly DType[];
   /** Whether the host can reach ordinary buffers, with `withHostView`. */
   readonly unifiedMemory: boolean;
@@ -24,20 +27,6 @@ export interface DeviceInfo {
   readonly kernelLanguage: KernelLanguage | null;
   /** On the CPU only. */
   readonly engine?: 'native' | 'js';
-}
-
-/** Where core cuts a fused kernel. */
-export interface Limits {
-  /** Operands of one kernel, besides its fault words. At least 5. */
-  readonly operands: number;
-  /** Scalars of one kernel. At least 16. */
-  readonly scalars: number;
-  /** Nodes of one kernel. At least 128. */
-  readonly nodes: number;
-  /** `reduce` nodes of one kernel. At least 2. */
-  readonly reductions: number;
-  /** The longest row of a chained reduce kernel; 0 where the backend runs none. */
-  readonly chainedRow: number;
 }
 
 /** A kernel description made ready to run. */
@@ -107,8 +96,7 @@ export interface MemoryLocation {
 
 /** Matrix products with transposes, leading dimensions and batches. */
 export interface GenericBlas<G extends Program = Program> {
-  /** Core computes products of other dtypes by casts or by a reduce kernel. */
-  readonly gemmDTypes: readonly DType[];
+  /** For the dtypes in `runs.gemm`. Core computes other products by casts or by a reduce kernel. */
   gemm(kernel: GemmKernel): G;
 }
 
@@ -121,11 +109,13 @@ export interface GenericBlas<G extends Program = Program> {
  * every call throws one, but `free` and each `dispose`, which never throw.
  */
 export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
-  extends Alloc<P>, PtrConv<P>, GenericBlas<G> {
+  extends Alloc<P>, PtrConv<P>, Partial<GenericBlas<G>> {
   /** The `PRIMITIVES_VERSION` that the backend was written for, as a literal. */
   readonly primitives: number;
   readonly info: DeviceInfo;
   readonly limits: Limits;
+  /** The optional kinds that it runs. Each is compiled by the method of its name. */
+  readonly runs?: Runs | undefined;
   /** The values that the creation option `memory` takes, besides `'device'`. */
   readonly memoryKinds?: readonly string[];
   /** How many kernels this device has had to compile or load so far. Reusing one does not count. */
@@ -135,7 +125,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   write(ptr: P, byteOffset: number, data: Uint8Array): void;
   /** The bytes as of the call, in a buffer of exactly that length. The range is as for `write`. */
   read(ptr: P, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
-  compile(kernel: Exclude<Kernel, GemmKernel>): G;
+  compile(kernel: Exclude<Kernel, KernelOf<OptionalKind>>): G;
   /** Starts the commands without waiting for a read. */
   submit(commands: readonly Command<P, G>[]): Outcome;
   /** Submits one command, and gives the milliseconds that the device spent on it. */
@@ -145,7 +135,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   dispose(): void;
 
   /**
-   * As `compile` or `gemm`, but off the event loop, and leaving nothing to compile at a launch. It launches nothing, and
+   * As `programOf`, but off the event loop, and leaving nothing to compile at a launch. It launches nothing, and
    * a failure goes to its caller alone. `aliases` has, for each operand, the first one that will have the same memory.
    */
   precompile?(kernel: Kernel, aliases: readonly number[]): Promise<G>;
@@ -160,4 +150,9 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   locate?(ptr: P, byteOffset: number): MemoryLocation;
   /** The bytes as all work so far leaves them, where they can be had without waiting. Valid until the next call. */
   peek?(ptr: P, byteOffset: number, byteLength: number): Uint8Array;
+}
+
+/** Compiles a kernel of any kind that the backend runs. */
+export function programOf<G extends Program>(backend: Backend<Ptr, G>, kernel: Kernel): G {
+  return isOptional(kernel) ? backend[kernel.kind]!(kernel as never) : backend.compile(kernel);
 }

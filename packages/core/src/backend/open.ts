@@ -1,4 +1,6 @@
 import { DeviceUnavailableError } from '../ir/errors.js';
+import { OPTIONAL_KINDS } from '../ir/kernel.js';
+import { PRIMITIVES_VERSION, type Backend } from './contract.js';
 import { environment } from './globals.js';
 
 /** One piece of hardware, as `list()` describes it. */
@@ -26,4 +28,20 @@ export function chooseDevice<D extends DeviceDescription>(
   const source = index === undefined && setting !== undefined ? `${variable}=${setting}` : `index ${String(wanted)}`;
   const listing = devices.map((device) => `${device.index}: ${device.name}`).join(', ');
   throw new DeviceUnavailableError(`open: ${source} names no device. The devices are ${listing || 'none'}`);
+}
+
+/** Refuses code that was written for another `PRIMITIVES_VERSION`, and says which side is behind. */
+export function checkPrimitives(op: string, what: string, primitives: number): void {
+  if (primitives === PRIMITIVES_VERSION) return;
+  throw new DeviceUnavailableError(
+    `${op}: ${what} is written for version ${primitives} of the primitives, and this @custos/core has version ` +
+      `${PRIMITIVES_VERSION}. Update ${primitives > PRIMITIVES_VERSION ? '@custos/core' : what}`,
+  );
+}
+
+export function checkContract(backend: Backend): void {
+  const what = `the ${backend.info.backend} backend`;
+  checkPrimitives('open', what, backend.primitives);
+  const missing = OPTIONAL_KINDS.find((kind) => backend.runs?.[kind]?.length && !backend[kind]);
+  if (missing) throw new DeviceUnavailableError(`open: ${what} lists ${missing} in runs, and has no such method`);
 }

@@ -1,27 +1,10 @@
-import { showShape } from '../ir/shape.js';
-import { stagesOf } from '../ir/stages.js';
-import type { Kernel } from '../ir/kernel.js';
+import { trafficOf } from '../ir/footprint.js';
+import { kindOf } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
-import { trafficOf } from '../steps/launcher.js';
 import type { Executable } from './executable.js';
 
 function counted(count: number, one: string, many: string = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
-}
-
-function headingOf(kernel: Kernel): string {
-  switch (kernel.kind) {
-    case 'gemm':
-      return `gemm ${kernel.batch > 1 ? `${kernel.batch} × ` : ''}${showShape([kernel.m, kernel.k])} × ${showShape([kernel.k, kernel.n])}`;
-    case 'raw':
-      return `raw, grid ${showShape(kernel.grid)}`;
-    case 'reduce': {
-      const [rows, row] = [kernel.shape.slice(0, kernel.keptAxes), kernel.shape.slice(kernel.keptAxes)];
-      return `${stagesOf(kernel).chained ? 'chained ' : ''}reduce ${showShape(rows)} over ${showShape(row)}`;
-    }
-    default:
-      return `${kernel.kind} ${showShape(kernel.shape)}`;
-  }
 }
 
 /** The kernels and the memory plan, as text. */
@@ -44,7 +27,7 @@ export function explain({ fused, plan }: Executable, operations: number): string
       ].join(', ') || 'nothing';
     const scratch = plan.scratch[index]! < 0 ? '' : `; works in temporary ${plan.scratch[index]}`;
     return [
-      `  ${index}: ${headingOf(kernel)}: ${name}`,
+      `  ${index}: ${kindOf(kernel).heading(kernel)}: ${name}`,
       `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes`,
     ];
   });

@@ -1,7 +1,7 @@
 /** The checks in a kernel description, and the operand through which they report. */
 import { BYTES } from './dtype.js';
-import type { ExpressionKernelBase, Kernel, KernelOperand } from './kernel.js';
-import type { Fault, ReduceNode } from './node.js';
+import type { Checked, ExpressionKernelBase, KernelOperand } from './kinds/kind.js';
+import type { Fault, Node, ReduceNode } from './node.js';
 
 export interface Check {
   /** -1 for a scatter's or a scan's own. */
@@ -10,22 +10,22 @@ export interface Check {
 }
 
 /** In the order of their words: the nodes', then the kernel's own. */
-export function checksOf(kernel: Kernel): Check[] {
-  const nodes = 'nodes' in kernel ? kernel.nodes : [];
+export function checksOf(kernel: Checked & { readonly nodes?: readonly Node[]; readonly fault?: Fault }): Check[] {
+  const { nodes = [], fault } = kernel;
   const checks = nodes.flatMap((node, place) => ('fault' in node ? [{ node: place, fault: node.fault }] : []));
-  return 'fault' in kernel ? [...checks, { node: -1, fault: kernel.fault }] : checks;
+  return fault ? [...checks, { node: -1, fault }] : checks;
 }
 
 /** The operand that holds a kernel's fault words, or -1. */
-export function faultOperand(kernel: Kernel): number {
-  return 'faults' in kernel ? kernel.faults : -1;
+export function faultOperand(kernel: Checked): number {
+  return kernel.faults ?? -1;
 }
 
 /** Gives a kernel with checks the operand for their words. */
-export function withFaultWords<K extends Kernel>(kernel: K): K {
+export function withFaultWords<K extends Checked>(kernel: K): K {
   if (checksOf(kernel).length === 0) return kernel;
   const { operands } = kernel;
-  const words: KernelOperand = { dtype: 'u32', strides: operands[0].strides.map(() => 0), align: 1, written: true };
+  const words: KernelOperand = { dtype: 'u32', strides: operands[0]!.strides.map(() => 0), align: 1, written: true };
   return { ...kernel, operands: [...operands, words], faults: operands.length };
 }
 

@@ -7,7 +7,7 @@
 import { VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, formOf, type Form } from '../ir/form.js';
-import type { GemmKernel } from '../ir/kernel.js';
+import { runsKind, type GemmKernel } from '../ir/kernel.js';
 import { promote } from '../ir/promote.js';
 import { broadcastShapes, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
@@ -99,10 +99,9 @@ function byGemm(a: Form, b: Form, dtype: DType, sizes: Sizes): Product {
 }
 
 function chooseProduct(sink: Sink, a: Form, b: Form, dtype: DType, sizes: Sizes): Product {
-  const { gemmDTypes } = sink.backend;
   const matrices = Math.min(sizes.m, sizes.n, sizes.k) > 1 && sizeOf(sizes.batch) > 0;
-  if (matrices && gemmDTypes.includes(dtype)) return byGemm(a, b, dtype, sizes);
-  if (!matrices || VALUE_TYPE[dtype] !== 'f32' || !gemmDTypes.includes('f32'))
+  if (matrices && runsKind(sink.backend, 'gemm', dtype)) return byGemm(a, b, dtype, sizes);
+  if (!matrices || VALUE_TYPE[dtype] !== 'f32' || !runsKind(sink.backend, 'gemm', 'f32'))
     return byReduction(sink, a, b, dtype, sizes);
   const wide = byGemm(a, b, 'f32', sizes);
   return (into, x, y) => copy(into, 'matmul', wide(into, x, y), dtype);

@@ -1,8 +1,8 @@
 /** What each output of a kernel rests on, so that a fault reaches the readers of that output and no others. */
 import { checksOf } from '../ir/checks.js';
+import { outputsOf } from '../ir/footprint.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Fault } from '../ir/node.js';
-import { outputsOf } from '../ir/outputs.js';
 import type { Block } from '../memory/block.js';
 import type { FaultTable } from '../memory/fault-table.js';
 import type { Suspicion } from '../memory/suspicion.js';

@@ -1,10 +1,9 @@
-import type { Backend, Command, Program } from '../backend/contract.js';
+import { programOf, type Backend, type Command, type Program } from '../backend/contract.js';
 import { withFaultWords } from '../ir/checks.js';
-import { BYTES } from '../ir/dtype.js';
-import type { Kernel } from '../ir/kernel.js';
-import { normalize } from '../ir/normalize.js';
-import { operandShape } from '../ir/span.js';
+import { kindOf, type Kernel } from '../ir/kernel.js';
 import { FaultTable } from '../memory/fault-table.js';
+
+export { trafficOf } from '../ir/footprint.js';
 
 /** One kernel launch, as a profile sees it. */
 export interface TimedLaunch {
@@ -13,22 +12,12 @@ export interface TimedLaunch {
   readonly milliseconds: Promise<number>;
 }
 
-/** The least traffic that a kernel needs: each distinct element of each operand, once. */
-export function trafficOf(kernel: Kernel): number {
-  const gathered = new Set(
-    'nodes' in kernel ? kernel.nodes.flatMap((n) => (n.op === 'gather' ? [n.operand] : [])) : [],
-  );
-  if (kernel.kind === 'scatter') gathered.add(kernel.target);
-  return kernel.operands.reduce((total, { dtype, strides }, operand) => {
-    const lengths = operandShape(kernel, operand).filter((_, axis) => strides[axis] !== 0 || gathered.has(operand));
-    return total + lengths.reduce((bytes, length) => bytes * length, BYTES[dtype]);
-  }, 0);
-}
-
 /** The one way from core to a backend's kernels. It counts launches, and times them while a profile is taken. */
 export class Launcher {
   launches = 0;
   profile: TimedLaunch[] | null = null;
+  /** Sees each description before the backend does. */
+  watcher: ((kernel: Kernel) => void) | null = null;
   readonly faults: FaultTable;
 
   constructor(readonly backend: Backend) {
@@ -36,13 +25,12 @@ export class Launcher {
   }
 
   compile(kernel: Kernel): Program {
-    const normal = withFaultWords(normalize(kernel));
-    return normal.kind === 'gemm' ? this.backend.gemm(normal) : this.backend.compile(normal);
+    return programOf(this.backend, this.#describe(kernel));
   }
 
   async precompile(kernel: Kernel, aliases: readonly number[]): Promise<Program> {
     if (!this.backend.precompile) return this.compile(kernel);
-    const normal = withFaultWords(normalize(kernel));
+    const normal = this.#describe(kernel);
     const withWords = normal.operands.map((_, operand) => aliases[operand] ?? operand);
     return this.backend.precompile(normal, withWords);
   }
@@ -52,5 +40,11 @@ export class Launcher {
     // The profile reports a failure when it is awaited; one that is abandoned must not end the process.
     milliseconds.catch(() => undefined);
     this.profile!.push({ name, bytes, milliseconds });
+  }
+
+  #describe(kernel: Kernel): Kernel {
+    const normal = withFaultWords(kindOf(kernel).normalize(kernel));
+    this.watcher?.(normal);
+    return normal;
   }
 }

@@ -3,7 +3,6 @@ import { DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
   detach,
-  DTYPES,
   messageOf,
   ownsMemory,
   timeOnHost,
@@ -26,6 +25,8 @@ import { MAX_NODES } from './registers.js';
 import { compileScan } from './scan.js';
 import { compileSort } from './sort.js';
 
+const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
+
 /** The longest `Uint8Array` in Node 20. */
 const MAX_BUFFER_BYTES = 2 ** 32;
 
@@ -39,9 +40,9 @@ function programOf(run: Runner): JsProgram {
 }
 
 class JsBackend implements Backend<JsPtr, JsProgram> {
-  readonly primitives = 2;
+  readonly primitives = 3;
   readonly limits: Limits = { operands: 64, scalars: 64, nodes: MAX_NODES, reductions: 16, chainedRow: 2 ** 31 - 1 };
-  readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
+  readonly runs = { gemm: ['f32', 'f64'] } as const;
   readonly compiles = 0;
   private readonly allocations = new Set<HostMemory>();
 
@@ -147,7 +148,7 @@ export function openJsBackend(
   return new JsBackend({
     backend: 'cpu',
     name: 'CPU (JS engine)',
-    dtypes: DTYPES,
+    dtypes: Object.freeze(DTYPES),
     unifiedMemory: true,
     maxBufferBytes: MAX_BUFFER_BYTES,
     kernelLanguage: null,

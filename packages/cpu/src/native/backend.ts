@@ -3,7 +3,6 @@ import { CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@cu
 import {
   AllocFlag,
   detach,
-  DTYPES,
   environment,
   gemmAsReduction,
   messageOf,
@@ -27,6 +26,7 @@ import { loadAddon, type Addon, type Engine } from './addon.js';
 import { encodeKernel } from './encode.js';
 import { usableCores, usableMemory } from './resources.js';
 
+const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
 const INSTRUCTION_SETS = ['avx512', 'avx2', 'baseline'];
 const MAX_THREADS = 1024;
 
@@ -76,9 +76,9 @@ function checked<T>(operation: string, call: () => T): T {
 }
 
 class NativeBackend implements Backend<NativePtr, NativeProgram> {
-  readonly primitives = 2;
+  readonly primitives = 3;
   readonly limits: Limits;
-  readonly gemmDTypes: readonly DType[] = ['f32', 'f64'];
+  readonly runs = { gemm: ['f32', 'f64'] } as const;
   readonly compiles = 0;
   private readonly command: Words;
   private heldBytes = 0;
@@ -251,7 +251,7 @@ export function openNativeBackend(options: { threads?: number | undefined; proce
   return new NativeBackend(addon, addon.open(instructionSet, threads), {
     backend: 'cpu',
     name: `${processor} (${addon.instructionSets[instructionSet]}, ${threads} thread${threads === 1 ? '' : 's'})`,
-    dtypes: DTYPES,
+    dtypes: Object.freeze(DTYPES),
     unifiedMemory: true,
     maxBufferBytes: usableMemory(),
     kernelLanguage: null,

@@ -4,21 +4,20 @@ import {
   ownsMemory,
   type Backend,
   type Command,
-  type GemmKernel,
   type Kernel,
   type Limits,
   type RecordedCommand,
   type Recording,
+  type Runs,
 } from '@custos/core/backend';
 import { Account, checkKernelSize, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
-import { CHUNK_BYTES, encodeItem, MAX_MESSAGE_BYTES, MIB, toWire } from '../protocol/wire.js';
+import { CHUNK_BYTES, encodeItem, MAX_MESSAGE_BYTES, MIB, PRIMITIVES, toWire } from '../protocol/wire.js';
 import { Connection, type Endpoint } from './connection.js';
 import type { NetworkProgram, NetworkPtr } from './handles.js';
 import { IdleBlocks } from './idle-blocks.js';
 import { expand, ReplayState } from './recording.js';
 
-const PRIMITIVES = 2;
 const MAX_QUEUED_COMMAND_BYTES = 64 * MIB;
 /** Queued uploads may fill all of the client's memory on the server once, and this much more. */
 const SPARE_QUEUED_DATA_BYTES = 256 * MIB;
@@ -47,13 +46,13 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   readonly primitives = PRIMITIVES;
   readonly info: DeviceInfo;
   readonly limits: Limits;
-  readonly gemmDTypes: readonly DType[];
+  readonly runs: Runs;
   readonly #account: Account;
   readonly #idle = new IdleBlocks((handles) => this.#post('idle', handles));
   #nextHandle = 0;
 
   static async connect(endpoint: Endpoint): Promise<NetworkBackend> {
-    const connection = new Connection(endpoint, PRIMITIVES);
+    const connection = new Connection(endpoint);
     return new NetworkBackend(connection, await connection.welcome, endpoint.url.host);
   }
 
@@ -72,7 +71,9 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
       kernelLanguage,
     };
     this.limits = server.limits;
-    this.gemmDTypes = server.gemmDTypes;
+    this.runs = server.runs;
+    // Every kind travels the same way.
+    for (const kind of Object.keys(server.runs)) Object.assign(this, { [kind]: this.compile });
     this.#account = new Account(server.quota);
   }
 
@@ -146,10 +147,6 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     }
   }
 
-  gemm(kernel: GemmKernel): NetworkProgram {
-    return this.compile(kernel);
-  }
-
   submit(commands: readonly NetworkCommand[]): void {
     this.#checkRoom();
     for (const command of commands) this.#post('run', ...commandToWire(command));
@@ -204,7 +201,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   /** Checks the kernel against the server's limits. The caller sends it. */
   #newProgram(kernel: Kernel): NetworkProgram {
     this.#checkRoom();
-    checkKernelSize(kernel, this.limits, this.server.quota);
+    checkKernelSize(kernel, this.server.quota);
     const bytes = encodeItem([kernelToWire(kernel)]).length + BYTES_PER_NUMBER * (kernel.operands.length + 4);
     if (bytes > MAX_MESSAGE_BYTES) {
       throw new CustosError(`network: a kernel takes ${bytes} bytes; the server allows ${MAX_MESSAGE_BYTES}`);

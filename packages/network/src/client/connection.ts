@@ -7,6 +7,7 @@ import {
   decodeItems,
   encodeItem,
   errorFromWire,
+  PRIMITIVES,
   PROTOCOL_VERSION,
   ProtocolError,
   SILENT_BEATS,
@@ -43,14 +44,15 @@ export class Connection {
   #lost: string | undefined;
 
   /** The token goes into no field, where printing a device would show it. */
-  constructor({ url, token, ca, timeoutMs }: Endpoint, primitives: number) {
+  constructor({ url, token, ca, timeoutMs }: Endpoint) {
     this.#host = url.host;
     const heartbeatMs = Math.ceil(timeoutMs / SILENT_BEATS);
     this.#socket = connect(
       url,
       { tickMs: heartbeatMs, ca },
       {
-        open: () => this.#socket.send(encodeItem(['hello', PROTOCOL_VERSION, { token, primitives, heartbeatMs }])),
+        open: () =>
+          this.#socket.send(encodeItem(['hello', PROTOCOL_VERSION, { token, primitives: PRIMITIVES, heartbeatMs }])),
         message: (message) => this.#receive(message),
         closed: (reason) => this.#end(reason),
         // Counting beats rather than time keeps a long synchronous stretch of our own from looking like silence.

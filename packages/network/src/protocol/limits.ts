@@ -1,8 +1,8 @@
 /** Limits that the server enforces, and that the client checks first, so that the refusal comes at the call. */
 import { CustosError, OutOfMemoryError } from '@custos/core';
-import type { Kernel, Limits } from '@custos/core/backend';
+import { kindOf, type Kernel, type Limits } from '@custos/core/backend';
 
-export const MAX_RANK = 32;
+const MAX_RANK = 32;
 export const MAX_SOURCE_LENGTH = 2 ** 18;
 const MAX_NAME_LENGTH = 1024;
 export const MAX_BLOCKS = 2 ** 17;
@@ -24,10 +24,6 @@ export interface Quota {
   readonly kernelPositions: number;
 }
 
-export function product(sizes: readonly number[]): number {
-  return sizes.reduce((total, size) => total * size, 1);
-}
-
 /** A measure of the server's memory that a description occupies. */
 export function weightOfKernel(kernel: Kernel): number {
   const nodes = 'nodes' in kernel ? kernel.nodes.length : 0;
@@ -41,7 +37,7 @@ export function weightOfRecording(
   return commands.reduce((total, { buffers, scalars }) => total + 4 + buffers.length + scalars.length, 8);
 }
 
-export function checkKernelSize(kernel: Kernel, limits: Limits, quota: Quota): void {
+export function checkKernelSize(kernel: Kernel, quota: Quota): void {
   const atMost = (count: number, limit: number, what: string): void => {
     if (count <= limit) return;
     throw new CustosError(`network: a ${kernel.kind} kernel has ${count} ${what}; the server allows ${limit}`);
@@ -52,18 +48,10 @@ export function checkKernelSize(kernel: Kernel, limits: Limits, quota: Quota): v
     atMost(kernel.parameters.length, KERNEL_CEILING.operands, 'parameters');
     return;
   }
-  if (kernel.kind === 'gemm') {
-    const multiplications = kernel.batch * kernel.m * kernel.n * kernel.k;
-    atMost(multiplications, quota.kernelPositions * MULTIPLICATIONS_PER_POSITION, 'multiplications');
-    return;
-  }
-  atMost(kernel.shape.length, MAX_RANK, 'axes');
-  atMost(product(kernel.shape), quota.kernelPositions, 'positions');
-  if (!('nodes' in kernel)) return;
-  atMost(kernel.faults ?? kernel.operands.length, limits.operands, 'operands');
-  atMost(kernel.scalars.length, limits.scalars, 'scalars');
-  atMost(kernel.nodes.length, limits.nodes, 'nodes');
-  atMost(kernel.nodes.filter((node) => node.op === 'reduce').length, limits.reductions, 'reductions');
+  if ('shape' in kernel) atMost(kernel.shape.length, MAX_RANK, 'axes');
+  const work = kindOf(kernel).work(kernel);
+  if (kernel.kind === 'gemm') atMost(work, quota.kernelPositions * MULTIPLICATIONS_PER_POSITION, 'multiplications');
+  else atMost(work, quota.kernelPositions, 'positions');
 }
 
 /** What one client holds on the server. Both sides keep it, and so agree on what will be refused. */

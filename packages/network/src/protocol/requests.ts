@@ -7,6 +7,7 @@ import {
   UNARY_OPS,
   type HostValue,
   type Kernel,
+  type KernelOf,
   type Node,
 } from '@custos/core/backend';
 import * as v from 'valibot';
@@ -29,33 +30,33 @@ const faults = v.exactOptional(natural);
 
 const typed = { type: valueType, args: naturals };
 const node: v.GenericSchema<unknown, Node> = v.variant('op', [
-  v.object({
+  v.strictObject({
     op: v.picklist([...UNARY_OPS, ...BINARY_OPS, ...COMPARISONS, 'cast', 'bitcast', 'select']),
     ...typed,
   }),
-  v.object({ op: v.literal('load'), ...typed, operand: natural }),
-  v.object({ op: v.literal('scalar'), ...typed, slot: natural }),
-  v.object({ op: v.literal('const'), ...typed, value }),
-  v.object({ op: v.literal('position'), ...typed, start: integer, strides: integers }),
-  v.object({ op: v.literal('checkIndex'), ...typed, extent: positive, fault }),
-  v.object({ op: v.literal('failIf'), ...typed, fault }),
-  v.object({ op: v.literal('gather'), ...typed, operand: natural, stride: integer }),
-  v.object({ op: v.literal('narrow'), ...typed, to: v.picklist(['i8', 'u8', 'i16', 'u16', 'f16', 'bf16']) }),
-  v.object({ op: v.literal('philox'), ...typed, word: v.picklist([0, 1, 2, 3]) }),
-  v.object({ op: v.literal('reduce'), ...typed, reducer: v.picklist(REDUCERS), fault: v.exactOptional(fault) }),
+  v.strictObject({ op: v.literal('load'), ...typed, operand: natural }),
+  v.strictObject({ op: v.literal('scalar'), ...typed, slot: natural }),
+  v.strictObject({ op: v.literal('const'), ...typed, value }),
+  v.strictObject({ op: v.literal('position'), ...typed, start: integer, strides: integers }),
+  v.strictObject({ op: v.literal('checkIndex'), ...typed, extent: positive, fault }),
+  v.strictObject({ op: v.literal('failIf'), ...typed, fault }),
+  v.strictObject({ op: v.literal('gather'), ...typed, operand: natural, stride: integer }),
+  v.strictObject({ op: v.literal('narrow'), ...typed, to: v.picklist(['i8', 'u8', 'i16', 'u16', 'f16', 'bf16']) }),
+  v.strictObject({ op: v.literal('philox'), ...typed, word: v.picklist([0, 1, 2, 3]) }),
+  v.strictObject({ op: v.literal('reduce'), ...typed, reducer: v.picklist(REDUCERS), fault: v.exactOptional(fault) }),
 ]);
 
-const operand = v.object({ dtype, strides: integers, align: v.picklist([1, 2, 4, 8, 16]), written: v.boolean() });
+const operand = v.strictObject({ dtype, strides: integers, align: v.picklist([1, 2, 4, 8, 16]), written: v.boolean() });
 const operands = v.array(operand);
 const shape = v.array(positive);
 const expression = { shape, operands, scalars: v.array(valueType), nodes: v.array(node), faults };
-const stores = v.array(v.object({ operand: natural, node: natural }));
-const dim3 = v.tuple([positive, positive, positive]);
+const stores = v.array(v.strictObject({ operand: natural, node: natural }));
+const dim3 = v.strictTuple([positive, positive, positive]);
 
-const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
-  v.object({ kind: v.literal('map'), ...expression, stores }),
-  v.object({ kind: v.literal('reduce'), ...expression, keptAxes: positive, stores }),
-  v.object({
+const KINDS = {
+  map: v.strictObject({ kind: v.literal('map'), ...expression, stores }),
+  reduce: v.strictObject({ kind: v.literal('reduce'), ...expression, keptAxes: positive, stores }),
+  scatter: v.strictObject({
     kind: v.literal('scatter'),
     ...expression,
     target: natural,
@@ -65,14 +66,14 @@ const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
     combine: v.picklist(['set', 'add', 'max']),
     fault: v.exactOptional(fault),
   }),
-  v.object({
+  scan: v.strictObject({
     kind: v.literal('scan'),
     shape,
     operands: v.tupleWithRest([operand, operand], operand),
     fault: v.exactOptional(fault),
     faults,
   }),
-  v.object({
+  sort: v.strictObject({
     kind: v.literal('sort'),
     shape,
     operands,
@@ -80,22 +81,22 @@ const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
     descending: v.boolean(),
     count: positive,
   }),
-  v.object({
+  gemm: v.strictObject({
     kind: v.literal('gemm'),
     batch: positive,
     m: positive,
     n: positive,
     k: positive,
-    operands: v.tuple([operand, operand, operand]),
+    operands: v.strictTuple([operand, operand, operand]),
   }),
-  v.object({
+  raw: v.strictObject({
     kind: v.literal('raw'),
     source: v.union([v.string(), bytes]),
     name: v.string(),
     parameters: v.array(
       v.variant('kind', [
-        v.object({ kind: v.literal('buffer'), operand: natural, length: natural }),
-        v.object({ kind: v.literal('scalar'), slot: natural, dtype }),
+        v.strictObject({ kind: v.literal('buffer'), operand: natural, length: natural }),
+        v.strictObject({ kind: v.literal('scalar'), slot: natural, dtype }),
       ]),
     ),
     operands,
@@ -103,35 +104,37 @@ const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', [
     block: v.exactOptional(dim3),
     sharedBytes: natural,
   }),
-]);
+} satisfies { [Name in Kernel['kind']]: v.GenericSchema<unknown, KernelOf<Name>> };
+const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', Object.values(KINDS));
 
 /** A program, then a block, an offset for each operand, and the scalars. */
 const command = [natural, naturals, naturals, v.array(value)] as const;
-const step = v.object({ program: natural, buffers: naturals, offsets: integers, scalars: naturals });
+const step = v.strictObject({ program: natural, buffers: naturals, offsets: integers, scalars: naturals });
 
 /** The version stands apart, so that it is understood whatever else a later version changes. */
-export const HELLO = { hello: v.tuple([v.literal('hello'), natural, v.unknown()]) };
-export const greeting = v.object({ token: v.string(), primitives: natural, heartbeatMs: positive });
+export const HELLO = { hello: v.looseTuple([v.literal('hello'), natural]) };
+const greeting = v.strictObject({ token: v.string(), primitives: natural, heartbeatMs: positive });
+export const GREETING = { hello: v.strictTuple([v.literal('hello'), natural, greeting]) };
 
 export const REQUESTS = {
-  alloc: v.tuple([v.literal('alloc'), natural, positive]),
-  compile: v.tuple([v.literal('compile'), natural, kernel]),
-  precompile: v.tuple([v.literal('precompile'), natural, natural, kernel, naturals]),
-  record: v.tuple([v.literal('record'), natural, v.array(step)]),
-  free: v.tuple([v.literal('free'), natural]),
-  idle: v.tuple([v.literal('idle'), naturals]),
-  write: v.tuple([v.literal('write'), natural, natural, bytes]),
-  run: v.tuple([v.literal('run'), ...command]),
-  replay: v.tuple([
+  alloc: v.strictTuple([v.literal('alloc'), natural, positive]),
+  compile: v.strictTuple([v.literal('compile'), natural, kernel]),
+  precompile: v.strictTuple([v.literal('precompile'), natural, natural, kernel, naturals]),
+  record: v.strictTuple([v.literal('record'), natural, v.array(step)]),
+  free: v.strictTuple([v.literal('free'), natural]),
+  idle: v.strictTuple([v.literal('idle'), naturals]),
+  write: v.strictTuple([v.literal('write'), natural, natural, bytes]),
+  run: v.strictTuple([v.literal('run'), ...command]),
+  replay: v.strictTuple([
     v.literal('replay'),
     natural,
     // An index into a reversed axis moves a binding backwards.
-    v.array(v.tuple([natural, natural, integer])),
-    v.array(v.tuple([natural, value])),
+    v.array(v.strictTuple([natural, natural, integer])),
+    v.array(v.strictTuple([natural, value])),
   ]),
-  read: v.tuple([v.literal('read'), natural, natural, natural, positive]),
-  timed: v.tuple([v.literal('timed'), natural, ...command]),
-  sync: v.tuple([v.literal('sync'), natural]),
+  read: v.strictTuple([v.literal('read'), natural, natural, natural, positive]),
+  timed: v.strictTuple([v.literal('timed'), natural, ...command]),
+  sync: v.strictTuple([v.literal('sync'), natural]),
 };
 
 export type Request = v.InferOutput<(typeof REQUESTS)[keyof typeof REQUESTS]>;

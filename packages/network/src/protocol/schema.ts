@@ -30,5 +30,8 @@ export function parseItem<S extends Schemas>(schemas: S, item: unknown): v.Infer
   });
   if (result.success) return result.output;
   const [issue] = result.issues;
-  throw new ProtocolError(`${name}: field ${v.getDotPath(issue) ?? 0}: ${issue.message}`);
+  // An unknown key is the peer's own text, so it is shown only if it looks like a name.
+  const path = issue.path?.map(({ key }) => (/^\w{1,40}$/.test(String(key)) ? key : '?')).join('.');
+  const problem = issue.expected === 'never' ? 'there is no such field' : issue.message;
+  throw new ProtocolError(`${name}: field ${path ?? 0}: ${problem}`);
 }

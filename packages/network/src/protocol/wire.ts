@@ -11,7 +11,9 @@ import {
 import { messageOf, type HostValue } from '@custos/core/backend';
 import { decodeFirst, encode } from 'cborg';
 
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
+/** The `PRIMITIVES_VERSION` that the client, the server and the schemas are written for. */
+export const PRIMITIVES = 3;
 
 export const MIB = 2 ** 20;
 export const MAX_HELLO_BYTES = 4096;

@@ -21,7 +21,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
     backend: info.backend,
     name: info.name,
     dtypes: [...info.dtypes],
-    gemmDTypes: [...backend.gemmDTypes],
+    runs: backend.runs ?? {},
     maxBufferBytes: Math.min(info.maxBufferBytes, Number.MAX_SAFE_INTEGER),
     kernelLanguage: settings.allowKernels ? info.kernelLanguage : null,
     limits: {

@@ -69,8 +69,7 @@ export function hostInUrl(host: string): string {
 }
 
 function checkEncrypted(host: string, { tls, insecure }: ServeOptions): void {
-  const url = `ws://${hostInUrl(host)}`;
-  if (tls || insecure === true || (URL.canParse(url) && isLoopback(new URL(url)))) return;
+  if (tls || insecure === true || isLoopback(`ws://${hostInUrl(host)}`)) return;
   throw new CustosError(
     `serve: on ${host} without TLS, the token and all data would travel unencrypted. Give tls (--cert and --key), ` +
       'or stay on loopback behind a tunnel such as ssh -L; on a network that you trust, give insecure (--insecure)',

@@ -1,7 +1,6 @@
 import { CompileError, OutOfMemoryError } from '@custos/core';
-import { faultOperand, operandShape, type Backend, type Program } from '@custos/core/backend';
-import { product } from '../protocol/limits.js';
-import type { CheckedKernel } from './check-kernel.js';
+import { BYTES, outputsOf, programOf, type Backend, type Program } from '@custos/core/backend';
+import type { CheckedKernel } from './checks.js';
 
 /** The JS engine sorts in arrays of its own, where other backends ask for working memory. */
 const JS_SORT_BYTES_PER_ELEMENT = 16;
@@ -35,7 +34,7 @@ export class ClientProgram {
       checkWorkingMemory(kernel.shape.at(-1)! * JS_SORT_BYTES_PER_ELEMENT, this.memoryBytes);
     }
     try {
-      return (this.#program ??= kernel.kind === 'gemm' ? this.backend.gemm(kernel) : this.backend.compile(kernel));
+      return (this.#program ??= programOf(this.backend, kernel));
     } catch (error) {
       if (error instanceof CompileError) this.#refusal = error;
       throw error;
@@ -53,11 +52,9 @@ export class ClientProgram {
   /** Whether a run writes every element of the operand's span. */
   overwrites(operand: number): boolean {
     const { kernel, spans } = this.checked;
-    const { written, strides } = kernel.operands[operand]!;
-    if (!written || operand === faultOperand(kernel) || kernel.kind === 'scatter' || kernel.kind === 'raw')
-      return false;
-    const elements = product(operandShape(kernel, operand).filter((_, axis) => strides[axis] !== 0));
-    return elements === spans[operand]!.last - spans[operand]!.first + 1;
+    const { first, last } = spans[operand]!;
+    const bytes = (last - first + 1) * BYTES[kernel.operands[operand]!.dtype];
+    return outputsOf(kernel).some((output) => output.operand === operand && output.overwrittenBytes === bytes);
   }
 
   free(): void {

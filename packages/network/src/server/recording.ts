@@ -3,11 +3,17 @@
  * that a replay costs a few comparisons for each binding however many commands there are.
  */
 import type { DType, Ptr } from '@custos/core';
-import { BYTES, type Backend, type HostValue, type RecordedCommand, type Recording } from '@custos/core/backend';
+import {
+  BYTES,
+  isValueOf,
+  type Backend,
+  type HostValue,
+  type RecordedCommand,
+  type Recording,
+} from '@custos/core/backend';
 import type { Step } from '../protocol/requests.js';
 import type { Block } from './block.js';
-import { operandRanges } from './check-command.js';
-import { holds } from './check-nodes.js';
+import { operandRanges } from './checks.js';
 import { demand } from './demand.js';
 import type { ClientProgram } from './program.js';
 
@@ -89,7 +95,7 @@ export class ClientRecording {
   setScalar(place: number, value: HostValue): void {
     const dtypes = this.#scalarTypes[place];
     demand(dtypes !== undefined, 'a replay must change only scalars that the recording has');
-    for (const dtype of dtypes) demand(holds(dtype, value), "a scalar must be of its uses' type");
+    for (const dtype of dtypes) demand(isValueOf(dtype, value), "a scalar must be of its uses' type");
     this.#scalars[place] = value;
   }
 

@@ -1,12 +1,11 @@
 import type { Ptr } from '@custos/core';
-import { faultOperand, type Command, type HostValue, type Kernel } from '@custos/core/backend';
+import { faultOperand, hasEffects, type Command, type HostValue, type Kernel } from '@custos/core/backend';
 import { Account, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
 import type { Step } from '../protocol/requests.js';
 import { CHUNK_BYTES } from '../protocol/wire.js';
 import { Block } from './block.js';
-import { checkAlignment, checkScalars, operandRanges, type Range } from './check-command.js';
-import { checkKernel } from './check-kernel.js';
+import { checkAlignment, checkKernel, checkScalars, operandRanges, type Range } from './checks.js';
 import { demand } from './demand.js';
 import { checkWorkingMemory, ClientProgram } from './program.js';
 import { ClientRecording, type ClientCommand } from './recording.js';
@@ -233,12 +232,13 @@ export class Workspace implements Tenant {
     return ranges;
   }
 
-  /** What an earlier failure left in an input. A client's own kernel may read all of its arguments. */
+  /** What an earlier failure left in an input. A kernel with effects may read all of its operands. */
   #inheritedFailure({ program }: ClientCommand, ranges: readonly Range<Block>[]): Error | undefined {
-    const { kind, operands } = program.checked.kernel;
+    const { kernel } = program.checked;
     for (let operand = 0; operand < ranges.length; operand++) {
       const { memory, start, end } = ranges[operand]!;
-      const failure = kind === 'raw' || !operands[operand]!.written ? memory.failureIn(start, end) : undefined;
+      const failure =
+        hasEffects(kernel) || !kernel.operands[operand]!.written ? memory.failureIn(start, end) : undefined;
       if (failure !== undefined) return failure;
     }
     return undefined;

@@ -1,7 +1,7 @@
 import { BYTES, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../../ir/dtype.js';
 import { ShapeError } from '../../ir/errors.js';
 import type { Dim3Size, Kernel, KernelOperand } from '../../ir/kernel.js';
-import { operandSpans } from '../../ir/span.js';
+import { operandSpans } from '../../ir/footprint.js';
 import { Code } from './code.js';
 import { fromBits, packWords, toBits, unpackWords } from './convert.js';
 import type { BindingAccess, Address, Dialect, IndexType, SharedArray, WordCount } from './dialect.js';

@@ -6,7 +6,7 @@
  * mostly empty, and the product is a reduce kernel.
  */
 import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
-import { gemmAsReduction } from '../../ir/gemm-as-reduction.js';
+import { gemmAsReduction } from '../../ir/kinds/gemm.js';
 import { gemmLayout, type GemmKernel } from '../../ir/kernel.js';
 import { indexTypeOf, PassBuilder, type PlanContext } from './builder.js';
 import { hasWholeQuads, Panel } from './gemm-panel.js';

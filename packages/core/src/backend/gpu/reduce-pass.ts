@@ -2,7 +2,7 @@
 import { hasSmallTerms } from '../../ir/checks.js';
 import type { ReduceKernel, Store } from '../../ir/kernel.js';
 import type { ReduceNode } from '../../ir/node.js';
-import type { Stages } from '../../ir/stages.js';
+import type { Stages } from '../../ir/kinds/reduce.js';
 import { reachable } from './access.js';
 import type { PassBuilder } from './builder.js';
 import { NodePrinter, laneOf, type LaneRun } from './node-printer.js';

@@ -9,7 +9,7 @@
 import { BYTES } from '../../ir/dtype.js';
 import { MAX_ALIGN, type KernelOperand, type ReduceKernel, type Store } from '../../ir/kernel.js';
 import type { Node } from '../../ir/node.js';
-import { stagesOf } from '../../ir/stages.js';
+import { stagesOf } from '../../ir/kinds/reduce.js';
 import { PassBuilder, VECTOR_BYTES, indexTypeOf, type PlanContext } from './builder.js';
 import { ceilDiv, product, upTo } from './geometry.js';
 import type { GpuPass, GpuPlan } from './plan.js';

@@ -1,8 +1,40 @@
-/** The checks that need a command's memory, offsets and scalars. */
-import { BYTES, stagesOf, type HostValue, type Kernel } from '@custos/core/backend';
-import { MAX_REACH, type CheckedKernel } from './check-kernel.js';
-import { holds } from './check-nodes.js';
+/** What the server adds to core's validator: its quota, and all that needs a command's memory, offsets and scalars. */
+import type { DType } from '@custos/core';
+import {
+  BYTES,
+  isValueOf,
+  kindOf,
+  operandSpans,
+  validateKernel,
+  type HostValue,
+  type Kernel,
+  type Span,
+} from '@custos/core/backend';
+import { checkKernelSize } from '../protocol/limits.js';
+import type { Capabilities } from '../protocol/replies.js';
 import { demand } from './demand.js';
+
+/** Offsets and spans stay below this, so that sums of them, in bytes, are exact. */
+const MAX_REACH = 2 ** 46;
+
+export interface CheckedKernel {
+  readonly kernel: Kernel;
+  readonly spans: readonly Span[];
+  /** The dtype of each of a command's scalars. */
+  readonly scalars: readonly DType[];
+}
+
+export function checkKernel(kernel: Kernel, device: Capabilities): CheckedKernel {
+  checkKernelSize(kernel, device.quota);
+  validateKernel(kernel, device);
+  const spans = operandSpans(kernel);
+  spans.forEach(({ first, last }, operand) => {
+    const { dtype, strides } = kernel.operands[operand]!;
+    const reach = Math.max((last - first) * BYTES[dtype], ...strides.map(Math.abs));
+    demand(reach < MAX_REACH, 'an operand must not reach further than any memory does');
+  });
+  return { kernel, spans, scalars: kindOf(kernel).scalarTypes(kernel) };
+}
 
 /** The bytes from `start` up to `end` of some memory: a block, or a binding of a recording. */
 export interface Range<M> {
@@ -11,22 +43,8 @@ export interface Range<M> {
   readonly end: number;
 }
 
-export function overlap<M>(a: Range<M>, b: Range<M>): boolean {
+function overlap<M>(a: Range<M>, b: Range<M>): boolean {
   return a.memory === b.memory && a.start < b.end && b.start < a.end;
-}
-
-/** Whether the kind lets the written operand be the very elements of the other, and it is. */
-function isInPlace(kernel: Kernel, written: number, other: number): boolean {
-  if (kernel.kind !== 'map' && kernel.kind !== 'reduce') return false;
-  if (written === kernel.faults) return false;
-  const [output, input] = [kernel.operands[written]!, kernel.operands[other]!];
-  return (
-    !input.written &&
-    BYTES[input.dtype] === BYTES[output.dtype] &&
-    input.strides.every((stride, axis) => stride === output.strides[axis] || kernel.shape[axis] === 1) &&
-    !kernel.nodes.some((node) => node.op === 'gather' && node.operand === other) &&
-    (kernel.kind === 'map' || !stagesOf(kernel).chained)
-  );
 }
 
 /** What each operand can touch. Refuses the overlaps that the kernel's kind does not allow. */
@@ -50,13 +68,13 @@ export function operandRanges<M>(
       end: (offset + last + 1) * BYTES[dtype],
     };
   });
-  if (kernel.kind === 'raw') return ranges;
   ranges.forEach((output, written) => {
     if (!operands[written]!.written) return;
     ranges.forEach((range, other) => {
       if (other === written || !overlap(output, range)) return;
+      const allowed = kindOf(kernel).overlap(kernel, written, other);
       demand(
-        range.start === output.start && isInPlace(kernel, written, other),
+        allowed === 'any' || (allowed === 'same' && range.start === output.start),
         'a written operand must overlap no other, unless it works in place',
       );
     });
@@ -73,7 +91,7 @@ export function checkAlignment({ kernel }: CheckedKernel, offsets: readonly numb
 
 export function checkScalars({ scalars: dtypes }: CheckedKernel, scalars: readonly HostValue[]): void {
   demand(
-    scalars.length === dtypes.length && dtypes.every((dtype, slot) => holds(dtype, scalars[slot]!)),
+    scalars.length === dtypes.length && dtypes.every((dtype, slot) => isValueOf(dtype, scalars[slot]!)),
     'a command must have a value of the right type for each scalar',
   );
 }

@@ -1,35 +1,22 @@
-/** Holds a kernel's expression to the rules of core's ir/node.ts. */
-import type { DType } from '@custos/core';
-import {
-  BYTES,
-  FLOAT_FUNCTIONS,
-  isFloat,
-  isInteger,
-  isSignedInteger,
-  VALUE_TYPE,
-  type ArithmeticNode,
-  type ExpressionKernel,
-  type HostValue,
-  type Node,
-  type ValueType,
-} from '@custos/core/backend';
-import { demand } from './demand.js';
+/** The arguments and types that each node takes. */
+import { BYTES, isFloat, isInteger, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../dtype.js';
+import { holds, type IntegerType } from '../host-value.js';
+import { FLOAT_FUNCTIONS, type ArithmeticNode, type Node } from '../node.js';
+import type { ExpressionKernelBase } from './kind.js';
+import { isPositive } from './rules.js';
 
 /** Whether `value` is a host value of `dtype`. A 16-bit float's is any number, which the backend rounds. */
-export function holds(dtype: DType, value: HostValue): boolean {
+export function isValueOf(dtype: DType, value: HostValue): boolean {
   if (dtype === 'i64') return typeof value === 'bigint' && BigInt.asIntN(64, value) === value;
   if (dtype === 'u64') return typeof value === 'bigint' && BigInt.asUintN(64, value) === value;
   if (typeof value !== 'number') return false;
   if (dtype === 'f32') return Object.is(Math.fround(value), value);
   if (isFloat(dtype)) return true;
-  const count = dtype === 'bool' ? 2 : 2 ** (8 * BYTES[dtype]);
-  const least = isSignedInteger(dtype) ? -count / 2 : 0;
-  return Number.isInteger(value) && value >= least && value < least + count;
+  return Number.isInteger(value) && holds(dtype as IntegerType, value);
 }
 
 const isNumeric = (type: ValueType): boolean => type !== 'bool';
 const isBitwise = (type: ValueType): boolean => !isFloat(type);
-const FLOAT_ONLY = new Set<string>(FLOAT_FUNCTIONS);
 
 function isWellTypedArithmetic({ op, type }: ArithmeticNode, args: readonly ValueType[]): boolean {
   const takes = (count: number, accepts: (type: ValueType) => boolean): boolean =>
@@ -71,11 +58,15 @@ function isWellTypedArithmetic({ op, type }: ArithmeticNode, args: readonly Valu
     case 'select':
       return args.length === 3 && first === 'bool' && args[1] === type && args[2] === type;
     default:
-      return FLOAT_ONLY.has(op) && takes(1, isFloat);
+      return FLOAT_FUNCTIONS.includes(op) && takes(1, isFloat);
   }
 }
 
-function isWellTyped(kernel: ExpressionKernel, node: Node, dtypes: readonly DType[]): boolean {
+export function isWellTyped(
+  kernel: ExpressionKernelBase & { readonly kind: string },
+  node: Node,
+  dtypes: readonly DType[],
+): boolean {
   const { type } = node;
   const args = node.args.map((arg) => kernel.nodes[arg]!.type);
   const readsAs = (index: number): boolean => {
@@ -90,10 +81,11 @@ function isWellTyped(kernel: ExpressionKernel, node: Node, dtypes: readonly DTyp
     case 'scalar':
       return args.length === 0 && kernel.scalars[node.slot] === type;
     case 'const':
-      return args.length === 0 && holds(type, node.value);
+      return args.length === 0 && isValueOf(type, node.value);
     case 'position':
       return args.length === 0 && ['i32', 'u32', 'i64'].includes(type) && node.strides.length === kernel.shape.length;
     case 'checkIndex':
+      if (!isPositive(node.extent)) return false;
       return args.length === 1 && args[0] === type && (type === 'i64' || (type === 'i32' && node.extent < 2 ** 31));
     case 'failIf':
       return args.length === 2 && args[0] === type && args[1] === 'bool';
@@ -110,33 +102,4 @@ function isWellTyped(kernel: ExpressionKernel, node: Node, dtypes: readonly DTyp
     default:
       return isWellTypedArithmetic(node, args);
   }
-}
-
-/** `results` are the nodes that the kernel stores. */
-export function checkNodes(kernel: ExpressionKernel, results: readonly number[], dtypes: readonly DType[]): void {
-  const usedNodes = new Set(results);
-  const readOperands = new Set<number>();
-  const usedScalars = new Set<number>();
-  kernel.nodes.forEach((node, index) => {
-    const name = `node ${index} (${node.op} of ${node.type})`;
-    demand(dtypes.includes(node.type), `${name} must have a type that the device has`);
-    demand(
-      node.args.every((arg) => arg < index),
-      `${name} must name earlier nodes only`,
-    );
-    demand(isWellTyped(kernel, node, dtypes), `${name} must have the arguments and types that its operation takes`);
-    for (const arg of node.args) usedNodes.add(arg);
-    if ('operand' in node) readOperands.add(node.operand);
-    if ('slot' in node) usedScalars.add(node.slot);
-  });
-  demand(
-    results.every((node) => node < kernel.nodes.length),
-    'every stored node must exist',
-  );
-  demand(usedNodes.size === kernel.nodes.length, 'every node must be used');
-  demand(usedScalars.size === kernel.scalars.length, 'every scalar must be used');
-  demand(
-    kernel.operands.every(({ written }, operand) => written || readOperands.has(operand)),
-    'every operand must be used',
-  );
 }

@@ -1,0 +1,87 @@
+import { VALUE_TYPE } from '../dtype.js';
+import { showShape } from '../shape.js';
+import { PLAIN, type KernelOperand, type Kind } from './kind.js';
+import type { ReduceKernel } from './reduce.js';
+import { checkRank, checkWritten, demand, isPositive, MAX_I32 } from './rules.js';
+
+/**
+ * `C = A × B` for each of `batch` matrices. The operands are A (`[batch, m, k]`), B (`[batch, k, n]`) and C
+ * (`[batch, m, n]`, contiguous), of one dtype, each with three strides. Each matrix of A and B is as BLAS wants it:
+ * `gemmLayout` gives its transpose flag and leading dimension. A batch stride may be 0, and is never negative.
+ * 16-bit floats accumulate in `f32`.
+ */
+export interface GemmKernel {
+  readonly kind: 'gemm';
+  readonly batch: number;
+  readonly m: number;
+  readonly n: number;
+  readonly k: number;
+  readonly operands: readonly [KernelOperand, KernelOperand, KernelOperand];
+}
+
+export interface GemmLayout {
+  /** False for row-major storage, true for column-major. */
+  readonly transposed: boolean;
+  readonly leading: number;
+  readonly batchStride: number;
+}
+
+/** Core makes exactly one of a matrix's two strides 1, or gives a single row or column as row-major. */
+export function gemmLayout({ strides }: KernelOperand): GemmLayout {
+  const transposed = strides[2] !== 1;
+  return { transposed, leading: strides[transposed ? 2 : 1]!, batchStride: strides[0]! };
+}
+
+export const GEMM: Kind<GemmKernel> = {
+  ...PLAIN,
+  operandShape: ({ batch, m, n, k }, operand) => [batch, operand === 1 ? k : m, operand === 0 ? k : n],
+  work: ({ batch, m, n, k }) => batch * m * n * k,
+  heading: ({ batch, m, n, k }) => `gemm ${batch > 1 ? `${batch} × ` : ''}${showShape([m, k])} × ${showShape([k, n])}`,
+};
+
+export function validateGemm(kernel: GemmKernel): void {
+  const { batch, m, n, k, operands } = kernel;
+  const [a, b, c] = operands;
+  checkRank(kernel, [batch, m, n], 3);
+  checkWritten(kernel, [2]);
+  demand(a.dtype === c.dtype && b.dtype === c.dtype, "a gemm's operands must have one dtype");
+  demand(isPositive(k) && Math.max(batch, m, n, k) <= MAX_I32, "a gemm's sizes must be positive, and fit an i32");
+  const isBlasMatrix = (operand: KernelOperand, rows: number, columns: number): boolean => {
+    const { transposed, leading, batchStride } = gemmLayout(operand);
+    const fits = transposed ? operand.strides[1] === 1 && leading >= rows : leading >= columns;
+    return fits && leading <= MAX_I32 && batchStride >= 0;
+  };
+  demand(isBlasMatrix(a, m, k) && isBlasMatrix(b, k, n), "a gemm's inputs must be laid out as BLAS takes them");
+  demand(
+    c.strides[2] === 1 && c.strides[1] === n && (c.strides[0] === m * n || (batch === 1 && c.strides[0] === 0)),
+    "a gemm's result must be contiguous",
+  );
+}
+
+/** The product as a sum over the inner axis, for each element of C by itself, on the same operands. */
+export function gemmAsReduction({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): ReduceKernel {
+  const type = VALUE_TYPE[a.dtype];
+  const sizes = [batch, m, n];
+  const longAxes = [0, 1, 2].filter((axis) => sizes[axis]! > 1);
+  const overKept = (values: readonly number[], alone: number): number[] =>
+    longAxes.length > 0 ? longAxes.map((axis) => values[axis]!) : [alone];
+  const kept = overKept(sizes, 1);
+  return {
+    kind: 'reduce',
+    shape: [...kept, k],
+    keptAxes: kept.length,
+    operands: [
+      { ...a, strides: [...overKept(a.strides.with(2, 0), 0), a.strides[2]!] },
+      { ...b, strides: [...overKept(b.strides.with(1, 0), 0), b.strides[1]!] },
+      { ...c, strides: [...overKept([m * n, n, 1], 0), 0] },
+    ],
+    scalars: [],
+    nodes: [
+      { op: 'load', type, args: [], operand: 0 },
+      { op: 'load', type, args: [], operand: 1 },
+      { op: 'mul', type, args: [0, 1] },
+      { op: 'reduce', type, args: [2], reducer: 'sum' },
+    ],
+    stores: [{ operand: 2, node: 3 }],
+  };
+}
