@@ -4,6 +4,11 @@ settings:
   autoInstallPeers: false
   excludeLinksFromLockfile: false
 
+patchedDependencies:
+  '@changesets/assemble-release-plan@6.0.10':
+    hash: ba4e51d21336780c0d6f1b731a6310982c3700d5ee8f8faaab445d13c461c4d8
+    path: tools/packaging/patches/assemble-release-plan.patch
+
 importers:
 
   .:
@@ -2304,7 +2309,7 @@ snapshots:
       resolve-from: 5.0.0
       semver: 7.8.6
 
-  '@changesets/assemble-release-plan@6.0.10':
+  '@changesets/assemble-release-plan@6.0.10(patch_hash=ba4e51d21336780c0d6f1b731a6310982c3700d5ee8f8faaab445d13c461c4d8)':
     dependencies:
       '@changesets/errors': 0.2.0
       '@changesets/get-dependents-graph': 2.1.4
@@ -2320,7 +2325,7 @@ snapshots:
   '@changesets/cli@2.31.1(@types/node@20.19.43)':
     dependencies:
       '@changesets/apply-release-plan': 7.1.1
-      '@changesets/assemble-release-plan': 6.0.10
+      '@changesets/assemble-release-plan': 6.0.10(patch_hash=ba4e51d21336780c0d6f1b731a6310982c3700d5ee8f8faaab445d13c461c4d8)
       '@changesets/changelog-git': 0.2.1
       '@changesets/config': 3.1.4
       '@changesets/errors': 0.2.0
@@ -2372,7 +2377,7 @@ snapshots:
 
   '@changesets/get-release-plan@4.0.16':
     dependencies:
-      '@changesets/assemble-release-plan': 6.0.10
+      '@changesets/assemble-release-plan': 6.0.10(patch_hash=ba4e51d21336780c0d6f1b731a6310982c3700d5ee8f8faaab445d13c461c4d8)
       '@changesets/config': 3.1.4
       '@changesets/pre': 2.0.2
       '@changesets/read': 0.6.7

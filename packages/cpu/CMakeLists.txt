@@ -1,10 +1,10 @@
 cmake_minimum_required(VERSION 3.19)
+include(../native/addon.cmake)
 project(custos_cpu CXX)
-include(../../tools/native/addon.cmake)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
   message(FATAL_ERROR "The engine is written with the vector extensions of GCC and Clang. On Windows, build it with "
-                      "clang-cl: cmake-js compile --toolset ClangCL")
+                      "clang-cl, from Visual Studio's component 'C++ Clang tools for Windows'")
 endif()
 
 # Every float operation is rounded by itself, and untyped memory is read as whatever a kernel says.

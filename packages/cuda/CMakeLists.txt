@@ -1,7 +1,6 @@
 cmake_minimum_required(VERSION 3.19)
+include(../native/addon.cmake)
 project(custos_cuda CXX)
-
-include(../../tools/native/addon.cmake)
 
 custos_addon(custos_cuda
   native/addon.cc

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -28,7 +28,10 @@ export interface Package {
 }
 
 export function publishedPackages(root = ROOT): Package[] {
-  return readdirSync(join(root, 'packages')).map((id) => {
+  const ids = readdirSync(join(root, 'packages')).filter((id) =>
+    existsSync(join(root, 'packages', id, 'package.json')),
+  );
+  return ids.map((id) => {
     const folder = join(root, 'packages', id);
     const manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8')) as Manifest;
     const entryPoints = Object.entries(manifest.exports).flatMap(([path, target]) =>

@@ -5,8 +5,9 @@
 #include <string>
 
 #ifdef _WIN32
-#define NOMINMAX
 #include <windows.h>
+
+#include <filesystem>
 #else
 #include <dlfcn.h>
 #endif
@@ -16,10 +17,10 @@ namespace custos {
 // Never unloaded: drivers keep threads and exit handlers that point into their own code.
 class SharedLibrary {
  public:
-  // Throws with the loader's own message.
+  // `path` is UTF-8. Throws with the loader's own message.
   explicit SharedLibrary(const std::string& path) : path_(path) {
 #ifdef _WIN32
-    handle_ = LoadLibraryA(path.c_str());
+    handle_ = LoadLibraryW(std::filesystem::u8path(path).c_str());
     if (!handle_) throw std::runtime_error(path + ": Windows error " + std::to_string(GetLastError()));
 #else
     handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
