@@ -98,10 +98,11 @@ export function traceCall(
     const forms = new Map(settled.map(({ view, form }) => [view.block, form]));
     const places = new Map([...forms.keys()].map((block, place) => [block, place]));
     const capturedBlocks = new Set([...tracing.captured].map(({ view }) => view.block.memory));
-    const { launches, constants } = tracer;
+    const { launches, sections, barriers, constants } = tracer;
     const parameters = [...standIns.values()].map(({ view }) => view.block);
+    const traced = { launches, sections, barriers, constants, parameters, results: [...forms.keys()] };
     return {
-      trace: new Trace({ launches, constants, parameters, results: [...forms.keys()] }, runtime.launcher, tracer.pool),
+      trace: new Trace(traced, runtime.launcher, tracer.pool),
       scalars: tracer.scalars,
       template,
       blocks: [...forms].map(([{ kind }, form]) => ({ form, kind })),
@@ -117,6 +118,6 @@ export function traceCall(
     tracer.scalars.open = false;
     for (const handle of tracing.made) handle.ended ??= END_OF_TRACE;
     runtime.lifetimes.leaveScope(frame, END_OF_TRACE);
-    for (const constant of tracer.constants.values()) constant.release();
+    for (const constant of tracer.constants) constant.release();
   }
 }

@@ -1,7 +1,9 @@
 import { trafficOf } from '../ir/footprint.js';
 import { kindOf } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
+import { FAULT_WORDS } from './call-faults.js';
 import type { Executable } from './executable.js';
+import { partsOf, type Part } from './sections.js';
 
 function counted(count: number, one: string, many: string = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
@@ -10,13 +12,14 @@ function counted(count: number, one: string, many: string = `${one}s`): string {
 /** The kernels and the memory plan, as text. */
 export function explain({ fused, plan }: Executable, operations: number): string {
   const names = new Map<Block, string>([
+    [FAULT_WORDS, 'fault words'],
     ...fused.parameters.map((block, place) => [block, `argument ${place}`] as const),
     ...fused.results.map((block, place) => [block, `result ${place}`] as const),
     ...[...plan.slotOf].map(([block, slot]) => [block, `temporary ${slot}`] as const),
   ]);
   let outside = 0;
   const nameOf = (block: Block): string => names.get(block) ?? names.set(block, `closed-over ${outside++}`).get(block)!;
-  const kernels = fused.launches.flatMap(({ name, kernel, places }, index) => {
+  const kernels = fused.launches.map(({ name, kernel, places }, index) => {
     const listed = (written: boolean): string =>
       [
         ...new Set(
@@ -31,10 +34,16 @@ export function explain({ fused, plan }: Executable, operations: number): string
       `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes`,
     ];
   });
+  const linesOf = (parts: readonly Part[]): string[] =>
+    parts.flatMap(({ start, end, count, body }) =>
+      body
+        ? [`  loop of ${counted(count, 'pass', 'passes')}:`, ...linesOf(body).map((line) => `  ${line}`)]
+        : kernels.slice(start, end).flat(),
+    );
   const bytes = plan.slots.reduce((sum, slot) => sum + slot.bytes, 0);
   return [
-    `${counted(kernels.length / 2, 'kernel')} from ${counted(operations, 'operation')}`,
-    ...kernels,
+    `${counted(kernels.length, 'kernel')} from ${counted(operations, 'operation')}`,
+    ...linesOf(partsOf(fused.launches)),
     `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${bytes} bytes`,
     ...plan.slots.map((slot, place) => `  temporary ${place}: ${slot.bytes} bytes`),
   ].join('\n');

@@ -1,7 +1,8 @@
 /** Gives each temporary a slot, which others use before and after it. */
 import { sameNumbers } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import { isTemporary, type Launch } from './tracer.js';
+import { livesOf, type PlacedLaunch } from './sections.js';
+import type { Launch } from './tracer.js';
 
 export interface Slot {
   bytes: number;
@@ -58,22 +59,24 @@ function fitsInPlace({ kernel, places }: Launch, source: Block, target: Block): 
 }
 
 export function planMemory(
-  launches: readonly Launch[],
+  launches: readonly PlacedLaunch[],
   scratchBytes: readonly number[],
   results: ReadonlySet<Block>,
 ): MemoryPlan {
-  const temporariesOf = ({ places }: Launch): Block[] =>
-    [...new Set(places.map(({ block }) => block))].filter((block) => isTemporary(block) && !results.has(block));
-  const lastUse = new Map(
-    launches.flatMap((launch, index) => temporariesOf(launch).map((block) => [block, index] as const)),
-  );
+  const [born, dying] = [new Map<number, Block[]>(), new Map<number, Block[]>()];
+  for (const [block, { first, last }] of livesOf(launches)) {
+    if (results.has(block)) continue;
+    (born.get(first) ?? born.set(first, []).get(first)!).push(block);
+    (dying.get(last) ?? dying.set(last, []).get(last)!).push(block);
+  }
   const free = new FreeSlots();
   const slotOf = new Map<Block, number>();
   const scratch = launches.map((launch, index) => {
-    const blocks = temporariesOf(launch);
-    const ending = new Set(blocks.filter((block) => lastUse.get(block) === index));
+    for (const block of dying.get(index - 0.5) ?? []) free.give(slotOf.get(block)!);
+    for (const block of born.get(index - 0.5) ?? []) slotOf.set(block, free.take(block.bytes, block.kind));
+    const ending = new Set(dying.get(index));
     const overwritable = [...ending].filter((block) => slotOf.has(block));
-    for (const block of blocks.filter((each) => !slotOf.has(each))) {
+    for (const block of born.get(index) ?? []) {
       const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launch, each, block));
       if (source) ending.delete(source);
       slotOf.set(block, source ? slotOf.get(source)! : free.take(block.bytes, block.kind));

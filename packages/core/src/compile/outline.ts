@@ -36,6 +36,15 @@ function aliasesOf(blocks: readonly Block[]): number[] | null {
   return blocks.map(({ memory }) => first.get(memory)!);
 }
 
+/** The loops, the offsets that move with them, and where fusion ends; empty in the usual case, that there are none. */
+function structureOf({ sections, barriers, operands }: Recorder): string {
+  if (sections.length === 1 && barriers.length === 0) return '';
+  let structure = `${barriers.map(({ place }) => place).join()};`;
+  for (const { start, loops } of sections) structure += `${start} ${loops.length} ${loops.at(-1)?.count};`;
+  operands.forEach(({ dynamic }, i) => (structure += dynamic ? `${i} ${dynamic.key} ${dynamic.granule},` : ''));
+  return structure;
+}
+
 /** Stands for the size of a block that the call did not make. */
 const OUTSIDE = -1;
 
@@ -46,8 +55,11 @@ export class Outline {
   readonly #kinds: readonly (string | undefined)[];
   readonly #aliases: string | undefined;
   readonly #results: readonly number[];
+  readonly #structure: string;
 
-  constructor({ steps, operands, blocks }: Recorder, results: readonly Block[]) {
+  constructor(recorder: Recorder, results: readonly Block[]) {
+    const { steps, operands, blocks } = recorder;
+    this.#structure = structureOf(recorder);
     this.#steps = steps;
     this.#places = operands.map(({ block }) => block.place);
     this.#sizes = blocks.map(({ ptr, bytes }) => (ptr === null ? bytes : OUTSIDE));
@@ -56,7 +68,8 @@ export class Outline {
     this.#results = results.map(({ place }) => place);
   }
 
-  matches({ steps, operands, blocks }: Recorder, results: readonly Block[]): boolean {
+  matches(recorder: Recorder, results: readonly Block[]): boolean {
+    const { steps, operands, blocks } = recorder;
     const [places, sizes] = [this.#places, this.#sizes];
     if (steps.length !== this.#steps.length || blocks.length !== sizes.length) return false;
     if (operands.length !== places.length || results.length !== this.#results.length) return false;
@@ -67,7 +80,7 @@ export class Outline {
     for (let i = 0; i < operands.length; i++) if (operands[i]!.block.place !== places[i]) return false;
     for (let i = 0; i < results.length; i++) if (results[i]!.place !== this.#results[i]) return false;
     for (let i = 0; i < steps.length; i++) if (!sameStep(steps[i]!, this.#steps[i]!)) return false;
-    return aliasesOf(blocks)?.join() === this.#aliases;
+    return aliasesOf(blocks)?.join() === this.#aliases && structureOf(recorder) === this.#structure;
   }
 
   /** Where this first departs from an earlier outline, in words. */
@@ -75,7 +88,11 @@ export class Outline {
     const [now, then] = [this.#steps, earlier.#steps];
     let place = 0;
     while (place < now.length && place < then.length && sameStep(now[place]!, then[place]!)) place++;
-    if (place === now.length && place === then.length) return 'which buffers the operations use, share or return';
+    if (place === now.length && place === then.length) {
+      return this.#structure === earlier.#structure
+        ? 'which buffers the operations use, share or return'
+        : 'the length or direction of a loop, or the place of a barrier or checkpoint';
+    }
     const [after, before] = [showStep(now[place]), showStep(then[place])];
     if (after === before) return `the shapes, strides or settings of operation ${place}, ${after}`;
     return `operation ${place}, which was ${before} and is now ${after}`;

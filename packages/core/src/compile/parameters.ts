@@ -87,7 +87,7 @@ export class Parameters {
   }
 
   /** The call on blocks of the program's own, so that a trace keeps none of the user's memory. */
-  programOf({ steps, operands, scalars }: Recorder, results: readonly Block[]): TracedProgram {
+  programOf({ steps, operands, scalars, sections, barriers }: Recorder, results: readonly Block[]): TracedProgram {
     const copies = new Map<Block, Block>();
     const copyOf = (block: Block): Block =>
       copies.get(block) ?? copies.set(block, new Block(null, block.bytes, block.kind)).get(block)!;
@@ -97,12 +97,16 @@ export class Parameters {
         return [i, Object.assign(new Block(null, bytes), { memory: copyOf(memory) })];
       }),
     );
-    const offsets = new Map<number, DynamicOffset>(
-      this.#moving.map((i, place) => [
-        i,
-        new DynamicOffset(new HostScalar(0, false, null, this.#numbers.length + place), [], this.#granules[i]!),
-      ]),
+    const blockOf = (i: number): Block => inputs.get(this.#leaders[i]!) ?? copyOf(operands[i]!.block);
+    const offsets = new Map(
+      this.#moving.map((i, place) => [i, new HostScalar(0, false, null, this.#numbers.length + place)]),
     );
+    const dynamicOf = (i: number): DynamicOffset | null => {
+      const [leader, { dynamic }] = [this.#leaders[i]!, operands[i]!];
+      if (!offsets.has(leader)) return dynamic;
+      const granule = Math.min(this.#granules[leader]!, dynamic?.granule ?? Infinity);
+      return new DynamicOffset(offsets.get(leader)!, dynamic?.perPass ?? [], granule);
+    };
     const slots = new Map(this.#numbers.map((i, slot) => [i, slot]));
 
     let [operand, scalar] = [0, 0];
@@ -111,15 +115,21 @@ export class Parameters {
       kernel: step.kernel!,
       places: step.sources.map((): Place => {
         const i = operand++;
-        const leader = this.#leaders[i]!;
-        const block = inputs.get(leader) ?? copyOf(operands[i]!.block);
-        return { block, offset: this.#distances[i]!, dynamic: offsets.get(leader) ?? null };
+        return { block: blockOf(i), offset: this.#distances[i]!, dynamic: dynamicOf(i) };
       }),
       scalars: step.scalars.map(({ dtype }): TracedScalar => {
         const slot = slots.get(this.#scalarLeaders[scalar]!)!;
         return { key: `#${slot}`, op: step.op, dtype, value: scalars[scalar++]!, slot };
       }),
     }));
-    return { launches, parameters: [...inputs.values()], results: results.map(copyOf), constants: new Map() };
+    const stored = new Set(barriers);
+    return {
+      launches,
+      sections,
+      barriers: operands.flatMap(({ block }, i) => (stored.has(block) ? blockOf(i) : [])),
+      parameters: [...inputs.values()],
+      results: results.map(copyOf),
+      constants: [],
+    };
   }
 }

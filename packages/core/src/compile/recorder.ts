@@ -1,16 +1,17 @@
 import type { HostValue } from '../ir/dtype.js';
 import type { Form } from '../ir/form.js';
 import { Block } from '../memory/block.js';
+import { store } from '../ops/copy.js';
 import type { EagerSink } from '../steps/eager.js';
-import { scalarValue, Sink, type Argument, type Step } from '../steps/sink.js';
+import { scalarValue, type Argument, type Step } from '../steps/sink.js';
 import type { View } from '../steps/view.js';
+import { HOST_DATA, ListingSink } from './listing-sink.js';
 
 /**
  * Lists one call's steps, and runs none. A device has one for good, so that a step is lowered once and is the same
  * object in later calls.
  */
-export class Recorder extends Sink {
-  override readonly fuses = true;
+export class Recorder extends ListingSink {
   steps: Step[] = [];
   /** The operands of all the steps, end to end; likewise their scalars. */
   operands: View[] = [];
@@ -22,8 +23,11 @@ export class Recorder extends Sink {
   #held: Block[] = [];
 
   constructor(readonly eager: EagerSink) {
-    // The fuser chains reductions itself, and can then take their neighbours along.
-    super(eager.backend, 0);
+    super(eager.backend);
+  }
+
+  protected get listed(): number {
+    return this.steps.length;
   }
 
   /** No recorded step can have touched new memory, so the data goes there at once, and is an input like any other. */
@@ -33,7 +37,8 @@ export class Recorder extends Sink {
     try {
       const view = eager.upload(form, bytes, kind);
       this.pending.push(view.block.hold());
-      return view;
+      // A pass may write to it, and the next needs it as it was.
+      return this.loops.length === 0 ? view : store(this, HOST_DATA, this.allocate(form, kind), view);
     } finally {
       eager.settle(mark);
     }
@@ -70,7 +75,8 @@ export class Recorder extends Sink {
     return this.blocks.filter(({ ptr, holds }) => ptr === null && holds > 0);
   }
 
-  clear(): void {
+  override clear(): void {
+    super.clear();
     for (const block of this.blocks) block.place = -1;
     for (const block of this.#held) block.release();
     this.steps = [];

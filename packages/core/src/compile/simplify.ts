@@ -1,5 +1,8 @@
 /** Removes dead and repeated work. */
+import { hasEffects } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
+import { HOST_DATA } from './listing-sink.js';
+import { loopsAround, type PlacedLaunch } from './sections.js';
 import { isTemporary, type Launch, type Place } from './tracer.js';
 
 export function writtenPlaces({ kernel, places }: Launch): Place[] {
@@ -14,63 +17,81 @@ export function countWriters(launches: readonly Launch[]): Map<Block, number> {
   return writers;
 }
 
-function withoutDead(launches: readonly Launch[], results: ReadonlySet<Block>): Launch[] {
-  const needed = new Set(results);
-  const live = launches.toReversed().filter((launch) => {
-    const seen =
-      launch.kernel.kind === 'raw' ||
-      writtenPlaces(launch).some(({ block }) => !isTemporary(block) || needed.has(block));
-    if (seen) for (const { block } of launch.places) needed.add(block);
-    return seen;
-  });
-  return live.reverse();
+export function withBlocks<L extends Launch>(launch: L, replacements: ReadonlyMap<Block, Block>): L {
+  if (!launch.places.some(({ block }) => replacements.has(block))) return launch;
+  const places = launch.places.map(({ block, offset, dynamic }) => ({
+    block: replacements.get(block) ?? block,
+    offset,
+    dynamic,
+  }));
+  return { ...launch, places };
 }
 
-/** Lets readers of a repeated result, or of a copy of a constant, read the original. */
-function withoutRepeats(
-  launches: readonly Launch[],
-  results: ReadonlySet<Block>,
-  constants: ReadonlyMap<Block, Block>,
-): Launch[] {
+export function withoutDead(launches: readonly PlacedLaunch[], results: ReadonlySet<Block>): PlacedLaunch[] {
+  const loops = loopsAround(launches);
+  const neededUntil = new Map([...results].map((block) => [block, Infinity]));
+  const live = launches.map(() => false);
+  // A launch in a loop also needs what later ones wrote in the pass before, which only another sweep finds.
+  for (let again = true; again;) {
+    again = false;
+    for (let index = launches.length - 1; index >= 0; index--) {
+      const launch = launches[index]!;
+      const isSeen = ({ block }: Place): boolean => !isTemporary(block) || neededUntil.get(block)! > index;
+      if (live[index] || !(hasEffects(launch.kernel) || writtenPlaces(launch).some(isSeen))) continue;
+      live[index] = true;
+      const until = loops[index]![0]?.end ?? index;
+      again ||= until > index;
+      for (const { block } of launch.places) neededUntil.set(block, Math.max(until, neededUntil.get(block) ?? 0));
+    }
+  }
+  return launches.filter((_, index) => live[index]);
+}
+
+/** Whether the launch that writes a block is all that its contents come from, and they may lie anywhere. */
+function isReplaceable(block: Block, writers: ReadonlyMap<Block, number>): boolean {
+  return isTemporary(block) && writers.get(block) === 1 && block.kind === undefined;
+}
+
+/** Lets the readers of uploaded data that is never written read it where it is kept. */
+export function withoutUploads(launches: readonly PlacedLaunch[], results: ReadonlySet<Block>): PlacedLaunch[] {
+  const writers = countWriters(launches);
+  const originals = new Map<Block, Block>();
+  return launches.flatMap((launch) => {
+    const [source, target] = launch.places;
+    if (launch.name !== HOST_DATA || !isReplaceable(target!.block, writers) || results.has(target!.block))
+      return withBlocks(launch, originals);
+    originals.set(target!.block, source!.block);
+    return [];
+  });
+}
+
+/** Lets the readers of repeated results read the first. For one section; the blocks in `kept` stay. */
+export function withoutRepeats(launches: readonly Launch[], kept: ReadonlySet<Block>): Launch[] {
   const writers = countWriters(launches);
   const ids = new Map<object, number>();
   const idOf = (thing: object): number => ids.get(thing) ?? ids.set(thing, ids.size).size - 1;
   const versions = new Map<Block, number>();
   const originals = new Map<Block, Block>();
-  const computed = new Map<string, Block>();
+  const computed = new Map<string, readonly Block[]>();
 
-  return launches.flatMap((traced) => {
-    const { kernel, scalars } = traced;
-    const places = traced.places.map(({ block, offset, dynamic }) => ({
-      block: originals.get(block) ?? block,
-      offset,
-      dynamic,
-    }));
-    const launch = { name: traced.name, kernel, places, scalars };
-    const written = writtenPlaces(launch);
-    const target = written[0]?.block;
-    if (target && written.length === 1 && kernel.kind !== 'raw' && isTemporary(target) && writers.get(target) === 1) {
+  return launches.flatMap((listed) => {
+    const launch = withBlocks(listed, originals);
+    const { kernel, places, scalars } = launch;
+    const targets = writtenPlaces(launch).map(({ block }) => block);
+    if (!hasEffects(kernel) && targets.every((block) => isReplaceable(block, writers))) {
       const where = places.map(({ block, offset, dynamic }) => {
-        const what = block === target ? `new ${block.bytes}` : `${idOf(block)}.${versions.get(block.memory)}`;
+        const what = targets.includes(block) ? `new ${block.bytes}` : `${idOf(block)}.${versions.get(block.memory)}`;
         return `${what} ${offset} ${dynamic?.key}`;
       });
       const key = [idOf(kernel), ...where, ...scalars.map((scalar) => scalar.key)].join();
-      const original = constants.get(target) ?? computed.get(key);
-      if (original && !results.has(target) && target.kind === undefined) {
-        originals.set(target, original);
+      const first = computed.get(key);
+      if (first && !targets.some((block) => kept.has(block))) {
+        targets.forEach((block, place) => originals.set(block, first[place]!));
         return [];
       }
-      computed.set(key, target);
+      computed.set(key, targets);
     }
-    for (const { block } of written) versions.set(block.memory, (versions.get(block.memory) ?? 0) + 1);
+    for (const { memory } of targets) versions.set(memory, (versions.get(memory) ?? 0) + 1);
     return [launch];
   });
-}
-
-export function simplify(
-  launches: readonly Launch[],
-  results: ReadonlySet<Block>,
-  constants: ReadonlyMap<Block, Block>,
-): Launch[] {
-  return withoutRepeats(withoutDead(launches, results), results, constants);
 }

@@ -7,9 +7,8 @@ import type { Launcher } from '../steps/launcher.js';
 import type { View } from '../steps/view.js';
 import { Executable, type FusedProgram } from './executable.js';
 import { explain } from './explain.js';
-import { fuse } from './fuse.js';
+import { optimize, type Listing } from './optimize.js';
 import { precompile } from './precompile.js';
-import { simplify } from './simplify.js';
 
 const MAX_ALIGNMENTS = 16;
 /** The greatest alignment that any dtype can claim, in bytes. */
@@ -24,9 +23,10 @@ export function usefulAlignment(byteOffset: number): number {
 }
 
 /** A function's launches before fusion. */
-export interface TracedProgram extends FusedProgram {
-  /** For each temporary that begins as host data, the real block that keeps that data. */
-  readonly constants: ReadonlyMap<Block, Block>;
+export interface TracedProgram extends Listing {
+  readonly parameters: readonly Block[];
+  /** The real blocks that keep its host data. */
+  readonly constants: readonly Block[];
 }
 
 /** A fused program, and what it holds on the device. It refers to no buffer, so it can outlast its function. */
@@ -42,15 +42,14 @@ export class Trace {
   #disposed = false;
 
   constructor(
-    { launches, parameters, results, constants }: TracedProgram,
+    traced: TracedProgram,
     readonly launcher: Launcher,
     readonly pool: Pool,
   ) {
-    const wanted = new Set(results);
-    const fused = fuse(simplify(launches, wanted, constants), wanted, launcher.backend.limits);
-    this.#fused = { launches: fused, parameters, results };
+    const { launches, parameters, results, constants } = traced;
+    this.#fused = { launches: optimize(traced, launcher.backend.limits), parameters, results };
     this.#operations = launches.length;
-    this.#constants = [...constants.values()].map((block) => block.hold());
+    this.#constants = constants.map((block) => block.hold());
     this.#loosest = parameters.map(() => FULL_ALIGNMENT);
   }
 

@@ -8,8 +8,9 @@ import type { Pool } from '../memory/pool.js';
 import { store } from '../ops/copy.js';
 import type { DynamicOffset } from '../steps/dynamic-offset.js';
 import { deriveScalar, HostScalar, ScalarProgram, type HostFunction } from '../steps/host-scalar.js';
-import { scalarValue, Sink, type Argument, type Step } from '../steps/sink.js';
+import { scalarValue, type Argument, type Step } from '../steps/sink.js';
 import { View } from '../steps/view.js';
+import { HOST_DATA, ListingSink } from './listing-sink.js';
 
 /** Where an operand begins. */
 export interface Place {
@@ -42,19 +43,21 @@ export function isTemporary(block: Block): boolean {
 }
 
 /** Records steps on stand-in blocks, and runs nothing. */
-export class Tracer extends Sink {
-  override readonly fuses = true;
+export class Tracer extends ListingSink {
   readonly launches: Launch[] = [];
   readonly scalars = new ScalarProgram();
-  /** For each temporary that begins as host data, the real block, held, that keeps that data. */
-  readonly constants = new Map<Block, Block>();
+  /** The real blocks, held, that keep the host data. */
+  readonly constants: Block[] = [];
 
   constructor(
     backend: Backend,
     readonly pool: Pool,
   ) {
-    // The fuser chains reductions itself, and can then take their neighbours along.
-    super(backend, 0);
+    super(backend);
+  }
+
+  protected get listed(): number {
+    return this.launches.length;
   }
 
   /** Stands for an argument, wherever in its block later calls find it. */
@@ -68,9 +71,9 @@ export class Tracer extends Sink {
     const view = this.allocate(form, kind);
     if (bytes.length === 0) return view;
     const constant = this.pool.take(bytes.length);
-    this.constants.set(view.block, constant);
+    this.constants.push(constant);
     this.backend.write(constant.ptr!, 0, bytes);
-    return store(this, 'from', view, new View(form, constant));
+    return store(this, HOST_DATA, view, new View(form, constant));
   }
 
   writeDirectly(): boolean {

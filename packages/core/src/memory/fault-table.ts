@@ -59,7 +59,7 @@ export class FaultTable implements PageKeeper {
     return new Suspicion(this.#page, Bits.of(bit, checks));
   }
 
-  /** `known`, and the checks that the block rests on. */
+  /** `known`, and the checks that the block rests on. It is the block's own set where `known` adds nothing to that. */
   including(known: Suspicion | null, { memory }: Block): Suspicion | null {
     const own = memory.suspicion;
     if (own === null || own === known) return known;
@@ -71,7 +71,7 @@ export class FaultTable implements PageKeeper {
     const apart = known.page !== own.page;
     const a = apart ? this.#page.enter(known) : known;
     const b = apart ? this.#page.enter(own) : own;
-    return a.mask.includes(b.mask) ? a : b.mask.includes(a.mask) ? b : new Suspicion(a.page, a.mask.union(b.mask));
+    return b.mask.includes(a.mask) ? b : a.mask.includes(b.mask) ? a : new Suspicion(a.page, a.mask.union(b.mask));
   }
 
   /** Notes that `bytes` of the block were overwritten with what rests on `suspicion`. */

@@ -33,17 +33,25 @@ export class FaultFlow {
     });
   }
 
-  /** Follows one launch on these blocks, one for each operand. `bit` is its first check's, or -1 if all have passed. */
-  follow(table: FaultTable, blocks: readonly Block[], bit: number): void {
+  /**
+   * Follows one launch on these blocks, one for each operand, and tells whether any suspicion changed. `bit` is its
+   * first check's, or -1 if all have passed. With `onlyAdding`, a block that it overwrites keeps what it rested on.
+   */
+  follow(table: FaultTable, blocks: readonly Block[], bit: number, onlyAdding: boolean = false): boolean {
     for (const output of this.#outputs) {
       let suspicion = bit < 0 || output.checks.length === 0 ? null : table.suspect(bit, output.checks);
       for (const source of output.sources) suspicion = table.including(suspicion, blocks[source]!);
       output.next = suspicion;
     }
     // Only now, since one output may take the place of another's source.
+    let changed = false;
     for (const output of this.#outputs) {
-      table.written(blocks[output.operand]!, output.bytes, output.next);
+      const { memory } = blocks[output.operand]!;
+      const before = memory.suspicion;
+      table.written(memory, onlyAdding ? -1 : output.bytes, output.next);
+      changed ||= memory.suspicion !== before;
       output.next = null;
     }
+    return changed;
   }
 }

@@ -28,8 +28,8 @@ export interface KernelBase {
 }
 
 /**
- * A kernel's checks are those of `checksOf`. Each has a `u32` word, which is 0 before the command, and must be another
- * number after it exactly if the check failed. The kernel still writes its results.
+ * A kernel's checks are those of `checksOf`. Each has a `u32` word. A check that fails makes a word of 0 another number,
+ * and the kernel still writes its results. One that passes leaves its word alone, since a loop's passes share it.
  */
 export interface Checked extends KernelBase {
   /** In a kernel with checks, its last operand: their words, side by side. Its strides are 0, and no node names it. */

@@ -1,0 +1,289 @@
+/** Sends an executable's commands to the backend: a recording for each straight run, and loops around those. */
+import type { Program, RecordedCommand, Recording } from '../backend/contract.js';
+import { AllocFlag, type Ptr } from '../backend/ptr.js';
+import { BYTES, type HostValue } from '../ir/dtype.js';
+import { trafficOf } from '../ir/footprint.js';
+import { toHostValue } from '../ir/host-value.js';
+import { hasEffects } from '../ir/kernel.js';
+import type { Block } from '../memory/block.js';
+import type { DynamicOffset } from '../steps/dynamic-offset.js';
+import type { Launcher } from '../steps/launcher.js';
+import type { ReusedCommand } from '../steps/sink.js';
+import type { View } from '../steps/view.js';
+import { FAULT_WORDS, type CallFaults } from './call-faults.js';
+import type { MemoryPlan } from './memory-plan.js';
+import type { Part, PlacedLaunch, Range } from './sections.js';
+import type { TracedScalar } from './tracer.js';
+
+/** Passes of a short loop are recorded together, up to this many commands, to share the cost of a replay. */
+const COMMANDS_TOGETHER = 64;
+
+/** Fills a varying binding until the first call. */
+const UNBOUND: Ptr = { len: 0, dtype: 'u8', flag: AllocFlag.Num };
+
+/** What commands are made from. */
+export interface Layout {
+  readonly launches: readonly PlacedLaunch[];
+  /** For each launch. */
+  readonly programs: readonly Program[];
+  /** The place of each parameter and result among a call's views. The slots are numbered on from there. */
+  readonly viewOf: ReadonlyMap<Block, number>;
+  readonly plan: MemoryPlan;
+  readonly faults: CallFaults;
+  readonly launcher: Launcher;
+}
+
+/** A binding that differs between calls. `source` counts through the views and then the slots; it is -1 for a closed-over block. */
+interface VaryingBinding {
+  readonly binding: number;
+  readonly source: number;
+  /** The scalar program's slot for its further byte offset, or -1. */
+  readonly perCall: number;
+}
+
+/** A binding that differs between passes. */
+interface MovingBinding {
+  readonly binding: number;
+  readonly perPass: readonly number[];
+  /** In the first pass of the call at hand. */
+  byteOffset: number;
+}
+
+/** Orders the commands that touch the same memory, unless both only read it. */
+class Hazards {
+  readonly #states = new Map<unknown, { writer: number; readers: number[] }>();
+
+  after(command: number, touched: readonly { readonly memory: unknown; readonly written: boolean }[]): number[] {
+    const earlier = new Set<number>();
+    for (const { memory, written } of touched) {
+      const state = this.#states.get(memory) ?? { writer: -1, readers: [] };
+      earlier.add(state.writer);
+      if (written) for (const reader of state.readers) earlier.add(reader);
+      else state.readers.push(command);
+      this.#states.set(memory, written ? { writer: command, readers: [] } : state);
+    }
+    return [...earlier].filter((other) => other >= 0 && other !== command).sort((a, b) => a - b);
+  }
+}
+
+interface Runnable {
+  /** `passes` has the pass of each loop around it. True if every check is known to have passed. */
+  run(passes: number[]): boolean;
+}
+
+/** The commands of one recording: a straight run of launches, for one pass or for several in a row. */
+class Batch implements Runnable {
+  readonly #launcher: Launcher;
+  readonly #commands: RecordedCommand[] = [];
+  /** For each command. */
+  readonly #launches: PlacedLaunch[] = [];
+  readonly #recording: Recording | undefined;
+  /** The same commands, for a backend that cannot record, for a single kernel and for a profile. */
+  readonly #list: ReusedCommand[] = [];
+  readonly #bindings: Ptr[] = [];
+  readonly #byteOffsets: number[] = [];
+  readonly #varying: VaryingBinding[] = [];
+  readonly #moving: MovingBinding[] = [];
+  readonly #scalars: HostValue[] = [];
+  readonly #varyingScalars: (TracedScalar & { readonly place: number })[] = [];
+  /** The binding of the fault words, or -1. */
+  #faultBinding = -1;
+
+  constructor(layout: Layout, range: Range, passes: number) {
+    this.#launcher = layout.launcher;
+    this.#describe(layout, range, passes);
+    this.#recording = this.#commands.length > 1 ? layout.launcher.backend.record?.(this.#commands) : undefined;
+  }
+
+  bind(
+    views: readonly View[],
+    slots: readonly (Block | undefined)[],
+    values: readonly HostValue[],
+    firstWord: number,
+  ): void {
+    for (const { place, op, slot, dtype } of this.#varyingScalars)
+      this.#scalars[place] = toHostValue(op, values[slot]!, dtype);
+    for (const { binding, source, perCall } of this.#varying) {
+      const view = source >= 0 && source < views.length ? views[source] : undefined;
+      if (source >= 0) this.#bindings[binding] = (view?.block ?? slots[source - views.length]!).ptr!;
+      this.#byteOffsets[binding] = (view?.byteOffset ?? 0) + (perCall < 0 ? 0 : (values[perCall] as number));
+    }
+    for (const moving of this.#moving) moving.byteOffset = this.#byteOffsets[moving.binding]!;
+    if (this.#faultBinding < 0) return;
+    this.#byteOffsets[this.#faultBinding] = firstWord * BYTES.u32;
+    this.#bindings[this.#faultBinding] = this.#launcher.faults.ptr!;
+  }
+
+  run(passes: number[]): boolean {
+    for (const { binding, perPass, byteOffset } of this.#moving) {
+      let moved = byteOffset;
+      for (let depth = 0; depth < perPass.length; depth++) moved += perPass[depth]! * passes[depth]!;
+      this.#byteOffsets[binding] = moved;
+    }
+    const launcher = this.#launcher;
+    launcher.launches += this.#commands.length;
+    if (this.#recording && launcher.profile === null)
+      return this.#recording.replay(this.#bindings, this.#byteOffsets, this.#scalars) === true;
+    this.#fillList();
+    if (launcher.profile === null) return launcher.backend.submit(this.#list) === true;
+    this.#launches.forEach(({ name, kernel }, place) =>
+      launcher.submitTimed(name, trafficOf(kernel), this.#list[place]!),
+    );
+    return false;
+  }
+
+  dispose(): void {
+    this.#recording?.dispose();
+  }
+
+  #describe({ launches, programs, viewOf, plan, faults }: Layout, { start, end }: Range, passes: number): void {
+    const bindings = new Map<number | Block, Map<string | undefined, number>>();
+    const bindingOf = (memory: number | Block, dynamic: DynamicOffset | null = null): number => {
+      const known = bindings.get(memory) ?? bindings.set(memory, new Map()).get(memory)!;
+      if (!known.has(dynamic?.key)) {
+        const binding = this.#byteOffsets.push(0) - 1;
+        known.set(dynamic?.key, binding);
+        const source = typeof memory === 'number' ? memory : -1;
+        this.#bindings.push((typeof memory === 'number' ? null : memory.ptr) ?? UNBOUND);
+        if (memory === FAULT_WORDS) this.#faultBinding = binding;
+        if (source >= 0 || dynamic) this.#varying.push({ binding, source, perCall: dynamic?.perCall?.slot ?? -1 });
+        if (dynamic?.perPass.length) this.#moving.push({ binding, perPass: dynamic.perPass, byteOffset: 0 });
+      }
+      return known.get(dynamic?.key)!;
+    };
+    const scalarPlaces = new Map<string, number>();
+    const placeOf = (scalar: TracedScalar): number => {
+      if (!scalarPlaces.has(scalar.key)) {
+        const place = this.#scalars.push(scalar.value) - 1;
+        scalarPlaces.set(scalar.key, place);
+        if (scalar.slot >= 0) this.#varyingScalars.push({ ...scalar, place });
+      }
+      return scalarPlaces.get(scalar.key)!;
+    };
+    const sourceOf = (block: Block): number | Block =>
+      plan.slotOf.has(block) ? viewOf.size + plan.slotOf.get(block)! : (viewOf.get(block) ?? block);
+
+    const hazards = new Hazards();
+    for (let place = 0; place < passes * (end - start); place++) {
+      const [pass, index] = [Math.floor(place / (end - start)), start + (place % (end - start))];
+      const { kernel, places, scalars, section } = (this.#launches[place] = launches[index]!);
+      const [program, scratch] = [programs[index]!, plan.scratch[index]!];
+      const touched = places.map(({ block }, operand) => ({
+        memory: (plan.slotOf.get(block) ?? block.memory) as unknown,
+        written: kernel.operands[operand]!.written,
+      }));
+      if (scratch >= 0) touched.push({ memory: scratch, written: true });
+      // Such a kernel can reach memory that no operand names, such as a surface.
+      if (hasEffects(kernel)) touched.push({ memory: 'effects', written: true });
+      const buffers = places.map(({ block, dynamic }) => bindingOf(sourceOf(block), dynamic));
+      const offsets = places.map(({ offset, dynamic }, operand) => {
+        const bytes = dynamic?.perPass[section.loops.length - 1] ?? 0;
+        return offset + (pass * bytes) / BYTES[kernel.operands[operand]!.dtype];
+      });
+      const firstWord = faults.firstWordOf(index);
+      if (firstWord >= 0) {
+        buffers.push(bindingOf(FAULT_WORDS));
+        offsets.push(firstWord);
+        if (section.loops.length > 0) touched.push({ memory: FAULT_WORDS.memory, written: true });
+      }
+      this.#commands.push({
+        program,
+        buffers,
+        offsets,
+        scalars: scalars.map(placeOf),
+        scratch: scratch < 0 ? -1 : bindingOf(viewOf.size + scratch),
+        after: hazards.after(place, touched),
+      });
+      this.#list.push({ program, buffers: [], offsets: [], scalars: [], scratch: null });
+    }
+  }
+
+  #fillList(): void {
+    for (let index = 0; index < this.#list.length; index++) {
+      const { buffers, offsets, scalars, scratch } = this.#commands[index]!;
+      const { operands } = this.#launches[index]!.kernel;
+      const command = this.#list[index]!;
+      for (let i = 0; i < buffers.length; i++) {
+        command.buffers[i] = this.#bindings[buffers[i]!]!;
+        command.offsets[i] = offsets[i]! + this.#byteOffsets[buffers[i]!]! / BYTES[operands[i]?.dtype ?? 'u32'];
+      }
+      for (let i = 0; i < scalars.length; i++) command.scalars[i] = this.#scalars[scalars[i]!]!;
+      command.scratch = scratch < 0 ? null : this.#bindings[scratch]!;
+    }
+  }
+}
+
+function runAll(parts: readonly Runnable[], passes: number[]): boolean {
+  let passed = true;
+  for (let i = 0; i < parts.length; i++) if (!parts[i]!.run(passes)) passed = false;
+  return passed;
+}
+
+/** Passes `start` up to `end` of the loop within `depth` others. One run of `body` does `step` of them. */
+class Passes implements Runnable {
+  constructor(
+    readonly body: readonly Runnable[],
+    readonly depth: number,
+    readonly start: number,
+    readonly end: number,
+    readonly step: number,
+  ) {}
+
+  run(passes: number[]): boolean {
+    let passed = true;
+    for (let pass = this.start; pass < this.end; pass += this.step) {
+      passes[this.depth] = pass;
+      if (!runAll(this.body, passes)) passed = false;
+    }
+    return passed;
+  }
+}
+
+export class Replay {
+  readonly #batches: Batch[] = [];
+  readonly #parts: readonly Runnable[];
+  readonly #passes: number[] = [];
+
+  constructor(
+    readonly layout: Layout,
+    parts: readonly Part[],
+  ) {
+    try {
+      this.#parts = this.#runnablesOf(parts, 0);
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
+  }
+
+  /** True if every check is known to have passed. A number that does not fit is refused before anything runs. */
+  run(
+    views: readonly View[],
+    slots: readonly (Block | undefined)[],
+    values: readonly HostValue[],
+    firstWord: number,
+  ): boolean {
+    for (const batch of this.#batches) batch.bind(views, slots, values, firstWord);
+    return runAll(this.#parts, this.#passes);
+  }
+
+  dispose(): void {
+    for (const batch of this.#batches) batch.dispose();
+  }
+
+  #runnablesOf(parts: readonly Part[], depth: number): Runnable[] {
+    return parts.flatMap((part): Runnable | Runnable[] => {
+      const { count, body, start, end } = part;
+      if (!body) return this.#batchOf(part, 1);
+      if (body.some((inner) => inner.body)) return new Passes(this.#runnablesOf(body, depth + 1), depth, 0, count, 1);
+      const together = Math.min(count, Math.ceil(COMMANDS_TOGETHER / (end - start)));
+      const rest = count % together;
+      const most = new Passes([this.#batchOf(part, together)], depth, 0, count - rest, together);
+      return rest === 0 ? most : [most, new Passes([this.#batchOf(part, rest)], depth, count - rest, count, rest)];
+    });
+  }
+
+  #batchOf(range: Range, passes: number): Batch {
+    return this.#batches[this.#batches.push(new Batch(this.layout, range, passes)) - 1]!;
+  }
+}
