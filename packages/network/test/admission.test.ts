@@ -60,7 +60,11 @@ test.each([
 });
 
 test.each([
-  [undefined, ['http://localhost:5173', 'http://127.0.0.1'], ['https://a.test', 'http://localhost.a.test', 'null']],
+  [
+    undefined,
+    ['http://localhost:5173', 'http://127.0.0.1', 'http://127.0.0.2', 'https://[::1]:8'],
+    ['https://a.test', 'http://localhost.a.test', 'http://127.0.0.1.a.test', 'app://localhost', 'null'],
+  ],
   [['https://a.test/'], ['https://a.test'], ['http://a.test', 'https://a.test:444', 'http://localhost']],
 ])('with origins %j, admits %j and refuses %j', async (origins, admitted, refused) => {
   const { server } = await startServer({ origins });

@@ -1,4 +1,7 @@
-/** Whether traffic to this address stays on the machine. Any other name could resolve elsewhere. */
+import ipaddr from 'ipaddr.js';
+
+/** Whether traffic to this address stays on the machine. Any name but `localhost` could resolve elsewhere. */
 export function isLoopback(address: string | URL): boolean {
-  return URL.canParse(String(address)) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(address).hostname);
+  const host = URL.canParse(String(address)) ? new URL(address).hostname.replace(/^\[|\]$/g, '') : '';
+  return host === 'localhost' || (ipaddr.isValid(host) && ipaddr.parse(host).range() === 'loopback');
 }
