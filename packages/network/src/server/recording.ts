@@ -5,6 +5,7 @@
 import type { DType, Ptr } from '@custos/core';
 import {
   BYTES,
+  hasEffects,
   isValueOf,
   type Backend,
   type HostValue,
@@ -154,16 +155,19 @@ export class ClientRecording {
   /** The order is worked out here, not taken from the client: a race could lead a kernel outside its memory. */
   #recordedCommands(): RecordedCommand[] {
     const scratchPlace = this.#bindings.length;
+    // Kernels with effects keep their order, as if all of them wrote here.
+    const effectsPlace = scratchPlace + 1;
     const lastWriter: (number | undefined)[] = [];
-    const readers: number[][] = Array.from({ length: scratchPlace + 1 }, () => []);
+    const readers: number[][] = Array.from({ length: effectsPlace + 1 }, () => []);
     return this.steps.map(({ buffers, offsets, scalars }, index) => {
-      const { operands } = this.programs[index]!.checked.kernel;
+      const { kernel } = this.programs[index]!.checked;
       const program = this.programs[index]!.compiled();
       const scratch = program.scratchBytes > 0 ? scratchPlace : -1;
       this.#scratchBytes = Math.max(this.#scratchBytes, program.scratchBytes);
 
-      const written = buffers.filter((_, operand) => operands[operand]!.written);
+      const written = buffers.filter((_, operand) => kernel.operands[operand]!.written);
       if (scratch >= 0) written.push(scratch);
+      if (hasEffects(kernel)) written.push(effectsPlace);
       const after = new Set([
         ...[...buffers, ...written].flatMap((place) => lastWriter[place] ?? []),
         ...written.flatMap((place) => readers[place]!),
