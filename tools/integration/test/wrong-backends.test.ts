@@ -97,3 +97,37 @@ test('a case is skipped by what the device declares, and says what that is', asy
   const { results } = await runConformance(open, { filter: /layouts: f(32|64) comes back/ });
   expect(results).toMatchObject([{ status: 'passed' }, { status: 'skipped', message: 'the device has no f64' }]);
 });
+
+test('the cases of an optional kind run with it and without it', async () => {
+  const open = wrapped((real) => ({ gemm: (kernel) => real.gemm({ ...kernel, k: kernel.k - 1 }) }));
+  const { results } = await runConformance(open, { filter: 'matmul: two batches' });
+  expect(results).toMatchObject([
+    { name: 'matmul: two batches', status: 'failed' },
+    { name: 'matmul: two batches, without gemm', status: 'passed' },
+  ]);
+});
+
+test('a kernel that breaks a rule fails its case, and is shown', async () => {
+  // The suite hears that the device has no gemm, and core that it has.
+  const replaced = { runs: {} };
+  const { results } = await runConformance(
+    wrapped(() => replaced),
+    {
+      filter: /matmul: two batches$/,
+      onOpen: () => delete replaced.runs,
+    },
+  );
+  expect(results).toMatchObject([
+    { status: 'failed', message: expect.stringMatching(/invalid kernel: the device runs no gemm of f32\n.*"batch":5/) },
+  ]);
+});
+
+test('core keeps within the least limits that a backend may have', async () => {
+  const limits = { operands: 5, scalars: 16, nodes: 128, reductions: 2, chainedRow: 0 };
+  const filter = /^(compile|gradients|random):|random programs: views.*seed 0/;
+  const { results } = await runConformance(
+    wrapped(() => ({ limits })),
+    { filter },
+  );
+  expect(results.filter(({ status }) => status === 'failed')).toEqual([]);
+});
