@@ -18,6 +18,8 @@ export * from './ir/dtype.js';
 export { messageOf } from './ir/errors.js';
 export * from './ir/footprint.js';
 export * from './ir/half.js';
+export { holds, type IntegerType } from './ir/host-value.js';
+export { promote } from './ir/promote.js';
 export * from './ir/kernel.js';
 export { isValueOf } from './ir/kinds/node-types.js';
 export * from './ir/node.js';

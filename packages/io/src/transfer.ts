@@ -1,11 +1,22 @@
 /** Moves arrays between files and a device, a slab at a time. */
-import type { Device, DeviceBuffer, TypedArray } from '@custos/core';
-import { BYTES, bytesOf, fromBF16Bits, fromF16Bits, STORAGE_ARRAY } from '@custos/core/backend';
+import type { Device, DeviceBuffer, DType, TypedArray } from '@custos/core';
+import {
+  BYTES,
+  bytesOf,
+  holds,
+  isFloat,
+  promote,
+  STORAGE_ARRAY,
+  widenHalves,
+  type IntegerType,
+} from '@custos/core/backend';
 import { isFloat8, widenFloat8 } from './float8.js';
 import { widthOf } from './sizes.js';
-import type { OutgoingArray, StoredArray, StoredDType } from './types.js';
+import type { OutgoingArray, StoredArray } from './types.js';
 
 const SLAB_BYTES = 2 ** 23;
+/** For fewer values, the launches cost more than they save. */
+const LEAST_CAST = 2 ** 14;
 
 interface Slab {
   readonly specs: readonly (number | [number, number])[];
@@ -55,26 +66,50 @@ async function takeElements({ dtype, bigEndian, take }: StoredArray, count: numb
   return new STORAGE_ARRAY[dtype](bytes.buffer);
 }
 
-function valuesOf(elements: TypedArray, dtype: StoredDType): TypedArray {
+function valuesOf(elements: TypedArray, dtype: DType): TypedArray {
   // NumPy takes any byte but 0 as true.
   if (dtype === 'bool') return (elements as Uint8Array).map(Math.sign);
-  if (dtype !== 'f16' && dtype !== 'bf16') return elements;
-  return new Float32Array(elements as Uint16Array).map(dtype === 'f16' ? fromF16Bits : fromBF16Bits);
+  return dtype === 'f16' || dtype === 'bf16' ? widenHalves(elements as Uint16Array, dtype) : elements;
 }
 
-/** Fills `target`. Another dtype is converted on the host, so the device need not have the file's. */
+/** Fills `slab`. Its dtype holds all the values if each answer is true. */
+function castInto(slab: DeviceBuffer, elements: TypedArray, dtype: DType): Promise<boolean>[] {
+  const stored = slab.device.empty(slab.shape, { dtype });
+  asStored(stored).write(elements);
+  const to = slab.dtype;
+  const widens = promote(dtype, to) === to;
+  slab.assign(widens ? stored : stored.cast(to));
+  if (widens || isFloat(to)) return [];
+  const inRange = [stored.min(), stored.max()].map((end) =>
+    end.item().then((value) => holds(to as IntegerType, value)),
+  );
+  if (!isFloat(dtype)) return inRange;
+  // By their bits, since a device may take a subnormal for 0.
+  const bits = `u${8 * BYTES[dtype]}` as DType;
+  return [...inRange, stored.trunc().bitcast(bits).eq(stored.bitcast(bits)).all().item().then(Boolean)];
+}
+
+/** Fills `target`, whose dtype may be another than the file's. */
 export async function upload(device: Device, array: StoredArray, target: DeviceBuffer): Promise<void> {
-  const { dtype, shape, columnMajor } = array;
+  const { shape, columnMajor } = array;
+  const dtype = isFloat8(array.dtype) ? 'f32' : array.dtype;
+  const deviceCasts = dtype !== target.dtype && target.size >= LEAST_CAST && device.info.dtypes.includes(dtype);
+  const most = SLAB_BYTES / Math.max(BYTES[dtype], BYTES[target.dtype]);
   let first = true;
-  for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, SLAB_BYTES / widthOf(dtype))) {
+  for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, most)) {
     const elements = await takeElements(array, size);
     // Else a device slower than the disk would queue the whole file.
     if (!first) await device.sync();
     first = false;
+    const slab = (): DeviceBuffer => (columnMajor ? target.T : target).slice(...specs);
+    if (deviceCasts) {
+      const answers = await Promise.all(device.scope(() => castInto(slab(), elements, dtype)));
+      if (answers.every(Boolean)) continue;
+    }
+    // The host converts the rest, and names a value that does not fit.
     device.scope(() => {
-      const slab = (columnMajor ? target.T : target).slice(...specs);
-      if (dtype === target.dtype) asStored(slab).write(elements);
-      else slab.write(valuesOf(elements, dtype));
+      if (dtype === target.dtype) asStored(slab()).write(elements);
+      else slab().write(valuesOf(elements, dtype));
     });
   }
 }

@@ -44,3 +44,20 @@ export function fromBF16Bits(bits: number): number {
   singleBits[0] = bits << 16;
   return singleView[0]!;
 }
+
+export function widenHalves(halves: Uint16Array, dtype: 'f16' | 'bf16'): Float32Array {
+  const values = new Float32Array(halves.length);
+  // Asking a small array for its buffer costs more than this.
+  if (halves.length === 1) return values.fill((dtype === 'f16' ? fromF16Bits : fromBF16Bits)(halves[0]!));
+  const words = new Int32Array(values.buffer);
+  if (dtype === 'bf16') for (let i = 0; i < halves.length; i++) words[i] = halves[i]! << 16;
+  else {
+    for (let i = 0; i < halves.length; i++) {
+      const bits = halves[i]!;
+      const exponent = bits & 0x7c00;
+      if (exponent === 0 || exponent === 0x7c00) values[i] = fromF16Bits(bits);
+      else words[i] = ((bits & 0x8000) << 16) | (((bits & 0x7fff) + ((127 - 15) << 10)) << 13);
+    }
+  }
+  return values;
+}

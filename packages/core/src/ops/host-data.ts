@@ -1,26 +1,16 @@
 /** JS arrays and typed arrays to and from a dtype's bytes. */
-import { isBigInteger, isFloat, isHalf, type DType, type HostValue } from '../ir/dtype.js';
+import { isFloat, type DType } from '../ir/dtype.js';
 import { DTypeError, OutOfMemoryError, ShapeError, showValue } from '../ir/errors.js';
-import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from '../ir/half.js';
-import {
-  forNarrowFloat,
-  INTEGER_RANGE,
-  isJsValue,
-  isLostInF32,
-  refuseF32,
-  toHostValue,
-  type IntegerType,
-  type JsValue,
-} from '../ir/host-value.js';
+import { widenHalves } from '../ir/half.js';
+import { isJsValue, isLostInF32, refuseF32, type JsValue } from '../ir/host-value.js';
 import { promote } from '../ir/promote.js';
 import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
 import { deriveScalar, HostScalar, type HostNumber } from '../steps/host-scalar.js';
+import { convertRow, type Row } from './host-convert.js';
 
 /** A value, a typed array, or arrays of those nested to any depth. */
 export type HostData = JsValue | TypedArray | readonly HostData[];
-
-type Row = TypedArray | readonly JsValue[];
 
 /** Rectangular data, as its innermost rows. */
 export interface Surveyed {
@@ -117,31 +107,6 @@ export function defaultNumber(op: string, value: HostNumber): HostNumber {
   return deriveScalar(`${op} in f32`, (number) => defaultNumber(op, number) as number, [value], value.isBool);
 }
 
-function converter(op: string, row: Row, to: DType): (value: JsValue) => HostValue {
-  // Bytes are how the host holds `bool`, and any but 0 is true.
-  if (to === 'bool' && isTypedArray(row) && dtypeOfArray(row) === 'u8') return (value) => (value === 0 ? 0 : 1);
-  if (to === 'f16') return (value) => toF16Bits(forNarrowFloat(value));
-  if (to === 'bf16') return (value) => toBF16Bits(forNarrowFloat(value));
-  return (value) => toHostValue(op, value, to);
-}
-
-function allFit(row: ArrayLike<number>, [least, end]: readonly [number, number]): boolean {
-  for (let i = 0; i < row.length; i++) {
-    const value = row[i]!;
-    if (!(value >= least && value < end && Math.trunc(value) === value)) return false;
-  }
-  return true;
-}
-
-/** Whether a typed array's own `set` converts as `converter` does, which is many times faster. */
-function convertsNatively(row: Row, to: DType): boolean {
-  const from = isTypedArray(row) ? dtypeOfArray(row) : null;
-  if (isHalf(to) || isBigInteger(from ?? 'f64') !== isBigInteger(to)) return false;
-  if (from === null && !(row as readonly JsValue[]).every((value) => typeof value === 'number')) return false;
-  if (isFloat(to) || (from !== null && promote(from, to) === to)) return true;
-  return !isBigInteger(to) && allFit(row as ArrayLike<number>, INTEGER_RANGE[to as IntegerType]);
-}
-
 export function hostArray(op: string, dtype: DType, count: number): TypedArray {
   try {
     return new STORAGE_ARRAY[dtype](count);
@@ -150,21 +115,14 @@ export function hostArray(op: string, dtype: DType, count: number): TypedArray {
   }
 }
 
-/**
- * The data in `dtype`'s layout. A typed array that has it already is not copied. Floats round, and an integer dtype
- * refuses what it cannot hold, as for a single number.
- */
+/** The data in `dtype`'s layout. A typed array that has it already is not copied. */
 export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uint8Array {
   const [first] = rows;
   if (rows.length === 1 && isTypedArray(first) && dtypeOfArray(first) === dtype) return bytesOf(first);
   const encoded = hostArray(op, dtype, sizeOf(shape));
   let at = 0;
   for (const row of rows) {
-    if (convertsNatively(row, dtype)) (encoded as Float64Array).set(row as Float64Array, at);
-    else {
-      const convert = converter(op, row, dtype);
-      for (let i = 0; i < row.length; i++) encoded[at + i] = convert(row[i]!);
-    }
+    convertRow(op, row, encoded, dtype, at);
     at += row.length;
   }
   return bytesOf(encoded);
@@ -177,11 +135,7 @@ export function hostDTypeOf(dtype: DType): DType {
 
 export function decode(bytes: ArrayBuffer, dtype: DType): TypedArray {
   const stored = new STORAGE_ARRAY[dtype](bytes);
-  if (dtype !== 'f16' && dtype !== 'bf16') return stored;
-  const fromBits = dtype === 'f16' ? fromF16Bits : fromBF16Bits;
-  const values = new Float32Array(stored.length);
-  for (let i = 0; i < values.length; i++) values[i] = fromBits(stored[i] as number);
-  return values;
+  return dtype === 'f16' || dtype === 'bf16' ? widenHalves(stored as Uint16Array, dtype) : stored;
 }
 
 /** Refuses a shape whose nested arrays would exhaust the JS heap, which ends the process. */
