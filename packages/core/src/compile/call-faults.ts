@@ -24,7 +24,8 @@ function keepingFault(): Kernel {
 }
 
 /** A scatter adds marks to its word, so one pass's overflow upwards would cancel another's downwards. */
-export function withLastingFaults(launches: readonly PlacedLaunch[]): PlacedLaunch[] {
+export function withLastingFaults(launches: readonly PlacedLaunch[]): readonly PlacedLaunch[] {
+  if (launches.every(({ section }) => section.loops.length === 0)) return launches;
   let words = 0;
   return launches.flatMap((launch) => {
     const { kernel, section } = launch;

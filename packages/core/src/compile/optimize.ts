@@ -15,7 +15,7 @@ export interface Listing {
 }
 
 /** Each section is fused as a function of its own, which gets earlier temporaries as arguments and leaves results. */
-export function optimize(listing: Listing, limits: Limits): PlacedLaunch[] {
+export function optimize(listing: Listing, limits: Limits): readonly PlacedLaunch[] {
   const [results, barriers] = [new Set(listing.results), new Set(listing.barriers)];
   const listed = listing.sections.flatMap((section, place) =>
     listing.launches.slice(section.start, listing.sections[place + 1]?.start).map((each) => inSection(each, section)),
@@ -27,7 +27,9 @@ export function optimize(listing: Listing, limits: Limits): PlacedLaunch[] {
     const own = launches.slice(start, end);
     const asArgument = new Map<Block, Block>();
     const [wanted, stored] = [new Set<Block>(), new Set<Block>()];
-    for (const block of new Set(own.flatMap(({ places }) => places.map((place) => place.block)))) {
+    const blocks = new Set<Block>();
+    for (const { places } of own) for (const { block } of places) blocks.add(block);
+    for (const block of blocks) {
       const life = lives.get(block);
       if (life && life.first < start)
         asArgument.set(block, Object.assign(new Block(null, block.bytes), { memory: block }));

@@ -19,18 +19,22 @@ interface Output {
   next: Suspicion | null;
 }
 
+function flowsOf(kernel: Kernel): Output[] {
+  const checks = checksOf(kernel);
+  return outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes: bytes }) => {
+    const own = checks.flatMap(({ node }, place) => (node < 0 || nodes.has(node) ? [place] : []));
+    return { operand, sources, checks: own, bytes, next: null };
+  });
+}
+
 export class FaultFlow {
   /** For each of the kernel's checks. */
   readonly faults: readonly Fault[];
-  readonly #outputs: readonly Output[];
+  /** Most kernels never meet a suspicion, and so never need these. */
+  #outputs: readonly Output[] | undefined;
 
-  constructor(kernel: Kernel) {
-    const checks = checksOf(kernel);
-    this.faults = checks.map(({ fault }) => fault);
-    this.#outputs = outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes: bytes }) => {
-      const own = checks.flatMap(({ node }, place) => (node < 0 || nodes.has(node) ? [place] : []));
-      return { operand, sources, checks: own, bytes, next: null };
-    });
+  constructor(readonly kernel: Kernel) {
+    this.faults = checksOf(kernel).map(({ fault }) => fault);
   }
 
   /**
@@ -38,6 +42,7 @@ export class FaultFlow {
    * first check's, or -1 if all have passed. With `onlyAdding`, a block that it overwrites keeps what it rested on.
    */
   follow(table: FaultTable, blocks: readonly Block[], bit: number, onlyAdding: boolean = false): boolean {
+    this.#outputs ??= flowsOf(this.kernel);
     for (const output of this.#outputs) {
       let suspicion = bit < 0 || output.checks.length === 0 ? null : table.suspect(bit, output.checks);
       for (const source of output.sources) suspicion = table.including(suspicion, blocks[source]!);
