@@ -1,9 +1,10 @@
+import { trafficOf } from '../ir/footprint.js';
 import type { Form } from '../ir/form.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { Memory } from '../memory/memory.js';
 import { FaultFlow } from './fault-flow.js';
-import { trafficOf, type Launcher } from './launcher.js';
+import type { Launcher } from './launcher.js';
 import { scalarValue, Sink, type Argument, type ReusedCommand, type Step } from './sink.js';
 import type { View } from './view.js';
 

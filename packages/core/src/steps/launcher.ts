@@ -3,8 +3,6 @@ import { withFaultWords } from '../ir/checks.js';
 import { kindOf, type Kernel } from '../ir/kernel.js';
 import { FaultTable } from '../memory/fault-table.js';
 
-export { trafficOf } from '../ir/footprint.js';
-
 /** One kernel launch, as a profile sees it. */
 export interface TimedLaunch {
   readonly name: string;
