@@ -75,9 +75,11 @@ function transposes(dtype: DType, [m, k, n]: readonly [number, number, number]):
 }
 
 export function matmulCases(thorough: boolean): Case[] {
-  const cases = group('matmul', [
+  const sizes = group('matmul', [
     SIZES.map((size, i) => (thorough || i % 3 === 1 ? transposes('f32', size) : plain(size))),
     thorough ? FLOATS.slice(1).flatMap((dtype) => SIZES.slice(0, -2).map((size) => transposes(dtype, size))) : [],
+  ]);
+  const others = group('matmul', [
     Object.entries(LAYOUTS).map(([name, [a, b, program]]) =>
       agreement(name, () => [whole('f32', a, 1), whole('f32', b, 2)], program),
     ),
@@ -108,5 +110,6 @@ export function matmulCases(thorough: boolean): Case[] {
       (a, b) => a.matmul(b),
     ),
   ]);
-  return bothWays('gemm', cases);
+  // The sizes are chosen for gemm's tiles, and cost a reduction many kernels.
+  return [...(thorough ? bothWays('gemm', sizes) : sizes), ...bothWays('gemm', others)];
 }

@@ -4,7 +4,7 @@
  * reference to an array or command that it is passed, except where a member says so.
  */
 import type { DType, HostValue } from '../ir/dtype.js';
-import { isOptional, type GemmKernel, type Kernel, type KernelOf, type OptionalKind, type Runs } from '../ir/kernel.js';
+import { isOptional, type GemmKernel, type Kernel, type KernelWith, type Runs } from '../ir/kernel.js';
 import type { Limits } from '../ir/kinds/kind.js';
 import type { Alloc, Ptr, PtrConv } from './ptr.js';
 
@@ -125,7 +125,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   write(ptr: P, byteOffset: number, data: Uint8Array): void;
   /** The bytes as of the call, in a buffer of exactly that length. The range is as for `write`. */
   read(ptr: P, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
-  compile(kernel: Exclude<Kernel, KernelOf<OptionalKind>>): G;
+  compile(kernel: KernelWith): G;
   /** Starts the commands without waiting for a read. */
   submit(commands: readonly Command<P, G>[]): Outcome;
   /** Submits one command, and gives the milliseconds that the device spent on it. */

@@ -39,6 +39,9 @@ export type KernelOf<Name extends Kernel['kind']> = Extract<Kernel, { kind: Name
 export const OPTIONAL_KINDS = ['gemm'] as const;
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
+/** What comes to a backend that runs these optional kinds. A new optional kind leaves it as it is. */
+export type KernelWith<Run extends OptionalKind = never> = Exclude<Kernel, KernelOf<Exclude<OptionalKind, Run>>>;
+
 /** For each optional kind that a backend runs, the dtypes that its first operand may have. */
 export type Runs = Readonly<Partial<Record<OptionalKind, readonly DType[]>>>;
 

@@ -12,7 +12,7 @@ import {
   type DType,
   type GemmKernel,
   type HostLoan,
-  type Kernel,
+  type KernelWith,
   type Limits,
   type Program,
 } from '@custos/core/backend';
@@ -92,7 +92,7 @@ class JsBackend implements Backend<JsPtr, JsProgram> {
     return { buffer, byteOffset, end };
   }
 
-  compile(kernel: Exclude<Kernel, GemmKernel>): JsProgram {
+  compile(kernel: KernelWith): JsProgram {
     switch (kernel.kind) {
       case 'map':
         return programOf(compileMap(kernel));

@@ -15,7 +15,7 @@ import {
   type GemmKernel,
   type HostLoan,
   type HostValue,
-  type Kernel,
+  type KernelWith,
   type Limits,
   type Program,
   type RecordedCommand,
@@ -158,7 +158,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     return copy;
   }
 
-  compile(kernel: Kernel): NativeProgram {
+  compile(kernel: KernelWith<'gemm'>): NativeProgram {
     if (kernel.kind === 'raw') throw new DeviceError('kernel: the cpu device has no kernel language');
     const handle = checked('compile', () => this.engine.compile(encodeKernel(kernel, this.addon)));
     const dispose = (): void => {

@@ -6,7 +6,7 @@ import {
   STORAGE_ARRAY,
   type ConstNode,
   type ExpressionKernel,
-  type Kernel,
+  type KernelWith,
   type Node,
   type RawKernel,
 } from '@custos/core/backend';
@@ -71,7 +71,7 @@ function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocab
   if (kernel.kind === 'reduce') words.push(kernel.keptAxes);
 }
 
-export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabulary): Float64Array {
+export function encodeKernel(kernel: Exclude<KernelWith<'gemm'>, RawKernel>, names: Vocabulary): Float64Array {
   const shape = kernel.kind === 'gemm' ? [kernel.batch, kernel.m, kernel.n, kernel.k] : kernel.shape;
   // The engine counts the checks, and knows from them that there is an operand for their words.
   const operands = kernel.operands.filter((_, operand) => operand !== faultOperand(kernel));
