@@ -139,6 +139,10 @@ importers:
         version: 6.0.3
 
   packages/doctor:
+    dependencies:
+      import-meta-resolve:
+        specifier: ^4.2.0
+        version: 4.2.0
     devDependencies:
       '@custos/core':
         specifier: workspace:*
@@ -177,6 +181,9 @@ importers:
       cborg:
         specifier: ^6.2.1
         version: 6.2.1
+      import-meta-resolve:
+        specifier: ^4.2.0
+        version: 4.2.0
       ipaddr.js:
         specifier: ^2.5.0
         version: 2.5.0

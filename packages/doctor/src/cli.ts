@@ -1,9 +1,10 @@
 import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
+import { resolve } from 'import-meta-resolve';
 import { formatReport, type BackendReport, type Findings, type Report } from './report.js';
 
 const HELP = `Usage: custos-doctor [--json] [--timeout SECONDS]
@@ -26,44 +27,41 @@ const BACKENDS = [
   { backend: 'network', package: '@custos/network', exported: 'Network' },
 ];
 
-/** Packages are looked up as the user's own program would. */
-const project = createRequire(join(process.cwd(), 'package.json'));
-
-function installedVersion(name: string): string | undefined {
-  const manifests = project.resolve.paths(name)!.map((folder) => join(folder, name, 'package.json'));
-  const manifest = manifests.find((path) => existsSync(path));
-  return manifest && (JSON.parse(readFileSync(manifest, 'utf8')) as { version: string }).version;
+/** Looks a package up as the user's own program would. Each of ours has its entry in `dist`. */
+function findInstalled(name: string): { entry: URL; version: string } | undefined {
+  try {
+    const entry = new URL(resolve(name, pathToFileURL('./').href));
+    const { version } = JSON.parse(readFileSync(new URL('../package.json', entry), 'utf8')) as { version: string };
+    return { entry, version };
+  } catch {
+    return undefined;
+  }
 }
 
 const failure = (problem: string): Findings => ({ devices: [], warnings: [], problem });
 
-async function probe(name: string, exported: string, seconds: number): Promise<Findings> {
-  let file: string;
-  try {
-    file = project.resolve(name);
-  } catch {
-    return failure('the package is there but not built. Install it again');
-  }
-  const child = fork(new URL('probe.js', import.meta.url), [file, exported], {
+async function probe(entry: URL, exported: string, seconds: number): Promise<Findings> {
+  if (!existsSync(entry)) return failure('the package is there but not built. Install it again');
+  const child = fork(new URL('probe.js', import.meta.url), [entry.href, exported], {
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
     timeout: seconds * 1000,
     killSignal: 'SIGKILL',
   });
   let findings: Findings | undefined;
   child.once('message', (message) => (findings = message as Findings));
-  const [errors] = await Promise.all([text(child.stderr!), new Promise((resolve) => child.once('close', resolve))]);
+  const [errors] = await Promise.all([text(child.stderr!), once(child, 'close')]);
   if (findings) return findings;
   const end = child.killed ? `hung for ${seconds} s` : `crashed (${child.signalCode ?? `status ${child.exitCode}`})`;
   return failure(`trying it ${end}. Install its driver again, or a newer one\n${errors.slice(-2000)}`.trim());
 }
 
 async function examine(seconds: number): Promise<Report> {
-  const core = installedVersion('@custos/core');
+  const core = findInstalled('@custos/core')?.version;
   const backends: BackendReport[] = [];
   for (const { exported, ...names } of BACKENDS) {
-    const version = installedVersion(names.package);
-    if (version === undefined) backends.push({ ...names, devices: [], warnings: [] });
-    else backends.push({ ...names, version, ...(await probe(names.package, exported, seconds)) });
+    const found = findInstalled(names.package);
+    if (!found) backends.push({ ...names, devices: [], warnings: [] });
+    else backends.push({ ...names, version: found.version, ...(await probe(found.entry, exported, seconds)) });
   }
   return {
     node: process.versions.node,

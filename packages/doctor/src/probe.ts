@@ -1,5 +1,4 @@
 /** Tries one backend, in a process of its own, since a broken driver may crash or hang. Sends `Findings` to the parent. */
-import { pathToFileURL } from 'node:url';
 import type { Device, DeviceDescription } from '@custos/core';
 import type { DeviceReport, Findings } from './report.js';
 
@@ -34,11 +33,11 @@ async function tryDevice(Backend: DeviceClass, description: DeviceDescription): 
   }
 }
 
-async function probe(file: string, exported: string): Promise<Findings> {
+async function probe(url: string, exported: string): Promise<Findings> {
   const warnings: string[] = [];
   console.warn = (...parts: unknown[]) => warnings.push(parts.join(' '));
   try {
-    const Backend = ((await import(pathToFileURL(file).href)) as Record<string, DeviceClass>)[exported]!;
+    const Backend = ((await import(url)) as Record<string, DeviceClass>)[exported]!;
     const devices: DeviceReport[] = [];
     for (const description of await Backend.list()) devices.push(await tryDevice(Backend, description));
     // Where the list is empty, it is `open` that says what to install.

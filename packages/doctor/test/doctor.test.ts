@@ -15,9 +15,12 @@ function doctor(args, real = [], standIns = {}) {
   mkdirSync(scope, { recursive: true });
   for (const id of real) symlinkSync(path(`../../${id}`), join(scope, id), 'junction');
   for (const [id, source] of Object.entries(standIns)) {
-    mkdirSync(join(scope, id));
-    writeFileSync(join(scope, id, 'package.json'), '{ "version": "9.0.0", "type": "module" }');
-    writeFileSync(join(scope, id, 'index.js'), source);
+    mkdirSync(join(scope, id, 'dist'), { recursive: true });
+    writeFileSync(
+      join(scope, id, 'package.json'),
+      '{ "version": "9.0.0", "type": "module", "exports": "./dist/index.js" }',
+    );
+    if (source) writeFileSync(join(scope, id, 'dist/index.js'), source);
   }
   const env = { ...process.env, NODE_PATH: '', CUSTOS_NETWORK_URL: '' };
   return spawnSync(process.execPath, [path('../bin/custos-doctor.js'), ...args], { cwd, env, encoding: 'utf8' });
@@ -53,6 +56,10 @@ test('gives up on a driver that hangs, and says that core is missing', () => {
   expect(stdout).toContain('@custos/core is not installed');
   expect(stdout).toContain('hung for 1 s');
   expect(status).toBe(1);
+});
+
+test('tells a package that is not built from one that is missing', () => {
+  expect(doctor([], ['core'], { cuda: null }).stdout).toMatch(/^cuda: @custos\/cuda 9\.0\.0\n.*not built/m);
 });
 
 test('refuses a wrong argument', () => {

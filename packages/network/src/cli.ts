@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { isAbsolute } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { CustosError, type Device, type OpenOptions } from '@custos/core';
 import { environment, messageOf } from '@custos/core/backend';
+import { moduleResolve } from 'import-meta-resolve';
 import { checkInteger } from './protocol/settings.js';
 import { MIB } from './protocol/wire.js';
 import { serve, type ServeOptions } from './server.js';
@@ -62,16 +63,21 @@ function isDeviceClass(value: unknown): value is DeviceClass {
   return typeof value === 'function' && 'open' in value && 'backend' in value;
 }
 
+/** Looks in the current folder, and then beside this package, which may be installed globally. */
+function findModule(specifier: string): URL {
+  for (const base of [pathToFileURL('./'), new URL(import.meta.url)]) {
+    try {
+      return moduleResolve(isAbsolute(specifier) ? pathToFileURL(specifier).href : specifier, base);
+    } catch {
+      continue;
+    }
+  }
+  throw new CustosError(`${specifier} is not installed here. --device takes cpu, stack, cuda, opencl or wgpu`);
+}
+
 async function loadBackend(name: string): Promise<DeviceClass> {
   const specifier = name === 'stack' ? '@custos/cpu' : /^(cpu|cuda|opencl|wgpu)$/.test(name) ? `@custos/${name}` : name;
-  let path: string;
-  try {
-    const paths = [process.cwd(), fileURLToPath(new URL('.', import.meta.url))];
-    path = createRequire(import.meta.url).resolve(specifier, { paths });
-  } catch {
-    throw new CustosError(`${specifier} is not installed here. --device takes cpu, stack, cuda, opencl or wgpu`);
-  }
-  const classes = Object.values((await import(pathToFileURL(path).href)) as object).filter(isDeviceClass);
+  const classes = Object.values((await import(findModule(specifier).href)) as object).filter(isDeviceClass);
   const found = classes.find(({ backend }) => backend === name) ?? classes[0];
   if (!found) throw new CustosError(`${specifier} exports no device class`);
   return found;

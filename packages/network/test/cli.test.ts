@@ -1,5 +1,8 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { DeviceLostError } from '@custos/core';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -78,4 +81,18 @@ test.each([
 ])('%j ends with status %i', (args, status, message) => {
   const ended = spawnSync(process.execPath, [COMMAND, ...args], { cwd, encoding: 'utf8' });
   expect([ended.status, ended.stdout + ended.stderr]).toEqual([status, expect.stringMatching(message)]);
+});
+
+test("another's backend is found by its package's name or by its file", () => {
+  const project = mkdtempSync(join(tmpdir(), 'custos-serve-'));
+  onTestFinished(() => rmSync(project, { recursive: true }));
+  const folder = join(project, 'node_modules/abacus');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'package.json'), '{ "exports": { "import": "./index.mjs" } }');
+  const source = "export class Abacus { static backend = 'abacus'; static open() { throw new Error('no beads'); } }";
+  writeFileSync(join(folder, 'index.mjs'), source);
+  for (const device of ['abacus', './node_modules/abacus/index.mjs', join(folder, 'index.mjs')]) {
+    const args = [join(cwd, COMMAND), '--device', device, '--port', '0'];
+    expect(spawnSync(process.execPath, args, { cwd: project, encoding: 'utf8' }).stderr).toContain('no beads');
+  }
 });

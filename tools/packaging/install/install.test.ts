@@ -76,6 +76,7 @@ test.each(packages)('the tarball of $id passes publint, and holds what it must',
 
   const files = (await run(outside, 'tar', ['-tzf', tarball(id)])).split('\n');
   expect(files).toEqual(expect.arrayContaining(['package/LICENSE', 'package/README.md']));
+  expect(files.filter((file) => file.startsWith('package/test/'))).toEqual([]);
   const addon = new RegExp(`^package/prebuilds/${process.platform}-${process.arch}/.+\\.node$`);
   expect(files.some((file) => addon.test(file))).toBe(existsSync(join(folder, 'CMakeLists.txt')));
 });
@@ -84,9 +85,9 @@ test.each(['cpu', 'cuda', 'opencl', 'wgpu', 'network'])('%s installs with core a
   const project = newProject();
   await INSTALLERS.npm(project, [tarball('core'), tarball(id)]);
   expect(readdirSync(join(project, 'node_modules/@custos')).sort()).toEqual(['core', id].sort());
-  const ofOthers = packages
-    .filter((other) => other.id !== id && other.id !== 'core')
-    .flatMap(({ manifest }) => Object.keys(manifest.dependencies ?? {}));
+  const needsOf = ({ manifest }) => Object.keys(manifest.dependencies ?? {});
+  const own = needsOf(packages.find((entry) => entry.id === id));
+  const ofOthers = packages.flatMap(needsOf).filter((name) => !own.includes(name));
   expect(ofOthers.filter((name) => existsSync(join(project, 'node_modules', name)))).toEqual([]);
 
   const script = `console.log(Object.values(await import('@custos/${id}')).some((x) => x.backend === '${id}'))`;
