@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These compile hundreds of kernels on software drivers. Started last, one would run on alone for minutes. */
-const LONGEST = /(opencl|wgpu).test.conformance\.test/;
+const LONGEST = /((opencl|wgpu).test.|browser-)conformance\./;
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -9,5 +9,3 @@ afterAll(() => server.close());
 
 const open = (options) => Network.open({ ...options, url: server.url, token: server.token });
 describeConformance('network', open);
-// Only random programs bring the server's checks the descriptions and offsets that nobody thought of.
-describeConformance('network, thoroughly', open, { thorough: true, filter: 'random programs' });

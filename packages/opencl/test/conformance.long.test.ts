@@ -1,4 +1,6 @@
 import { describeConformance } from '@custos/conformance/vitest';
 import { OpenCL } from '../dist/index.js';
 
-describeConformance('opencl', (options) => OpenCL.open(options), { shard: { index: 2, count: 2 } });
+for (const index of [2, 3, 4]) {
+  describeConformance(`opencl, quarter ${index}`, (options) => OpenCL.open(options), { shard: { index, count: 4 } });
+}
