@@ -17,8 +17,8 @@ jobs:
     container: node:20-bookworm
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v6
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
@@ -28,20 +28,22 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The oldest Linux images, since an addon needs a C library at least as new as the one it was built against.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14, windows-2022]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2022]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v6
+      - uses: pnpm/action-setup@v6
+      - uses: actions/setup-node@v6
         with:
           node-version: 20
-      - run: npm run build
-      - name: Run the conformance suite on the native CPU engine
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
+      - run: .ci/addons
         shell: bash
-        run: node packages/conformance/dist/cli.js packages/cpu/dist/index.js --export CPU --options '{"engine":"native"}'
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: prebuilds-${{ matrix.os }}
           path: packages/*/prebuilds
@@ -50,22 +52,26 @@ jobs:
   release:
     if: github.event_name == 'push'
     needs: [test, addons]
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     concurrency: release
     permissions:
       contents: write
       pull-requests: write
+      id-token: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
-      - uses: pnpm/action-setup@v4
-      - uses: actions/setup-node@v4
+      - uses: pnpm/action-setup@v6
+      # Trusted publishing needs npm 11.5.1, which Node 24 has.
+      - uses: actions/setup-node@v6
         with:
-          node-version: 20
-      - run: npm run build
-      - uses: actions/download-artifact@v4
+          node-version: 24
+      - run: pnpm install --frozen-lockfile
+      - name: Build the JavaScript alone
+        run: pnpm exec turbo run build --only --filter='./packages/*'
+      - uses: actions/download-artifact@v7
         with:
           pattern: prebuilds-*
           merge-multiple: true
@@ -73,9 +79,6 @@ jobs:
       - name: Open a pull request with the new versions, or publish those that it merged
         uses: changesets/action@v1
         with:
-          publish: pnpm exec changeset publish
+          publish: .ci/publish
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-          # Packs the addons that were tested above, with no second build.
-          npm_config_ignore_scripts: true
