@@ -7,6 +7,7 @@ export * from './api/interop.js';
 export { OPEN_OPTIONS, optionsOf } from './api/options.js';
 export type { DTypeOfData } from './api/types.js';
 export * from './backend/addon.js';
+export * from './backend/command-list.js';
 export * from './backend/contract.js';
 export * from './backend/exit.js';
 export * from './backend/gpu/index.js';

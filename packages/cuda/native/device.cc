@@ -110,7 +110,7 @@ void Device::Decode(Reader& reader, Step& step) {
 }
 
 void Device::DecodeLaunch(Reader& reader, Step& step) {
-  // In the order of ArgumentKind in commands.ts.
+  // In the order of ArgumentTag in commands.ts.
   enum { kPointer, kView, kValue };
 
   step.kind = Step::kLaunch;

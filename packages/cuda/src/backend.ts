@@ -4,6 +4,7 @@ import {
   chooseDevice,
   convertedLength,
   GPU_LIMITS,
+  HeldKernels,
   messageOf,
   ownsMemory,
   type AllocFlag,
@@ -14,8 +15,10 @@ import {
   type GemmKernel,
   type HostLoan,
   type Kernel,
+  type KernelCache,
   type Limits,
   type MemoryLocation,
+  type PassLoader,
   type RecordedCommand,
   type Recording,
 } from '@custos/core/backend';
@@ -24,8 +27,10 @@ import { Blas, GEMM_TYPES, isSmallProduct } from './blas.js';
 import { CommandWriter, MOST_HELD_WORDS, type CUDACommand, type CUDAProgram } from './commands.js';
 import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
+import { CUDA_DIALECT } from './dialect.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
-import { GeneratedProgram, type Generator } from './generated.js';
+import { CUDAGeneratedProgram } from './generated.js';
+import type { NativeKernel } from './native.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
@@ -49,7 +54,9 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly connection: Connection;
   readonly userKernels: UserKernels;
   readonly allocator: Allocator;
-  readonly #generator: Generator;
+  readonly #compiler: Compiler;
+  readonly #kernels: KernelCache<NativeKernel>;
+  readonly #loader: PassLoader<NativeKernel>;
   readonly #blas: Blas;
   readonly #out: CommandWriter;
 
@@ -68,7 +75,17 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.allocator = new Allocator(connection, card.index);
     this.#blas = new Blas(connection, compiler.precompiler, driverVersion);
     this.#out = new CommandWriter(connection);
-    this.#generator = { connection, compiler, kernels: connection.kernelCache(), target: card.target };
+    this.#compiler = compiler;
+    this.#kernels = connection.kernelCache();
+    this.#loader = {
+      dialect: CUDA_DIALECT,
+      target: card.target,
+      newHolder: () => new HeldKernels(this.#kernels),
+      load: (held, { source, entry }) =>
+        held.acquire(source, () =>
+          connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry, true)),
+        ),
+    };
   }
 
   static open(index: number | undefined): CUDABackend {
@@ -86,7 +103,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   get compiles(): number {
-    return this.#generator.kernels.loads + this.userKernels.cache.loads;
+    return this.#kernels.loads + this.userKernels.cache.loads;
   }
 
   alloc(bytes: number, memory: string = 'device'): CUDAPtr {
@@ -122,17 +139,16 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   compile(kernel: Exclude<Kernel, GemmKernel>): CUDAProgram {
-    return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new GeneratedProgram(this.#generator, kernel);
+    return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
   gemm(kernel: GemmKernel): CUDAProgram {
     const library = isSmallProduct(kernel) ? undefined : this.#blas.gemm(kernel);
-    return library ?? new GeneratedProgram(this.#generator, kernel);
+    return library ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
   precompile(kernel: Kernel): Promise<CUDAProgram> {
-    const make = (): CUDAProgram => programOf(this, kernel);
-    return this.#generator.compiler.precompiler.run(() => this.connection.call(make));
+    return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 
   /** Brief kernels go to the driver a dozen at a time, which is a sixth faster than in turn with the JS between them. */

@@ -39,16 +39,19 @@ function transposeOf(operand: KernelOperand, rows: number, columns: number): Nat
 
 class GemmProgram implements CUDAProgram {
   readonly steps = 1;
+  readonly #elementBytes: number;
 
   constructor(
     private readonly connection: Connection,
     private readonly handle: number,
     readonly scratchBytes: number,
-    readonly elementBytes: readonly number[],
-  ) {}
+    readonly operands: readonly KernelOperand[],
+  ) {
+    this.#elementBytes = BYTES[operands[0]!.dtype];
+  }
 
   encode(out: CommandWriter, { buffers, offsets, scratch }: CUDACommand): void {
-    const size = this.elementBytes[0]!;
+    const size = this.#elementBytes;
     out.gemm(this.handle);
     out.address(buffers[1]!, offsets[1]! * size);
     out.address(buffers[0]!, offsets[0]! * size);
@@ -87,8 +90,7 @@ export class Blas {
     };
     if (!(this.#available ??= this.#load(wanted))) return undefined;
     const product = this.#connection.call((native) => native.addGemm(wanted));
-    const size = BYTES[c.dtype];
-    return product && new GemmProgram(this.#connection, product.handle, product.workspaceBytes, [size, size, size]);
+    return product && new GemmProgram(this.#connection, product.handle, product.workspaceBytes, [a, b, c]);
   }
 
   #load(first: NativeProduct): boolean {

@@ -7,8 +7,9 @@
  * - gemm: product, then (allocation, byte offset) for A, B, C and, if it needs one, the workspace;
  * - copy: bytes, then (allocation, byte offset) for the target and the source.
  */
-import type { Command, Dim3Size, Program } from '@custos/core/backend';
+import type { Command, Dim3Size, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
 import type { Connection } from './connection.js';
+import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
 
 const StepKind = { launch: 0, gemm: 1, copy: 2 } as const;
@@ -25,14 +26,13 @@ export type CUDACommand = Command<CUDAPtr, CUDAProgram>;
 export interface CUDAProgram extends Program {
   /** How many steps `encode` writes. */
   readonly steps: number;
-  /** Of one element of each operand. */
-  readonly elementBytes: readonly number[];
+  readonly operands: readonly KernelOperand[];
   /** Whether it is one launch that the card takes in one go, and so may wait for others: see `CUDABackend.submit`. */
   readonly brief?: boolean;
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;
 }
 
-export class CommandWriter {
+export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   /** In words. */
   length = 0;
   /** The same memory as bytes. It is replaced when the buffer grows. */
@@ -51,11 +51,11 @@ export class CommandWriter {
     this.length = 0;
   }
 
-  launch(kernel: number, grid: Dim3Size, block: Dim3Size, sharedBytes: number, argumentCount: number): void {
+  launch(kernel: NativeKernel, grid: Dim3Size, block: Dim3Size, argumentCount: number, sharedBytes: number = 0): void {
     const words = this.#reserve(HEADER_WORDS);
     let at = this.length;
     words[at++] = StepKind.launch;
-    words[at++] = kernel;
+    words[at++] = kernel.handle;
     words[at++] = grid[0];
     words[at++] = grid[1];
     words[at++] = grid[2];
@@ -67,7 +67,7 @@ export class CommandWriter {
     this.length = at;
   }
 
-  pointerArgument(ptr: CUDAPtr, byteOffset: number): void {
+  pointerArgument(ptr: CUDAPtr, byteOffset: number = 0): void {
     const words = this.#reserve(HEADER_WORDS);
     words[this.length++] = ArgumentTag.pointer;
     words[this.length++] = ptr.handle;

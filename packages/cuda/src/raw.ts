@@ -1,15 +1,16 @@
 /** Users' own kernels: CUDA C, PTX or a cubin. */
 import { createHash } from 'node:crypto';
-import { CompileError, DeviceError, ShapeError, StaleBufferError } from '@custos/core';
+import { CompileError, DeviceError, StaleBufferError } from '@custos/core';
 import {
   BYTES,
   HeldKernels,
-  toBF16Bits,
-  toF16Bits,
+  checkLaunch,
+  writeScalar,
+  type DeclaredParameter,
   type Dim3Size,
-  type DType,
-  type HostValue,
   type KernelCache,
+  type KernelOperand,
+  type LaunchRules,
   type RawKernel,
 } from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
@@ -18,51 +19,41 @@ import type { Connection } from './connection.js';
 import type { Card } from './driver.js';
 import { checkImage, isPtx } from './image.js';
 import type { NativeKernel } from './native.js';
-import { checkArguments, compileWithSignature, type Parameter } from './signature.js';
+import { compileWithSignature, declared } from './signature.js';
 
 /** A function's name, perhaps with a namespace and template arguments. It becomes part of the source. */
 const FUNCTION_NAME = /^[A-Za-z_][\w:]*(<[\w:<>,*\- ]*>)?$/;
 
 interface LoadedKernel extends NativeKernel {
   /** Absent where neither the compiler nor the driver could tell. */
-  readonly parameters: readonly Parameter[] | undefined;
+  readonly parameters: readonly DeclaredParameter[] | undefined;
 }
 
 /** The id that a texture or surface goes by, to the addon's handle. Ids are unique among all devices. */
 export type TextureHandles = Map<number, number>;
 
-function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue): void {
-  if (dtype === 'f32') view.setFloat32(at, Number(value), true);
-  else if (dtype === 'f64') view.setFloat64(at, Number(value), true);
-  else if (dtype === 'f16') view.setUint16(at, toF16Bits(Number(value)), true);
-  else if (dtype === 'bf16') view.setUint16(at, toBF16Bits(Number(value)), true);
-  // The driver takes as many of the low bytes as the parameter has.
-  else if (BYTES[dtype] === 8) view.setBigUint64(at, BigInt(value), true);
-  else view.setUint32(at, Number(value), true);
-}
-
 class RawProgram implements CUDAProgram {
   readonly scratchBytes = 0;
   readonly steps = 1;
-  readonly elementBytes: readonly number[];
+  readonly operands: readonly KernelOperand[];
 
   constructor(
     private readonly kernel: RawKernel,
     private readonly block: Dim3Size,
-    private readonly handle: number,
+    private readonly loaded: LoadedKernel,
     private readonly views: TextureHandles,
     private readonly held: HeldKernels<LoadedKernel>,
   ) {
-    this.elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
+    this.operands = kernel.operands;
   }
 
   encode(out: CommandWriter, { buffers, offsets, scalars }: CUDACommand): void {
     const { grid, sharedBytes, parameters, name } = this.kernel;
-    out.launch(this.handle, grid, this.block, sharedBytes, parameters.length);
+    out.launch(this.loaded, grid, this.block, parameters.length, sharedBytes);
     for (const parameter of parameters) {
       if (parameter.kind === 'buffer') {
         const { operand } = parameter;
-        out.pointerArgument(buffers[operand]!, offsets[operand]! * this.elementBytes[operand]!);
+        out.pointerArgument(buffers[operand]!, offsets[operand]! * BYTES[this.operands[operand]!.dtype]);
       } else if (parameter.kind === 'scalar') {
         const at = out.valueArgument(8);
         writeScalar(out.view, at, parameter.dtype, scalars[parameter.slot]!);
@@ -99,10 +90,8 @@ export class UserKernels {
     const key = JSON.stringify([name, typeof source, text]);
     const held = new HeldKernels(this.cache);
     const loaded = held.acquire(key, () => this.#load(source, name));
-    return held.releaseOnFailure(() => {
-      if (loaded.parameters) checkArguments(kernel, loaded.parameters);
-      return new RawProgram(kernel, this.#checkGeometry(kernel, loaded), loaded.handle, this.views, held);
-    });
+    const block = held.releaseOnFailure(() => checkLaunch(kernel, this.#rulesOf(loaded)));
+    return new RawProgram(kernel, block, loaded, this.views, held);
   }
 
   #load(source: string | Uint8Array, name: string): LoadedKernel {
@@ -123,7 +112,7 @@ export class UserKernels {
   #loadImage(image: Uint8Array, symbol: string): LoadedKernel {
     try {
       const kernel = this.connection.call((native) => native.addKernel(image, symbol, false));
-      return { ...kernel, parameters: kernel.parameterBytes?.map((bytes) => ({ category: 'other', bytes })) };
+      return { ...kernel, parameters: kernel.parameterBytes?.map((bytes) => declared('other', bytes)) };
     } catch (error) {
       if (!(error instanceof DeviceError)) throw error;
       const problem = error.message.includes('CUDA_ERROR_NOT_FOUND')
@@ -133,23 +122,9 @@ export class UserKernels {
     }
   }
 
-  /** Gives the block. */
-  #checkGeometry(
-    { name, grid, block, sharedBytes }: RawKernel,
-    { maxThreads, maxSharedBytes }: LoadedKernel,
-  ): Dim3Size {
-    const refusal = (rule: string): ShapeError => new ShapeError(`launch: ${name} ${rule}`);
+  #rulesOf({ parameters, maxThreads, maxSharedBytes }: LoadedKernel): LaunchRules {
     const { target, maxBlockDepth } = this.card;
-    if (!block) throw refusal('needs the option block, since CUDA C does not fix the size of one');
-    if (block[0] * block[1] * block[2] > maxThreads || block[2] > maxBlockDepth) {
-      throw refusal(`takes blocks of up to ${maxThreads} threads, ${maxBlockDepth} along z, not [${block.join(', ')}]`);
-    }
-    if (grid.some((size, axis) => size > target.maxGroups[axis]!)) {
-      throw refusal(`takes grids of up to [${target.maxGroups.join(', ')}] blocks, not [${grid.join(', ')}]`);
-    }
-    if (sharedBytes > maxSharedBytes) {
-      throw refusal(`takes up to ${maxSharedBytes} bytes of dynamic shared memory, not ${sharedBytes}`);
-    }
-    return block;
+    const maxBlock = [maxThreads, maxThreads, maxBlockDepth] as const;
+    return { parameters, maxBlock, maxThreads, maxGrid: () => target.maxGroups, sharedBytes: [0, maxSharedBytes] };
   }
 }

@@ -1,6 +1,6 @@
 /** A compiled function's commands as one CUDA graph. The addon finds what changed since the last call and patches it. */
-import type { HostValue, RecordedCommand, Recording } from '@custos/core/backend';
-import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
+import { CommandList, type HostValue, type RecordedCommand, type Recording } from '@custos/core/backend';
+import type { CommandWriter, CUDAProgram } from './commands.js';
 import type { Connection } from './connection.js';
 import type { CUDAPtr } from './ptr.js';
 
@@ -8,15 +8,6 @@ import type { CUDAPtr } from './ptr.js';
 const MAX_INSTANCES = 6;
 /** An instance's memory and the time to build it grow with its steps, so a long graph has fewer. */
 const MAX_STEPS_OF_ALL_INSTANCES = 4096;
-
-/** A command that is filled in anew for each replay. */
-interface BoundCommand extends CUDACommand {
-  readonly recorded: RecordedCommand<CUDAProgram>;
-  readonly buffers: CUDAPtr[];
-  readonly offsets: number[];
-  readonly scalars: HostValue[];
-  scratch: CUDAPtr | null;
-}
 
 /** For each step, the steps that it waits for. */
 function stepOrder(commands: readonly RecordedCommand<CUDAProgram>[]): number[][] {
@@ -31,7 +22,7 @@ function stepOrder(commands: readonly RecordedCommand<CUDAProgram>[]): number[][
 }
 
 export class CUDARecording implements Recording<CUDAPtr> {
-  readonly #commands: readonly BoundCommand[];
+  readonly #list: CommandList<CUDAPtr, CUDAProgram>;
   readonly #graph: number;
 
   constructor(
@@ -39,9 +30,7 @@ export class CUDARecording implements Recording<CUDAPtr> {
     private readonly out: CommandWriter,
     commands: readonly RecordedCommand<CUDAProgram>[],
   ) {
-    this.#commands = commands.map((recorded) => {
-      return { recorded, program: recorded.program, buffers: [], offsets: [], scalars: [], scratch: null };
-    });
+    this.#list = new CommandList(commands, ({ operands }) => operands);
     const after = stepOrder(commands);
     const instances = Math.min(MAX_INSTANCES, Math.ceil(MAX_STEPS_OF_ALL_INSTANCES / after.length));
     this.#graph = connection.call((native) => native.addGraph(after, instances));
@@ -50,17 +39,7 @@ export class CUDARecording implements Recording<CUDAPtr> {
   replay(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
     const { out, connection } = this;
     out.restart();
-    for (const command of this.#commands) {
-      const { recorded, program } = command;
-      for (let i = 0; i < recorded.buffers.length; i++) {
-        const binding = recorded.buffers[i]!;
-        command.buffers[i] = bindings[binding]!;
-        command.offsets[i] = byteOffsets[binding]! / program.elementBytes[i]! + recorded.offsets[i]!;
-      }
-      for (let i = 0; i < recorded.scalars.length; i++) command.scalars[i] = scalars[recorded.scalars[i]!]!;
-      command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
-      program.encode(out, command, true);
-    }
+    for (const command of this.#list.bind(bindings, byteOffsets, scalars)) command.program.encode(out, command, true);
     try {
       connection.native.replay(this.#graph, out.length);
     } catch (error) {

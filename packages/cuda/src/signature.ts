@@ -2,28 +2,25 @@
  * The parameters of a user's kernel. The driver tells only their sizes, so an `{ i32 }` for a `float` would pass as
  * garbage. The compiler tells more: a template is instantiated on the kernel's type, and its symbol spells them out.
  */
-import { CompileError } from '@custos/core';
-import { BYTES, isFloat, type RawKernel, type RawParameter } from '@custos/core/backend';
+import { CompileError, DTYPES } from '@custos/core';
+import { BYTES, isFloat, type DeclaredParameter } from '@custos/core/backend';
 import type { Compiler } from './compiler.js';
 
 const CATEGORIES = ['other', 'pointer', 'float', 'integer'] as const;
 
-export interface Parameter {
-  readonly category: (typeof CATEGORIES)[number];
-  readonly bytes: number;
-}
+type Category = (typeof CATEGORIES)[number];
 
 export interface CompiledKernel {
   readonly image: Uint8Array;
   readonly symbol: string;
-  readonly parameters: readonly Parameter[];
+  readonly parameters: readonly DeclaredParameter[];
 }
 
 const INTEGERS = ['char', 'short', 'int', 'long', 'long long']
   .flatMap((type) => [`signed ${type}`, `unsigned ${type}`])
   .concat('char', 'bool');
 
-const specialise = (types: string[], category: Parameter['category']): string[] =>
+const specialise = (types: string[], category: Category): string[] =>
   types.map((type) => `template <> constexpr int category<${type}> = ${CATEGORIES.indexOf(category)};`);
 
 /** Goes after the user's text, whose lines so keep their numbers. */
@@ -40,15 +37,31 @@ template <class List> __global__ void signature() {}
 }
 `;
 
+export function declared(category: Category, bytes: number): DeclaredParameter {
+  if (category === 'pointer') return { text: 'a pointer', buffers: DTYPES };
+  const sized = DTYPES.filter((dtype) => BYTES[dtype] === bytes);
+  if (category === 'other') {
+    return {
+      text: `a value of ${bytes} bytes`,
+      scalars: sized,
+      ...(bytes === 8 && { buffers: DTYPES, resources: true }),
+    };
+  }
+  return {
+    text: `${bytes === 1 ? 'an' : 'a'} ${bytes * 8}-bit ${category}`,
+    // Without a header, a 16-bit float is declared as its bits.
+    scalars: sized.filter((dtype) => (isFloat(dtype) && bytes > 2) === (category === 'float')),
+    resources: category === 'integer' && bytes === 8,
+  };
+}
+
 /** Finds the kernel by its name in the source, whether or not its symbol is mangled. */
 export function compileWithSignature(compiler: Compiler, source: string, file: string, name: string): CompiledKernel {
   const probe = `custos_probe::signature<decltype(custos_probe::describe(&${name}))>`;
   try {
     const { image, names } = compiler.compileUser(source + PROBE_SOURCE, file, [name, probe]);
-    const parameters = Array.from(names[1]!.matchAll(/Li(\d+)E/g), ([, code]) => ({
-      category: CATEGORIES[Number(code) % 4]!,
-      bytes: Math.floor(Number(code) / 4),
-    }));
+    const codes = Array.from(names[1]!.matchAll(/Li(\d+)E/g), ([, code]) => Number(code));
+    const parameters = codes.map((code) => declared(CATEGORIES[code % 4]!, Math.floor(code / 4)));
     return { image, symbol: names[0]!, parameters };
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;
@@ -56,33 +69,4 @@ export function compileWithSignature(compiler: Compiler, source: string, file: s
     compiler.compileUser(source, file, []);
     throw new CompileError(`kernel: the source has no __global__ function named ${name}, or has several`, '');
   }
-}
-
-function fits(argument: RawParameter, { category, bytes }: Parameter): boolean {
-  if (bytes !== (argument.kind === 'scalar' ? BYTES[argument.dtype] : 8)) return false;
-  if (category === 'other') return true;
-  if (argument.kind === 'buffer') return category === 'pointer';
-  // Without a header, a 16-bit float is declared as its bits.
-  return category === (argument.kind === 'scalar' && isFloat(argument.dtype) && bytes > 2 ? 'float' : 'integer');
-}
-
-function describeArgument(argument: RawParameter): string {
-  if (argument.kind === 'scalar') return `{ ${argument.dtype} }`;
-  return argument.kind === 'buffer' ? 'a buffer' : 'a texture or surface';
-}
-
-function describeParameter({ category, bytes }: Parameter): string {
-  if (category === 'pointer') return 'a pointer';
-  return category === 'other' ? `a value of ${bytes} bytes` : `a ${bytes * 8}-bit ${category}`.replace('a 8', 'an 8');
-}
-
-export function checkArguments({ name, parameters: given }: RawKernel, declared: readonly Parameter[]): void {
-  if (given.length !== declared.length) {
-    throw new CompileError(`launch: ${name} takes ${declared.length} arguments, but was given ${given.length}`, '');
-  }
-  given.forEach((argument, i) => {
-    if (fits(argument, declared[i]!)) return;
-    const [wanted, got] = [describeParameter(declared[i]!), describeArgument(argument)];
-    throw new CompileError(`launch: argument ${i} of ${name} is ${wanted}, but was given ${got}`, '');
-  });
 }

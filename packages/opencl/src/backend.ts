@@ -10,35 +10,32 @@ import {
 } from '@custos/core';
 import {
   atExit,
-  BYTES,
+  CommandList,
   convertedLength,
+  GeneratedProgram,
   isFloat,
   messageOf,
-  planKernel,
   type Backend,
   type Command,
-  type Dialect,
   type GemmKernel,
-  type GpuTarget,
   type HostLoan,
   type Kernel,
   type Limits,
+  type PassLoader,
   type RecordedCommand,
   type Recording,
   type Runs,
 } from '@custos/core/backend';
 import type { DeviceFacts, NativeContext } from './addon.js';
 import { hasExtension, infoOf, isNvidia, isPocl, limitsOf, targetOf } from './capabilities.js';
-import { Compiler } from './compiler.js';
+import { Compiler, type Built, type BuiltKernel } from './compiler.js';
 import type { FoundDevice } from './devices.js';
 import { openclDialect } from './dialect.js';
 import { translate } from './errors.js';
-import { LaunchList } from './launch-list.js';
+import { LaunchList, type CLProgram } from './launch-list.js';
 import { CLMemory } from './memory.js';
-import { GeneratedProgram, type CLProgram, type Encoder } from './program.js';
 import { CLPtr, type HostView } from './ptr.js';
 import { RawProgram } from './raw-program.js';
-import { recordedEncoding } from './recording.js';
 
 function finish(context: NativeContext): void {
   context.finish();
@@ -50,12 +47,11 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   readonly limits: Limits;
   readonly runs: Runs;
   readonly #facts: DeviceFacts;
-  readonly #target: GpuTarget;
-  readonly #dialect: Dialect;
   readonly #native: NativeContext;
   readonly #memory: CLMemory;
   readonly #compiler: Compiler;
-  readonly #encoder: Encoder;
+  readonly #list: LaunchList;
+  readonly #loader: PassLoader<BuiltKernel, Built>;
   readonly #forget: () => void;
   /** Why no call can succeed any more. */
   #ended: CustosError | undefined;
@@ -65,8 +61,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.info = infoOf(facts);
     this.limits = limitsOf(facts);
     this.runs = { gemm: this.info.dtypes.filter(isFloat) };
-    this.#target = targetOf(facts);
-    this.#dialect = openclDialect({
+    const dialect = openclDialect({
       inlinePtx: isNvidia(facts),
       f64: this.info.dtypes.includes('f64'),
       int64Atomics: hasExtension(facts, 'cl_khr_int64_base_atomics'),
@@ -80,9 +75,13 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#forget = atExit(this.#native, finish);
     this.#memory = new CLMemory(this.#native, this.info.unifiedMemory, facts.memoryBytes);
     this.#compiler = new Compiler(this.#native, facts);
-    this.#encoder = {
-      list: new LaunchList(this.#native),
-      handleOf: (ptr) => this.#memory.handleOf(ptr),
+    this.#list = new LaunchList(this.#native, this.#memory);
+    this.#loader = {
+      dialect,
+      target: targetOf(facts),
+      newHolder: () => this.#compiler.newHolder(),
+      load: (held, { source, entry }) => this.#compiler.generated(held, source, entry),
+      groupLimit: ({ groupLimit }) => groupLimit,
     };
   }
 
@@ -135,16 +134,10 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   }
 
   compile(kernel: Kernel): CLProgram {
-    const elementBytes = kernel.operands.map(({ dtype }) => BYTES[dtype]);
     return this.#call(() =>
       kernel.kind === 'raw'
-        ? new RawProgram(kernel, elementBytes, this.#compiler, this.#facts)
-        : new GeneratedProgram(
-            (target) => planKernel(kernel, this.#dialect, target),
-            this.#target,
-            elementBytes,
-            this.#compiler,
-          ),
+        ? new RawProgram(kernel, this.#compiler, this.#facts)
+        : new GeneratedProgram(this.#loader, kernel),
     );
   }
 
@@ -168,15 +161,9 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
   }
 
   record(commands: readonly RecordedCommand<CLProgram>[]): Recording<CLPtr> {
-    const encode = this.#call(() => recordedEncoding(commands));
-    const { list } = this.#encoder;
+    const list = this.#call(() => new CommandList<CLPtr, CLProgram>(commands, ({ operands }) => operands));
     return {
-      replay: (bindings, byteOffsets, scalars) =>
-        this.#call(() => {
-          list.length = 0;
-          encode(this.#encoder, bindings, byteOffsets, scalars);
-          this.#native.run(list.length);
-        }),
+      replay: (bindings, byteOffsets, scalars) => this.submit(list.bind(bindings, byteOffsets, scalars)),
       dispose: () => undefined,
     };
   }
@@ -195,11 +182,9 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
 
   /** Gives the words written. */
   #encode(commands: readonly Command<CLPtr, CLProgram>[]): number {
-    const { list } = this.#encoder;
+    const list = this.#list;
     list.length = 0;
-    for (const { program, buffers, offsets, scalars, scratch } of commands) {
-      program.encode(this.#encoder, buffers, offsets, scalars, scratch);
-    }
+    for (const command of commands) command.program.writeLaunches(list, command);
     return list.length;
   }
 

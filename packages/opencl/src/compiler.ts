@@ -18,7 +18,7 @@ export interface BuiltKernel {
 export interface BuiltUserKernel extends BuiltKernel, KernelSignature {}
 
 /** A source's program, and those of its kernels that have been asked for. */
-interface Built {
+export interface Built {
   readonly program: number;
   readonly kernels: Map<string, BuiltKernel>;
 }

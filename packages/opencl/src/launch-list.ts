@@ -1,48 +1,55 @@
-import type { Dim3Size } from '@custos/core/backend';
+import type { Command, Dim3Size, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
 import type { NativeContext } from './addon.js';
+import type { BuiltKernel } from './compiler.js';
+import type { CLMemory } from './memory.js';
+import type { CLPtr } from './ptr.js';
 
 const MEMORY = 0;
 const VALUE = 1;
 const LOCAL = 2;
+
+export interface CLProgram extends Program {
+  readonly operands: readonly KernelOperand[];
+  writeLaunches(list: LaunchList, command: Command<CLPtr>): void;
+}
 
 /**
  * Launches, written as 32-bit words into memory that the addon reads, so that any number cost one native call. Each is
  * the kernel's handle, the block and grid size of each axis, and then every argument: its kind, a handle or a size in
  * bytes, and for a value its bytes.
  */
-export class LaunchList {
+export class LaunchList implements LaunchWriter<BuiltKernel, CLPtr> {
   readonly #native: NativeContext;
+  readonly #memory: CLMemory;
   #words = new Uint32Array(0);
-  /** Replaced when the list grows, so read it after `value`. */
   view = new DataView(this.#words.buffer);
   length = 0;
 
-  constructor(native: NativeContext) {
+  constructor(native: NativeContext, memory: CLMemory) {
+    this.#memory = memory;
     this.#native = native;
     this.#grow(4096);
   }
 
-  /** Starts a launch. Its arguments follow, in the kernel's order. */
-  launch(kernel: number, grid: Dim3Size, block: Dim3Size): void {
+  launch(kernel: BuiltKernel, grid: Dim3Size, block: Dim3Size): void {
     let at = this.#reserve(7);
     const words = this.#words;
-    words[at++] = kernel;
+    words[at++] = kernel.handle;
     for (let axis = 0; axis < 3; axis++) {
       words[at++] = block[axis]!;
       words[at++] = grid[axis]!;
     }
   }
 
-  memory(handle: number): void {
-    this.#argument(MEMORY, handle, 0);
+  pointerArgument(ptr: CLPtr): void {
+    this.#argument(MEMORY, this.#memory.handleOf(ptr), 0);
   }
 
-  local(bytes: number): void {
+  localArgument(bytes: number): void {
     this.#argument(LOCAL, bytes, 0);
   }
 
-  /** Makes room for an argument by value, and gives its byte offset in `view`. */
-  value(bytes: number): number {
+  valueArgument(bytes: number): number {
     return this.#argument(VALUE, bytes, (bytes + 3) >> 2) * 4;
   }
 

@@ -1,11 +1,19 @@
 /** One launch form of a user's kernel. */
-import { CompileError, type DType } from '@custos/core';
-import { BYTES, toBF16Bits, toF16Bits, type Dim3Size, type HostValue, type RawKernel } from '@custos/core/backend';
+import { CompileError } from '@custos/core';
+import {
+  BYTES,
+  checkLaunch,
+  writeScalar,
+  type Command,
+  type Dim3Size,
+  type KernelOperand,
+  type RawKernel,
+} from '@custos/core/backend';
 import type { DeviceFacts, KernelParameter } from './addon.js';
 import type { Compiler, HeldBuilds, BuiltUserKernel } from './compiler.js';
-import type { CLProgram, Encoder } from './program.js';
+import type { CLProgram, LaunchList } from './launch-list.js';
 import type { CLPtr } from './ptr.js';
-import { checkLaunch } from './raw-signature.js';
+import { rulesOf } from './raw-signature.js';
 
 const WITH_OFFSETS = 'custos_with_offsets';
 
@@ -25,15 +33,9 @@ function sourceWithOffsets(source: string, name: string, parameters: readonly Ke
   return `${source}\n\n__kernel void ${WITH_OFFSETS}(${declared.join(', ')}) {\n  ${name}(${passed.join(', ')});\n}`;
 }
 
-function writeScalar(view: DataView, at: number, dtype: DType, value: HostValue): void {
-  if (typeof value === 'bigint') view.setBigUint64(at, value, true);
-  else if (dtype === 'f64') view.setFloat64(at, value, true);
-  else if (dtype === 'f32') view.setFloat32(at, value, true);
-  else view.setUint32(at, dtype === 'f16' ? toF16Bits(value) : dtype === 'bf16' ? toBF16Bits(value) : value, true);
-}
-
 export class RawProgram implements CLProgram {
   readonly scratchBytes = 0;
+  readonly operands: readonly KernelOperand[];
   readonly #kernel: RawKernel;
   readonly #holder: HeldBuilds;
   readonly #block: Dim3Size;
@@ -41,19 +43,15 @@ export class RawProgram implements CLProgram {
   readonly #buildWithOffsets: () => BuiltUserKernel;
   #withOffsets: BuiltUserKernel | undefined;
 
-  constructor(
-    kernel: RawKernel,
-    readonly elementBytes: readonly number[],
-    compiler: Compiler,
-    facts: DeviceFacts,
-  ) {
+  constructor(kernel: RawKernel, compiler: Compiler, facts: DeviceFacts) {
     const { source, name } = kernel;
     if (typeof source !== 'string')
       throw new CompileError(`kernel ${name}: OpenCL takes source text, not a binary`, '');
     this.#kernel = kernel;
+    this.operands = kernel.operands;
     const holder = (this.#holder = compiler.newHolder());
     const direct = (this.#direct = holder.releaseOnFailure(() => compiler.user(holder, source, name)));
-    this.#block = holder.releaseOnFailure(() => checkLaunch(kernel, direct, facts));
+    this.#block = holder.releaseOnFailure(() => checkLaunch(kernel, rulesOf(direct, facts)));
     this.#buildWithOffsets = () =>
       compiler.user(holder, sourceWithOffsets(source, name, direct.parameters), WITH_OFFSETS);
   }
@@ -70,24 +68,23 @@ export class RawProgram implements CLProgram {
     return this;
   }
 
-  encode(encoder: Encoder, buffers: readonly CLPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
-    const { list } = encoder;
+  writeLaunches(list: LaunchList, { buffers, offsets, scalars }: Command<CLPtr>): void {
     const { grid, parameters, sharedBytes } = this.#kernel;
-    const shifted = this.elementBytes.some((_, operand) => offsets[operand] !== 0);
-    list.launch((shifted ? (this.#withOffsets ??= this.#buildWithOffsets()) : this.#direct).handle, grid, this.#block);
+    const shifted = this.operands.some((_, operand) => offsets[operand] !== 0);
+    list.launch(shifted ? (this.#withOffsets ??= this.#buildWithOffsets()) : this.#direct, grid, this.#block);
     for (const parameter of parameters) {
       if (parameter.kind === 'buffer') {
         const { operand } = parameter;
-        list.memory(encoder.handleOf(buffers[operand]!));
+        list.pointerArgument(buffers[operand]!);
         if (!shifted) continue;
-        const at = list.value(8);
-        list.view.setBigUint64(at, BigInt(offsets[operand]! * this.elementBytes[operand]!), true);
+        const at = list.valueArgument(8);
+        list.view.setBigUint64(at, BigInt(offsets[operand]! * BYTES[this.operands[operand]!.dtype]), true);
       } else if (parameter.kind === 'scalar') {
-        const at = list.value(BYTES[parameter.dtype]);
+        const at = list.valueArgument(BYTES[parameter.dtype]);
         writeScalar(list.view, at, parameter.dtype, scalars[parameter.slot]!);
       }
     }
-    if (sharedBytes > 0) list.local(sharedBytes);
+    if (sharedBytes > 0) list.localArgument(sharedBytes);
   }
 
   dispose(): void {

@@ -32,7 +32,7 @@ onPocl("a driver whose limit for a kernel is below the device's", () => {
       try { own.launch([x], { grid: [1], block: [128] }); } catch (error) { console.log(error.message); }`;
     expect((await runProgram(program, { CUSTOS_CL_LIBRARY: library })).split('\n')).toEqual([
       ...[50_005_000, 49_995_000, 1234, 203 * 7, 4950 * 7].map(String),
-      expect.stringContaining(`${limit} in all for this kernel`),
+      expect.stringContaining(`and ${limit} threads in all`),
     ]);
   });
 });

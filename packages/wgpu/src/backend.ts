@@ -12,13 +12,15 @@ import {
   type GpuTarget,
   type Kernel,
   type Limits,
+  type PassLoader,
 } from '@custos/core/backend';
 import { adapterName, type AdapterInfo } from './adapters.js';
-import { GeneratedProgram } from './generated.js';
+import { passLoader, WGPUGeneratedProgram } from './generated.js';
 import type { WGPUProgram } from './program.js';
 import { WGPUPtr } from './ptr.js';
 import { RawProgram } from './raw/program.js';
 import { failedAmong } from './runtime/doubt.js';
+import type { Pipeline } from './runtime/pipelines.js';
 import { WGPURuntime } from './runtime/runtime.js';
 
 /** WGSL has no 64-bit integers, so every byte must have an `i32` index. */
@@ -61,7 +63,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   readonly info: DeviceInfo;
   readonly limits: Limits;
   readonly runtime: WGPURuntime;
-  private readonly target: GpuTarget;
+  private readonly loader: PassLoader<Pipeline>;
   private disposed = false;
 
   constructor(
@@ -72,7 +74,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     // A read stages one word more than it returns.
     const largest = Math.min(limits.maxBufferSize - 16, limits.maxStorageBufferBindingSize, MAX_INDEXED_BYTES);
     this.runtime = new WGPURuntime(device, options.errorsAreImmediate);
-    this.target = targetOf(device, options.adapterInfo);
+    this.loader = passLoader(this.runtime, options.dialect, targetOf(device, options.adapterInfo));
     this.info = {
       backend: 'wgpu',
       name: adapterName(options.adapterInfo),
@@ -124,7 +126,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   compile(kernel: Kernel): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
-    return new GeneratedProgram(this.runtime, this.options.dialect, this.target, kernel);
+    return new WGPUGeneratedProgram(this.runtime, this.loader, kernel);
   }
 
   gemm(kernel: GemmKernel): WGPUProgram {
@@ -147,9 +149,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   submit(commands: readonly Command<WGPUPtr, WGPUProgram>[]): void {
     this.runtime.failures.checkAlive();
     this.runtime.queue.backlog.check();
-    for (const { program, buffers, offsets, scalars, scratch } of commands) {
-      program.encode(buffers, offsets, scalars, scratch);
-    }
+    for (const command of commands) command.program.encode(command);
   }
 
   async timed(command: Command<WGPUPtr, WGPUProgram>): Promise<number> {

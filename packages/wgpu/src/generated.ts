@@ -1,13 +1,13 @@
 import {
+  boundPtr,
+  GeneratedProgram,
   planKernel,
+  type Command,
   type Dialect,
-  type GpuBinding,
-  type GpuPass,
-  type GpuPlan,
   type GpuTarget,
-  type HeldKernels,
-  type HostValue,
   type Kernel,
+  type LoadedPass,
+  type PassLoader,
   type RawKernel,
 } from '@custos/core/backend';
 import { Flow } from './flow.js';
@@ -15,63 +15,55 @@ import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
 import type { Allocation } from './runtime/allocation.js';
 import { including, type Doubts } from './runtime/doubt.js';
-import type { Pipeline, BindingKind } from './runtime/pipelines.js';
+import type { Pipeline } from './runtime/pipelines.js';
 import type { WGPURuntime } from './runtime/runtime.js';
 
 /** A pipeline that is not yet accepted is taken to be after this many launches, so that a cold loop is batched. */
 const WARY_LAUNCHES = 8;
-
-interface PassPipeline {
-  readonly pass: GpuPass;
-  readonly pipeline: Pipeline;
-  /** Refilled for each command. */
-  readonly bound: Allocation[];
-}
 
 /** An operand, with anything that is equal where its memory is. */
 interface Aliasable {
   readonly allocation: unknown;
 }
 
-function slotOf(binding: GpuBinding): BindingKind {
-  return binding.written ? 'write' : 'read';
+export function passLoader({ pipelines }: WGPURuntime, dialect: Dialect, target: GpuTarget): PassLoader<Pipeline> {
+  return {
+    dialect,
+    target,
+    newHolder: () => pipelines.newHolder(),
+    load: (held, { source, entry, bindings }) =>
+      pipelines.get(held, source, entry, [
+        ...bindings.map(({ written }) => (written ? 'write' : 'read')),
+        'parameters',
+      ]),
+  };
 }
 
 /**
  * A kernel description, carried out by core's templates. WebGPU refuses a written buffer that is bound a second time,
  * so operands that share one share its binding, and each such pattern is a kernel of its own.
  */
-export class GeneratedProgram implements WGPUProgram {
-  readonly scratchBytes: number;
-  private readonly plan: GpuPlan;
-  private readonly written: readonly number[];
-  private readonly held: HeldKernels<Pipeline>;
-  private steps: readonly PassPipeline[] | undefined;
+export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements WGPUProgram {
+  private readonly written = this.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
+  private readonly variants = new Map<string, readonly LoadedPass<Pipeline>[]>();
+  /** One list of each length, refilled for each pass. */
+  private readonly bound: Allocation[][] = [];
   private flow: Flow | undefined;
-  private readonly aliasedSteps = new Map<string, readonly PassPipeline[]>();
 
   constructor(
     private readonly runtime: WGPURuntime,
-    private readonly dialect: Dialect,
-    private readonly target: GpuTarget,
-    private readonly kernel: Exclude<Kernel, RawKernel>,
+    loader: PassLoader<Pipeline>,
+    kernel: Exclude<Kernel, RawKernel>,
   ) {
-    this.plan = planKernel(kernel, dialect, target);
-    this.held = runtime.pipelines.newHolder();
-    this.scratchBytes = this.plan.scratchBytes;
-    this.written = kernel.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
+    super(loader, kernel);
   }
 
-  encode(
-    buffers: readonly WGPUPtr[],
-    offsets: readonly number[],
-    scalars: readonly HostValue[],
-    scratch: WGPUPtr | null,
-  ): void {
+  encode(command: Command<WGPUPtr>): void {
+    const { buffers, offsets, scalars, scratch } = command;
     const { queue, failures } = this.runtime;
-    const steps = this.stepsFor(buffers);
+    const passes = this.passesFor(buffers);
     let risks: Doubts;
-    for (const { pipeline } of steps) {
+    for (const { kernel: pipeline } of passes) {
       const { request } = pipeline;
       if (request?.failure) failures.report([request]);
       if (request && pipeline.earlyLaunches++ < WARY_LAUNCHES) risks = including(risks, request);
@@ -84,11 +76,10 @@ export class GeneratedProgram implements WGPUProgram {
       risks = including(risks, allocation.risk);
       marked ||= allocation.mark !== undefined;
     }
-    for (const { pass, pipeline, bound } of steps) {
-      for (let i = 0; i < pass.bindings.length; i++) {
-        const binding = pass.bindings[i]!;
-        bound[i] = (binding.kind === 'operand' ? buffers[binding.operand]! : scratch!).allocation;
-      }
+    for (const { pass, kernel: pipeline } of passes) {
+      const { bindings } = pass;
+      const bound = (this.bound[bindings.length] ??= []);
+      for (let i = 0; i < bindings.length; i++) bound[i] = boundPtr(bindings[i]!, command).allocation;
       const at = queue.reserve(pass.parameterBytes + 4, risks);
       pass.writeParameters(queue.parameters, at, offsets, scalars);
       // The dialect's `zero`.
@@ -99,23 +90,17 @@ export class GeneratedProgram implements WGPUProgram {
   }
 
   readyFor(aliases: readonly number[]): Doubts {
-    const steps = this.held.releaseOnFailure(() => this.stepsFor(aliases.map((allocation) => ({ allocation }))));
-    return steps.reduce<Doubts>((requests, { pipeline }) => including(requests, pipeline.request), undefined);
+    const passes = this.releaseOnFailure(() => this.passesFor(aliases.map((allocation) => ({ allocation }))));
+    return passes.reduce<Doubts>((requests, { kernel }) => including(requests, kernel.request), undefined);
   }
 
-  dispose(): void {
-    this.aliasedSteps.clear();
-    this.held.release();
-  }
-
-  private stepsFor(buffers: readonly Aliasable[]): readonly PassPipeline[] {
-    if (!this.writesSharedMemory(buffers)) return (this.steps ??= this.compile(this.plan));
+  private passesFor(buffers: readonly Aliasable[]): readonly LoadedPass<Pipeline>[] {
+    if (!this.writesSharedMemory(buffers)) return this.passes;
     const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
     const key = aliases.join();
-    let steps = this.aliasedSteps.get(key);
-    if (!steps)
-      this.aliasedSteps.set(key, (steps = this.compile(planKernel(this.kernel, this.dialect, this.target, aliases))));
-    return steps;
+    const { dialect, target } = this.loader;
+    if (!this.variants.has(key)) this.variants.set(key, this.load(planKernel(this.kernel, dialect, target, aliases)));
+    return this.variants.get(key)!;
   }
 
   private writesSharedMemory(buffers: readonly Aliasable[]): boolean {
@@ -126,16 +111,5 @@ export class GeneratedProgram implements WGPUProgram {
       }
     }
     return false;
-  }
-
-  private compile(plan: GpuPlan): PassPipeline[] {
-    return plan.passes.map((pass) => ({
-      pass,
-      pipeline: this.runtime.pipelines.get(this.held, pass.source, pass.entry, [
-        ...pass.bindings.map(slotOf),
-        'parameters',
-      ]),
-      bound: [],
-    }));
   }
 }

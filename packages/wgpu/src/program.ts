@@ -1,4 +1,4 @@
-import type { HostValue, Program } from '@custos/core/backend';
+import type { Command, Program } from '@custos/core/backend';
 import type { WGPUPtr } from './ptr.js';
 import type { Doubts } from './runtime/doubt.js';
 
@@ -6,10 +6,5 @@ export interface WGPUProgram extends Program {
   /** Makes now the pipelines that a launch with these aliases would, and gives those that WebGPU has not accepted. */
   readyFor(aliases: readonly number[]): Doubts;
   /** Adds one command to the open batch. */
-  encode(
-    buffers: readonly WGPUPtr[],
-    offsets: readonly number[],
-    scalars: readonly HostValue[],
-    scratch: WGPUPtr | null,
-  ): void;
+  encode(command: Command<WGPUPtr>): void;
 }

@@ -58,12 +58,14 @@ describe.runIf(tryWebGPU).each(KINDS)("users' kernels on a device that is %s", (
       const [x, y] = [device.ones([2]), device.ones([2])];
       const kernel = device.kernel(saxpy('read'), { name: 'saxpy' });
       const a = { f32: 2 };
-      expect(() => kernel.launch([x, y], one)).toThrow('takes 3 arguments, but was given 2');
-      expect(() => kernel.launch([x, y, a, a], one)).toThrow('takes 3 arguments, but was given 4');
-      expect(() => kernel.launch([x, y, x], one)).toThrow(/argument 2 \('a'\) is a uniform/);
-      expect(() => kernel.launch([a, y, a], one)).toThrow(/argument 0 \('x'\) is storage/);
+      expect(() => kernel.launch([x, y], one)).toThrow(
+        'takes 3 arguments (x: array<f32>, y: array<f32>, a: f32), but was given 2',
+      );
+      expect(() => kernel.launch([x, y, a, a], one)).toThrow(/takes 3 arguments .* given 4/);
+      expect(() => kernel.launch([x, y, x], one)).toThrow(/argument 2 is a buffer.* a: f32: pass a scalar/);
+      expect(() => kernel.launch([a, y, a], one)).toThrow(/argument 0 is a scalar.* x: array<f32>: pass a buffer/);
       expect(() => kernel.launch([x, y, { i32: 2 }], one)).toThrow(DTypeError);
-      expect(() => kernel.launch([x, y, a], { grid: [1], block: [8] })).toThrow(/@workgroup_size\(4, 1, 1\)/);
+      expect(() => kernel.launch([x, y, a], { grid: [1], block: [8] })).toThrow(/\[4, 1, 1\] that the source fixes/);
       expect(() => kernel.launch([x, y, a], { grid: [2 ** 20] })).toThrow(ShapeError);
       expect(() => kernel.launch([x, y, a], { grid: [1], sharedBytes: 4 })).toThrow(/var<workgroup>/);
       expect(await y.toArray()).toEqual([1, 1]);

@@ -2,6 +2,8 @@ import {
   CompileError,
   customGrad,
   CustosError,
+  DTypeError,
+  ShapeError,
   valueAndGrad,
   type Device,
   type DeviceBuffer,
@@ -89,15 +91,24 @@ export function ownKernelCases(): Case[] {
       await refuses(CustosError, launch(source, 'absent'), /absent/);
       await holds(x.add(x), [2, 4]);
     }),
-    own('a strided buffer or a missing argument is refused', async (device, { axpy: source }) => {
+    own('a strided buffer, wrong arguments and a wrong geometry are refused', async (device, { axpy: source }) => {
       const [x, y] = [device.from([1, 2, 3, 4]), device.from([0, 0])];
       await refuses(CustosError, () => axpy(device, x.slice([null, null, 2]), y, 1), /contiguous/);
-      await refuses(CustosError, () => {
-        device
-          .kernel(source, { name: 'add_scaled' })
-          .launch([x, y, { f32: 1 }], { grid: [1], block: [64], readOnly: [0] });
-        return device.sync();
-      });
+      const kernel = device.kernel(source, { name: 'add_scaled' });
+      const options = { grid: [1], block: [64], readOnly: [0] };
+      const args = [x, y, { f32: 1 }, { i32: 2 }];
+      for (const wrong of [
+        args.slice(0, 3),
+        [...args, x],
+        args.with(2, { i32: 1 }),
+        args.with(3, x),
+        args.with(1, { f32: 1 }),
+      ]) {
+        await refuses(DTypeError, () => kernel.launch(wrong, options), /argument/);
+      }
+      for (const wrong of [{ block: [2 ** 20] }, { grid: [1, 2 ** 32] }, { sharedBytes: 2 ** 30 }]) {
+        await refuses(ShapeError, () => kernel.launch(args, { ...options, ...wrong }), RegExp(Object.keys(wrong)[0]!));
+      }
       await holds(x, [1, 2, 3, 4]);
       // A refusal that comes late spoils what the kernel would have written.
       await holds(y.fill(5), [5, 5]);

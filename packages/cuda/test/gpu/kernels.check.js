@@ -1,6 +1,6 @@
 // Users' own kernels.
 import assert from 'node:assert/strict';
-import { CompileError, ShapeError } from '@custos/core';
+import { CompileError, DTypeError, ShapeError } from '@custos/core';
 import { Compiler } from '../../dist/compiler.js';
 import { describeCard, listCards, loadDriver } from '../../dist/driver.js';
 import { ONE_THREAD, ramp, values, withDevice } from '../support.js';
@@ -67,7 +67,7 @@ withDevice('wrong arguments are refused before the launch', async (device) => {
   const x = device.ones([1]);
   const scale = device.kernel(SCALE, { name: 'scale' });
   for (const wrong of [[x], [x, { f32: 2 }, x], [x, { i32: 2 }], [x, { f64: 2 }], [{ u64: 0n }, { f32: 2 }], [x, x]]) {
-    assert.throws(() => scale.launch(wrong, ONE_THREAD), CompileError);
+    assert.throws(() => scale.launch(wrong, ONE_THREAD), DTypeError);
   }
   assert.deepEqual(await values(x), [1]);
 });

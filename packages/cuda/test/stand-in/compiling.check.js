@@ -81,7 +81,10 @@ withDevice("an error shows the user's own line, and a wrong name or argument is 
   launch(scale, 'scale<float>', { f32: 2 });
   assert.throws(() => launch(scale, 'other'), /no __global__ function named other/);
   assert.throws(() => launch(scale, 'scale); oops('), /not the name of a function/);
-  assert.throws(() => launch(scale, 'scale<float>', { i32: 2 }), /argument 1 .* 32-bit float, but was given { i32 }/);
-  assert.throws(() => launch(scale, 'scale<float>'), /takes 2 arguments, but was given 1/);
+  assert.throws(
+    () => launch(scale, 'scale<float>', { i32: 2 }),
+    /argument 1 is a scalar of i32.* 32-bit float.*{ f32: value }/,
+  );
+  assert.throws(() => launch(scale, 'scale<float>'), /takes 2 arguments .*, but was given 1/);
   assert.throws(() => launch(Uint8Array.of(0x7f, 0x45, 0x4c, 0x46, 2), 'scale'), CompileError);
 });

@@ -1,68 +1,50 @@
-import { CustosError, DTypeError, ShapeError } from '@custos/core';
-import { VALUE_TYPE, type DType, type RawKernel, type RawParameter } from '@custos/core/backend';
+import { CustosError, DTYPES } from '@custos/core';
+import { checkLaunch, VALUE_TYPE, type DeclaredParameter, type DType, type RawKernel } from '@custos/core/backend';
 import type { ModuleVariable, Signature } from './signature.js';
 
-/** The scalar types that a uniform can have. */
-const UNIFORM_TYPES: readonly string[] = ['f32', 'f16', 'i32', 'u32'];
+/** The dtypes that a uniform can take. The first four are its own types. */
+const UNIFORM_DTYPES: readonly DType[] = ['f32', 'f16', 'i32', 'u32', 'bf16', 'i16', 'u16', 'i8', 'u8', 'bool'];
 
 /** WGSL has no narrow integers and no `bool` in memory, so they arrive widened. */
-export function uniformTypeOf(dtype: DType): string {
+export function uniformTypeOf(dtype: DType): DType {
   if (dtype === 'f16') return dtype;
   return dtype === 'bool' ? 'u32' : VALUE_TYPE[dtype];
 }
 
-function checkGeometry(kernel: RawKernel, signature: Signature, maxGroups: number, label: string): void {
-  const { grid, block } = kernel;
-  if (grid.some((count) => count > maxGroups)) {
-    throw new ShapeError(`${label}: the grid [${grid.join(', ')}] has over ${maxGroups} blocks along an axis`);
-  }
-  if (block?.some((size, axis) => size !== (signature.groupSize[axis] ?? size))) {
-    const declared = signature.groupSize.map((size) => size ?? '…').join(', ');
-    throw new ShapeError(`${label}: the block [${block.join(', ')}] differs from its @workgroup_size(${declared})`);
-  }
-  if (kernel.sharedBytes > 0) {
-    throw new CustosError(`${label}: WGSL has no dynamic shared memory; declare a var<workgroup> instead`);
-  }
+function declared(variable: ModuleVariable | undefined, binding: number): DeclaredParameter {
+  if (!variable) return { text: `no @binding(${binding})`, advice: 'number the bindings from 0, with no gap' };
+  const { name, type, access } = variable;
+  const text = `${name}: ${type}`;
+  if (access === 'other') return { text };
+  if (access !== 'uniform') return { text, buffers: DTYPES };
+  const exact = UNIFORM_DTYPES.filter((dtype) => uniformTypeOf(dtype) === type);
+  return { text, scalars: exact.length > 0 ? exact : UNIFORM_DTYPES };
 }
 
-function checkKind(parameter: RawParameter, resource: ModuleVariable, label: string): void {
-  const argument = `${label}: argument ${resource.binding} ('${resource.name}')`;
-  if (parameter.kind === 'resource' || resource.access === 'other') {
-    throw new DTypeError(`${argument} is a texture or sampler, and WGSL kernels take only buffers and scalars`);
-  }
-  if (parameter.kind === 'buffer') {
-    if (resource.access === 'uniform')
-      throw new DTypeError(`${argument} is a uniform, which takes a scalar, not a buffer`);
-    return;
-  }
-  if (resource.access !== 'uniform') throw new DTypeError(`${argument} is storage, which takes a buffer, not a scalar`);
-  const given = uniformTypeOf(parameter.dtype);
-  if (!UNIFORM_TYPES.includes(given)) throw new DTypeError(`${argument}: WGSL has no ${given}`);
-  if (given !== resource.type && UNIFORM_TYPES.includes(resource.type)) {
-    throw new DTypeError(`${argument} is ${resource.type}, but the scalar is ${parameter.dtype}`);
-  }
-}
-
-/** Holds a launch against the source, and gives each argument's declaration. */
-export function checkLaunch(kernel: RawKernel, signature: Signature, maxGroups: number): ModuleVariable[] {
-  const label = `kernel '${kernel.name}'`;
-  checkGeometry(kernel, signature, maxGroups, label);
+/** Holds a launch against the source, and gives each argument's variable. */
+export function variablesOf(kernel: RawKernel, signature: Signature, limits: GPUSupportedLimits): ModuleVariable[] {
   const used = signature.resources.filter((resource) => resource.used);
-  const stray = used.find(({ group, binding }) => group !== 0 || Number.isNaN(binding));
-  if (stray) throw new CustosError(`${label}: '${stray.name}' must have @group(0) and a plain number as its @binding`);
-
-  // Entry points of one source may each have their own variable at a binding.
-  const declared = [...used, ...signature.resources.filter(({ group }) => group === 0)];
-  const least = Math.max(0, ...used.map(({ binding }) => binding + 1));
-  const most = Math.max(0, ...declared.map(({ binding }) => binding + 1 || 0));
-  const count = kernel.parameters.length;
-  if (count < least || count > most) {
-    throw new CustosError(`${label} takes ${count < least ? least : most} arguments, but was given ${count}`);
+  const stray = used.find(({ group, binding }) => group !== 0 || !(binding < limits.maxBindingsPerBindGroup));
+  if (stray) {
+    throw new CustosError(
+      `kernel ${kernel.name}: '${stray.name}' must have @group(0), and its argument's place as a plain number in @binding`,
+    );
   }
-  return kernel.parameters.map((parameter, argument) => {
-    const resource = declared.find(({ binding }) => binding === argument);
-    if (!resource) throw new CustosError(`${label}: argument ${argument} has no @binding(${argument}) in the source`);
-    checkKind(parameter, resource, label);
-    return resource;
+  // Entry points of one source may each have their own variable at a binding.
+  const all = [
+    ...used,
+    ...signature.resources.filter(({ group, binding }) => group === 0 && binding < limits.maxBindingsPerBindGroup),
+  ];
+  const countOf = (list: readonly ModuleVariable[]): number => Math.max(0, ...list.map(({ binding }) => binding + 1));
+  const variables = Array.from({ length: countOf(all) }, (_, place) => all.find(({ binding }) => binding === place));
+  checkLaunch(kernel, {
+    parameters: variables.map(declared),
+    leastArguments: countOf(used),
+    fixedBlock: signature.groupSize,
+    maxBlock: [limits.maxComputeWorkgroupSizeX, limits.maxComputeWorkgroupSizeY, limits.maxComputeWorkgroupSizeZ],
+    maxThreads: limits.maxComputeInvocationsPerWorkgroup,
+    maxGrid: (block) => block.map(() => limits.maxComputeWorkgroupsPerDimension),
+    sharedBytes: [0, 0, 'WGSL has no dynamic shared memory; declare a var<workgroup> instead'],
   });
+  return variables.slice(0, kernel.parameters.length) as ModuleVariable[];
 }

@@ -1,5 +1,12 @@
 import { CustosError } from '@custos/core';
-import { BYTES, toF16Bits, type DType, type HeldKernels, type HostValue, type RawKernel } from '@custos/core/backend';
+import {
+  BYTES,
+  writeScalar,
+  type Command,
+  type HeldKernels,
+  type HostValue,
+  type RawKernel,
+} from '@custos/core/backend';
 import type { WGPUProgram } from '../program.js';
 import type { WGPUPtr } from '../ptr.js';
 import type { Allocation } from '../runtime/allocation.js';
@@ -7,7 +14,7 @@ import { including, union, type Doubt, type Doubts } from '../runtime/doubt.js';
 import { roundUp } from '../runtime/flags.js';
 import { compileError, type Pipeline, type BindingKind } from '../runtime/pipelines.js';
 import type { WGPURuntime } from '../runtime/runtime.js';
-import { checkLaunch, uniformTypeOf } from './check.js';
+import { uniformTypeOf, variablesOf } from './check.js';
 import { signatureOf } from './signature.js';
 
 /** What an empty buffer is bound as, since a binding cannot be empty. It holds any vector or matrix. */
@@ -38,13 +45,6 @@ function mark(given: readonly BufferArgument[], risks: Doubts): void {
     if (written) allocation.suspect(start, start + bytes, doubts);
 }
 
-function writeScalar(into: DataView, at: number, dtype: DType, value: number): void {
-  for (let word = 0; word < SCALAR_BINDING_BYTES; word += 4) into.setUint32(at + word, 0);
-  const type = uniformTypeOf(dtype);
-  if (type === 'f32') into.setFloat32(at, value, true);
-  else into.setUint32(at, type === 'f16' ? toF16Bits(value) : value, true);
-}
-
 /**
  * A user's WGSL kernel. An argument that WebGPU cannot bind where it lies (off the offset alignment, not whole words,
  * or in a buffer that another argument writes) is bound as a copy, which is copied back if it was written.
@@ -69,7 +69,7 @@ export class RawProgram implements WGPUProgram {
     if (typeof source !== 'string') throw compileError(name, 'WebGPU takes WGSL text, not a binary');
     const signature = signatureOf(source, name);
     // Without a signature the source is at fault, and the compiler says best how.
-    const resources = signature ? checkLaunch(kernel, signature, limits.maxComputeWorkgroupsPerDimension) : [];
+    const resources = signature ? variablesOf(kernel, signature, limits) : [];
     this.slots = resources.map(({ access }) => access as BindingKind);
     this.held = runtime.pipelines.newHolder();
     this.pipeline = runtime.pipelines.get(this.held, source, name, this.slots);
@@ -81,7 +81,7 @@ export class RawProgram implements WGPUProgram {
     return including(undefined, this.pipeline.request);
   }
 
-  encode(buffers: readonly WGPUPtr[], offsets: readonly number[], scalars: readonly HostValue[]): void {
+  encode({ buffers, offsets, scalars }: Command<WGPUPtr>): void {
     const { runtime, pipeline } = this;
     if (pipeline.request?.failure) runtime.failures.report([pipeline.request]);
     const given = this.argumentsOf(buffers, offsets);
@@ -138,7 +138,7 @@ export class RawProgram implements WGPUProgram {
     const rival = argument.written && siblings.find((other) => other.written && overlap(argument, other));
     if (rival) {
       throw new CustosError(
-        `kernel '${this.kernel.name}': arguments ${argument.position} and ${rival.position} overlap, and WebGPU ` +
+        `kernel ${this.kernel.name}: arguments ${argument.position} and ${rival.position} overlap, and WebGPU ` +
           'lets only one of them be written: list the other in readOnly, or declare it var<storage, read>',
       );
     }
@@ -163,7 +163,8 @@ export class RawProgram implements WGPUProgram {
     }
     this.kernel.parameters.forEach((parameter, position) => {
       if (parameter.kind !== 'scalar') return;
-      writeScalar(queue.parameters, at, parameter.dtype, Number(scalars[parameter.slot]));
+      for (let word = 4; word < SCALAR_BINDING_BYTES; word += 4) queue.parameters.setUint32(at + word, 0);
+      writeScalar(queue.parameters, at, uniformTypeOf(parameter.dtype), scalars[parameter.slot]!);
       resources[position] = { buffer: queue.parameterBuffer, offset: at, size: SCALAR_BINDING_BYTES };
       at += this.uniformAlignment;
     });

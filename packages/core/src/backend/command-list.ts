@@ -1,0 +1,50 @@
+import { BYTES, type HostValue } from '../ir/dtype.js';
+import type { KernelOperand } from '../ir/kernel.js';
+import type { Command, Program, RecordedCommand } from './contract.js';
+import type { Ptr } from './ptr.js';
+
+interface ListedCommand<P extends Ptr, G extends Program> extends Command<P, G> {
+  readonly recorded: RecordedCommand<G>;
+  readonly elementBytes: readonly number[];
+  readonly buffers: P[];
+  readonly offsets: number[];
+  readonly scalars: HostValue[];
+  scratch: P | null;
+}
+
+/** The commands that a replay stands for. Each replay fills in the same objects, and so allocates nothing. */
+export class CommandList<P extends Ptr = Ptr, G extends Program = Program> {
+  readonly #commands: readonly ListedCommand<P, G>[];
+
+  /** `operandsOf` may leave out the fault words. */
+  constructor(
+    commands: readonly RecordedCommand<G>[],
+    operandsOf: (program: G, place: number) => readonly KernelOperand[],
+  ) {
+    this.#commands = commands.map((recorded, place) => {
+      const { program, buffers } = recorded;
+      const operands = operandsOf(program, place);
+      const elementBytes = buffers.map((_, operand) => BYTES[operands[operand]?.dtype ?? 'u32']);
+      return { program, buffers: [], offsets: [], scalars: [], scratch: null, recorded, elementBytes };
+    });
+  }
+
+  /** Takes the arguments of `Recording.replay`. The commands are valid until the next call. */
+  bind(
+    bindings: readonly P[],
+    byteOffsets: readonly number[],
+    scalars: readonly HostValue[],
+  ): readonly Command<P, G>[] {
+    for (const command of this.#commands) {
+      const { recorded, elementBytes } = command;
+      for (let i = 0; i < elementBytes.length; i++) {
+        const binding = recorded.buffers[i]!;
+        command.buffers[i] = bindings[binding]!;
+        command.offsets[i] = byteOffsets[binding]! / elementBytes[i]! + recorded.offsets[i]!;
+      }
+      for (let i = 0; i < recorded.scalars.length; i++) command.scalars[i] = scalars[recorded.scalars[i]!]!;
+      command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
+    }
+    return this.#commands;
+  }
+}

@@ -1,0 +1,102 @@
+import { DeviceError } from '../../ir/errors.js';
+import type { Dim3Size, Kernel, KernelOperand, RawKernel } from '../../ir/kernel.js';
+import type { Command, Program } from '../contract.js';
+import type { Ptr } from '../ptr.js';
+import type { Dialect } from './dialect.js';
+import type { HeldKernels } from './kernel-cache.js';
+import { planKernel } from './plan-kernel.js';
+import type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
+
+/** How a backend turns a pass's source into a kernel `K`, by way of a cache of `C`. */
+export interface PassLoader<K, C = K> {
+  readonly dialect: Dialect;
+  readonly target: GpuTarget;
+  newHolder(): HeldKernels<C>;
+  load(held: HeldKernels<C>, pass: GpuPass): K;
+  /** For a driver that tells how large a kernel's groups may be only once that is built. */
+  groupLimit?(kernel: K): number;
+}
+
+export interface LoadedPass<K> {
+  readonly pass: GpuPass;
+  readonly kernel: K;
+}
+
+/** Takes launches, each followed by its arguments in the kernel's order. */
+export interface LaunchWriter<K, P> {
+  /** May be replaced by `valueArgument`. */
+  readonly view: DataView;
+  launch(kernel: K, grid: Dim3Size, block: Dim3Size, argumentCount: number): void;
+  pointerArgument(ptr: P): void;
+  /** Gives the byte of `view` at which the caller writes the value. */
+  valueArgument(bytes: number): number;
+}
+
+export function boundPtr<P extends Ptr>(binding: GpuBinding, command: Command<P>): P {
+  return binding.kind === 'operand' ? command.buffers[binding.operand]! : command.scratch!;
+}
+
+/** A kernel description, carried out by the templates' passes. */
+export class GeneratedProgram<K, C = K> implements Program {
+  scratchBytes = 0;
+  readonly operands: readonly KernelOperand[];
+  readonly #held: HeldKernels<C>;
+  #plan: GpuPlan;
+  #passes: readonly LoadedPass<K>[] | undefined;
+
+  constructor(
+    protected readonly loader: PassLoader<K, C>,
+    protected readonly kernel: Exclude<Kernel, RawKernel>,
+  ) {
+    this.operands = kernel.operands;
+    this.#held = loader.newHolder();
+    this.#plan = planKernel(kernel, loader.dialect, loader.target);
+    // Where operands that share an allocation make a kernel of its own, only a launch tells which one is needed.
+    if (!loader.dialect.bindsOnce) this.#passes = this.releaseOnFailure(() => this.#loadFitting(loader.target));
+    this.scratchBytes = this.#plan.scratchBytes;
+  }
+
+  /** For operands whose memory is apart. */
+  get passes(): readonly LoadedPass<K>[] {
+    return (this.#passes ??= this.load(this.#plan));
+  }
+
+  writeLaunches<P extends Ptr>(out: LaunchWriter<K, P>, command: Command<P>): void {
+    for (const { pass, kernel } of this.passes) {
+      out.launch(kernel, pass.groups, pass.groupSize, pass.bindings.length + 1);
+      for (const binding of pass.bindings) out.pointerArgument(boundPtr(binding, command));
+      const at = out.valueArgument(pass.parameterBytes);
+      pass.writeParameters(out.view, at, command.offsets, command.scalars);
+    }
+  }
+
+  dispose(): void {
+    this.#held.release();
+  }
+
+  protected load(plan: GpuPlan): LoadedPass<K>[] {
+    return plan.passes.map((pass) => ({ pass, kernel: this.loader.load(this.#held, pass) }));
+  }
+
+  protected releaseOnFailure<T>(step: () => T): T {
+    return this.#held.releaseOnFailure(step);
+  }
+
+  /** A plan with groups that the driver finds too large is made again. */
+  #loadFitting(target: GpuTarget): LoadedPass<K>[] {
+    const { loader } = this;
+    const passes = this.load(this.#plan);
+    for (const { pass, kernel } of passes) {
+      const limit = loader.groupLimit?.(kernel) ?? Infinity;
+      if (pass.groupSize[0] <= limit) continue;
+      if (limit < 1 || limit >= target.maxGroupSize) {
+        throw new DeviceError(`the driver allows the kernel ${pass.entry} groups of only ${limit} threads`);
+      }
+      this.#held.release();
+      const smaller = { ...target, maxGroupSize: 2 ** Math.floor(Math.log2(limit)) };
+      this.#plan = planKernel(this.kernel, loader.dialect, smaller);
+      return this.#loadFitting(smaller);
+    }
+    return passes;
+  }
+}
