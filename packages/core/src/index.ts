@@ -24,7 +24,7 @@ export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, Unknown
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
-export { AllocFlag, type Alloc, type Ptr, type PtrConv } from './backend/ptr.js';
+export { AllocFlag, type Alloc, type ForeignPtr, type Ptr, type PtrConv } from './backend/ptr.js';
 export { DTYPES, type CDatatype, type DType } from './ir/dtype.js';
 export {
   CompileError,

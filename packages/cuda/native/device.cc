@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 namespace custos {
@@ -152,6 +153,10 @@ cu::Address Device::DecodeAddress(Reader& reader, uint64_t length) {
 
 cu::Address Device::Use(uint32_t handle, uint64_t offset, uint64_t length) {
   Memory& allocation = memory.Get(handle);
+  if (allocation.foreign()) {
+    allocation.CheckNotFreed();
+    fence.Enter(queue.stream());
+  }
   queue.Use(allocation);
   return allocation.At(offset, length);
 }
@@ -164,6 +169,7 @@ uint32_t Device::Alloc(Memory::Kind kind, size_t bytes) {
     queue.Use(*allocation);
     CU(cuMemsetD8Async, allocation->At(0, bytes), 0, bytes, queue.stream());
   }
+  own_ranges_[allocation->At(0, 0)] = allocation->At(bytes, 0);
   return memory.Add(std::move(allocation));
 }
 
@@ -173,7 +179,13 @@ uint32_t Device::Register(Napi::TypedArray array) {
   return handle;
 }
 
+bool Device::Owns(cu::Address address) const {
+  const auto above = own_ranges_.upper_bound(address);
+  return above != own_ranges_.begin() && address < std::prev(above)->second;
+}
+
 void Device::Free(uint32_t handle) {
+  if (memory.Has(handle) && !memory.Get(handle).foreign()) own_ranges_.erase(memory.Get(handle).At(0, 0));
   memory.Remove(handle);
   registered_.erase(handle);
 }

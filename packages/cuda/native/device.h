@@ -4,6 +4,7 @@
 #include <napi.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -32,6 +33,8 @@ class Device {
   uint32_t Alloc(Memory::Kind kind, size_t bytes);
   uint32_t Register(Napi::TypedArray array);
   void Free(uint32_t handle);
+  // Whether the address lies in memory from `Alloc`.
+  bool Owns(cu::Address address) const;
   // The address of a range that is about to be used on the current stream.
   cu::Address Use(uint32_t handle, uint64_t offset, uint64_t length);
   Napi::Value Read(uint32_t handle, uint64_t offset, Napi::ArrayBuffer into);
@@ -51,6 +54,7 @@ class Device {
   const cu::Context context;
   const std::shared_ptr<cu::StreamTag> own_stream;
   Queue queue;
+  DefaultStreamFence fence;
   Uploader uploader;
   Downloader downloader;
   // Shared with a load in the background, which may end after the device.
@@ -73,6 +77,8 @@ class Device {
 
   HandleTable<cu::StreamTag> streams_{"stream"};
   std::vector<cu::Stream> all_streams_;
+  // The end of each allocation from `Alloc`, by its start.
+  std::map<cu::Address, cu::Address> own_ranges_;
   // Keeps registered memory from being collected.
   std::unordered_map<uint32_t, Napi::Reference<Napi::TypedArray>> registered_;
   Napi::Reference<Napi::Float64Array> command_buffer_;

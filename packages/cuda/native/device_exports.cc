@@ -17,6 +17,10 @@ struct Session {
   TeardownHook teardown;
 };
 
+struct LeaveFence {
+  void operator()(DefaultStreamFence* fence) const { fence->Leave(); }
+};
+
 class Exporter {
  public:
   Exporter(Napi::Object target, std::shared_ptr<Session> session) : target_(target), session_(std::move(session)) {}
@@ -26,6 +30,7 @@ class Exporter {
     Export(target_, name, [session = session_, body](Call call) {
       if (!session->device) throw std::logic_error("the device is closed");
       CU(cuCtxSetCurrent, session->device->context);
+      const std::unique_ptr<DefaultStreamFence, LeaveFence> fence(&session->device->fence);
       return body(*session->device, call);
     });
   }
@@ -34,6 +39,13 @@ class Exporter {
   Napi::Object target_;
   std::shared_ptr<Session> session_;
 };
+
+uint64_t ToUint64(const Napi::Value& value) {
+  bool lossless;
+  const uint64_t number = value.As<Napi::BigInt>().Uint64Value(&lossless);
+  if (!lossless) throw std::out_of_range("the number does not fit 64 bits");
+  return number;
+}
 
 Napi::Object Describe(Napi::Env env, cu::Address address) {
   const PointerFacts facts(address);
@@ -76,6 +88,20 @@ void ExportMemory(const Exporter& add) {
   });
   add("describeHost",
       [](Device&, Call call) { return Describe(call.Env(), reinterpret_cast<cu::Address>(ToBytes(call[0]).data)); });
+  add("describeAddress", [](Device& device, Call call) {
+    const cu::Address address = ToUint64(call[0]);
+    const PointerFacts facts(address);
+    Napi::Object result = Describe(call.Env(), address);
+    result.Set("own", device.Owns(address));
+    result.Set("reachable", facts.device_address == address && (facts.managed || facts.card == device.card));
+    result.Set("start", Napi::BigInt::New(call.Env(), static_cast<uint64_t>(facts.start)));
+    result.Set("bytes", facts.bytes);
+    return result;
+  });
+  add("addForeign", [](Device& device, Call call) {
+    return device.memory.Add(
+        std::make_shared<Memory>(device.context, ToUint64(call[0]), ToSize(call[1]), ToUint64(call[2])));
+  });
   add("memoryInfo", [](Device&, Call call) {
     size_t free, total;
     CU(cuMemGetInfo_v2, &free, &total);

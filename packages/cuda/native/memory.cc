@@ -1,5 +1,7 @@
 #include "memory.h"
 
+#include <iterator>
+
 namespace custos {
 
 Memory::Memory(cu::Context context, Kind kind, size_t bytes) : context_(context), kind_(kind), end_(bytes) {
@@ -33,7 +35,25 @@ Memory::Memory(cu::Context context, Bytes host) : context_(context), kind_(kRegi
   end_ = lead_ + host.size;
 }
 
+Memory::Memory(cu::Context context, cu::Address first, size_t bytes, uint64_t buffer_id)
+    : context_(context),
+      kind_(kForeign),
+      base_(first - first % kAllocationAlignment),
+      lead_(first - base_),
+      end_(lead_ + bytes),
+      buffer_id_(buffer_id) {
+  CheckNotFreed();
+}
+
+void Memory::CheckNotFreed() const {
+  if (PointerFacts(base_ + lead_).buffer_id != buffer_id_) {
+    throw CodedError("FREED_BY_OWNER",
+                     "the wrapped memory was freed by its owner; call ptrOf and wrap for the new memory");
+  }
+}
+
 Memory::~Memory() {
+  if (foreign()) return;
   // A loan to the host may outlive the device, so the context need not be current here.
   driver.cuCtxSetCurrent(context_);
   Drain();
@@ -52,9 +72,10 @@ void* Memory::HostAt(uint64_t offset, uint64_t length) const {
 }
 
 PointerFacts::PointerFacts(cu::Address address) {
-  int attributes[] = {cu::kPointerMemoryType, cu::kPointerIsManaged, cu::kPointerBufferId};
-  void* values[] = {&memory_type, &managed, &buffer_id};
-  CU(cuPointerGetAttributes, 3, attributes, values, address);
+  int attributes[] = {cu::kPointerMemoryType,    cu::kPointerIsManaged,  cu::kPointerBufferId, cu::kPointerCard,
+                      cu::kPointerDeviceAddress, cu::kPointerRangeStart, cu::kPointerRangeSize};
+  void* values[] = {&memory_type, &managed, &buffer_id, &card, &device_address, &start, &bytes};
+  CU(cuPointerGetAttributes, std::size(attributes), attributes, values, address);
 }
 
 }  // namespace custos

@@ -17,6 +17,30 @@ struct Stretch {
   const Event end;
 };
 
+// Orders work on memory that someone else owns with the legacy default stream, and so with every blocking stream. Our
+// own streams are not blocking ones, so this also orders them with each other, whichever wrappers they use.
+class DefaultStreamFence {
+ public:
+  // Call it before queueing such work.
+  void Enter(cu::Stream stream) {
+    if (inside_) return;
+    event_.Record(nullptr);
+    event_.Delay(stream);
+    inside_ = stream;
+  }
+
+  // Call it before JS runs again. A failure is left for a later call to report.
+  void Leave() {
+    if (!inside_) return;
+    driver.cuEventRecord(event_.get(), std::exchange(inside_, nullptr));
+    driver.cuStreamWaitEvent(nullptr, event_.get(), 0);
+  }
+
+ private:
+  const Event event_;
+  cu::Stream inside_ = nullptr;
+};
+
 // Something on the device that queued work reads or writes.
 class Tracked {
  public:

@@ -10,8 +10,10 @@ import {
   type AllocFlag,
   programOf,
   type Backend,
+  type ConvertedPtr,
   type DeviceInfo,
   type DType,
+  type ForeignPtr,
   type GemmKernel,
   type HostLoan,
   type Kernel,
@@ -29,6 +31,7 @@ import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
 import { CUDA_DIALECT } from './dialect.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
+import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
 import type { NativeKernel } from './native.js';
 import { CUDAPtr } from './ptr.js';
@@ -44,6 +47,8 @@ function hostBuffer(bytes: number): ArrayBuffer {
     throw new OutOfMemoryError(`read: the host has no room for ${bytes} bytes`);
   }
 }
+
+const isForeign = ({ kind }: CUDAPtr): boolean => kind === 'foreign';
 
 export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly primitives = 3;
@@ -118,6 +123,10 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return new CUDAPtr(ptr.handle, ptr.kind, len, dtype, flag);
   }
 
+  convertForeign(ptr: ForeignPtr): ConvertedPtr<CUDAPtr> {
+    return (ptr as AddressPtr).open(this.connection);
+  }
+
   write(ptr: CUDAPtr, byteOffset: number, data: Uint8Array): void {
     this.connection.call((native) => native.write(ptr.handle, byteOffset, data));
   }
@@ -129,7 +138,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   lend(ptr: CUDAPtr, byteOffset: number, byteLength: number): HostLoan | undefined {
-    if (ptr.kind === 'device') return undefined;
+    if (ptr.kind === 'device' || isForeign(ptr)) return undefined;
     const loan = this.connection.call((native) => native.lend(ptr.handle, byteOffset, byteLength));
     return { buffer: loan.buffer, byteOffset: 0, end: () => loan.end() };
   }
@@ -151,9 +160,13 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 
-  /** Brief kernels go to the driver a dozen at a time, which is a sixth faster than in turn with the JS between them. */
+  /**
+   * Brief kernels go to the driver a dozen at a time, which is a sixth faster than in turn with the JS between them.
+   * One on foreign memory cannot wait, since its owner may queue work or free it next.
+   */
   submit(commands: readonly CUDACommand[]): void {
-    if (commands.length === 1 && commands[0]!.program.brief) return this.#hold(commands[0]!);
+    const first = commands[0]!;
+    if (commands.length === 1 && first.program.brief && !first.buffers.some(isForeign)) return this.#hold(first);
     const length = this.#encode(commands);
     try {
       this.connection.native.submit(length);

@@ -1,5 +1,5 @@
 /** An opened card's native side, with its failures turned into custos errors. */
-import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
+import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError, StaleBufferError } from '@custos/core';
 import { KernelCache, messageOf, NativeObjects } from '@custos/core/backend';
 import { codeOf, type NativeDevice, type NativeKernel } from './native.js';
 
@@ -95,6 +95,7 @@ export class Connection {
     if (code !== undefined && this.#loss !== undefined) {
       return new DeviceLostError(this.#closed ? `cuda: ${messageOf(error)}` : this.#loss);
     }
+    if (code === 'FREED_BY_OWNER') return new StaleBufferError(`cuda: ${messageOf(error)}`);
     const Kind = OUT_OF_MEMORY.has(code ?? '') ? OutOfMemoryError : DeviceError;
     return new Kind(`cuda: ${messageOf(error).trim()}`);
   }

@@ -7,14 +7,23 @@ import {
   DTypeError,
   type DeviceDescription,
   type DType,
+  type ForeignPtr,
   type OpenOptions,
   type TypedArray,
 } from '@custos/core';
-import { dtypeOfArray, isTypedArray, optionsOf, wrapMemory, type DTypeOfData } from '@custos/core/backend';
+import {
+  checkDeviceDType,
+  dtypeOfArray,
+  isTypedArray,
+  optionsOf,
+  wrapMemory,
+  type DTypeOfData,
+} from '@custos/core/backend';
 import type { ArrayOptions } from './array-format.js';
 import { CUDAArray } from './array.js';
 import { CUDABackend } from './backend.js';
 import { listCards, loadDriver } from './driver.js';
+import { AddressPtr, checkAddress } from './foreign.js';
 import type { Allocatable, MemoryType } from './memory-model.js';
 import { CUDAEvent, CUDAStream } from './streams.js';
 
@@ -65,6 +74,15 @@ export class CUDA extends Device implements Allocatable {
       backend.free(ptr);
       throw error;
     }
+  }
+
+  /**
+   * Describes `length` elements of device or managed memory that another library owns, for `wrap`. Operations on it
+   * are in order with the default stream, and with every stream that blocks on that one.
+   */
+  ptrOf<T extends DType>(address: bigint | number, length: number, dtype: T): ForeignPtr<T> {
+    checkDeviceDType(this, 'ptrOf', dtype);
+    return new AddressPtr(this.#backend, checkAddress(this.#backend.connection, address, length, dtype), length, dtype);
   }
 
   /** A CUDA array of zeros: 1D, 2D or 3D, or layers of 1D or 2D. */

@@ -36,10 +36,22 @@ export interface NativeProduct {
   readonly maxWorkspaceBytes: number;
 }
 
+export interface AddressFacts extends MemoryLocation {
+  /** Whether it lies in memory from this device's `alloc`. */
+  readonly own: boolean;
+  /** Whether it is on this card, and in reach of this context. */
+  readonly reachable: boolean;
+  /** Of the allocation that it lies in. */
+  readonly start: bigint;
+  readonly bytes: number;
+}
+
 export interface NativeDevice {
   alloc(bytes: number, kind: number): number;
   /** Holds the array. Its first byte is at the offset `lead(handle)`. */
   register(array: TypedArray): number;
+  /** Someone else's memory, also at the offset `lead(handle)`. `free` only forgets it. */
+  addForeign(address: bigint, bytes: number, bufferId: bigint): number;
   lead(memory: number): number;
   /** Waits for the work that uses the memory. */
   free(memory: number): void;
@@ -48,6 +60,7 @@ export interface NativeDevice {
   lend(memory: number, offset: number, length: number): { readonly buffer: ArrayBuffer; end(): void };
   describe(memory: number, offset: number): MemoryLocation;
   describeHost(array: TypedArray): MemoryLocation;
+  describeAddress(address: bigint): AddressFacts;
   memoryInfo(): { free: number; total: number };
 
   addArray(width: number, height: number, depth: number, format: number, channels: number, layered: boolean): number;

@@ -1,6 +1,6 @@
 import type { AllocFlag, DType, Ptr } from '@custos/core';
 
-export type AllocationKind = 'device' | 'pageLocked' | 'managed' | 'registered';
+export type AllocationKind = 'device' | 'pageLocked' | 'managed' | 'registered' | 'foreign';
 
 /** A handle on one allocation that a CUDA device can address. */
 export class CUDAPtr implements Ptr {

@@ -84,6 +84,7 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
 
   test('the backend', () => check('backend'));
   test('the backend, where external ArrayBuffers are refused', () => check('backend', refusingExternalBuffers(folder)));
+  test('memory that another library owns', () => check('wrap'));
   test.runIf(hasHeaders)("users' kernels find the toolkit's headers", () => check('headers'));
   test('prepare compiles off the event loop', () => checkPreparing(entry, 'CUDA', standIn()));
   test('prepare loads cuBLAS on another thread, once', () => {

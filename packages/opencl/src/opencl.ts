@@ -5,6 +5,7 @@ import {
   DeviceUnavailableError,
   ShapeError,
   type DType,
+  type ForeignPtr,
   type OpenOptions,
   type Ptr,
   type Shape,
@@ -55,9 +56,15 @@ export class OpenCL extends Device {
    * A buffer of this device on the memory of a contiguous CPU buffer, with no copy. It goes stale when that one does.
    * Work on it ends before the call returns, as on the CPU, so the two devices may take turns with no `sync`.
    */
-  wrap<T extends DType, S extends Shape>(buffer: DeviceBuffer<T, S>): DeviceBuffer<T, S> {
-    if (!(buffer instanceof DeviceBuffer))
-      throw new CustosError('wrap: needs a buffer of a CPU device; use adopt for a typed array');
+  override wrap<T extends DType, S extends Shape>(buffer: DeviceBuffer<T, S>): DeviceBuffer<T, S>;
+  /** Always throws, since OpenCL has no `ptrOf`. */
+  override wrap(ptr: ForeignPtr, options?: object): never;
+  override wrap<T extends DType, S extends Shape>(
+    buffer: DeviceBuffer<T, S> | ForeignPtr,
+    options?: object,
+  ): DeviceBuffer<T, S> {
+    if (!(buffer instanceof DeviceBuffer) || options !== undefined)
+      throw new CustosError('wrap: OpenCL takes a buffer of a CPU device, and no options; use adopt for a typed array');
     if (!this.info.unifiedMemory) {
       throw new CustosError(`wrap: ${this.info.name} has no unified memory in use; copy the buffer with to(device)`);
     }

@@ -7,7 +7,9 @@ import {
   ownsMemory,
   type Backend,
   type Command,
+  type ConvertedPtr,
   type Dialect,
+  type ForeignPtr,
   type GemmKernel,
   type GpuTarget,
   type Kernel,
@@ -113,6 +115,13 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return new WGPUPtr(ptr.allocation, len, dtype, flag);
   }
 
+  convertForeign(source: ForeignPtr): ConvertedPtr<WGPUPtr> {
+    const { foreign } = this.runtime;
+    const allocation = foreign.acquire(source.allocation as GPUBuffer);
+    const ptr = new WGPUPtr(allocation, allocation.bytes, 'u8', AllocFlag.Wrapper);
+    return { ptr, byteOffset: 0, end: () => foreign.release(allocation) };
+  }
+
   write(ptr: WGPUPtr, byteOffset: number, data: Uint8Array): void {
     this.runtime.failures.checkAlive();
     this.runtime.write(ptr.allocation, byteOffset, data);
@@ -150,6 +159,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     this.runtime.failures.checkAlive();
     this.runtime.queue.backlog.check();
     for (const command of commands) command.program.encode(command);
+    this.runtime.queue.flushIfUsingForeign();
   }
 
   async timed(command: Command<WGPUPtr, WGPUProgram>): Promise<number> {

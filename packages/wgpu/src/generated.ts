@@ -10,6 +10,7 @@ import {
   type PassLoader,
   type RawKernel,
 } from '@custos/core/backend';
+import { bindingWords } from './dialect/index.js';
 import { Flow } from './flow.js';
 import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
@@ -25,6 +26,8 @@ const WARY_LAUNCHES = 8;
 interface Aliasable {
   readonly allocation: unknown;
 }
+
+const isRagged = ({ allocation }: WGPUPtr): boolean => allocation.bytes % 16 !== 0;
 
 export function passLoader({ pipelines }: WGPURuntime, dialect: Dialect, target: GpuTarget): PassLoader<Pipeline> {
   return {
@@ -61,7 +64,7 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
   encode(command: Command<WGPUPtr>): void {
     const { buffers, offsets, scalars, scratch } = command;
     const { queue, failures } = this.runtime;
-    const passes = this.passesFor(buffers);
+    const passes = this.passesFor(buffers, buffers.some(isRagged));
     let risks: Doubts;
     for (const { kernel: pipeline } of passes) {
       const { request } = pipeline;
@@ -90,16 +93,27 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
   }
 
   readyFor(aliases: readonly number[]): Doubts {
-    const passes = this.releaseOnFailure(() => this.passesFor(aliases.map((allocation) => ({ allocation }))));
+    const passes = this.releaseOnFailure(() =>
+      this.passesFor(
+        aliases.map((allocation) => ({ allocation })),
+        false,
+      ),
+    );
     return passes.reduce<Doubts>((requests, { kernel }) => including(requests, kernel.request), undefined);
   }
 
-  private passesFor(buffers: readonly Aliasable[]): readonly LoadedPass<Pipeline>[] {
-    if (!this.writesSharedMemory(buffers)) return this.passes;
+  /** `ragged` says that a buffer's size is no multiple of 16 bytes, as only the application's own can be. */
+  private passesFor(buffers: readonly Aliasable[], ragged: boolean): readonly LoadedPass<Pipeline>[] {
+    if (!ragged && !this.writesSharedMemory(buffers)) return this.passes;
     const aliases = buffers.map(({ allocation }) => buffers.findIndex((other) => other.allocation === allocation));
-    const key = aliases.join();
-    const { dialect, target } = this.loader;
-    if (!this.variants.has(key)) this.variants.set(key, this.load(planKernel(this.kernel, dialect, target, aliases)));
+    const key = `${aliases.join()} ${ragged}`;
+    if (!this.variants.has(key)) {
+      const { dialect, target } = this.loader;
+      this.variants.set(
+        key,
+        this.load(planKernel(this.kernel, ragged ? bindingWords(dialect) : dialect, target, aliases)),
+      );
+    }
     return this.variants.get(key)!;
   }
 

@@ -4,8 +4,15 @@
  * @packageDocumentation
  */
 import { platform } from '#platform';
-import { CustosError, Device, type DeviceBuffer, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { memoryOf, optionsOf } from '@custos/core/backend';
+import {
+  CustosError,
+  Device,
+  type DeviceBuffer,
+  type DeviceDescription,
+  type DType,
+  type OpenOptions,
+} from '@custos/core';
+import { BYTES, checkDeviceDType, ForeignPtr, memoryOf, optionsOf } from '@custos/core/backend';
 import { listAdapters, requestDevice, type AdapterInfo } from './adapters.js';
 import { WGPUBackend } from './backend.js';
 import { wgsl, wgslWithNativeHalves } from './dialect/index.js';
@@ -107,6 +114,17 @@ export class WGPU extends Device {
     allocation.fill(byteOffset + byteLength);
     queue.flush();
     return { buffer: allocation.buffer, offset: byteOffset, size: byteLength };
+  }
+
+  /**
+   * Describes a GPUBuffer of your own, on `gpuDevice`, for `wrap`. Its usage must include `STORAGE`, `COPY_SRC` and
+   * `COPY_DST`. Operations on it are submitted at the call, so they are in order with your own submits and writes.
+   */
+  ptrOf<T extends DType>(gpuBuffer: GPUBuffer, dtype: T): ForeignPtr<T> {
+    this.#refuseRemote('ptrOf');
+    checkDeviceDType(this, 'ptrOf', dtype);
+    this.#backend.runtime.foreign.check(gpuBuffer, this.info.maxBufferBytes);
+    return new ForeignPtr(this.#backend, gpuBuffer, 0, gpuBuffer.size / BYTES[dtype], dtype);
   }
 
   #refuseRemote(member: string): void {

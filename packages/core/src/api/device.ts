@@ -1,6 +1,6 @@
 import type { Backend, DeviceInfo } from '../backend/contract.js';
 import { checkContract } from '../backend/open.js';
-import { AllocFlag } from '../backend/ptr.js';
+import { AllocFlag, type ForeignPtr } from '../backend/ptr.js';
 import type { DType } from '../ir/dtype.js';
 import { CustosError, DTypeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
@@ -29,6 +29,7 @@ import type { Scalar } from './scalar.js';
 import { isRecord } from './trees.js';
 import type { DTypeOfData, Literal, ShapeOfData, Started, Synchronous, UnknownShape, WithValue } from './types.js';
 import { UserKernel } from './user-kernel.js';
+import { wrapForeign } from './wrap.js';
 
 export interface OpenOptions extends MemoryOptions {
   /** Which of the devices that `list()` gives. */
@@ -123,6 +124,17 @@ export class Device {
       sink.pending.push(block);
       return new View(denseForm(placement.dtype, shape), block);
     });
+  }
+
+  /**
+   * A buffer over memory that someone else owns, from the device's `ptrOf`. Nothing is copied, and the memory is never
+   * freed. The shape may cover only the first elements; by default it is `[ptr.len]`.
+   */
+  wrap<T extends DType, const S extends Shape = UnknownShape>(
+    ptr: ForeignPtr<T>,
+    options?: { readonly shape?: S },
+  ): DeviceBuffer<T, Literal<S>> {
+    return wrapForeign(this, ptr, optionsOf('wrap', options, ['shape']).shape) as DeviceBuffer<T, never>;
   }
 
   /** With zeros, or whatever this device wrote to the memory before. */
@@ -425,6 +437,6 @@ export class Device {
 }
 
 limitArguments(Device.prototype, {
-  ...{ from: 2, adopt: 2, empty: 2, zeros: 2, ones: 2, full: 3, linspace: 4, eye: 2, retrieve: 2 },
+  ...{ from: 2, adopt: 2, wrap: 2, empty: 2, zeros: 2, ones: 2, full: 3, linspace: 4, eye: 2, retrieve: 2 },
   ...{ rng: 1, scope: 1, task: 1, compile: 2, kernel: 2, profile: 1, setCount: 1 },
 });

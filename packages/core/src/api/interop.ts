@@ -20,6 +20,12 @@ export function watchKernels(device: Device, watcher: (kernel: Kernel) => void):
   device.runtime.launcher.watcher = watcher;
 }
 
+/** For a backend's own method: throws unless the device is open, and has the dtype. */
+export function checkDeviceDType({ runtime }: Device, op: string, dtype: DType): void {
+  runtime.checkOpen(op);
+  runtime.sink.requireDType(op, dtype);
+}
+
 export interface BufferMemory {
   /** The whole allocation, as untyped bytes. */
   readonly ptr: Ptr;
@@ -74,6 +80,8 @@ export interface WrapOptions<T extends DType> {
   readonly byteOffset?: number;
   /** A buffer, of any device, whose memory this is. The new buffer goes stale when that one does. Offsets count from the same byte in both. */
   readonly owner?: DeviceBuffer;
+  /** Stands for the bytes that the buffer may share with other wrappers. By default, the owner's. */
+  readonly memory?: Block;
   /** Called once, when nothing needs the memory any more; not after the device was disposed of. */
   readonly onRelease?: () => void;
 }
@@ -87,7 +95,8 @@ export function wrapMemory<T extends DType>(device: Device, ptr: Ptr, options: W
   const form = denseForm(runtime.sink.requireDType('wrap', dtype), checkShape('wrap', options.shape));
   const releaseOwner = owner && holdMemory(owner);
   const block = runtime.memory.pool.borrow(ptr, byteOffset + form.bytes, released(runtime, onRelease, releaseOwner));
-  if (owner) block.memory = owner.view.block.memory;
+  block.memory = options.memory ?? owner?.view.block.memory ?? block;
+  block.usedBytes = form.bytes;
   block.idx = runtime.memory.count++;
   const storage = runtime.memory.begin(block, form, AllocFlag.Wrapper, 0);
   block.release();

@@ -49,9 +49,40 @@ export interface Alloc<P extends Ptr = Ptr> {
   attach?(buffer: ArrayBuffer): P | undefined;
 }
 
+/** Elements in memory that someone else owns, for `device.wrap`. A backend's `ptrOf` makes it. */
+export class ForeignPtr<T extends DType = DType> implements Ptr {
+  readonly flag: AllocFlag = AllocFlag.Wrapper;
+
+  constructor(
+    /** The backend that can use it. */
+    readonly converter: PtrConv,
+    /** Names the owner's allocation. It is equal for pointers that may share bytes. */
+    readonly allocation: unknown,
+    /** Where the first element lies in that allocation. */
+    readonly byteOffset: number,
+    readonly len: number,
+    readonly dtype: T,
+  ) {}
+}
+
+/** Someone else's memory, in a form that commands take. */
+export interface ConvertedPtr<P extends Ptr = Ptr> {
+  /** Flagged `Wrapper`. It may end at any byte, so nothing may be written past the elements. */
+  readonly ptr: P;
+  /** Where the first element lies in `ptr`. */
+  readonly byteOffset: number;
+  /** Forgets the memory, and leaves it to its owner. It never throws. */
+  readonly end: () => void;
+}
+
 export interface PtrConv<P extends Ptr = Ptr> {
   /** The same memory under another dtype and flag. `len` defaults to all that fits. */
   convert(ptr: P, dtype: DType, flag: AllocFlag, len?: number): P;
+  /**
+   * Takes up a pointer that this backend made, and throws if its owner has freed the memory. From then on, work on it
+   * starts within the call that submits it, in order with the owner's own.
+   */
+  convertForeign?(ptr: ForeignPtr): ConvertedPtr<P>;
 }
 
 /** The length that `convert` gives by default. */

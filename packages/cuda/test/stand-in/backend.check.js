@@ -10,12 +10,10 @@ import { URL } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
 import { CUDABackend } from '../../dist/backend.js';
-import { loadDriver } from '../../dist/driver.js';
 import { CUDA } from '../../dist/index.js';
+import { count } from './counters.js';
 
 const MiB = 2 ** 20;
-const COUNTERS = ['liveBlocks', 'instances', 'patches', 'graphLaunches', 'managedBlocks', 'launches'];
-const count = (name) => loadDriver().attribute(0, 1000 + COUNTERS.indexOf(name));
 
 function withBackend(name, body) {
   test(name, async () => {

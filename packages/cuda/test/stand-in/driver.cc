@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "../../native/driver_api.h"
@@ -17,7 +19,17 @@ extern "C" {
 CUSTOS_DRIVER_FUNCTIONS(X)
 #else
 // Tests read these as the card's attributes from 1000 on. Asking for one also ends the running kernel.
-enum { kLiveBlocks, kInstances, kPatches, kGraphLaunches, kManagedBlocks, kLaunches, kCounters };
+enum {
+  kLiveBlocks,
+  kInstances,
+  kPatches,
+  kGraphLaunches,
+  kManagedBlocks,
+  kLaunches,
+  kRecordsOnDefault,
+  kWaitsOnDefault,
+  kCounters
+};
 static std::atomic<int> counters[kCounters];
 static std::atomic<Result> fault;
 // A launch keeps the card busy for as many milliseconds as it has bytes of shared memory, and faults on this grid.
@@ -25,15 +37,29 @@ static std::atomic<std::chrono::steady_clock::time_point> busy_until;
 constexpr unsigned kFaultingGrid = 666;
 constexpr size_t kCardBytes = 64 << 20;
 
-static Result Allocate(void* result, size_t bytes) {
+struct Allocation {
+  size_t bytes;
+  int memory_type;
+  unsigned long long id;
+};
+// By their starts. Never destroyed, since the addon may free memory as the process ends.
+static auto& allocations = *new std::map<Address, Allocation>;
+static std::mutex allocations_mutex;
+
+static Result Allocate(void* result, size_t bytes, int memory_type = 2) {
   if (bytes > kCardBytes) return 2;
   counters[kLiveBlocks]++;
   if (posix_memalign(static_cast<void**>(result), 256, bytes)) return 2;
+  const std::lock_guard<std::mutex> lock(allocations_mutex);
+  static unsigned long long last_id;
+  allocations[*static_cast<Address*>(result)] = {bytes, memory_type, ++last_id};
   // The driver promises nothing of new memory.
   return std::memset(*static_cast<void**>(result), 0xa5, bytes), kSuccess;
 }
 static Result Free(Address address) {
   counters[kLiveBlocks]--;
+  const std::lock_guard<std::mutex> lock(allocations_mutex);
+  allocations.erase(address);
   std::free(reinterpret_cast<void*>(address));
   return kSuccess;
 }
@@ -84,7 +110,7 @@ Result cuMemAlloc_v2(Address* address, size_t bytes) { return Allocate(address, 
 Result cuMemAllocManaged(Address* address, size_t bytes, unsigned) {
   return counters[kManagedBlocks]++, Allocate(address, bytes);
 }
-Result cuMemHostAlloc(void** address, size_t bytes, unsigned) { return Allocate(address, bytes); }
+Result cuMemHostAlloc(void** address, size_t bytes, unsigned) { return Allocate(address, bytes, kMemoryHost); }
 Result cuMemAllocFromPoolAsync(Address* address, size_t bytes, Pool, Stream) {
   return bytes > kCardBytes / 2 ? 2 : Allocate(address, bytes);
 }
@@ -93,6 +119,21 @@ Result cuMemFreeAsync(Address address, Stream) { return Free(address); }
 Result cuMemFreeHost(void* address) { return Free(reinterpret_cast<Address>(address)); }
 Result cuMemHostGetDevicePointer_v2(Address* address, void* host, unsigned) {
   return *address = reinterpret_cast<Address>(host), kSuccess;
+}
+Result cuPointerGetAttributes(unsigned count, int* attributes, void** values, Address address) {
+  const std::lock_guard<std::mutex> lock(allocations_mutex);
+  auto found = allocations.upper_bound(address);
+  if (found == allocations.begin() || (--found, address >= found->first + found->second.bytes)) return kSuccess;
+  const auto& [start, allocation] = *found;
+  for (unsigned i = 0; i < count; i++) {
+    auto* const wide = static_cast<Address*>(values[i]);
+    if (attributes[i] == kPointerMemoryType) *static_cast<int*>(values[i]) = allocation.memory_type;
+    if (attributes[i] == kPointerBufferId) *wide = allocation.id;
+    if (attributes[i] == kPointerDeviceAddress) *wide = address;
+    if (attributes[i] == kPointerRangeStart) *wide = start;
+    if (attributes[i] == kPointerRangeSize) *wide = allocation.bytes;
+  }
+  return kSuccess;
 }
 Result cuMemsetD8Async(Address to, unsigned char value, size_t bytes, Stream) {
   return std::memset(reinterpret_cast<void*>(to), value, bytes), fault;
@@ -106,6 +147,8 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function, void**, void**) {
   busy_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(config->shared_bytes);
   return config->grid[0] == kFaultingGrid ? fault.exchange(700) : fault.load();
 }
+Result cuEventRecord(Event, Stream stream) { return counters[kRecordsOnDefault] += !stream, kSuccess; }
+Result cuStreamWaitEvent(Stream stream, Event, unsigned) { return counters[kWaitsOnDefault] += !stream, kSuccess; }
 Result cuStreamQuery(Stream) { return fault; }
 Result cuEventQuery(Event) { return std::chrono::steady_clock::now() < busy_until.load() ? kNotReady : fault.load(); }
 Result cuStreamSynchronize(Stream) { return Finish(); }

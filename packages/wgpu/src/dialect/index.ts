@@ -81,14 +81,14 @@ const SUBGROUP_PLACE =
   '@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) lanes: u32, @builtin(subgroup_invocation_id) lane: u32';
 
 /** The parameters end in one more word, `zero`, which whoever launches the kernel must clear. */
-function printModule(parts: KernelModule): string {
+function printModule(parts: KernelModule, maxWidth: number = 4): string {
   return [
     // The templates bring whole groups to a shuffle, which the compiler cannot always prove.
     ...(parts.usesSubgroups
       ? ['enable subgroups;', 'requires subgroup_id;', 'diagnostic(off, subgroup_uniformity);']
       : []),
     `struct Parameters { ${parts.parameters.map(({ name, type }) => `${name}: ${type}`).join(', ')}, zero: u32 }`,
-    ...parts.bindings.flatMap(declareBinding),
+    ...parts.bindings.flatMap((binding, place) => declareBinding(binding, place, maxWidth)),
     `@group(0) @binding(${parts.bindings.length}) var<uniform> p: Parameters;`,
     ...parts.shared.map(declareShared),
     ...parts.helpers,
@@ -134,6 +134,11 @@ export const wgsl: Dialect = {
   ...memory,
   module: printModule,
 };
+
+/** For a buffer that ends inside a vector: an array of vectors would leave out its last words. */
+export function bindingWords(dialect: Dialect): Dialect {
+  return { ...dialect, module: (parts) => printModule(parts, 1) };
+}
 
 /** For a device whose own conversions `convertsHalvesExactly`. They take a fraction of the time of the portable ones. */
 export const wgslWithNativeHalves: Dialect = {

@@ -25,12 +25,12 @@ function wordsOf({ bytes }: BindingAccess): number {
   return Math.ceil(bytes / 4);
 }
 
-function storageOf({ name, accesses }: Binding): Declaration {
+function declarationOf({ name, accesses }: Binding, maxWidth: number): Declaration {
   const stores = accesses.filter(({ kind, alone }) => kind !== 'load' && !alone);
   const atomic = stores.some(({ kind, bytes }) => kind === 'atomic' || bytes < 4);
   // A store to one component may rewrite the whole vector, so the narrowest store sets the width.
   const width = stores.length > 0 ? Math.min(...stores.map(wordsOf)) : Math.max(1, ...accesses.map(wordsOf));
-  return { name, atomic, width: atomic ? 1 : width };
+  return { name, atomic, width: atomic ? 1 : Math.min(width, maxWidth) };
 }
 
 /** The places of the array's elements that make up unit `i` of `count` words. */
@@ -74,8 +74,8 @@ function defineFieldStore(storage: Declaration): string {
   return `fn ${name}_store_field(i: u32, mask: u32, v: u32) { ${body} }`;
 }
 
-export function declareBinding(binding: Binding, place: number): string[] {
-  const storage = storageOf(binding);
+export function declareBinding(binding: Binding, place: number, maxWidth: number): string[] {
+  const storage = declarationOf(binding, maxWidth);
   const access = binding.accesses.every(({ kind }) => kind === 'load') ? 'read' : 'read_write';
   const element = storage.atomic ? 'atomic<u32>' : WORD_TYPES[storage.width];
   const accessors = binding.accesses.flatMap((each) => {

@@ -43,13 +43,17 @@ export class Allocation {
     private readonly device: GPUDevice,
     private readonly failures: Failures,
     readonly bytes: number,
+    /** The application's own buffer, which is never created or destroyed here. */
+    readonly foreign?: GPUBuffer,
   ) {
-    this.create(bytes >= RISKY_BYTES);
+    if (foreign) this.buffer = foreign;
+    else this.create(bytes >= RISKY_BYTES);
   }
 
   /** Before each use. Memory that was refused is asked for again; the mark tells what it should have held. */
   prepare(): void {
     if (!this.request?.failure) return;
+    if (this.foreign) this.failures.report([this.request]);
     this.destroy();
     this.create(true);
   }
@@ -90,7 +94,7 @@ export class Allocation {
 
   destroy(): void {
     for (const evict of this.evictions) evict();
-    this.buffer.destroy();
+    if (!this.foreign) this.buffer.destroy();
   }
 
   private create(risky: boolean): void {

@@ -43,6 +43,7 @@ export class Queue {
   private dispatches = 0;
   private groups = 0;
   private flushIsDue = false;
+  private usesForeign = false;
 
   constructor(
     private readonly device: GPUDevice,
@@ -117,6 +118,16 @@ export class Queue {
     if (allocation.batch === this.batch) this.flush();
   }
 
+  /** Before the application runs again, since what it submits or writes would overtake the open batch. */
+  flushIfUsingForeign(): void {
+    if (this.usesForeign) this.flush();
+  }
+
+  /** Encodes a use of `buffer` that changes nothing in use. */
+  touch(encoder: GPUCommandEncoder, buffer: GPUBuffer): void {
+    encoder.copyBufferToBuffer(buffer, 0, this.parameterBuffer, PARAMETER_SPACE, 4);
+  }
+
   /** Submits the open batch with a command that changes nothing in use, since an empty submit may be dropped. */
   submitNothing(): void {
     this.copier().clearBuffer(this.parameterBuffer, PARAMETER_SPACE, 4);
@@ -153,6 +164,7 @@ export class Queue {
     this.backlog.add(this.dispatches + SUBMIT_WEIGHT);
     this.encoder = undefined;
     this.dispatches = this.groups = 0;
+    this.usesForeign = false;
     this.batch++;
   }
 
@@ -185,7 +197,10 @@ export class Queue {
 
   private launch(bound: readonly Allocation[], groups: Dim3Size): void {
     this.pass!.dispatchWorkgroups(groups[0], groups[1], groups[2]);
-    for (const allocation of bound) allocation.batch = this.batch;
+    for (const allocation of bound) {
+      allocation.batch = this.batch;
+      if (allocation.foreign) this.usesForeign = true;
+    }
     this.groups += groups[0] * groups[1] * groups[2];
     this.dispatches++;
   }

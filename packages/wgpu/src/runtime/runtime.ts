@@ -5,6 +5,7 @@ import { ByteKernels } from './bytes.js';
 import { including } from './doubt.js';
 import { explainAs, Failures } from './failures.js';
 import { roundUp, BufferUsage } from './flags.js';
+import { ForeignBuffers } from './foreign.js';
 import { Pipelines } from './pipelines.js';
 import { Queue } from './queue.js';
 import { Readback } from './readback.js';
@@ -32,6 +33,7 @@ export class WGPURuntime {
   readonly queue: Queue;
   readonly bytes: ByteKernels;
   readonly readback: Readback;
+  readonly foreign = new ForeignBuffers(this);
   private readonly uploads: Backlog;
   private readonly allocations = new Set<Allocation>();
   private allocatedBytes = 0;
@@ -54,6 +56,10 @@ export class WGPURuntime {
     this.allocations.add(allocation);
     this.allocatedBytes += bytes;
     return allocation;
+  }
+
+  owns(buffer: GPUBuffer): boolean {
+    return [...this.allocations].some((allocation) => allocation.buffer === buffer);
   }
 
   free(allocation: Allocation): void {
@@ -91,6 +97,7 @@ export class WGPURuntime {
     if (tail < data.length) this.bytes.patch(target, byteOffset + tail, data.subarray(tail));
     target.mend(byteOffset, byteOffset + data.length);
     target.fill(byteOffset + data.length);
+    this.queue.flushIfUsingForeign();
   }
 
   async read(source: Allocation, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
