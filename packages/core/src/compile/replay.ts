@@ -1,6 +1,7 @@
 /** Sends an executable's commands to the backend: a recording for each straight run, and loops around those. */
 import type { Program, RecordedCommand, Recording } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
+import { CommandList, Hazards } from '../backend/recording.js';
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { trafficOf } from '../ir/footprint.js';
 import { toHostValue } from '../ir/host-value.js';
@@ -8,7 +9,6 @@ import { hasEffects } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { DynamicOffset } from '../steps/dynamic-offset.js';
 import type { Launcher } from '../steps/launcher.js';
-import type { ReusedCommand } from '../steps/sink.js';
 import type { View } from '../steps/view.js';
 import { FAULT_WORDS, type CallFaults } from './call-faults.js';
 import type { MemoryPlan } from './memory-plan.js';
@@ -49,23 +49,6 @@ interface MovingBinding {
   byteOffset: number;
 }
 
-/** Orders the commands that touch the same memory, unless both only read it. */
-class Hazards {
-  readonly #states = new Map<unknown, { writer: number; readers: number[] }>();
-
-  after(command: number, touched: readonly { readonly memory: unknown; readonly written: boolean }[]): number[] {
-    const earlier = new Set<number>();
-    for (const { memory, written } of touched) {
-      const state = this.#states.get(memory) ?? { writer: -1, readers: [] };
-      earlier.add(state.writer);
-      if (written) for (const reader of state.readers) earlier.add(reader);
-      else state.readers.push(command);
-      this.#states.set(memory, written ? { writer: command, readers: [] } : state);
-    }
-    return [...earlier].filter((other) => other >= 0 && other !== command).sort((a, b) => a - b);
-  }
-}
-
 interface Runnable {
   /** `passes` has the pass of each loop around it. True if every check is known to have passed. */
   run(passes: number[]): boolean;
@@ -79,7 +62,7 @@ class Batch implements Runnable {
   readonly #launches: PlacedLaunch[] = [];
   readonly #recording: Recording | undefined;
   /** The same commands, for a backend that cannot record, for a single kernel and for a profile. */
-  readonly #list: ReusedCommand[] = [];
+  #list: CommandList | undefined;
   readonly #bindings: Ptr[] = [];
   readonly #byteOffsets: number[] = [];
   readonly #varying: VaryingBinding[] = [];
@@ -124,11 +107,9 @@ class Batch implements Runnable {
     launcher.launches += this.#commands.length;
     if (this.#recording && launcher.profile === null)
       return this.#recording.replay(this.#bindings, this.#byteOffsets, this.#scalars) === true;
-    this.#fillList();
-    if (launcher.profile === null) return launcher.backend.submit(this.#list) === true;
-    this.#launches.forEach(({ name, kernel }, place) =>
-      launcher.submitTimed(name, trafficOf(kernel), this.#list[place]!),
-    );
+    const list = (this.#list ??= this.#newList()).bind(this.#bindings, this.#byteOffsets, this.#scalars);
+    if (launcher.profile === null) return launcher.backend.submit(list) === true;
+    this.#launches.forEach(({ name, kernel }, place) => launcher.submitTimed(name, trafficOf(kernel), list[place]!));
     return false;
   }
 
@@ -194,22 +175,11 @@ class Batch implements Runnable {
         scratch: scratch < 0 ? -1 : bindingOf(viewOf.size + scratch),
         after: hazards.after(place, touched),
       });
-      this.#list.push({ program, buffers: [], offsets: [], scalars: [], scratch: null });
     }
   }
 
-  #fillList(): void {
-    for (let index = 0; index < this.#list.length; index++) {
-      const { buffers, offsets, scalars, scratch } = this.#commands[index]!;
-      const { operands } = this.#launches[index]!.kernel;
-      const command = this.#list[index]!;
-      for (let i = 0; i < buffers.length; i++) {
-        command.buffers[i] = this.#bindings[buffers[i]!]!;
-        command.offsets[i] = offsets[i]! + this.#byteOffsets[buffers[i]!]! / BYTES[operands[i]?.dtype ?? 'u32'];
-      }
-      for (let i = 0; i < scalars.length; i++) command.scalars[i] = this.#scalars[scalars[i]!]!;
-      command.scratch = scratch < 0 ? null : this.#bindings[scratch]!;
-    }
+  #newList(): CommandList {
+    return new CommandList(this.#commands, (_, place) => this.#launches[place]!.kernel.operands);
   }
 }
 

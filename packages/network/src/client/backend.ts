@@ -1,5 +1,6 @@
 import { AllocFlag, CustosError, DeviceError, type DeviceInfo, type DType } from '@custos/core';
 import {
+  CommandList,
   convertedLength,
   ownsMemory,
   type Backend,
@@ -16,7 +17,7 @@ import { CHUNK_BYTES, encodeItem, MAX_MESSAGE_BYTES, MIB, PRIMITIVES, toWire } f
 import { Connection, type Endpoint } from './connection.js';
 import type { NetworkProgram, NetworkPtr } from './handles.js';
 import { IdleBlocks } from './idle-blocks.js';
-import { expand, ReplayState } from './recording.js';
+import { ReplayState } from './recording.js';
 
 const MAX_QUEUED_COMMAND_BYTES = 64 * MIB;
 /** Queued uploads may fill all of the client's memory on the server once, and this much more. */
@@ -158,8 +159,9 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     const handle = this.#nextHandle++;
     const item = encodeItem(['record', handle, state.steps]);
     if (Math.max(item.length, (state.places + 1) * BYTES_PER_CHANGE) > MAX_MESSAGE_BYTES) {
+      const list = new CommandList<NetworkPtr, NetworkProgram>(commands, ({ operands }) => operands);
       return {
-        replay: (bindings, byteOffsets, scalars) => this.submit(expand(commands, bindings, byteOffsets, scalars)),
+        replay: (bindings, byteOffsets, scalars) => this.submit(list.bind(bindings, byteOffsets, scalars)),
         dispose: () => undefined,
       };
     }

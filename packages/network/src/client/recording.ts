@@ -1,4 +1,4 @@
-import { BYTES, type Command, type HostValue, type RecordedCommand } from '@custos/core/backend';
+import type { HostValue, RecordedCommand } from '@custos/core/backend';
 import type { Step } from '../protocol/requests.js';
 import { toWire, type WireValue } from '../protocol/wire.js';
 import type { NetworkProgram, NetworkPtr } from './handles.js';
@@ -62,20 +62,4 @@ export class ReplayState {
     });
     return changes;
   }
-}
-
-/** The commands that a replay stands for, for a recording that is too large to send. */
-export function expand(
-  commands: readonly RecordedCommand<NetworkProgram>[],
-  bindings: readonly NetworkPtr[],
-  byteOffsets: readonly number[],
-  scalars: readonly HostValue[],
-): Command<NetworkPtr, NetworkProgram>[] {
-  return commands.map(({ program, buffers, offsets, scalars: places }) => ({
-    program,
-    buffers: buffers.map((place) => bindings[place]!),
-    offsets: buffers.map((place, i) => byteOffsets[place]! / BYTES[program.operands[i]!.dtype] + offsets[i]!),
-    scalars: places.map((place) => scalars[place]!),
-    scratch: null,
-  }));
 }

@@ -6,6 +6,7 @@ import type { DType, Ptr } from '@custos/core';
 import {
   BYTES,
   hasEffects,
+  Hazards,
   isValueOf,
   type Backend,
   type HostValue,
@@ -155,29 +156,18 @@ export class ClientRecording {
   /** The order is worked out here, not taken from the client: a race could lead a kernel outside its memory. */
   #recordedCommands(): RecordedCommand[] {
     const scratchPlace = this.#bindings.length;
-    // Kernels with effects keep their order, as if all of them wrote here.
-    const effectsPlace = scratchPlace + 1;
-    const lastWriter: (number | undefined)[] = [];
-    const readers: number[][] = Array.from({ length: effectsPlace + 1 }, () => []);
+    const hazards = new Hazards();
     return this.steps.map(({ buffers, offsets, scalars }, index) => {
       const { kernel } = this.programs[index]!.checked;
       const program = this.programs[index]!.compiled();
       const scratch = program.scratchBytes > 0 ? scratchPlace : -1;
       this.#scratchBytes = Math.max(this.#scratchBytes, program.scratchBytes);
 
-      const written = buffers.filter((_, operand) => kernel.operands[operand]!.written);
-      if (scratch >= 0) written.push(scratch);
-      if (hasEffects(kernel)) written.push(effectsPlace);
-      const after = new Set([
-        ...[...buffers, ...written].flatMap((place) => lastWriter[place] ?? []),
-        ...written.flatMap((place) => readers[place]!),
-      ]);
-      for (const place of buffers) readers[place]!.push(index);
-      for (const place of written) {
-        lastWriter[place] = index;
-        readers[place] = [];
-      }
-      return { program, buffers, offsets, scalars, scratch, after: [...after].sort((a, b) => a - b) };
+      const touched = buffers.map((memory, operand) => ({ memory, written: kernel.operands[operand]!.written }));
+      if (scratch >= 0) touched.push({ memory: scratch, written: true });
+      // Kernels with effects keep their order, as if all of them wrote one place.
+      if (hasEffects(kernel)) touched.push({ memory: -1, written: true });
+      return { program, buffers, offsets, scalars, scratch, after: hazards.after(index, touched) };
     });
   }
 

@@ -1,7 +1,26 @@
+/** What the makers and the players of recorded commands share. */
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import type { KernelOperand } from '../ir/kernel.js';
 import type { Command, Program, RecordedCommand } from './contract.js';
 import type { Ptr } from './ptr.js';
+
+/** Orders the commands that touch the same memory, unless both only read it. */
+export class Hazards {
+  readonly #states = new Map<unknown, { writer: number; readers: number[] }>();
+
+  /** Gives `RecordedCommand.after` for the next command. */
+  after(command: number, touched: readonly { readonly memory: unknown; readonly written: boolean }[]): number[] {
+    const earlier = new Set<number>();
+    for (const { memory, written } of touched) {
+      const state = this.#states.get(memory) ?? { writer: -1, readers: [] };
+      earlier.add(state.writer);
+      if (written) for (const reader of state.readers) earlier.add(reader);
+      else state.readers.push(command);
+      this.#states.set(memory, written ? { writer: command, readers: [] } : state);
+    }
+    return [...earlier].filter((other) => other >= 0 && other !== command).sort((a, b) => a - b);
+  }
+}
 
 interface ListedCommand<P extends Ptr, G extends Program> extends Command<P, G> {
   readonly recorded: RecordedCommand<G>;
