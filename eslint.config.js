@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 // Each folder of core may import only from those before it.
-const CORE_LAYERS = ['host', 'ir', 'backend', 'memory', 'steps', 'ops', 'autograd', 'compile', 'api'];
+const CORE_LAYERS = ['host', 'ir', 'backend', 'memory', 'steps', 'ops', 'compile', 'transforms', 'runtime', 'api'];
 const BACKENDS = ['cpu', 'cuda', 'opencl', 'wgpu', 'network'];
 
 const forbid = (files, ...patterns) => ({

@@ -4,7 +4,7 @@
  * @packageDocumentation
  */
 export * from './api/interop.js';
-export { OPEN_OPTIONS, optionsOf } from './api/options.js';
+export { OPEN_OPTIONS, optionsOf } from './runtime/options.js';
 export type { DTypeOfData } from './api/types.js';
 export * from './backend/addon.js';
 export * from './backend/contract.js';

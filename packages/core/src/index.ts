@@ -6,22 +6,43 @@
  */
 export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type RangeOptions } from './api/device.js';
 export { DeviceBuffer } from './api/buffer.js';
-export type { Operand, Value } from './api/buffer-arithmetic.js';
-export type { Indices } from './api/buffer-copies.js';
-export type { Axes, ReduceOptions, SortOptions, TotalOptions, VarianceOptions } from './api/buffer-reductions.js';
-export type { SliceSpec } from './api/buffer-views.js';
-export type { CopyPartner, HostArray } from './api/buffer-writes.js';
-export { concat, stack, where } from './api/combine.js';
+export { barrier, concat, stack, where } from './api/combine.js';
+export { cond, scan, whileLoop, type ScanOptions, type WhileLoopOptions } from './api/control-flow.js';
+export { customGrad } from './api/custom-grad.js';
 export type { Compiled, CompileOptions } from './api/compiled.js';
 export { execOnCpu } from './api/exec-on-cpu.js';
-export { customGrad, valueAndGrad, vjp, type Gradients, type ValueAndGradients } from './api/gradients.js';
+export {
+  checkpoint,
+  hessian,
+  jacobian,
+  jvp,
+  valueAndGrad,
+  vjp,
+  type Gradients,
+  type ValueAndGradients,
+} from './api/gradients.js';
 export { map, type Expression } from './api/map.js';
 export { openFirst, type DeviceClass } from './api/open-first.js';
 export type { KernelProfile, Profile } from './api/profile.js';
 export type { Rng } from './api/rng.js';
 export { Scalar } from './api/scalar.js';
+export type {
+  Axes,
+  CopyPartner,
+  HostArray,
+  Indices,
+  Operand,
+  ReduceOptions,
+  SliceSpec,
+  SortOptions,
+  TotalOptions,
+  Value,
+  VarianceOptions,
+} from './api/signatures.js';
+export { tree } from './api/tree.js';
 export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, UnknownShape } from './api/types.js';
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
+export { vmap, type BatchAxes, type VmapOptions } from './api/vmap.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
 export { AllocFlag, type Alloc, type ForeignPtr, type Ptr, type PtrConv } from './backend/ptr.js';

@@ -1,61 +1,107 @@
 import type { MemoryLocation } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
-import type { DType } from '../ir/dtype.js';
-import { CustosError } from '../ir/errors.js';
-import { allAxes, type Shape } from '../ir/shape.js';
+import { isInteger, type DType } from '../ir/dtype.js';
+import { CustosError, showValue } from '../ir/errors.js';
+import { holds, type IntegerType } from '../ir/host-value.js';
+import { allAxes, checkAxes, checkAxis, type Shape } from '../ir/shape.js';
+import { dtypeOfArray, isTypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
-import type { Storage } from '../memory/storage.js';
-import type { ElementOp } from '../ops/element-rules.js';
+import { padded, replaced, rolled, shiftsByAxis, SLICE } from '../ops/assemble.js';
+import { COPY } from '../ops/copy.js';
+import { flipCuts, splitCuts } from '../ops/cuts.js';
+import { ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
 import { FORMULAS } from '../ops/formula.js';
+import { GATHER } from '../ops/gather.js';
+import { hostDTypeOf, type HostData } from '../ops/host-data.js';
+import type { Indexing } from '../ops/indexing.js';
+import { MATMUL } from '../ops/matmul.js';
+import { ONE_HOT } from '../ops/one-hot.js';
+import { apply, type Context } from '../ops/operation.js';
+import { CUMSUM, SORT, type Ordering } from '../ops/ordered.js';
+import { REDUCE, REDUCTIONS, type ReductionOp } from '../ops/reduce.js';
+import { SCATTER_ADD } from '../ops/scatter-add.js';
+import { TRIANGLE, type Triangle } from '../ops/triangle.js';
+import {
+  BITCAST,
+  BROADCAST,
+  checkPermutation,
+  DETACH,
+  lastTwoSwapped,
+  PERMUTE,
+  RESHAPE,
+  reshaped,
+  resolveShape,
+  squeezedShape,
+  unsqueezedShape,
+} from '../ops/views.js';
+import { PUT } from '../ops/writes.js';
+import { Handle } from '../runtime/handle.js';
+import { cutsOf, indicesView, onlyAxis } from '../runtime/indices.js';
+import { CREATION_OPTIONS, limitArguments, optionsOf, REDUCTION_OPTIONS } from '../runtime/options.js';
+import { dispose, keep, unkeep } from '../runtime/ownership.js';
+import { fetchFor, lend, reading, readItem, readNested, readValues } from '../runtime/reads.js';
+import { runtimeOf, type Runtime } from '../runtime/runtime.js';
+import { showBuffer } from '../runtime/show.js';
+import { assignTo, checkCopy, copyBetween, isPartner, writeData } from '../runtime/writes.js';
 import type { View } from '../steps/view.js';
-import { lastTwoSwapped } from '../ops/views.js';
-import { ARITHMETIC_METHODS, type ArithmeticMethods } from './buffer-arithmetic.js';
-import { COPY_METHODS, type CopyMethods } from './buffer-copies.js';
-import { READ_METHODS, type ReadMethods } from './buffer-reads.js';
-import { REDUCTION_METHODS, type ReductionMethods } from './buffer-reductions.js';
-import { VIEW_METHODS, type ViewMethods } from './buffer-views.js';
-import { WRITE_METHODS, type WriteMethods } from './buffer-writes.js';
 import type { Device } from './device.js';
-import { installMethods } from './element-methods.js';
+import { APPLY, checkOperands, elementMethods, installMethods } from './element-methods.js';
 import { refuseArrayUse, refuseAsNumber } from './misuse.js';
-import { limitArguments } from './options.js';
-import type { Runtime } from './runtime.js';
-import { APPLY } from './scalar.js';
-import { showBuffer } from './show.js';
-import type { Lengths, Reversed, UnknownShape } from './types.js';
+import type {
+  Axes,
+  Broadcast,
+  CommonDType,
+  CopyPartner,
+  ElementMethods,
+  FloatReduction,
+  HostArray,
+  Indices,
+  IrregularElementMethods,
+  Operand,
+  PlainReduction,
+  ReduceOptions,
+  SliceSpec,
+  SortOptions,
+  TotalOptions,
+  TotalReduction,
+  UnaryOperation,
+  Value,
+  VarianceOptions,
+} from './signatures.js';
+import type {
+  Alike,
+  AtLeastSquare,
+  Dim2,
+  Element,
+  FitsIn,
+  Float,
+  HoldsIndices,
+  InnerSizesAgree,
+  Lengths,
+  Literal,
+  MemoryArray,
+  NestedAs,
+  Product,
+  ReadArray,
+  Reversed,
+  ShapeOf,
+  Started,
+  SumOf,
+  UnknownShape,
+} from './types.js';
 
 /** @internal Two live buffers of a loop can have equal idents, so each ident that is handed out knows its own. */
 export const BUFFER_OF_IDENT = new WeakMap<Ident, DeviceBuffer>();
 
-/** @internal The `epoch` of a handle that owns nothing. */
-export const NOT_OWNER = -1;
-
-function locate(op: string, buffer: DeviceBuffer): MemoryLocation {
-  const { runtime } = buffer;
-  const { backend } = runtime;
-  runtime.refuseWhileTracing(op, 'it has no memory yet');
-  const { block, form, byteOffset } = runtime.use(op, buffer);
-  if (!backend.locate) throw new CustosError(`${op}: ${backend.info.name} does not tell where its memory lies`);
-  return backend.locate(block.ptr!, form.size > 0 ? byteOffset : 0);
-}
-
 // The dtype parameter is not named T, since API Extractor would confuse it with the member `T`.
 // eslint-disable-next-line @typescript-eslint/no-unused-vars -- a merged declaration must repeat the parameters
 export interface DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape>
-  extends ArithmeticMethods, ReductionMethods, ViewMethods, CopyMethods, WriteMethods, ReadMethods {}
+  extends ElementMethods, IrregularElementMethods {}
 
 /** An array on a device: a handle on strided elements, with a checked lifetime. Devices make them. */
-export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> {
-  /** @internal What ended this handle, apart from its memory. */
-  ended: string | null = null;
-
+export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> extends Handle {
   /** @internal */
-  constructor(
-    /** @internal */ readonly runtime: Runtime,
-    /** @internal */ readonly view: View,
-    /** @internal */ readonly storage: Storage,
-    /** @internal The storage's epoch when this handle became one of its owners. */ public epoch: number,
-  ) {}
+  declare readonly runtime: Runtime;
 
   get dtype(): D {
     return this.view.form.dtype as D;
@@ -71,14 +117,13 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   get device(): Device {
-    return this.runtime.device;
+    return this.runtime.facade.device as Device;
   }
 
   /** The backend's handle on the allocation. A view's elements may lie anywhere in it. */
   get ptr(): Ptr {
     const { runtime, storage } = this;
-    runtime.refuseWhileTracing('ptr', 'it has no memory yet');
-    const { block, form } = runtime.use('ptr', this);
+    const { block, form } = runtime.useMemory('ptr', this);
     const flag = this.epoch === storage.epoch ? storage.flag : AllocFlag.Wrapper;
     return runtime.backend.convert(
       block.ptr!,
@@ -97,62 +142,398 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 
   /** On a device that tells it, as CUDA does: the address of the first element. */
   get headAddress(): bigint {
-    return locate('headAddress', this as DeviceBuffer).headAddress;
+    return locate('headAddress', this).headAddress;
   }
 
   /** On a device that tells it: the driver's word for the kind of memory. */
   get memoryType(): MemoryLocation['memoryType'] {
-    return locate('memoryType', this as DeviceBuffer).memoryType;
+    return locate('memoryType', this).memoryType;
   }
 
   /** On a device that tells it: the driver's number for the allocation, which its views share. */
   get bufferId(): bigint {
-    return locate('bufferId', this as DeviceBuffer).bufferId;
+    return locate('bufferId', this).bufferId;
   }
+
+  // Views share the buffer's memory, and copy nothing.
 
   /** A view with all axes reversed. */
   get T(): DeviceBuffer<D, Reversed<S>> {
-    return this.runtime.derive(
-      'permute',
-      'T',
-      this as DeviceBuffer,
-      allAxes(this.view.shape.length).reverse(),
-    ) as DeviceBuffer<D>;
+    return this.runtime.derive('T', PERMUTE, this, allAxes(this.view.shape.length).reverse());
   }
 
   /** A view with the last two axes swapped. */
   get mT(): DeviceBuffer<D> {
+    return this.runtime.derive('mT', PERMUTE, this, lastTwoSwapped(this.view.shape));
+  }
+
+  /** One length may be -1. Copies only where strides cannot express the new shape. */
+  reshape<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
+    return this.runtime.derive(
+      'reshape',
+      RESHAPE,
+      this,
+      this.runtime.lasting(resolveShape('reshape', this.view.shape, shape)),
+    );
+  }
+
+  /** With no axes, reverses them. */
+  permute<T extends DType>(this: DeviceBuffer<T>, axes?: readonly number[]): DeviceBuffer<T> {
+    const { shape } = this.view;
     return this.runtime.derive(
       'permute',
-      'mT',
-      this as DeviceBuffer,
-      lastTwoSwapped(this.view.shape),
-    ) as DeviceBuffer<D>;
+      PERMUTE,
+      this,
+      checkPermutation(axes ?? allAxes(shape.length).reverse(), shape),
+    );
+  }
+
+  /** The result cannot be written. */
+  broadcastTo<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
+    return this.runtime.derive('broadcastTo', BROADCAST, this, this.runtime.lasting(shape));
+  }
+
+  /** Drops axes of length 1: those named, or all. */
+  squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: Axes): DeviceBuffer<T> {
+    return this.runtime.derive('squeeze', RESHAPE, this, squeezedShape(this.view.shape, axis));
+  }
+
+  /** Adds axes of length 1, at these places of the result. */
+  unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number | readonly number[]): DeviceBuffer<T> {
+    return this.runtime.derive('unsqueeze', RESHAPE, this, unsqueezedShape('unsqueeze', this.view.shape, axis));
+  }
+
+  flip<B extends DeviceBuffer>(this: B, axis?: Axes): Alike<B> {
+    const { shape } = this.view;
+    return this.runtime.derive('flip', SLICE, this, flipCuts(shape, checkAxes('flip', axis, shape)));
+  }
+
+  /** Into a number of equal parts, or at the given places, along axis 0 by default. */
+  split<T extends DType>(
+    this: DeviceBuffer<T>,
+    sections: number | readonly number[],
+    axis?: number,
+  ): DeviceBuffer<T>[] {
+    const parts = splitCuts(this.view.shape, sections, axis === undefined ? 0 : axis);
+    return parts.map((cuts) => this.runtime.derive('split', SLICE, this, cuts));
+  }
+
+  /** One spec an axis; axes left off are taken whole. */
+  slice<T extends DType>(this: DeviceBuffer<T>, ...specs: readonly SliceSpec[]): DeviceBuffer<T> {
+    return this.runtime.derive('slice', SLICE, this, cutsOf(this.view.shape, specs));
+  }
+
+  /** The same bytes as another dtype. Between widths, the last axis grows or shrinks. */
+  bitcast<U extends DType>(dtype: U): DeviceBuffer<U> {
+    if (dtype === this.view.dtype) return this.runtime.derive('bitcast', RESHAPE, this, this.view.shape);
+    return this.runtime.derive('bitcast', BITCAST, this, dtype);
+  }
+
+  /** Another handle on the same elements. Disposing of it frees nothing. */
+  shallow<B extends DeviceBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('shallow', RESHAPE, this, this.view.shape);
+  }
+
+  /** A view through which no gradient flows. */
+  detach<B extends DeviceBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('detach', DETACH, this, null);
+  }
+
+  // Copies always have new, contiguous memory.
+
+  clone<B extends DeviceBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('clone', COPY, this, { name: 'clone', dtype: this.dtype });
+  }
+
+  contiguous<B extends DeviceBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('contiguous', COPY, this, { name: 'contiguous', dtype: this.dtype });
+  }
+
+  /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
+  cast<U extends DType, B extends DeviceBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>> {
+    return this.runtime.derive('cast', COPY, this, {
+      name: 'cast',
+      dtype: this.runtime.sink.requireDType('cast', dtype),
+    });
+  }
+
+  /** A copy with `slice(...specs)` replaced by `values`, which are broadcast: the differentiable form of a write. */
+  with<B extends DeviceBuffer, O extends Operand>(
+    this: B,
+    specs: readonly SliceSpec[],
+    values: O & FitsIn<O, B['dtype']>,
+  ): Alike<B> {
+    if (!Array.isArray(specs))
+      throw new CustosError("with: takes an array of slice's arguments, as in x.with([0, [1, 3]], values)");
+    return made(this, 'with', (context, x) =>
+      replaced(context, x, cutsOf(x.shape, specs), this.runtime.argument('with', values)),
+    );
+  }
+
+  /** One `[before, after]` for each axis, one for all of them, or one number for every side. */
+  pad<T extends DType>(
+    this: DeviceBuffer<T>,
+    padding: number | readonly number[] | readonly (readonly number[])[],
+    options?: { readonly value?: Value },
+  ): DeviceBuffer<T> {
+    const { value = 0 } = optionsOf('pad', options, ['value']);
+    return made(this, 'pad', (context, x) => padded(context, x, padding, this.runtime.number('pad', value)));
+  }
+
+  /** With no axis, rolls the flattened elements. */
+  roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: Axes): Alike<B> {
+    return made(this, 'roll', (context, x) => rolled(context, x, shiftsByAxis(x.shape, shift, axis)));
+  }
+
+  /** Zeros above a diagonal of the last two axes. A vector stands for each row of a square matrix, as in `triu`. */
+  tril<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
+    return triangular(this, 'tril', diagonal);
+  }
+
+  /** Zeros below a diagonal of the last two axes. */
+  triu<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
+    return triangular(this, 'triu', diagonal);
+  }
+
+  /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
+  take<T extends DType, I extends Indices>(
+    this: DeviceBuffer<T>,
+    indices: I & HoldsIndices<I>,
+    axis?: number | null,
+  ): DeviceBuffer<T> {
+    return gathered(this, 'take', 'take', indices, axis ?? null);
+  }
+
+  /** An index for each element of the result, along the last axis by default, or with `null` the flattened elements. */
+  takeAlongAxis<T extends DType, I extends Indices>(
+    this: DeviceBuffer<T>,
+    indices: I & HoldsIndices<I>,
+    axis?: number | null,
+  ): DeviceBuffer<T> {
+    return gathered(this, 'takeAlongAxis', 'along', indices, axis);
+  }
+
+  /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
+  scatterAdd<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+    this: B,
+    indices: I & HoldsIndices<I>,
+    values: O & FitsIn<O, B['dtype']>,
+    axis?: number,
+  ): Alike<B> {
+    const [{ runtime }, name] = [this, 'scatterAdd'];
+    return made(this, name, (context, x) => {
+      const args = [x, indicesView(runtime, name, indices), runtime.argument(name, values)];
+      return apply(context, SCATTER_ADD, args, {
+        name,
+        how: 'take',
+        axis: onlyAxis(name, axis, x.shape),
+        shape: x.shape,
+      });
+    });
+  }
+
+  /** Adds a last axis of `classes` elements. */
+  oneHot<U extends DType = 'f32'>(classes: number, options?: { readonly dtype?: U }): DeviceBuffer<NoInfer<U>> {
+    const { dtype = 'f32' } = optionsOf('oneHot', options, CREATION_OPTIONS);
+    return this.runtime.derive('oneHot', ONE_HOT, this, { classes, dtype });
+  }
+
+  /** The product of vectors, matrices or broadcast batches of matrices. Transposed views cost no copy. */
+  matmul<B extends DeviceBuffer, O extends DeviceBuffer>(
+    this: B,
+    other: O & InnerSizesAgree<ShapeOf<B>, ShapeOf<O>>,
+  ): DeviceBuffer<CommonDType<B['dtype'], O>, Product<ShapeOf<B>, ShapeOf<O>>>;
+  /** For matrices whose sizes are type parameters. */
+  matmul<T extends DType, M extends number, K extends number, N extends number>(
+    this: DeviceBuffer<T, Readonly<Dim2<M, K>>>,
+    other: DeviceBuffer<NoInfer<T>, Readonly<Dim2<NoInfer<K>, N>>>,
+  ): DeviceBuffer<T, Dim2<M, N>>;
+  matmul(this: DeviceBuffer, other: DeviceBuffer): DeviceBuffer {
+    const { runtime } = this;
+    return runtime.apply(MATMUL, [runtime.use('matmul', this), runtime.use('matmul', other)], null);
+  }
+
+  /** `bool` and integers of up to 32 bits add up in 32 bits. A total that does not fit is an `OverflowError`. */
+  declare sum: TotalReduction<'sum'>;
+  declare prod: TotalReduction<'sum'>;
+  declare mean: TotalReduction<'mean'>;
+  declare variance: FloatReduction<VarianceOptions>;
+  declare std: FloatReduction<VarianceOptions>;
+  /** NaN propagates, as in `min`. */
+  declare max: PlainReduction;
+  declare min: PlainReduction;
+  /** The row-major place, among the reduced axes, of the first NaN or else the first maximum. */
+  declare argmax: PlainReduction<'i32'>;
+  declare argmin: PlainReduction<'i32'>;
+  declare any: PlainReduction<'bool'>;
+  declare all: PlainReduction<'bool'>;
+  declare logSumExp: FloatReduction<ReduceOptions>;
+  /** Along one axis, by default the last, as are the methods below. */
+  declare softmax: UnaryOperation<'float', [axis?: number]>;
+  declare logSoftmax: UnaryOperation<'float', [axis?: number]>;
+
+  cumsum<B extends DeviceBuffer<Float>>(this: B, axis?: number): Alike<B>;
+  cumsum<B extends DeviceBuffer, U extends DType = SumOf<B['dtype']>>(
+    this: B,
+    axis?: number,
+    options?: Pick<TotalOptions<U>, 'dtype'>,
+  ): DeviceBuffer<NoInfer<U>, ShapeOf<B>>;
+  /** With the axis `null`, it runs over the flattened elements, as do `sort` and `argsort`. */
+  cumsum<T extends DType, U extends DType = SumOf<T>>(
+    this: DeviceBuffer<T>,
+    axis: number | null,
+    options?: Pick<TotalOptions<U>, 'dtype'>,
+  ): DeviceBuffer<NoInfer<U>>;
+  cumsum(this: DeviceBuffer, axis?: number | null, options?: TotalOptions): DeviceBuffer {
+    const { dtype } = optionsOf('cumsum', options, REDUCTION_OPTIONS);
+    return made(this, 'cumsum', (context, given) => {
+      const [x, along] = alongAxis(context, 'cumsum', given, axis);
+      return apply(context, CUMSUM, [x], { axis: along, dtype });
+    });
+  }
+
+  /** Stable. NaN is the greatest value. */
+  sort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): Alike<B>;
+  sort<T extends DType>(this: DeviceBuffer<T>, axis: number | null, options?: SortOptions): DeviceBuffer<T>;
+  sort(this: DeviceBuffer, axis?: number | null, options?: SortOptions): DeviceBuffer {
+    return sorted(this, 'sort', ['values'], axis, options)[0]!;
+  }
+
+  argsort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): DeviceBuffer<'i32', ShapeOf<B>>;
+  argsort(axis: number | null, options?: SortOptions): DeviceBuffer<'i32'>;
+  argsort(this: DeviceBuffer, axis?: number | null, options?: SortOptions): DeviceBuffer {
+    return sorted(this, 'argsort', ['indices'], axis, options)[0]!;
+  }
+
+  /** The `k` greatest values, largest first, and their places. */
+  topK<T extends DType>(
+    this: DeviceBuffer<T>,
+    k: number,
+    axis?: number | null,
+  ): { values: DeviceBuffer<T>; indices: DeviceBuffer<'i32'> } {
+    const [values, indices] = sorted(this, 'topK', ['values', 'indices'], axis, { descending: true }, k ?? NaN);
+    return { values: values as DeviceBuffer<T>, indices: indices as DeviceBuffer<'i32'> };
+  }
+
+  // Writes work through any view but a broadcast one, and return the buffer. Host data is taken at the call. A source
+  // that overlaps the target behaves as if it were copied first.
+
+  /** Takes as many values as the buffer has, flat or nested in its shape, and converts them as `from` does. */
+  write(data: HostData): this {
+    return writeData(this, 'write', data);
+  }
+
+  fill(value: Value): this {
+    return assignTo(this, 'fill', value);
+  }
+
+  /** Fills with zeros. */
+  clear(): this {
+    return assignTo(this, 'clear', 0);
+  }
+
+  /** Broadcasts the source. Refuses a dtype that would have to be narrowed. */
+  assign<B extends DeviceBuffer, O extends Operand>(this: B, source: Broadcast<B, O> & FitsIn<O, B['dtype']>): B {
+    return assignTo(this, 'assign', source);
+  }
+
+  /** Writes `values` where `take` would read. Of equal indices, the last wins. */
+  put<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+    this: B,
+    indices: I & HoldsIndices<I>,
+    values: O & FitsIn<O, B['dtype']>,
+    axis?: number,
+  ): B {
+    const [{ runtime }, name] = [this, 'put'];
+    runtime.settling((context) => {
+      const args = [runtime.use(name, this), indicesView(runtime, name, indices), runtime.argument(name, values)];
+      apply(context, PUT, args, { name, how: 'take', axis: onlyAxis(name, axis, this.view.shape) });
+    });
+    return this;
+  }
+
+  /** Copies in row-major order from a source of the same dtype and size. */
+  copyFrom<T extends DType>(
+    this: DeviceBuffer<T>,
+    source: DeviceBuffer<NoInfer<T>> | HostArray<NoInfer<T>> | CopyPartner<NoInfer<T>>,
+  ): this;
+  copyFrom(this: DeviceBuffer, source: unknown): DeviceBuffer {
+    if (isTypedArray(source)) {
+      checkCopy('copyFrom', this, dtypeOfArray(source), source.length, hostDTypeOf(this.dtype));
+      return writeData(this, 'copyFrom', source);
+    }
+    if (isPartner(source)) (source as CopyPartner<DType>).copyTo(this);
+    else copyBetween('copyFrom', this, source, this);
+    return this;
+  }
+
+  /** A typed array is filled when the promise resolves. */
+  copyTo<T extends DType>(this: DeviceBuffer<T>, target: HostArray<NoInfer<T>>): Started<void>;
+  copyTo<T extends DType>(this: DeviceBuffer<T>, target: DeviceBuffer<NoInfer<T>> | CopyPartner<NoInfer<T>>): void;
+  copyTo(this: DeviceBuffer, target: unknown): unknown {
+    if (isTypedArray(target)) {
+      checkCopy('copyTo', this, dtypeOfArray(target), target.length, hostDTypeOf(this.dtype));
+      return this.read().then((values) => (target as Float32Array).set(values as Float32Array));
+    }
+    if (isPartner(target)) (target as CopyPartner<DType>).copyFrom(this);
+    else copyBetween('copyTo', this, this, target);
+    return undefined;
+  }
+
+  // A read gives the values as of the call, whatever happens to the buffer afterwards.
+
+  /** The elements in row-major order, in an array of their own. */
+  read<T extends DType>(this: DeviceBuffer<T>): Started<ReadArray[T]> {
+    return reading(this, 'read', () => readValues(this, 'read')) as never;
+  }
+
+  /** Nested arrays. Where types do not know the shape, they do not know the depth: say it, as in `as number[][]`. */
+  toArray<B extends DeviceBuffer>(this: B): Started<NestedAs<Element<B['dtype']>, ShapeOf<B>>> {
+    return reading(this, 'toArray', () => readNested(this)) as never;
+  }
+
+  /** The value of a buffer with one element. */
+  item<T extends DType>(this: DeviceBuffer<T>): Started<Element<T>> {
+    return reading(this, 'item', () => readItem(this)) as never;
+  }
+
+  /** A copy on another device. */
+  to<B extends DeviceBuffer>(this: B, device: Device): Started<Alike<B>> {
+    return reading(this, 'to', () => {
+      if (!device?.runtime) throw new CustosError('to: needs an opened device');
+      return fetchFor(device.runtime, 'to', this).then((arrive) => arrive());
+    }) as never;
+  }
+
+  /**
+   * Waits for the device, lends `use` an array over the buffer's own memory, and detaches that array afterwards. The
+   * buffer must be contiguous, in memory that the host can reach, and is not usable while it is lent.
+   */
+  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Started<Awaited<R>> {
+    return reading(this, 'withHostView', () => lend(this, use as never)) as never;
   }
 
   /** Takes the memory out of its pass or scope: it then lives until `dispose` or garbage collection. */
   keep(): this {
-    this.runtime.keep(this as DeviceBuffer);
-    return this;
+    return keep(this);
   }
 
   /** Undoes `keep`: the memory joins the current pass, scope or task. An async function ends so with its results. */
   unkeep(): this {
-    this.runtime.unkeep(this as DeviceBuffer);
-    return this;
+    return unkeep(this);
   }
 
   /** Frees the memory now; on a view, ends only this handle. A second call does nothing. */
   dispose(): void {
-    this.runtime.dispose(this as DeviceBuffer);
+    dispose(this);
   }
 
   [Symbol.dispose](): void {
-    this.dispose();
+    dispose(this);
   }
 
-  toString(): string {
-    return showBuffer(this as DeviceBuffer);
+  override toString(): string {
+    return showBuffer(this);
   }
 
   /** @internal */
@@ -175,25 +556,109 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 }
 
-refuseArrayUse(DeviceBuffer.prototype, Object.keys(Reflect.construct(DeviceBuffer, []) as object));
-
-for (const methods of [
-  ARITHMETIC_METHODS,
-  REDUCTION_METHODS,
-  VIEW_METHODS,
-  COPY_METHODS,
-  WRITE_METHODS,
-  READ_METHODS,
-]) {
-  installMethods(DeviceBuffer.prototype, methods);
+function locate(op: string, buffer: Handle): MemoryLocation {
+  const runtime = runtimeOf(buffer);
+  const { backend } = runtime;
+  const { block, form, byteOffset } = runtime.useMemory(op, buffer);
+  if (!backend.locate) throw new CustosError(`${op}: ${backend.info.name} does not tell where its memory lies`);
+  return backend.locate(block.ptr!, form.size > 0 ? byteOffset : 0);
 }
 
-limitArguments(DeviceBuffer.prototype, {
-  ...{ sum: 2, prod: 2, mean: 2, variance: 2, std: 2, max: 2, min: 2, argmax: 2, argmin: 2, any: 2, all: 2 },
-  ...{ logSumExp: 2, softmax: 1, logSoftmax: 1, cumsum: 2, sort: 2, argsort: 2, topK: 2, matmul: 1 },
-  ...{ reshape: 1, permute: 1, broadcastTo: 1, squeeze: 1, unsqueeze: 1, flip: 1, split: 2, bitcast: 1 },
-  ...{ shallow: 0, detach: 0, clone: 0, contiguous: 0, cast: 1, pad: 2, roll: 2, tril: 1, triu: 1 },
-  ...{ take: 2, takeAlongAxis: 2, scatterAdd: 3, oneHot: 2 },
-  ...{ write: 1, fill: 1, clear: 0, assign: 1, put: 3, copyFrom: 1, copyTo: 1 },
-  ...{ read: 0, toArray: 0, item: 0, to: 1, withHostView: 1 },
+function made<B extends Handle>(buffer: Handle, op: string, run: (context: Context, x: View) => View): B {
+  const runtime = runtimeOf(buffer);
+  return runtime.make(op, (context) => run(context, runtime.use(op, buffer)));
+}
+
+/** The last axis by default; `null` flattens. */
+function alongAxis(context: Context, op: string, x: View, axis: number | null = -1): [x: View, axis: number] {
+  return axis === null ? [reshaped(context, x, [x.form.size]), 0] : [x, checkAxis(op, axis, x.shape)];
+}
+
+function gathered<B extends Handle>(
+  buffer: Handle,
+  name: string,
+  how: Indexing,
+  indices: Indices,
+  given?: number | null,
+): B {
+  return made(buffer, name, (context, view) => {
+    const [x, axis] = alongAxis(context, name, view, given);
+    return apply(context, GATHER, [x, indicesView(runtimeOf(buffer), name, indices)], { name, how, axis });
+  });
+}
+
+function triangular<B extends Handle>(buffer: Handle, name: Triangle['name'], diagonal: number = 0): B {
+  return made(buffer, name, (context, x) => {
+    const matrix = x.shape.length === 1 ? apply(context, BROADCAST, [x], [x.form.size, x.form.size]) : x;
+    return apply(context, TRIANGLE, [matrix], { name, diagonal });
+  });
+}
+
+function sorted(
+  buffer: Handle,
+  name: string,
+  outputs: Ordering['outputs'],
+  given?: number | null,
+  options?: SortOptions,
+  k?: number,
+): DeviceBuffer[] {
+  const runtime = runtimeOf(buffer);
+  const descending = Boolean(optionsOf(name, options, ['descending']).descending);
+  return runtime.settling((context) => {
+    const [x, axis] = alongAxis(context, name, runtime.use(name, buffer), given);
+    const results = apply(context, SORT, [x], { name, axis, outputs, descending, count: k ?? x.shape[axis]! });
+    return results.map((result) => runtime.own(result));
+  });
+}
+
+function reduction(
+  name: ReductionOp,
+): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions & TotalOptions) => Handle {
+  return function (axis, options) {
+    const { keepDims = false, ddof = 0, dtype } = optionsOf(name, options, REDUCTION_OPTIONS);
+    const x = this.runtime.use(name, this);
+    if (!Number.isFinite(ddof)) throw new CustosError(`${name}: ddof must be a number, not ${showValue(ddof)}`);
+    const axes = checkAxes(name, axis, x.shape);
+    if (axes.length > 1) axes.sort((a, b) => a - b);
+    return this.runtime.apply(REDUCE, [x], { name, axes, keepDims, ddof, dtype });
+  };
+}
+
+function normalization(name: ReductionOp): (this: DeviceBuffer, axis?: number) => Handle {
+  const reduce = reduction(name);
+  return function (axis) {
+    return reduce.call(this, checkAxis(name, axis === undefined ? -1 : axis, this.view.shape));
+  };
+}
+
+function elementMethod(op: ElementOp, arity: number): (this: DeviceBuffer, y?: unknown, z?: unknown) => Handle {
+  const formula = FORMULAS[op];
+  const { name } = formula;
+  // The same answer with one step less. A compiled function does without, so that no value makes it trace again.
+  const shortcut = arity === 2 && ELEMENT_RULES[op].typing === 'test' ? { ...formula, numberFits: true } : null;
+  return function (y, z) {
+    checkOperands(name, arity, y, z);
+    const { runtime } = this;
+    const x = runtime.use(name, this);
+    if (arity === 1) return runtime.evaluate(formula, [x]);
+    if (
+      shortcut !== null &&
+      !runtime.isDeferring &&
+      typeof y === 'number' &&
+      isInteger(x.dtype) &&
+      holds(x.dtype as IntegerType, y)
+    )
+      return runtime.evaluate(shortcut, [x, y]);
+    if (arity === 2) return runtime.evaluate(formula, [x, runtime.argument(name, y)]);
+    return runtime.evaluate(formula, [x, runtime.argument(name, y), runtime.argument(name, z)]);
+  };
+}
+
+refuseArrayUse(Handle.prototype, Object.keys(Reflect.construct(Handle, []) as object));
+installMethods(DeviceBuffer.prototype, {
+  ...Object.fromEntries(REDUCTIONS.map((name) => [name, reduction(name)])),
+  softmax: normalization('softmax'),
+  logSoftmax: normalization('logSoftmax'),
 });
+limitArguments(DeviceBuffer.prototype, ['slice']);
+installMethods(DeviceBuffer.prototype, elementMethods(elementMethod));

@@ -1,13 +1,16 @@
-/** Operations on several buffers. */
+/** The operations that are functions, and no methods. */
 import type { DType } from '../ir/dtype.js';
 import { DTypeError, ShapeError } from '../ir/errors.js';
 import { checkAxis } from '../ir/shape.js';
-import type { CommonDType, KeptDTypes, Operand, Value } from './buffer-arithmetic.js';
+import { concatenated, stacked } from '../ops/assemble.js';
+import { BARRIER, reshaped } from '../ops/views.js';
+import { APPLY } from './element-methods.js';
+import type { CommonDType, KeptDTypes, Operand, Value } from './signatures.js';
 import { DeviceBuffer } from './buffer.js';
 import { Expression, type ExpressionOperand } from './map.js';
-import { checkNoMore, refuseExtraArguments } from './options.js';
-import { applyToAny, APPLY, type Scalar } from './scalar.js';
-import type { WithValue } from './types.js';
+import { checkNoMore, refuseExtraArguments } from '../runtime/options.js';
+import { applyToAny, type Scalar } from './scalar.js';
+import type { Alike, WithValue } from './types.js';
 
 function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number | null): DeviceBuffer {
   if (!Array.isArray(buffers) || buffers.length === 0)
@@ -16,15 +19,16 @@ function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: nu
   if (!(first instanceof DeviceBuffer)) throw new DTypeError(`${op}: needs buffers, not ${typeof first}`);
   const { runtime, shape } = first;
   const parts = buffers.map((buffer) => runtime.use(op, buffer));
-  if (op === 'concat' && axis === null)
-    return runtime.device.scope(() =>
-      join(
-        op,
-        (buffers as DeviceBuffer[]).map((buffer) => buffer.reshape([buffer.size])),
-        0,
-      ),
+  return runtime.make(op, (context) => {
+    if (op === 'stack') return stacked(context, parts, checkAxis(op, axis, shape, shape.length + 1));
+    if (axis !== null) return concatenated(context, op, parts, checkAxis(op, axis, shape));
+    return concatenated(
+      context,
+      op,
+      parts.map((x) => reshaped(context, x, [x.form.size])),
+      0,
     );
-  return runtime.apply(op, op, parts, checkAxis(op, axis, shape, shape.length + (op === 'stack' ? 1 : 0)));
+  });
 }
 
 /** Joins buffers along an axis that they have. With `null`, joins their flattened elements. */
@@ -77,4 +81,11 @@ export function where(...operands: ExpressionOperand[]): unknown {
     (operand): operand is Expression => !(operand instanceof DeviceBuffer) && operand instanceof Expression,
   );
   return expression ? expression[APPLY]('where', three) : applyToAny('where', three);
+}
+
+/** A view of `x`. Under `compile`, `x` is stored once, and not fused into what uses it. */
+export function barrier<B extends DeviceBuffer>(x: B, ...extra: []): Alike<B> {
+  checkNoMore('barrier', 1, extra);
+  if (!(x instanceof DeviceBuffer)) throw new DTypeError(`barrier: needs a buffer, not ${typeof x}`);
+  return x.runtime.derive('barrier', BARRIER, x, null);
 }

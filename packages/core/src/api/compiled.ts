@@ -1,9 +1,9 @@
 import { CustosError } from '../ir/errors.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
-import { FrozenFunction } from './frozen-function.js';
-import { LiveFunction } from './live-function.js';
-import type { Runtime } from './runtime.js';
+import { FrozenFunction } from '../runtime/frozen-function.js';
+import { LiveFunction } from '../runtime/live-function.js';
+import type { Runtime } from '../runtime/runtime.js';
 import type { Scalar } from './scalar.js';
 
 /** Arguments that `compile` does not look into. */
@@ -68,14 +68,15 @@ export function compile(
   const dispose = (): void => traces.dispose();
   function compiled(this: unknown, ...args: unknown[]): unknown {
     runtime.checkOpen('compile');
-    // Inside another trace or under a tape, the operations must be seen one by one.
-    return runtime.isDeferring || runtime.tape !== null ? form.inline(args, this) : form.call(args, this);
+    // Inside another trace or under a transformation, the operations must be seen one by one.
+    return runtime.context !== runtime.plain ? form.inline(args, this) : form.call(args, this);
   }
   const members = {
     async prepare(...args: unknown[]): Promise<void> {
       runtime.checkOpen('prepare');
       runtime.refuseWhileTracing('prepare', 'prepare the outer function');
-      if (runtime.tape !== null) throw new CustosError('prepare: not allowed inside valueAndGrad or vjp');
+      if (runtime.context !== runtime.plain)
+        throw new CustosError('prepare: not allowed under a gradient, vmap or cond');
       const { trace, inputs } = form.rehearse(args);
       await trace.prepare(inputs, () => !runtime.closed);
     },

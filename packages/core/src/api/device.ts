@@ -10,7 +10,7 @@ import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.j
 import type { Ident } from '../memory/cache.js';
 import { Loop } from '../memory/loop.js';
 import type { MemoryOptions } from '../memory/memory.js';
-import { full } from '../ops/copy.js';
+import { CREATE, full } from '../ops/copy.js';
 import { arange, eye, fromHost, linspace, type Placement } from '../ops/create.js';
 import { checkWholeNumbers, defaultNumber, survey, type HostData } from '../ops/host-data.js';
 import { HostScalar } from '../steps/host-scalar.js';
@@ -18,15 +18,20 @@ import { initialState } from '../ops/random.js';
 import type { Sink } from '../steps/sink.js';
 import { View } from '../steps/view.js';
 import { resolveShape } from '../ops/views.js';
-import type { Value } from './buffer-arithmetic.js';
-import { BUFFER_OF_IDENT, DeviceBuffer, NOT_OWNER } from './buffer.js';
+import type { Value } from './signatures.js';
+import { apply } from '../ops/operation.js';
+import { NOT_OWNER, OPAQUE } from '../runtime/handle.js';
+import { surveyed } from '../runtime/indices.js';
+import { inScope, inTask } from '../runtime/ownership.js';
+import { refuseAsync } from '../runtime/refusals.js';
+import { BUFFER_OF_IDENT, DeviceBuffer } from './buffer.js';
 import { compile, type Compiled, type CompileOptions, type Without } from './compiled.js';
-import { checkNoMore, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from './options.js';
+import { checkNoMore, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from '../runtime/options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
-import { refuseAsync, Runtime } from './runtime.js';
-import type { Scalar } from './scalar.js';
-import { isRecord } from './trees.js';
+import { Runtime } from '../runtime/runtime.js';
+import { Scalar } from './scalar.js';
+import { isRecord } from '../runtime/trees.js';
 import type { DTypeOfData, Literal, ShapeOfData, Started, Synchronous, UnknownShape, WithValue } from './types.js';
 import { UserKernel } from './user-kernel.js';
 import { wrapForeign } from './wrap.js';
@@ -73,6 +78,8 @@ function checkOpening(backend: Backend, { memoryLimit }: OpenOptions): void {
 export class Device {
   /** @internal */
   readonly runtime: Runtime;
+  /** @internal */
+  readonly [OPAQUE] = true;
   /** Whether the device caches and pools nothing. */
   readonly realloc: boolean;
 
@@ -80,7 +87,7 @@ export class Device {
   constructor(backend: Backend, options: OpenOptions = {}) {
     try {
       checkOpening(backend, options);
-      this.runtime = new Runtime(this, backend, options);
+      this.runtime = new Runtime(backend, options, { device: this, Buffer: DeviceBuffer as never, Scalar });
       this.realloc = options.realloc ?? false;
     } catch (error) {
       backend.dispose();
@@ -97,11 +104,11 @@ export class Device {
     data: D,
     options?: CreateOptions<T> & { readonly shape?: S },
   ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>> {
-    const surveyed = survey('from', data);
-    if (surveyed.dtype === 'f32' && !options?.dtype) checkWholeNumbers('from', surveyed.rows);
-    const shape = options?.shape ? resolveShape('from', surveyed.shape, options.shape) : surveyed.shape;
-    return this.#create('from', surveyed.dtype, options, (sink, placement) =>
-      fromHost(sink, 'from', surveyed, shape, placement),
+    const found = surveyed(this.runtime, 'from', data);
+    if (found.dtype === 'f32' && !options?.dtype) checkWholeNumbers('from', found.rows);
+    const shape = options?.shape ? resolveShape('from', found.shape, this.runtime.lasting(options.shape)) : found.shape;
+    return this.#create('from', found.dtype, options, (sink, placement) =>
+      fromHost(sink, 'from', found, shape, placement),
     );
   }
 
@@ -113,6 +120,7 @@ export class Device {
     if (!isTypedArray(array)) throw new DTypeError('adopt: needs a typed array; use from for other data');
     const { runtime } = this;
     const shape = resolveShape('adopt', [array.length], optionsOf('adopt', options, CREATION_OPTIONS).shape ?? [-1]);
+    if (runtime.context.replays) return this.from(array, { shape }) as never;
     return this.#create('adopt', dtypeOfArray(array), {}, (sink, placement) => {
       const whole =
         array.length > 0 &&
@@ -142,8 +150,9 @@ export class Device {
     shape: S,
     options?: CreateOptions<T>,
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+    const own = this.runtime.lasting(shape);
     return this.#create('empty', 'f32', options, (sink, { dtype, kind }) =>
-      sink.allocate(denseForm(dtype, checkShape('empty', shape)), kind),
+      sink.allocate(denseForm(dtype, checkShape('empty', own)), kind),
     );
   }
 
@@ -223,7 +232,7 @@ export class Device {
     const { history = 1 } = optionsOf('range', args[0] as RangeOptions | undefined, ['history']);
     if (!Number.isInteger(history) || history < 0)
       throw new CustosError(`range: history is a whole number of passes, 0 or more, not ${String(history)}`);
-    return new Loop(this.runtime.lifetimes, start, stop, history);
+    return new Loop(this.runtime.memory.lifetimes, start, stop, history);
   }
 
   /**
@@ -234,14 +243,14 @@ export class Device {
     if (typeof fn !== 'function') throw new CustosError(`task: needs a function, not ${typeof fn}`);
     this.runtime.checkOpen('task');
     this.runtime.refuseWhileTracing('task', 'a compiled function cannot await');
-    return this.runtime.task(this.runtime.lifetimes.enterTask(), fn);
+    return inTask(this.runtime, this.runtime.memory.lifetimes.enterTask(), fn);
   }
 
   /** Ends the buffers that `fn` makes when it returns, but for those that it returns, at any depth. */
   scope<R>(fn: (() => R) & NoInfer<Synchronous<R>>): R {
     refuseAsync('scope', fn);
     this.runtime.checkOpen('scope');
-    return this.runtime.scope('the end of the device.scope that made it', fn);
+    return inScope(this.runtime, 'the end of the device.scope that made it', fn);
   }
 
   /** A function that gives what `fn` gives. `fn` runs at every call; its operations are recorded, fused and replayed. */
@@ -348,13 +357,13 @@ export class Device {
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
     const { runtime } = this;
-    if (runtime.tracing) return this.empty(shape, options);
+    if (runtime.tracing || runtime.context.replays) return this.empty(shape, options);
     runtime.checkOpen('retrieve');
     const form = denseForm(
       runtime.sink.requireDType('retrieve', optionsOf('retrieve', options, CREATION_OPTIONS).dtype ?? 'f32'),
       checkShape('retrieve', shape),
     );
-    return runtime.withSink((sink) => {
+    return runtime.settling(({ sink }) => {
       const block = runtime.memory.retrieve(form, true);
       sink.pending.push(block);
       return runtime.own(new View(form, block), AllocFlag.Wrapper) as DeviceBuffer<T>;
@@ -370,7 +379,7 @@ export class Device {
     const storages = known
       ? [known.storage].filter((storage) => known.runtime === runtime && storage.ended === null)
       : [
-          ...runtime.lifetimes.owned().filter(({ idx, form }) => idx === ident.idx && form.size === ident.len),
+          ...runtime.memory.lifetimes.owned().filter(({ idx, form }) => idx === ident.idx && form.size === ident.len),
           ...runtime.memory.borrow(ident),
         ];
     if (new Set(storages.map((storage) => storage.block)).size > 1) {
@@ -411,8 +420,9 @@ export class Device {
     const number = this.runtime.number(op, given);
     const value = options?.dtype ? number : defaultNumber(op, number);
     const natural = value instanceof HostScalar ? (value.isBool ? 'bool' : 'f32') : naturalDType(value);
+    const own = this.runtime.lasting(shape);
     return this.#create(op, natural, options, (sink, { dtype, kind }) =>
-      full(sink, op, dtype, checkShape(op, shape), value, kind),
+      full(sink, op, dtype, checkShape(op, own), value, kind),
     );
   }
 
@@ -432,11 +442,8 @@ export class Device {
       );
     }
     const dtype = runtime.sink.requireDType(op, asked ?? natural);
-    return runtime.make(op, (sink) => make(sink, { dtype, kind })) as DeviceBuffer<T>;
+    return runtime.make(op, (context) => apply(context, CREATE, [], (sink) => make(sink, { dtype, kind })));
   }
 }
 
-limitArguments(Device.prototype, {
-  ...{ from: 2, adopt: 2, wrap: 2, empty: 2, zeros: 2, ones: 2, full: 3, linspace: 4, eye: 2, retrieve: 2 },
-  ...{ rng: 1, scope: 1, task: 1, compile: 2, kernel: 2, profile: 1, setCount: 1 },
-});
+limitArguments(Device.prototype, ['arange', 'range', 'sync', 'stats', 'trim']);

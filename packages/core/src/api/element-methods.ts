@@ -1,44 +1,24 @@
 /** The element-wise methods that buffers, `map`'s expressions and `Scalar`s share. */
 import { CustosError, showValue } from '../ir/errors.js';
-import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
-import { optionsOf, refuseExtraArguments } from './options.js';
+import { ELEMENT_FUNCTIONS, ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
+import { optionsOf, refuseExtraArguments } from '../runtime/options.js';
 
 export interface GeluOptions {
   /** The tanh form in place of the exact one. */
   readonly approximate?: 'tanh' | boolean;
 }
 
-type Hidden = 'square' | 'cube' | 'geluTanh' | 'where';
-type BinaryName =
-  | 'add'
-  | 'sub'
-  | 'mul'
-  | 'div'
-  | 'floorDiv'
-  | 'mod'
-  | 'pow'
-  | 'atan2'
-  | 'minimum'
-  | 'maximum'
-  | 'eq'
-  | 'ne'
-  | 'lt'
-  | 'le'
-  | 'gt'
-  | 'ge'
-  | 'and'
-  | 'or'
-  | 'xor'
-  | 'shl'
-  | 'shr';
+/** @internal How a buffer or an expression carries out an operation whose first operand is a `Scalar`. */
+export const APPLY: unique symbol = Symbol('apply');
 
-/** The methods without an operand, for a class whose types follow neither dtype nor shape. */
-export type UnaryMethods<Self> = Record<Exclude<ElementOp, Hidden | BinaryName | 'clip' | 'gelu'>, () => Self> & {
-  gelu(options?: GeluOptions): Self;
-};
-export type BinaryMethods<Method> = Record<BinaryName, Method>;
+type Functions = typeof ELEMENT_FUNCTIONS;
 
-/** Given an operation, the function that applies it to `this` and the other operands. */
+/** For a class whose types follow neither dtype nor shape. `Binary` is the method with one operand. */
+export type UntypedMethods<Self, Binary> = {
+  [Name in keyof Functions as Exclude<Name, 'clip' | 'gelu'>]: Functions[Name]['arity'] extends 1 ? () => Self : Binary;
+} & { gelu(options?: GeluOptions): Self };
+
+/** @internal Given an operation, the function that applies it to `this` and the other operands. */
 export type MethodMaker<Self> = (op: ElementOp, arity: number) => (this: Self, y?: unknown, z?: unknown) => unknown;
 
 /** Refuses the argument that follows a method's operands, as in `round(2)`. */
@@ -52,9 +32,15 @@ export function installMethods(prototype: object, methods: object): void {
   }
 }
 
+/** @internal */
 export function elementMethods<Self>(make: MethodMaker<Self>): object {
-  const plain = Object.fromEntries(ELEMENT_OPS.map((op) => [op, make(op, ELEMENT_RULES[op].arity)]));
-  const { square, cube, geluTanh, where: _where, ...methods } = plain as Record<ElementOp, ReturnType<typeof make>>;
+  const methodFor = (op: ElementOp): ReturnType<typeof make> => make(op, ELEMENT_RULES[op].arity);
+  const names = Object.keys(ELEMENT_FUNCTIONS) as ElementOp[];
+  const methods = Object.fromEntries(names.map((op) => [op, methodFor(op)])) as Record<
+    ElementOp,
+    ReturnType<typeof make>
+  >;
+  const [square, cube, geluTanh] = [methodFor('square'), methodFor('cube'), methodFor('geluTanh')];
   return {
     ...methods,
     pow(this: Self, exponent: unknown, extra?: unknown): unknown {

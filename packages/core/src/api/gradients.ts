@@ -1,16 +1,23 @@
-import { Tape } from '../autograd/tape.js';
 import { AllocFlag } from '../backend/ptr.js';
 import { isFloat } from '../ir/dtype.js';
-import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
+import { CustosError, DTypeError, messageOf, ShapeError } from '../ir/errors.js';
+import type { Form } from '../ir/form.js';
 import { sameNumbers, showShape } from '../ir/shape.js';
-import { castIfNeeded, full } from '../ops/copy.js';
-import type { Argument, Sink } from '../steps/sink.js';
-import { View } from '../steps/view.js';
-import { broadcastTo } from '../ops/views.js';
-import { DeviceBuffer } from './buffer.js';
-import { checkNoMore } from './options.js';
-import { refuseAsync, type Runtime } from './runtime.js';
-import { mapLeaves } from './trees.js';
+import { cloned, converted, CREATE, filled } from '../ops/copy.js';
+import { eye } from '../ops/create.js';
+import { apply, type Context } from '../ops/operation.js';
+import { BROADCAST, moveAxis, reshaped } from '../ops/views.js';
+import { Handle } from '../runtime/handle.js';
+import { checkNoMore } from '../runtime/options.js';
+import { inScope } from '../runtime/ownership.js';
+import { describeValue, refuseAsync } from '../runtime/refusals.js';
+import { runtimeOf, type Runtime } from '../runtime/runtime.js';
+import { buffersOf, isRecord, mapLeaves, matchingBuffers, withBuffers } from '../runtime/trees.js';
+import { allLanes, type View } from '../steps/view.js';
+import { Batcher } from '../transforms/batcher.js';
+import { Tape } from '../transforms/tape.js';
+import type { DeviceBuffer } from './buffer.js';
+import type { Float } from './types.js';
 
 /** An array or a record of buffers, which may nest. */
 export type GradientInputs = readonly unknown[] | object;
@@ -25,184 +32,260 @@ export interface ValueAndGradients<Value, Inputs> {
   grads: Gradients<Inputs>;
 }
 
-/** One tape at a time, on any device, since a tape cannot follow another's work. */
-let differentiating: Runtime | null = null;
+/** A value, and anything else that the function has to give, which is not differentiated. */
+export interface WithAux<Value, Aux> {
+  readonly value: Value;
+  readonly aux: Aux;
+}
 
-function listInputs(op: string, inputs: unknown): DeviceBuffer[] {
-  const buffers: DeviceBuffer[] = [];
-  mapLeaves(op, inputs, (leaf) => {
-    if (!(leaf instanceof DeviceBuffer))
-      throw new DTypeError(`${op}: the inputs are an array or a record of buffers, and one is ${typeof leaf}`);
-    if (!isFloat(leaf.dtype))
-      throw new DTypeError(`${op}: only floats have gradients, not ${leaf.dtype}; cast the input first`);
+/** The tapes that are recording, on any device. */
+const recording = new Set<{ readonly runtime: Runtime; readonly tape: Tape }>();
+
+interface Recorded {
+  readonly runtime: Runtime;
+  readonly tape: Tape;
+  /** `value`, and `aux` if there is one. */
+  readonly returned: { readonly value: unknown };
+  /** Of the buffers in the value. */
+  readonly outputs: readonly View[];
+}
+
+function checkFloats(op: string, what: string, tree: unknown): Handle[] {
+  const buffers: Handle[] = [];
+  mapLeaves(op, tree, (leaf) => {
+    if (!(leaf instanceof Handle)) throw new DTypeError(`${op}: ${what} must be buffers, not ${describeValue(leaf)}`);
+    if (!isFloat(leaf.view.dtype))
+      throw new DTypeError(
+        `${op}: only floats have gradients, so ${what} must be floats, not ${leaf.view.dtype}; cast first`,
+      );
     buffers.push(leaf);
   });
-  if (buffers.length === 0) throw new CustosError(`${op}: needs at least one input`);
+  if (buffers.length === 0) throw new CustosError(`${op}: ${what} must hold at least one buffer`);
   return buffers;
 }
 
-function differentiate<Value extends DeviceBuffer, Inputs>(
-  op: string,
-  fn: () => Value,
-  inputs: Inputs,
-  seedFor: (runtime: Runtime, sink: Sink, value: View) => View,
-): ValueAndGradients<Value, Inputs> {
+/** Other libraries pass the inputs, and a function that expects them fails with no word of why. */
+function callWithout(op: string, fn: () => unknown): unknown {
+  try {
+    return fn();
+  } catch (cause) {
+    if (fn.length === 0 || !/undefined/.test(messageOf(cause))) throw cause;
+    throw new CustosError(`${op}: the function gets no arguments. Close over the inputs, as in () => f(x)`, { cause });
+  }
+}
+
+/** Runs `fn` under a tape, and then `use`. */
+function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (context: Context, found: Recorded) => R): R {
   refuseAsync(op, fn);
-  if (differentiating) throw new CustosError(`${op}: a call nested in another valueAndGrad or vjp is not supported`);
-  const buffers = listInputs(op, inputs);
-  const { runtime } = buffers[0]!;
+  const buffers = checkFloats(op, 'the inputs', inputs);
+  const runtime = runtimeOf(buffers[0]!);
   const tape = new Tape(
-    runtime.sink,
+    runtime.context,
     buffers.map((buffer) => runtime.use(op, buffer)),
   );
-  differentiating = runtime;
+  const entry = { runtime, tape };
+  recording.add(entry);
   try {
-    runtime.tape = tape;
-    const value = fn();
-    runtime.tape = null;
-    const view = runtime.use(op, value);
-    if (!isFloat(view.dtype)) throw new DTypeError(`${op}: the function must return floats, not ${view.dtype}`);
-    return runtime.withSink((sink) => {
-      const gradients = tape.gradients(view, seedFor(runtime, sink, view)).values();
-      const grads = mapLeaves(op, inputs, () => runtime.own(gradients.next().value!, AllocFlag.BorrowedCache));
-      return { value, grads: grads as Gradients<Inputs> };
-    });
+    const given = runtime.within(tape, () => callWithout(op, fn));
+    recording.delete(entry);
+    const hasAux = isRecord(given) && 'value' in given && 'aux' in given && Object.keys(given).length === 2;
+    const returned = hasAux ? (given as { value: unknown }) : { value: given };
+    const outputs = checkFloats(op, "the function's results", returned.value).map((buffer) => runtime.use(op, buffer));
+    return runtime.settling((context) => use(context, { runtime, tape, returned, outputs }));
   } finally {
-    differentiating = null;
-    runtime.tape = null;
+    recording.delete(entry);
     tape.release();
   }
+}
+
+function onlyOutput(op: string, { returned, outputs }: Recorded): View {
+  if (returned.value instanceof Handle) return outputs[0]!;
+  throw new DTypeError(`${op}: the function must return one buffer. To return more beside it, write { value, aux }`);
+}
+
+/** A contiguous buffer with memory of its own. `pull` has left `g` pending, and nothing else may hold it. */
+function ownGradient(
+  { runtime }: Recorded,
+  context: Context,
+  like: Pick<Form, 'dtype' | 'shape'>,
+  g: View | null,
+): Handle {
+  let own = g ?? filled(context, 'gradient', like, 0);
+  const { block, form, offset, dynamic } = allLanes(own);
+  // The pool rounds sizes up. A trace does not, and its copy spares it the part that is not the gradient.
+  const room = context.sink.fuses ? form.bytes : 2 * form.bytes + 16;
+  if (g && !(block.holds === 1 && form.contiguous && offset === 0 && !dynamic && block.bytes <= room))
+    own = cloned(context, 'gradient', g);
+  return runtime.own(own, AllocFlag.BorrowedCache);
+}
+
+function pulledBack(op: string, context: Context, found: Recorded, inputs: unknown, seeds: readonly View[]): never {
+  const { tape, returned, outputs } = found;
+  const gradients = tape.pull(context, outputs, seeds);
+  const grads = withBuffers(op, inputs, (place) => ownGradient(found, context, tape.inputs[place]!, gradients[place]!));
+  return { ...returned, grads } as never;
 }
 
 /** Runs `fn`, which gives one value, and finds that value's gradient with respect to each input. */
 export function valueAndGrad<Value extends DeviceBuffer, const Inputs extends GradientInputs>(
   fn: () => Value,
   inputs: Inputs,
-  ...extra: []
-): ValueAndGradients<Value, Inputs> {
+): ValueAndGradients<Value, Inputs>;
+export function valueAndGrad<Value extends DeviceBuffer, Aux, const Inputs extends GradientInputs>(
+  fn: () => WithAux<Value, Aux>,
+  inputs: Inputs,
+): ValueAndGradients<Value, Inputs> & { aux: Aux };
+export function valueAndGrad(fn: () => unknown, inputs: unknown, ...extra: []): unknown {
   checkNoMore('valueAndGrad', 2, extra);
-  return differentiate('valueAndGrad', fn, inputs, (_, sink, { form, dtype, shape }) => {
-    if (form.size !== 1) {
+  return gradientOf('valueAndGrad', fn, inputs, 'vjp');
+}
+
+function gradientOf(op: string, fn: () => unknown, inputs: unknown, other: string): { grads: unknown } {
+  return recorded(op, fn, inputs, (context, found) => {
+    const { form } = onlyOutput(op, found);
+    if (form.size !== 1)
       throw new ShapeError(
-        `valueAndGrad: the function must return one value, not shape ${showShape(shape)}. Reduce it, or use vjp`,
+        `${op}: the function must return one value, not shape ${showShape(form.shape)}. Reduce it, or use ${other}`,
       );
-    }
-    return full(sink, 'gradient', dtype, shape, 1);
+    return pulledBack(op, context, found, inputs, [filled(context, 'gradient', form, 1)]);
   });
 }
 
-function asCotangent(op: string, sink: Sink, given: View, of: View): View {
-  if (!sameNumbers(given.shape, of.shape)) {
-    throw new ShapeError(
-      `${op}: a cotangent of shape ${showShape(given.shape)} for a value of shape ${showShape(of.shape)}`,
-    );
-  }
-  return castIfNeeded(sink, op, broadcastTo(given, of.shape), of.dtype);
-}
-
-/** As `valueAndGrad` for a result of any shape: the gradients of the sum of the result times `cotangent`. */
-export function vjp<Value extends DeviceBuffer, const Inputs extends GradientInputs>(
-  fn: () => Value,
-  inputs: Inputs,
-  cotangent: DeviceBuffer,
-  ...extra: []
-): ValueAndGradients<Value, Inputs> {
-  checkNoMore('vjp', 3, extra);
-  return differentiate('vjp', fn, inputs, (runtime, sink, value) =>
-    asCotangent('vjp', sink, runtime.use('vjp', cotangent), value),
+/** @internal */
+export function asCotangent(op: string, context: Context, given: View, of: Form, what: string = 'cotangent'): View {
+  if (sameNumbers(given.shape, of.shape)) return converted(context, op, given, of.dtype);
+  throw new ShapeError(
+    `${op}: a ${what} of shape ${showShape(given.shape)} for a value of shape ${showShape(of.shape)}`,
   );
 }
 
-let forwardDepth = 0;
-
-/** @internal Whether a `customGrad`'s forward function is running, whose kernels the tape need not follow. */
-export function insideCustomForward(): boolean {
-  return forwardDepth > 0;
+function seedsFor(
+  op: string,
+  what: string,
+  context: Context,
+  { runtime }: Recorded,
+  tree: unknown,
+  views: readonly View[],
+  given: unknown,
+): View[] {
+  return matchingBuffers(op, tree, given, `the ${what}s`).map((buffer, place) =>
+    asCotangent(op, context, runtime.use(op, buffer), views[place]!.form, what),
+  );
 }
 
-type CustomBackward = (cotangent: DeviceBuffer, saved: never) => readonly (DeviceBuffer | null)[];
+/** As `valueAndGrad` for results of any shape: the gradients of the sum of the results times `cotangent`. */
+export function vjp<Value extends GradientInputs, Aux, const Inputs extends GradientInputs>(
+  fn: () => WithAux<Value, Aux>,
+  inputs: Inputs,
+  cotangent: GradientInputs,
+): ValueAndGradients<Value, Inputs> & { aux: Aux };
+export function vjp<Value extends GradientInputs, const Inputs extends GradientInputs>(
+  fn: () => Value,
+  inputs: Inputs,
+  cotangent: GradientInputs,
+): ValueAndGradients<Value, Inputs>;
+export function vjp(fn: () => unknown, inputs: unknown, cotangent: unknown, ...extra: []): unknown {
+  checkNoMore('vjp', 3, extra);
+  return recorded('vjp', fn, inputs, (context, found) => {
+    const seeds = seedsFor('vjp', 'cotangent', context, found, found.returned.value, found.outputs, cotangent);
+    return pulledBack('vjp', context, found, inputs, seeds);
+  });
+}
 
-/** `args` are the operation's inputs, then the views of the saved buffers. */
-function runBackward(
-  runtime: Runtime,
-  backward: CustomBackward,
-  saved: unknown,
-  count: number,
-  args: readonly Argument[],
-  g: View,
-): (View | null)[] {
-  const { sink } = runtime;
-  return runtime.scope("the end of customGrad's backward function", () => {
-    let place = count;
-    const restored = mapLeaves('customGrad', saved, (leaf) =>
-      leaf instanceof DeviceBuffer ? runtime.borrow(args[place++] as View) : leaf,
+/** The backward pass is linear in the cotangents, and its own backward pass takes the inputs' tangents to the outputs'. */
+function pushForward(context: Context, { tape, outputs }: Recorded, tangents: readonly View[]): (View | null)[] {
+  const { below } = tape;
+  const cotangents = outputs.map(({ dtype, shape }) =>
+    apply(below, BROADCAST, [filled(below, 'jvp', { dtype, shape: [] }, 0)], shape),
+  );
+  const second = new Tape(below, cotangents, false);
+  try {
+    return second.pull(context, tape.pull(second, outputs, cotangents), tangents);
+  } finally {
+    second.release();
+  }
+}
+
+/** Runs `fn`, and finds how its results move as the inputs move by `tangents`, which have the inputs' form. */
+export function jvp<Value extends GradientInputs, Aux>(
+  fn: () => WithAux<Value, Aux>,
+  inputs: GradientInputs,
+  tangents: GradientInputs,
+): { value: Value; tangent: Value; aux: Aux };
+export function jvp<Value extends GradientInputs>(
+  fn: () => Value,
+  inputs: GradientInputs,
+  tangents: GradientInputs,
+): { value: Value; tangent: Value };
+export function jvp(fn: () => unknown, inputs: unknown, tangents: unknown, ...extra: []): unknown {
+  checkNoMore('jvp', 3, extra);
+  return recorded('jvp', fn, inputs, (context, found) => {
+    const { tape, returned, outputs } = found;
+    const moved = pushForward(
+      context,
+      found,
+      seedsFor('jvp', 'tangent', context, found, inputs, tape.inputs, tangents),
     );
-    // A kernel of the user's own takes only contiguous buffers.
-    const cotangent = g.form.contiguous ? runtime.borrow(g) : runtime.borrow(g).contiguous();
-    const returned: unknown = backward(cotangent, restored as never);
-    const shares = returned instanceof DeviceBuffer && count === 1 ? [returned] : returned;
-    if (!Array.isArray(shares) || shares.length !== count) {
-      throw new CustosError(
-        `customGrad: backward must return an array of ${count}, with a buffer or null for each input`,
-      );
-    }
-    const views = shares.map((share, input) => {
-      if (share === null || !(args[input] instanceof View)) return null;
-      const view = asCotangent('customGrad', sink, runtime.use('customGrad', share), args[input]);
-      sink.pending.push(view.block.hold());
-      return view;
-    });
-    // Behind a function, the scope does not search it.
-    return () => views;
-  })();
+    return {
+      ...returned,
+      tangent: withBuffers('jvp', returned.value, (place) =>
+        ownGradient(found, context, outputs[place]!, moved[place]!),
+      ),
+    };
+  });
 }
 
-/**
- * Makes an operation with a gradient of its own. `forward` gives the value and whatever `backward` will need, which
- * gives a buffer, or `null` for zero, for each input. Both may use writes and kernels that the tape cannot follow.
- */
-export function customGrad<
-  Inputs extends unknown[] = DeviceBuffer[],
-  Value extends DeviceBuffer = DeviceBuffer,
-  Saved = undefined,
->(
-  forward: (...inputs: Inputs) => { value: Value; saved?: Saved },
-  backward: (cotangent: Value, saved: Saved) => readonly (DeviceBuffer | null)[],
-): (...inputs: Inputs) => Value {
-  refuseAsync('customGrad', forward);
-  refuseAsync('customGrad', backward);
-  const op = 'customGrad';
-  return (...inputs) => {
-    const runtime = inputs.find((input) => input instanceof DeviceBuffer)?.runtime ?? differentiating;
-    const tape = runtime?.tape;
-    if (!runtime || !tape) return forward(...inputs).value;
-    const args = inputs.map((input) => (input instanceof DeviceBuffer ? runtime.use(op, input) : 0));
-    let made: ReturnType<typeof forward>;
-    forwardDepth++;
+/** One pass for all the rows, or for all the columns where those are fewer. */
+function derivatives(op: string, fn: () => unknown, x: unknown): never {
+  if (!(x instanceof Handle))
+    throw new DTypeError(`${op}: takes one buffer, as in ${op}(() => f(x), x), not ${describeValue(x)}`);
+  const find = (context: Context, found: Recorded): Handle => {
+    const [input, output] = [found.tape.inputs[0]!, onlyOutput(op, found)];
+    const isForward = input.form.size < output.form.size;
+    const { dtype, shape, size } = (isForward ? input : output).form;
+    const batcher = new Batcher(context, size, false);
+    const basis = apply(context, CREATE, [], (sink) => eye(sink, size, { dtype, kind: undefined }));
+    const seeds = [batcher.laneOf(reshaped(context, basis, [size, ...shape]))];
+    const [lane] = isForward ? pushForward(batcher, found, seeds) : found.tape.pull(batcher, [output], seeds);
+    const like = { dtype: input.dtype, shape: [...output.shape, ...input.shape] };
+    if (!lane) return ownGradient(found, context, like, null);
+    const all = isForward ? moveAxis(context, batcher.spread(lane), 0, lane.shape.length) : batcher.spread(lane);
+    return ownGradient(found, context, like, reshaped(context, converted(context, op, all, input.dtype), like.shape));
+  };
+  return inScope(runtimeOf(x), `the end of the ${op} call that made it`, () => recorded(op, fn, x, find)) as never;
+}
+
+/** The derivative of each element of `fn`'s value by each element of `x`, in the shape `[...value, ...x]`. */
+export function jacobian<T extends Float>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
+  checkNoMore('jacobian', 2, extra);
+  return derivatives('jacobian', fn, x);
+}
+
+/** The second derivatives of `fn`'s one value, in the shape `[...x, ...x]`. */
+export function hessian<T extends Float>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
+  checkNoMore('hessian', 2, extra);
+  return derivatives('hessian', () => gradientOf('hessian', fn, x, 'jacobian').grads, x);
+}
+
+/** A function that gives what `fn` gives. A gradient keeps none of its intermediates, and computes them again. */
+export function checkpoint<Args extends unknown[], Result>(
+  fn: (...args: Args) => Result,
+  ...extra: []
+): (...args: Args) => Result {
+  checkNoMore('checkpoint', 1, extra);
+  refuseAsync('checkpoint', fn);
+  return function (this: unknown, ...args) {
+    const tapes = [...recording];
+    const runtimes = new Set([...tapes.map(({ runtime }) => runtime), ...buffersOf('checkpoint', args).map(runtimeOf)]);
+    const scoped = [...runtimes].reduce(
+      (inner, runtime) => () => inScope(runtime, 'the end of the checkpoint that made it', inner),
+      () => fn.apply(this, args),
+    );
+    const ends = tapes.map(({ tape }) => tape.enterCheckpoint());
     try {
-      made = forward(...(inputs.map((input) => (input instanceof DeviceBuffer ? input.detach() : input)) as Inputs));
+      return scoped();
     } finally {
-      forwardDepth--;
+      for (const end of ends) end();
     }
-    const value = runtime.use(op, made?.value);
-    if (tape.follows(op, value)) {
-      throw new CustosError(
-        `${op}: forward uses a differentiated buffer that is not among its inputs, so its gradient would be lost`,
-      );
-    }
-    const savedViews: View[] = [];
-    const saved = mapLeaves(op, made.saved, (leaf) => {
-      if (leaf instanceof DeviceBuffer) savedViews.push(runtime.use(op, leaf));
-      return leaf;
-    });
-    const result = runtime.share(new View(value.form, value.block, value.offset, value.dynamic), made.value.storage);
-    // The result takes the place of the value, whose handle the caller never sees.
-    result.epoch = made.value.epoch;
-    const held = savedViews.map((view) => new View(view.form, view.block, view.offset, view.dynamic, {}));
-    tape.record(op, [...args, ...held], result.view, (all, _, g) => {
-      const shares = runBackward(runtime, backward as unknown as CustomBackward, saved, inputs.length, all, g);
-      return (place) => shares[place] ?? null;
-    });
-    return result as Value;
   };
 }

@@ -8,6 +8,7 @@ import { checkShape, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
 import type { Suspicion } from '../memory/suspicion.js';
 import { restride, View } from '../steps/view.js';
+import { refuseFollowed, tapesOf } from '../transforms/tape.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
 
@@ -39,10 +40,9 @@ export interface BufferMemory {
 /** Where a live buffer lies. What is done there is beyond the tape and the compiler, so both refuse. */
 export function memoryOf(buffer: DeviceBuffer, op: string = 'memoryOf'): BufferMemory {
   const { runtime } = buffer;
-  runtime.refuseWhileTracing(op, 'buffers have no memory yet');
-  const view = runtime.use(op, buffer);
-  runtime.tape?.refuseFollowed(op, view, 'a value into raw memory');
-  runtime.withSink(() => runtime.tape?.preserve(view));
+  const view = runtime.useMemory(op, buffer);
+  refuseFollowed(runtime.context, op, view, 'a value into raw memory');
+  runtime.settling((context) => tapesOf(context).forEach((tape) => tape.preserve(view)));
   return {
     ptr: view.block.ptr!,
     byteOffset: view.byteOffset,

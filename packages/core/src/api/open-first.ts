@@ -2,7 +2,7 @@ import { environment } from '../backend/globals.js';
 import type { DeviceDescription } from '../backend/open.js';
 import { CustosError, DeviceUnavailableError, messageOf } from '../ir/errors.js';
 import type { Device, OpenOptions } from './device.js';
-import { OPEN_OPTIONS, optionsOf } from './options.js';
+import { OPEN_OPTIONS, optionsOf } from '../runtime/options.js';
 
 /** A backend's class, such as `CPU` or `CUDA`. */
 export interface DeviceClass<D extends Device = Device> {

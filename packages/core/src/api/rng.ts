@@ -1,10 +1,10 @@
 import type { DType } from '../ir/dtype.js';
 import type { Shape } from '../ir/shape.js';
+import type { Context } from '../ops/operation.js';
 import { integers, normal, permutation, uniform } from '../ops/random.js';
-import type { Sink } from '../steps/sink.js';
 import type { View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
-import { CREATION_OPTIONS, limitArguments, optionsOf } from './options.js';
+import { CREATION_OPTIONS, limitArguments, optionsOf } from '../runtime/options.js';
 import type { Literal } from './types.js';
 
 /** Philox 4×32-10. Each call draws anew, and `uniform` and `integers` give the same bits on every backend. */
@@ -20,8 +20,8 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'uniform', (sink, state) =>
-      uniform(sink, state, shape, optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32'),
+    return draw(this, 'uniform', (context, state) =>
+      uniform(context, state, shape, optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
 
@@ -30,8 +30,8 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'normal', (sink, state) =>
-      normal(sink, state, shape, optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32'),
+    return draw(this, 'normal', (context, state) =>
+      normal(context, state, shape, optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
 
@@ -42,14 +42,14 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'integers', (sink, state) =>
-      integers(sink, state, low, high, shape, optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32'),
+    return draw(this, 'integers', (context, state) =>
+      integers(context, state, low, high, shape, optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32'),
     );
   }
 
   /** The numbers below `length`, shuffled. */
   permutation(length: number): DeviceBuffer<'i32'> {
-    return draw(this, 'permutation', (sink, state) => permutation(sink, state, length));
+    return draw(this, 'permutation', (context, state) => permutation(context, state, length));
   }
 
   /** The same as `state.keep()`. */
@@ -67,9 +67,13 @@ export class Rng {
   }
 }
 
-limitArguments(Rng.prototype, { uniform: 2, normal: 2, integers: 4, permutation: 1 });
+limitArguments(Rng.prototype);
 
-function draw<T extends DType>({ state }: Rng, op: string, run: (sink: Sink, state: View) => View): DeviceBuffer<T> {
+function draw<T extends DType>(
+  { state }: Rng,
+  op: string,
+  run: (context: Context, state: View) => View,
+): DeviceBuffer<T> {
   const { runtime } = state;
-  return runtime.make(op, (sink) => run(sink, runtime.use(`rng.${op}`, state))) as DeviceBuffer<T>;
+  return runtime.make(op, (context) => run(context, runtime.use(`rng.${op}`, state))) as DeviceBuffer<T>;
 }

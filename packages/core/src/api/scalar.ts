@@ -1,20 +1,11 @@
 import { CustosError, DTypeError } from '../ir/errors.js';
-import { ELEMENT_RULES, type ElementOp } from '../ops/element-rules.js';
-import { HOST_FUNCTIONS } from '../ops/host-functions.js';
+import { ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
+import { ScalarHandle } from '../runtime/handle.js';
 import { deriveScalar, HostScalar } from '../steps/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
-import {
-  checkOperands,
-  elementMethods,
-  installMethods,
-  type BinaryMethods,
-  type UnaryMethods,
-} from './element-methods.js';
+import { APPLY, checkOperands, elementMethods, installMethods, type UntypedMethods } from './element-methods.js';
 import type { Expression } from './map.js';
 import type { ShapeOf, WithValue } from './types.js';
-
-/** @internal How a buffer or an expression carries out an operation whose first operand is a `Scalar`. */
-export const APPLY: unique symbol = Symbol('apply');
 
 interface Applier {
   [APPLY](op: ElementOp, operands: readonly unknown[]): unknown;
@@ -31,7 +22,7 @@ export interface ScalarOperation {
   <B extends DeviceBuffer>(other: B): DeviceBuffer<WithValue<B['dtype'], number>, ShapeOf<B>>;
 }
 
-export interface Scalar extends UnaryMethods<Scalar>, BinaryMethods<ScalarOperation> {
+export interface Scalar extends UntypedMethods<Scalar, ScalarOperation> {
   clip(low: Scalar | number | null, high?: Scalar | number | null): Scalar;
 }
 
@@ -39,12 +30,9 @@ export interface Scalar extends UnaryMethods<Scalar>, BinaryMethods<ScalarOperat
  * A number argument inside a compiled function. It is read anew on every call, and serves as an operand, a slice
  * index or a kernel's scalar. Its element-wise methods are computed on the host, in `f64`.
  */
-export class Scalar {
-  /** @internal */
-  constructor(/** @internal */ readonly host: HostScalar) {}
-
+export class Scalar extends ScalarHandle {
   /** Throws: the value differs from call to call, and JS would freeze the first. */
-  valueOf(): never {
+  override valueOf(): never {
     throw new CustosError(
       'a Scalar has no value while its function is traced. Compute with its methods, as in rate.mul(2), or pass a ' +
         'boolean or a string to choose between branches',
@@ -76,10 +64,10 @@ export function applyToAny(op: ElementOp, operands: readonly unknown[]): unknown
   const applier = operands.find(isApplier);
   if (applier) return applier[APPLY](op, operands);
   const scalars = operands.map((operand) => toHostScalar(op, operand));
-  const { typing } = ELEMENT_RULES[op];
+  const { typing, host } = ELEMENT_RULES[op];
   const logical = typing === 'bitwise' && scalars.every((scalar) => scalar.isBool);
-  if (logical && op === 'not') return new Scalar(deriveScalar('eq', HOST_FUNCTIONS.eq, [scalars[0]!, 0], true));
-  return new Scalar(deriveScalar(op, HOST_FUNCTIONS[op], scalars, logical || typing === 'test'));
+  if (logical && op === 'not') return new Scalar(deriveScalar('eq', ELEMENT_RULES.eq.host, [scalars[0]!, 0], true));
+  return new Scalar(deriveScalar(op, host, scalars, logical || typing === 'test'));
 }
 
 installMethods(

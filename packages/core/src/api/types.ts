@@ -25,6 +25,27 @@ export type ShapeOf<B, Whole = B> =
 /** A buffer with the dtype and the shape of another. */
 export type Alike<B extends DeviceBuffer> = DeviceBuffer<B['dtype'], ShapeOf<B>>;
 
+type Unmapped = ArrayBufferView | ((...args: never[]) => unknown);
+
+/** A tree with `Leaf` in the place of each buffer. */
+export type Mapped<Tree, Leaf> = Tree extends DeviceBuffer
+  ? Leaf
+  : Tree extends Unmapped
+    ? Tree
+    : Tree extends Map<infer Key, infer Item>
+      ? Map<Key, Mapped<Item, Leaf>>
+      : { [Key in keyof Tree]: Mapped<Tree[Key], Leaf> };
+
+/** A tree whose buffers have gained or lost an axis. */
+export type Unshaped<Tree> =
+  Tree extends DeviceBuffer<infer T>
+    ? DeviceBuffer<T>
+    : Tree extends Unmapped
+      ? Tree
+      : Tree extends Map<infer Key, infer Item>
+        ? Map<Key, Unshaped<Item>>
+        : { [Key in keyof Tree]: Unshaped<Tree[Key]> };
+
 /** The lengths of a shape, as numbers even when the shape is unknown. */
 export type Lengths<S extends Shape> = { readonly [Axis in keyof S]: S[Axis] & number };
 

@@ -1,16 +1,14 @@
 import { isDType, type DType } from '../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
-import { denseForm } from '../ir/form.js';
-import type { Dim3Size, KernelOperand, RawKernel, RawParameter } from '../ir/kernel.js';
-import { showShape } from '../ir/shape.js';
-import { Step, type Argument, type ScalarSource } from '../steps/sink.js';
-import { operandOf } from '../steps/step-builder.js';
-import type { View } from '../steps/view.js';
-import type { Value } from './buffer-arithmetic.js';
-import { DeviceBuffer } from './buffer.js';
-import { insideCustomForward } from './gradients.js';
-import { limitArguments, optionsOf } from './options.js';
-import type { Runtime } from './runtime.js';
+import type { Dim3Size } from '../ir/kernel.js';
+import type { Argument } from '../steps/sink.js';
+import type { Value } from './signatures.js';
+import { LAUNCH, type Launched } from '../ops/launch.js';
+import { apply } from '../ops/operation.js';
+import { Handle } from '../runtime/handle.js';
+import type { DeviceBuffer } from './buffer.js';
+import { limitArguments, optionsOf } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
 
 /** A scalar with its type, as in `{ f32: 2 }`. */
 export type KernelScalar = { [T in DType]: { readonly [Key in T]: Value } }[DType];
@@ -35,9 +33,6 @@ export interface LaunchOptions {
 
 const LAUNCH_OPTIONS = ['grid', 'block', 'sharedBytes', 'readOnly'];
 
-/** One argument, apart from its memory or value. */
-type Slot = { readonly view: View; readonly written: boolean } | { readonly dtype: DType } | { readonly id: number };
-
 function threeSizes(op: string, name: string, sizes: readonly number[], least: number): Dim3Size {
   if (
     !Array.isArray(sizes) ||
@@ -50,10 +45,22 @@ function threeSizes(op: string, name: string, sizes: readonly number[], least: n
   return [sizes[0]!, sizes[1] ?? 1, sizes[2] ?? 1];
 }
 
+let trustDepth = 0;
+
+/** @internal In `fn`, an input that a launch's `readOnly` leaves out is trusted to be only read. */
+export function trustingKernels<R>(fn: () => R): R {
+  trustDepth++;
+  try {
+    return fn();
+  } finally {
+    trustDepth--;
+  }
+}
+
 /** A kernel written in the device's own language. It is compiled at its first launch. */
 export class UserKernel {
   readonly #runtime: Runtime;
-  readonly #source: string | Uint8Array;
+  readonly #program: Launched['program'];
 
   /** @internal */
   constructor(
@@ -62,7 +69,7 @@ export class UserKernel {
     readonly name: string,
   ) {
     this.#runtime = runtime;
-    this.#source = source;
+    this.#program = { source, name };
   }
 
   /** Buffers must be contiguous. An empty grid launches nothing. */
@@ -76,7 +83,7 @@ export class UserKernel {
     const block = options.block && threeSizes(op, 'block', options.block, 1);
     if (!Number.isSafeInteger(sharedBytes) || sharedBytes < 0)
       throw new CustosError(`${op}: sharedBytes is a whole number, not ${sharedBytes}`);
-    const notBuffer = readOnly.find((place) => !(args[place] instanceof DeviceBuffer));
+    const notBuffer = readOnly.find((place) => !(args[place] instanceof Handle));
     if (notBuffer !== undefined)
       throw new CustosError(`${op}: readOnly lists ${notBuffer}, which is no buffer argument`);
 
@@ -85,30 +92,16 @@ export class UserKernel {
       this.#slot(op, arg, place, !readOnly.includes(place), values),
     );
     if (grid.includes(0)) return;
-    runtime.withSink((sink) => {
-      let memo = sink.memo
-        .at(this)
-        .along(grid)
-        .along(block ?? [])
-        .at(sharedBytes);
-      for (const slot of slots)
-        memo = 'view' in slot ? memo.at(slot.view.form).at(slot.written) : memo.at('id' in slot ? slot.id : slot.dtype);
-      for (const slot of slots) if ('view' in slot) this.#tellTape(op, slot.view, slot.written);
-      sink.run(
-        memo.remember(() => this.#lower(op, slots, { grid, ...(block && { block }), sharedBytes })),
-        values,
-      );
-    });
+    const geometry = { grid, ...(block && { block }), sharedBytes };
+    const launched = { name: op, program: this.#program, slots, geometry, isTrusted: trustDepth > 0 };
+    runtime.settling((context) => apply(context, LAUNCH, values, launched));
   }
 
-  #slot(op: string, arg: unknown, place: number, written: boolean, values: Argument[]): Slot {
+  #slot(op: string, arg: unknown, place: number, written: boolean, values: Argument[]): Launched['slots'][number] {
     const runtime = this.#runtime;
-    if (arg instanceof DeviceBuffer) {
-      const view = (values[place] = runtime.use(op, arg));
-      if (view.form.contiguous) return { view, written };
-      throw new ShapeError(
-        `${op}: argument ${place}, of shape ${showShape(view.shape)}, is not contiguous; call contiguous() first`,
-      );
+    if (arg instanceof Handle) {
+      values[place] = runtime.use(op, arg);
+      return { written };
     }
     values[place] = 0;
     if (typeof arg === 'object' && arg !== null) {
@@ -121,34 +114,6 @@ export class UserKernel {
     }
     throw new DTypeError(`${op}: argument ${place} must be a buffer, or a scalar with its type, as in { f32: 2 }`);
   }
-
-  #tellTape(op: string, view: View, written: boolean): void {
-    const { tape } = this.#runtime;
-    tape?.refuseFollowed(op, view, 'a value through a kernel');
-    if (!tape || !written) return;
-    // In a forward function, an input that `readOnly` leaves out is trusted to be only read.
-    if (!insideCustomForward()) tape.refuseOverwrite(op, view);
-    tape.preserve(view);
-  }
-
-  #lower(op: string, slots: readonly Slot[], geometry: Pick<RawKernel, 'grid' | 'block' | 'sharedBytes'>): Step {
-    const operands: KernelOperand[] = [];
-    const sources: number[] = [];
-    const scalars: ScalarSource[] = [];
-    const parameters = slots.map((slot, argument): RawParameter => {
-      if ('id' in slot) return { kind: 'resource', id: slot.id };
-      if ('dtype' in slot)
-        return { kind: 'scalar', dtype: slot.dtype, slot: scalars.push({ dtype: slot.dtype, argument, fixed: 0 }) - 1 };
-      sources.push(argument);
-      return {
-        kind: 'buffer',
-        operand: operands.push(operandOf(slot.view.form, slot.written, [1])) - 1,
-        length: slot.view.form.size,
-      };
-    });
-    const kernel: RawKernel = { kind: 'raw', source: this.#source, name: this.name, parameters, operands, ...geometry };
-    return new Step(op, kernel, sources, scalars, denseForm('u8', [0]));
-  }
 }
 
-limitArguments(UserKernel.prototype, { launch: 2 });
+limitArguments(UserKernel.prototype);

@@ -21,7 +21,7 @@ function signatureOf(step: Step): string {
   return signature;
 }
 
-function sameStep(a: Step, b: Step): boolean {
+export function sameStep(a: Step, b: Step): boolean {
   return a === b || (a.op === b.op && signatureOf(a) === signatureOf(b));
 }
 

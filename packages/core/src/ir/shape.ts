@@ -47,6 +47,11 @@ export function allAxes(rank: number): number[] {
   return axes;
 }
 
+/** With leading axes of length 1 added or dropped. */
+export function withRank(shape: Shape, rank: number): Shape {
+  return allAxes(rank).map((axis) => shape[axis + shape.length - rank] ?? 1);
+}
+
 export function pick<T>(values: readonly T[], places: readonly number[]): T[] {
   const picked: T[] = [];
   for (let i = 0; i < places.length; i++) picked.push(values[places[i]!]!);

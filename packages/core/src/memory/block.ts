@@ -8,12 +8,21 @@ export interface BlockHome {
 
 const NOWHERE: BlockHome = { recycle: () => undefined };
 
+let lives = 0;
+
+/** @internal */
+export function nextLife(): number {
+  return ++lives;
+}
+
 /** One allocation of untyped bytes, with a count of those who need it. */
 export class Block {
   /** @internal */
   holds = 1;
   /** @internal The same object for all blocks that may share bytes. Only wrappers and stand-ins in a trace differ. */
   memory: Block = this;
+  /** @internal Grows with each block that is made or handed out anew, and so tells one life of it from the next. */
+  life = nextLife();
   /** @internal The device's count when the block was last handed out. */
   idx = 0;
   /** @internal Its place on the pool's shelf while it is idle, else -1. */

@@ -1,7 +1,7 @@
 import type { Backend } from '../backend/contract.js';
 import { AllocFlag } from '../backend/ptr.js';
 import type { Form } from '../ir/form.js';
-import type { Block, BlockSource } from './block.js';
+import { nextLife, type Block, type BlockSource } from './block.js';
 import { Cache, NoCache, type CacheAble, type Ident } from './cache.js';
 import { Collector } from './collector.js';
 import { Lifetimes } from './lifetimes.js';
@@ -82,6 +82,7 @@ export class Memory {
       kind === undefined
         ? this.cache.retrieve({ idx: strand.count, len: form.size }, form.dtype, slotSet, byHand)
         : this.pool.take(form.bytes, kind);
+    if (block.holds === 1) block.life = nextLife();
     block.idx = strand.count++;
     block.usedBytes = form.bytes;
     return block;

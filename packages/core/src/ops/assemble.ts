@@ -1,64 +1,141 @@
-/** Copies that are put together from slices. */
+/** Slices, and the copies that are put together from them. Each is the other's gradient. */
+import type { DType } from '../ir/dtype.js';
 import { ShapeError, showValue } from '../ir/errors.js';
-import { denseForm } from '../ir/form.js';
+import { denseForm, type Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
-import { checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
-import { copy, full, store } from './copy.js';
+import { checkAxis, checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
 import type { HostNumber } from '../steps/host-scalar.js';
-import type { Sink } from '../steps/sink.js';
-import { cutsAlong, slice, type Cut } from './slice.js';
+import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
-import { reshape } from './views.js';
+import { checkNotNarrowed, cloned, store, trimmedTo } from './copy.js';
+import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
+import { apply, type Context, type Operation, type Patch } from './operation.js';
+import { reshaped } from './views.js';
 
-export function concat(sink: Sink, op: string, parts: readonly View[], axis: number): View {
-  const first = parts[0]!;
-  const odd = parts.find(
-    ({ shape }) => shape.length !== first.shape.length || !sameNumbers(shape.with(axis, 0), first.shape.with(axis, 0)),
-  );
-  if (odd) {
-    throw new ShapeError(
-      `${op}: shapes may differ only along axis ${axis}: ${showShape(first.shape)} and ${showShape(odd.shape)}`,
-    );
-  }
-  const dtype = sink.requireDType(
-    op,
-    parts.reduce((common, part) => promote(common, part.dtype), first.dtype),
-  );
-  const shape = first.shape.with(
-    axis,
-    parts.reduce((length, part) => length + part.shape[axis]!, 0),
-  );
-  const result = sink.allocate(denseForm(dtype, checkShape(op, shape)));
-  let start = 0;
-  for (const part of parts) {
-    store(sink, op, slice(result, cutsAlong(shape, axis, start, part.shape[axis]!)), part);
-    start += part.shape[axis]!;
-  }
-  return result;
+type Cuts = readonly Cut[];
+
+interface Assembly {
+  readonly name: string;
+  readonly dtype: DType;
+  readonly shape: Shape;
+  /** Where each argument goes. It is broadcast there. */
+  readonly cuts: readonly Cuts[];
+  /** Set where the first argument fills the whole, and says what the others do to it. Else they tile the whole. */
+  readonly onto?: 'replace' | 'add';
 }
 
-export function stack(sink: Sink, parts: readonly View[], axis: number): View {
-  const { shape } = parts[0]!;
-  const odd = parts.find((part) => !sameNumbers(part.shape, shape));
-  if (odd) throw new ShapeError(`stack: shapes differ: ${showShape(shape)} and ${showShape(odd.shape)}`);
-  return concat(
-    sink,
-    'stack',
-    parts.map((part) => reshape(sink, part, shape.toSpliced(axis, 0, 1))),
-    axis,
-  );
+function addInto(sink: Sink, name: string, target: View, source: View): void {
+  const { form } = target;
+  const step = sink.memo
+    .at('addInto')
+    .at(form)
+    .at(source.form)
+    .remember(() => {
+      const b = new StepBuilder(name, form.shape);
+      return b.store(b.narrow(b.binary('add', b.input(0, form), b.input(1, source.form)), form.dtype), 0, form);
+    });
+  sink.run(step, [target, source]);
 }
 
-export type Padding = readonly (readonly [before: number, after: number])[];
+const ASSEMBLE: Operation<Assembly> = {
+  name: 'concat',
+  lower(sink, parts, { name, dtype, shape, cuts, onto }) {
+    const result = sink.allocate(denseForm(sink.requireDType(name, dtype), checkShape(name, shape)));
+    for (let place = 0; place < parts.length; place++) {
+      const target = slice(result, cuts[place]!);
+      if (onto === 'add' && place > 0) addInto(sink, name, target, parts[place] as View);
+      else store(sink, name, target, trimmedTo(parts[place]!, target.shape.length));
+    }
+    return result;
+  },
 
-/** Where the original lies in the padded result. */
-export function paddedCuts(shape: Shape, padding: Padding): Cut[] {
-  return shape.map((length, axis) => ({ start: padding[axis]![0], step: 1, length }));
+  gradient: ({ wanted }, assembly) => ({
+    pull: (context, g) =>
+      wanted.map((isWanted, place) => {
+        if (!isWanted) return null;
+        if (place > 0 || assembly.onto !== 'replace') return apply(context, SLICE, [g], assembly.cuts[place]!);
+        return apply(
+          context,
+          ASSEMBLE,
+          wanted.map((_, other) => (other === 0 ? g : 0)),
+          assembly,
+        );
+      }),
+  }),
+
+  batch(lanes, { shape, cuts, ...rest }) {
+    const all = wholeCuts([lanes.size]);
+    const parts = cuts.map((own, place) => lanes.aligned(place, own.filter(({ length }) => length !== null).length));
+    return lanes.again({ ...rest, shape: [lanes.size, ...shape], cuts: cuts.map((own) => [...all, ...own]) }, parts);
+  },
+};
+
+function join(
+  context: Context,
+  { dtype, shape, size }: Form,
+  base: View | null,
+  patches: readonly Patch<Cuts>[],
+): View {
+  const whole = { name: 'gradient of slice', dtype, shape };
+  const parts = patches.map(({ views }) => views[0]!);
+  const cuts = patches.map(({ detail }) => detail);
+  const alone = base === null && parts.length === 1;
+  if (alone && parts[0]!.form.size === size) return apply(context, ASSEMBLE, parts, { ...whole, cuts });
+  const onto = alone ? 'replace' : 'add';
+  return apply(context, ASSEMBLE, [base ?? 0, ...parts], { ...whole, cuts: [wholeCuts(shape), ...cuts], onto });
+}
+
+export const SLICE: Operation<Cuts> = {
+  name: 'slice',
+  isView: true,
+  lower: (_, [x], cuts) => slice(x as View, cuts),
+  gradient: (_, cuts) => ({ pull: (_, g) => [{ key: 'slice', views: [g], detail: cuts, join } as Patch] }),
+  batch: (lanes, cuts) => lanes.again([...wholeCuts([lanes.size]), ...cuts]),
+};
+
+function commonDType(parts: readonly View[]): DType {
+  return parts.reduce((common, part) => promote(common, part.dtype), parts[0]!.dtype);
+}
+
+export function concatenated(context: Context, name: string, parts: readonly View[], axis: number): View {
+  const first = parts[0]!.shape;
+  let end = 0;
+  const cuts = parts.map(({ shape }) => {
+    if (shape.length !== first.length || !sameNumbers(shape.with(axis, 0), first.with(axis, 0))) {
+      throw new ShapeError(
+        `${name}: shapes may differ only along axis ${axis}: ${showShape(first)} and ${showShape(shape)}`,
+      );
+    }
+    end += shape[axis]!;
+    return cutsAlong(first, axis, end - shape[axis]!, shape[axis]!);
+  });
+  return apply(context, ASSEMBLE, parts, { name, dtype: commonDType(parts), shape: first.with(axis, end), cuts });
+}
+
+export function stacked(context: Context, parts: readonly View[], axis: number): View {
+  const first = parts[0]!.shape;
+  const odd = parts.find((part) => !sameNumbers(part.shape, first));
+  if (odd) throw new ShapeError(`stack: shapes differ: ${showShape(first)} and ${showShape(odd.shape)}`);
+  const shape = first.toSpliced(axis, 0, parts.length);
+  const cuts = parts.map((_, place) => cutsAlong(shape, axis, place, null));
+  return apply(context, ASSEMBLE, parts, { name: 'stack', dtype: commonDType(parts), shape, cuts });
+}
+
+export function replaced(context: Context, x: View, cuts: Cuts, values: Argument): View {
+  const { dtype, shape } = x;
+  checkNotNarrowed('with', dtype, values);
+  return apply(context, ASSEMBLE, [x, values], {
+    name: 'with',
+    dtype,
+    shape,
+    cuts: [wholeCuts(shape), cuts],
+    onto: 'replace',
+  });
 }
 
 /** A copy of `widths`, broadcast to a pair for each axis as NumPy does. */
-export function paddingFor(shape: Shape, widths: unknown): Padding {
+function paddingFor(shape: Shape, widths: unknown): [before: number, after: number][] {
   const refuse = (): never => {
     throw new ShapeError(
       `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(shape)} or for all, not ${showValue(widths)}`,
@@ -80,50 +157,43 @@ export function paddingFor(shape: Shape, widths: unknown): Padding {
   });
 }
 
-export function pad(sink: Sink, x: View, padding: Padding, value: HostNumber): View {
-  const shape = checkShape(
-    'pad',
-    x.shape.map((length, axis) => length + padding[axis]![0] + padding[axis]![1]),
-  );
-  const result = full(sink, 'pad', x.dtype, shape, value);
-  store(sink, 'pad', slice(result, paddedCuts(x.shape, padding)), x);
-  return result;
+export function padded(context: Context, x: View, widths: unknown, value: HostNumber): View {
+  const padding = paddingFor(x.shape, widths);
+  const shape = padding.map(([before, after], axis) => before + x.shape[axis]! + after);
+  const cuts = [wholeCuts(shape), padding.map(([start], axis) => ({ start, step: 1, length: x.shape[axis]! }))];
+  return apply(context, ASSEMBLE, [value, x], { name: 'pad', dtype: x.dtype, shape, cuts, onto: 'replace' });
+}
+
+export function shiftsByAxis(
+  shape: Shape,
+  shift: number | readonly number[],
+  axis: number | readonly number[] | null | undefined,
+): number[] | number {
+  const shifts = [shift].flat();
+  const axes = [axis ?? 0].flat();
+  if (!shifts.every(Number.isInteger) || (shifts.length !== axes.length && shifts.length !== 1 && axes.length !== 1)) {
+    throw new ShapeError(
+      `roll: needs a whole shift for each axis, not ${showShape(shifts)} for axes ${showShape(axes)}`,
+    );
+  }
+  if (axis === undefined || axis === null) return shifts.reduce((total, each) => total + each, 0);
+  const totals = shape.map(() => 0);
+  for (let i = 0; i < Math.max(shifts.length, axes.length); i++) {
+    totals[checkAxis('roll', axes[i] ?? axes[0], shape)]! += shifts[i] ?? shifts[0]!;
+  }
+  return totals;
 }
 
 /** `shifts` has one entry for each axis, or is one number for the flattened buffer. */
-export function roll(sink: Sink, x: View, shifts: readonly number[] | number): View {
-  if (typeof shifts === 'number') return reshape(sink, roll(sink, reshape(sink, x, [x.form.size]), [shifts]), x.shape);
-  const rolled = x.shape.reduce((current, length, axis) => {
+export function rolled(context: Context, x: View, shifts: readonly number[] | number): View {
+  if (typeof shifts === 'number')
+    return reshaped(context, rolled(context, reshaped(context, x, [x.form.size]), [shifts]), x.shape);
+  const result = x.shape.reduce((current, length, axis) => {
     const moved = length > 0 ? ((shifts[axis]! % length) + length) % length : 0;
     if (moved === 0) return current;
-    const part = (start: number, count: number): View => slice(current, cutsAlong(x.shape, axis, start, count));
-    return concat(sink, 'roll', [part(length - moved, moved), part(0, length - moved)], axis);
+    const part = (start: number, count: number): View =>
+      apply(context, SLICE, [current], cutsAlong(x.shape, axis, start, count));
+    return concatenated(context, 'roll', [part(length - moved, moved), part(0, length - moved)], axis);
   }, x);
-  return rolled === x ? copy(sink, 'roll', x) : rolled;
-}
-
-export interface Triangle {
-  readonly op: 'tril' | 'triu';
-  readonly diagonal: number;
-}
-
-export function triangle(sink: Sink, x: View, { op, diagonal }: Triangle): View {
-  const rank = x.shape.length;
-  if (rank < 2) throw new ShapeError(`${op}: needs at least one axis, not shape ${showShape(x.shape)}`);
-  if (!Number.isInteger(diagonal))
-    throw new ShapeError(`${op}: the diagonal must be a whole number, not ${showValue(diagonal)}`);
-  const [rows, columns] = x.shape.slice(-2) as [number, number];
-  const edge = Math.min(Math.max(diagonal, -rows), columns);
-  const step = sink.memo
-    .at(op)
-    .at(x.form)
-    .remember(() => {
-      const b = new StepBuilder(op, x.shape);
-      const type = rows + columns < 2 ** 31 ? 'i32' : 'i64';
-      const strides = x.shape.map((_, axis) => (axis === rank - 1 ? 1 : axis === rank - 2 ? -1 : 0));
-      const [value, above, limit] = [b.input(0, x.form), b.position(type, strides), b.number(1, type)];
-      const inside = op === 'tril' ? b.compare('le', above, limit) : b.compare('le', limit, above);
-      return b.store(b.select(inside, value, b.like(value, 0)), 2, denseForm(x.dtype, x.shape));
-    });
-  return sink.produce(step, [x, edge]);
+  return result === x ? cloned(context, 'roll', x) : result;
 }

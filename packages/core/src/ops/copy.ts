@@ -1,15 +1,15 @@
-/** Copies, casts and writes. */
-import { BYTES, type DType } from '../ir/dtype.js';
+/** Copies and casts, and what all writes share. */
+import type { DType } from '../ir/dtype.js';
 import { DTypeError, ShapeError } from '../ir/errors.js';
 import { denseForm, Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { kindOf } from './elementwise.js';
+import { apply, kindOf, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
 import type { HostNumber } from '../steps/host-scalar.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import { mayOverlap, restride, sameElements, View } from '../steps/view.js';
+import { mayOverlap, restride, View } from '../steps/view.js';
 
 /** Broadcasts and converts `source` into `target`, which it must not overlap. */
 export function store(sink: Sink, op: string, target: View, source: Argument): View {
@@ -69,20 +69,35 @@ export function trimmedTo(source: Argument, rank: number): Argument {
   return restride(source, source.shape.slice(extra), source.form.strides.slice(extra));
 }
 
-export function assign(sink: Sink, op: string, target: View, source: Argument): void {
-  checkWritable(op, target);
-  checkNotNarrowed(op, target.dtype, source);
-  if (source instanceof View && sameElements(source, target)) return;
-  store(sink, op, target, apartFrom(sink, op, target, trimmedTo(source, target.shape.length)));
+export const COPY: Operation<{ readonly name: string; readonly dtype: DType }> = {
+  name: 'clone',
+  lower: (sink, [x], { name, dtype }) => copy(sink, name, x as View, dtype),
+  gradient: passThrough,
+  batch: overLeadingAxes,
+};
+
+export function cloned(context: Context, name: string, x: View): View {
+  return apply(context, COPY, [x], { name, dtype: x.dtype });
 }
 
-/** Writes elements, given in row-major order in the target's own layout in memory. */
-export function writeBytes(sink: Sink, op: string, target: View, bytes: Uint8Array): void {
-  checkWritable(op, target);
-  if (bytes.length !== target.form.bytes) {
-    const count = bytes.length / BYTES[target.dtype];
-    throw new ShapeError(`${op}: ${count} values do not fill shape ${showShape(target.shape)}`);
-  }
-  if (target.form.contiguous && sink.writeDirectly(target, bytes)) return;
-  store(sink, op, target, sink.upload(denseForm(target.dtype, target.shape), bytes));
+/** `x` itself where it already has the dtype. */
+export function converted(context: Context, name: string, x: View, dtype: DType): View {
+  return x.dtype === dtype ? x : apply(context, COPY, [x], { name, dtype });
+}
+
+/** Anything that is made from no buffer. The function may be called again, and must then make the same. */
+export const CREATE: Operation<(sink: Sink) => View> = {
+  name: 'create',
+  lower: (sink, _, make) => make(sink),
+  gradient: null,
+  batch: overLeadingAxes,
+};
+
+export function filled(
+  context: Context,
+  name: string,
+  { dtype, shape }: Pick<Form, 'dtype' | 'shape'>,
+  value: HostNumber,
+): View {
+  return apply(context, CREATE, [], (sink) => full(sink, name, dtype, shape, value));
 }

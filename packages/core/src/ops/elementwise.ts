@@ -1,97 +1,162 @@
-import type { NodeId } from '../ir/builder.js';
-import { VALUE_TYPE } from '../ir/dtype.js';
+/** Applies a formula: a single element-wise function, a whole `map`, or a gradient. */
 import { CustosError } from '../ir/errors.js';
-import { denseForm, Form } from '../ir/form.js';
-import { broadcastShapes, type Shape } from '../ir/shape.js';
-import { lowerFormula, resultDType, type ArgumentKind, type Formula, type Term } from './formula.js';
-import { HostScalar } from '../steps/host-scalar.js';
-import type { MemoNode } from '../steps/memo.js';
-import { valueAs } from './operands.js';
+import { denseForm, type Form } from '../ir/form.js';
+import { allAxes } from '../ir/shape.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
+import { deriveFormula, type Derived } from './derive.js';
+import {
+  dtypesOf,
+  internFormula,
+  lowerFormula,
+  resultDType,
+  shapeOfArguments,
+  termAlone,
+  type Formula,
+} from './formula.js';
+import { valueAs } from './operands.js';
+import { apply, kindOf, memoFor, type ArgumentKind, type Context, type Operation } from './operation.js';
+import { lowerRows, runSteps } from './rows.js';
+import { BROADCAST } from './views.js';
 
-export function kindOf(arg: Argument): ArgumentKind {
-  if (arg instanceof View) return arg.form;
-  if (arg instanceof HostScalar) return arg.isBool ? 'boolean' : 'number';
-  return typeof arg === 'number' ? 'number' : typeof arg === 'bigint' ? 'bigint' : 'boolean';
-}
+/** A formula with no more terms is one function, which every backend must fit. */
+const SINGLE_FUNCTION_TERMS = 4;
 
-export function shapeOfArguments(op: string, kinds: readonly ArgumentKind[]): Shape {
-  return broadcastShapes(
-    op,
-    kinds.flatMap((kind) => (kind instanceof Form ? [kind.shape] : [])),
-  );
-}
-
-export function memoFor(root: MemoNode, args: readonly Argument[]): MemoNode {
-  let node = root;
-  for (let i = 0; i < args.length; i++) node = node.at(kindOf(args[i]!));
-  return node;
-}
-
-export function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
+function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
   const { limits } = sink.backend;
   if (kernel === null || !('nodes' in kernel)) return true;
   const { operands, scalars, nodes } = kernel;
   return operands.length <= limits.operands && scalars.length <= limits.scalars && nodes.length <= limits.nodes;
 }
 
-/** `null` when the formula is too large for one kernel of this backend. */
-function lowerStep(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Step | null {
-  const b = new StepBuilder(formula.name, shapeOfArguments(formula.name, kinds));
+function lowerSteps(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Step[] {
+  const { name, axes } = formula;
+  const shape = shapeOfArguments(name, kinds);
+  if (axes) {
+    return lowerRows(sink, {
+      op: name,
+      shape,
+      axes: axes.map((axis) => axis + shape.length),
+      inputs: kinds as Form[],
+      dtype: dtypesOf(sink, formula, kinds).at(-1)!,
+      perElement: true,
+      build: (b, reduce) => {
+        const result = lowerFormula(sink, b, formula, kinds, (value) => reduce('sum', value)).at(-1)!;
+        return valueAs(b, result, result.dtype!);
+      },
+    });
+  }
+  const b = new StepBuilder(name, shape);
   const result = lowerFormula(sink, b, formula, kinds).at(-1)!;
-  const dtype = sink.requireDType(formula.name, resultDType(result));
-  const step = b.store(valueAs(b, result, dtype), kinds.length, denseForm(dtype, b.shape));
-  return fitsOneKernel(sink, step) ? step : null;
+  const dtype = sink.requireDType(name, resultDType(result));
+  return [b.store(valueAs(b, result, dtype), kinds.length, denseForm(dtype, shape))];
 }
 
-/** The step that evaluates a formula on these arguments, or `null` when it needs more than one kernel. */
-export function stepFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step | null {
+/** `null` when the formula is too large for this backend's kernels. */
+function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | null {
   const node = memoFor(sink.memo.at(formula), args);
-  if (node.value === undefined) node.value = lowerStep(sink, formula, args.map(kindOf));
-  return node.value as Step | null;
+  if (node.value === undefined) {
+    const steps = lowerSteps(sink, formula, args.map(kindOf));
+    node.value = steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
+  }
+  return node.value as Step[] | null;
 }
 
-/** Evaluates a formula that fits one kernel, as every single operation does. */
-export function evaluate(sink: Sink, formula: Formula, args: readonly Argument[]): View {
-  const step = stepFor(sink, formula, args);
-  if (step === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
+export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula): View {
+  const steps = stepsFor(sink, formula, args);
+  if (steps === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
+  if (args.length > 2 || args.length === 0 || steps.length > 1) return runSteps(sink, steps, [...args]);
+  const step = steps[0]!;
   const result = sink.allocate(step.result);
   // Growing or spreading an array would be a tenth of a small operation's time.
-  if (args.length === 1) sink.run(step, [args[0]!, result]);
-  else sink.run(step, args.length === 2 ? [args[0]!, args[1]!, result] : [...args, result]);
+  sink.run(step, args.length === 1 ? [args[0]!, result] : [args[0]!, args[1]!, result]);
   return result;
 }
 
-/** Gives equal lists of terms one identity. */
-export function internFormula(sink: Sink, name: string, terms: readonly Term[]): Formula {
-  let node = sink.memo.at('formula').at(name);
-  for (const term of terms) {
-    node = node.at(term.op === 'argument' ? term.argument : term.op === 'cast' ? term.dtype : term.op);
-    for (const arg of term.args) node = node.at(arg);
+/** Inside `compile`, the fuser joins the terms again as far as it can. */
+function evaluateByTerms(context: Context, args: readonly Argument[], { name, terms, axes }: Formula): View {
+  const { sink } = context;
+  const shape = shapeOfArguments(name, args.map(kindOf));
+  const lastUse = new Map(terms.flatMap((term, index) => term.args.map((arg) => [arg, index] as const)));
+  const values: Argument[] = [];
+  const held = new Map<number, View>();
+  try {
+    terms.forEach((term, index) => {
+      const isLast = index === terms.length - 1;
+      if (term.op === 'argument' && !isLast) return values.push(args[term.argument]!);
+      const mark = sink.pending.length;
+      let operands = term.op === 'argument' ? [args[term.argument]!] : term.args.map((arg) => values[arg]!);
+      if (term.op === 'total' || isLast)
+        operands = operands.map((x) => (x instanceof View ? apply(context, BROADCAST, [x], shape) : x));
+      const alone = term.op === 'argument' ? [{ ...term, argument: 0 }] : termAlone(term);
+      const formula = internFormula(sink, name, alone, term.op === 'total' ? axes : undefined);
+      const value = (values[index] = apply(context, ELEMENTWISE, operands, formula));
+      if (isLast) return;
+      held.set(index, value);
+      value.block.hold();
+      sink.settle(mark);
+      for (const arg of term.args) {
+        if (lastUse.get(arg) !== index) continue;
+        held.get(arg)?.block.release();
+        held.delete(arg);
+      }
+    });
+    return values.at(-1) as View;
+  } finally {
+    for (const { block } of held.values()) block.release();
   }
-  return node.remember(() => ({ name, terms }));
 }
 
-/**
- * A one-off element-wise step for core's own use. `key` names `build`. The result has the dtype of the first argument,
- * and numbers take the type that it computes in.
- */
-export function compute(
-  sink: Sink,
-  key: string,
-  args: readonly [View, ...Argument[]],
-  build: (b: StepBuilder, ...values: NodeId[]) => NodeId,
+/** Applies a formula to those of `offered` that it takes. */
+export function applyDerived(
+  context: Context,
+  { formula, sources }: Derived,
+  offered: readonly Argument[],
+  g: View,
 ): View {
-  const step = memoFor(sink.memo.at('compute').at(key), args).remember(() => {
-    const kinds = args.map(kindOf);
-    const { dtype } = args[0];
-    const b = new StepBuilder(key, shapeOfArguments(key, kinds));
-    const values = kinds.map((kind, place) =>
-      kind instanceof Form ? b.input(place, kind) : b.number(place, VALUE_TYPE[dtype]),
-    );
-    return b.store(b.narrow(build(b, ...values), dtype), args.length, denseForm(dtype, b.shape));
-  });
-  return sink.produce(step, [...args]);
+  return apply(
+    context,
+    ELEMENTWISE,
+    sources.map((source) => offered[source] ?? g),
+    formula,
+  );
 }
+
+export const ELEMENTWISE: Operation<Formula> = {
+  name: 'map',
+  lower: evaluate,
+
+  decompose: (context, args, formula) =>
+    formula.terms.length <= SINGLE_FUNCTION_TERMS || stepsFor(context.sink, formula, args)
+      ? undefined
+      : evaluateByTerms(context, args, formula),
+
+  gradient({ sink, kinds, wanted }, formula) {
+    let node = sink.memo.at('gradient').at(formula);
+    for (let place = 0; place < wanted.length; place++) {
+      const kind = kinds[place]!;
+      node = node.at(typeof kind === 'string' ? kind : kind.dtype).at(wanted[place]);
+    }
+    return node.remember(() => {
+      const found = wanted.map((isWanted, place) => (isWanted ? deriveFormula(sink, formula, kinds, place) : 'zero'));
+      return {
+        reads: allAxes(kinds.length).filter((place) =>
+          found.some((each) => typeof each !== 'string' && each.sources.includes(place)),
+        ),
+        pull: (context, g, values) =>
+          found.map((each) =>
+            each === 'zero' ? null : each === 'cotangent' ? g : applyDerived(context, each, values, g),
+          ),
+      };
+    });
+  },
+
+  batch(lanes, formula) {
+    const rank = lanes.forms.at(-1)!.shape.length;
+    return lanes.again(
+      formula,
+      lanes.args.map((_, place) => lanes.aligned(place, rank)),
+    );
+  },
+};

@@ -3,18 +3,29 @@ import type { NodeId } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import { Form } from '../ir/form.js';
+import { valueKey } from '../ir/host-value.js';
 import { floatOf, promote } from '../ir/promote.js';
+import { allAxes, broadcastShapes, type Shape } from '../ir/shape.js';
 import { compareExactly } from './compare.js';
-import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './element-rules.js';
+import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './elements.js';
 import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits } from './operands.js';
 import type { Sink } from '../steps/sink.js';
-import type { StepBuilder } from '../steps/step-builder.js';
+import { formsAmong, type ArgumentKind } from './operation.js';
+import { StepBuilder } from '../steps/step-builder.js';
 
 /** `args` name earlier terms. */
 export type Term =
   | { readonly op: 'argument'; readonly argument: number; readonly args: readonly [] }
   | { readonly op: 'cast'; readonly dtype: DType; readonly args: readonly [number] }
-  | { readonly op: ElementOp; readonly args: readonly number[] };
+  | {
+      readonly op: 'constant';
+      readonly dtype: DType;
+      readonly value: number;
+      /** Makes it a launch parameter. */
+      readonly varies: boolean;
+      readonly args: readonly [];
+    }
+  | { readonly op: ElementOp | 'total'; readonly args: readonly number[] };
 
 /** The last term is the result. Lowerings are remembered under a formula's identity. */
 export interface Formula {
@@ -22,15 +33,37 @@ export interface Formula {
   readonly terms: readonly Term[];
   /** Set where the caller has seen that the buffer's dtype holds the number. */
   readonly numberFits?: boolean;
+  /** What a `total` sums over, counted from the end. Such a formula takes only views. */
+  readonly axes?: readonly number[] | undefined;
 }
 
-/** All that a lowering needs to know of an argument: a view's form, or a number's JS type. */
-export type ArgumentKind = Form | 'number' | 'bigint' | 'boolean';
+/** One term, with an argument for each of its operands. */
+export function termAlone(term: Term): Term[] {
+  const args = allAxes(term.args.length);
+  return [...args.map((argument): Term => ({ op: 'argument', argument, args: [] })), { ...term, args } as Term];
+}
 
 function singleOperation(op: ElementOp): Formula {
-  const args = Array.from({ length: ELEMENT_RULES[op].arity }, (_, argument) => argument);
   const name = op === 'square' || op === 'cube' ? 'pow' : op === 'geluTanh' ? 'gelu' : op;
-  return { name, terms: [...args.map((argument): Term => ({ op: 'argument', argument, args: [] })), { op, args }] };
+  return { name, terms: termAlone({ op, args: allAxes(ELEMENT_RULES[op].arity) }) };
+}
+
+export function keyOf(term: Term): unknown {
+  if (term.op === 'constant') return `${term.dtype} ${valueKey(term.value)} ${term.varies}`;
+  return term.op === 'argument' ? term.argument : term.op === 'cast' ? term.dtype : term.op;
+}
+
+/** Gives equal formulas one identity. */
+export function internFormula(sink: Sink, name: string, terms: readonly Term[], axes?: readonly number[]): Formula {
+  let node = sink.memo
+    .at('formula')
+    .at(name)
+    .along(axes ?? []);
+  for (const term of terms) {
+    node = node.at(keyOf(term));
+    for (const arg of term.args) node = node.at(arg);
+  }
+  return node.remember(() => ({ name, terms, axes }));
 }
 
 export const FORMULAS = Object.fromEntries(ELEMENT_OPS.map((op) => [op, singleOperation(op)])) as Readonly<
@@ -39,7 +72,7 @@ export const FORMULAS = Object.fromEntries(ELEMENT_OPS.map((op) => [op, singleOp
 
 /** A term's node and dtype. A JS number has neither until it meets a buffer. */
 export type Lowered =
-  | { readonly dtype: DType; readonly value: NodeId; readonly operands: readonly NodeId[] }
+  | { readonly dtype: DType; readonly value: NodeId }
   | { readonly dtype: null; readonly kind: Exclude<ArgumentKind, Form>; readonly argument: number };
 
 function commonDType(operands: readonly Lowered[]): DType {
@@ -76,28 +109,38 @@ function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonl
   });
   let value = lower(b, operands[0]!, operands[1]!, operands[2]!);
   if ((op === 'add' || op === 'sub') && isFloat(dtype)) value = withLostDigits(b, op, value, args, operands, dtype);
-  if (typing === 'test') return { dtype: 'bool', value, operands };
-  return { dtype, value: typing === 'choice' ? value : b.narrow(b.cast(value, VALUE_TYPE[dtype]), dtype), operands };
+  if (typing === 'test') return { dtype: 'bool', value };
+  return { dtype, value: typing === 'choice' ? value : b.narrow(b.cast(value, VALUE_TYPE[dtype]), dtype) };
 }
 
 /** Types and lowers every term. */
-export function lowerFormula(sink: Sink, b: StepBuilder, formula: Formula, kinds: readonly ArgumentKind[]): Lowered[] {
+export function lowerFormula(
+  sink: Sink,
+  b: StepBuilder,
+  formula: Formula,
+  kinds: readonly ArgumentKind[],
+  total = (value: NodeId): NodeId => value,
+): Lowered[] {
   const lowered: Lowered[] = [];
   for (const term of formula.terms) {
     const args = term.args.map((arg) => lowered[arg]!);
     if (term.op === 'argument') {
       const { argument } = term;
       const kind = kinds[argument]!;
-      if (kind instanceof Form) lowered.push({ dtype: kind.dtype, value: b.input(argument, kind), operands: [] });
+      if (kind instanceof Form) lowered.push({ dtype: kind.dtype, value: b.input(argument, kind) });
       else lowered.push({ dtype: null, kind, argument });
     } else if (term.op === 'cast') {
       const dtype = sink.requireDType('cast', term.dtype);
-      lowered.push({ dtype, value: valueAs(b, args[0]!, dtype), operands: [] });
+      lowered.push({ dtype, value: valueAs(b, args[0]!, dtype) });
+    } else if (term.op === 'constant') {
+      const { dtype, value, varies } = term;
+      lowered.push({ dtype, value: varies ? b.fixed(value, dtype) : b.constant(VALUE_TYPE[dtype], value) });
+    } else if (term.op === 'total') {
+      const dtype = args[0]!.dtype!;
+      lowered.push({ dtype, value: total(valueAs(b, args[0]!, dtype)) });
     } else {
       const value = formula.numberFits ? undefined : compareExactly(b, term.op, args);
-      lowered.push(
-        value === undefined ? lowerOperation(sink, b, term.op, args) : { dtype: 'bool', value, operands: [] },
-      );
+      lowered.push(value === undefined ? lowerOperation(sink, b, term.op, args) : { dtype: 'bool', value });
     }
   }
   return lowered;
@@ -105,4 +148,17 @@ export function lowerFormula(sink: Sink, b: StepBuilder, formula: Formula, kinds
 
 export function resultDType(term: Lowered): DType {
   return term.dtype ?? commonDType([term]);
+}
+
+export function shapeOfArguments(op: string, kinds: readonly ArgumentKind[]): Shape {
+  return broadcastShapes(
+    op,
+    formsAmong(kinds).map(({ shape }) => shape),
+  );
+}
+
+/** Each term's dtype; `null` for a JS number. */
+export function dtypesOf(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): (DType | null)[] {
+  const b = new StepBuilder(formula.name, shapeOfArguments(formula.name, kinds));
+  return lowerFormula(sink, b, formula, kinds).map(({ dtype }) => dtype);
 }

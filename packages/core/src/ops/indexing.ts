@@ -1,17 +1,15 @@
-/** Reading and writing by index buffers. */
+/** What the operations that take index buffers share. */
 import type { NodeId } from '../ir/builder.js';
-import { isInteger, isSignedInteger, type DType } from '../ir/dtype.js';
+import { isInteger, isSignedInteger } from '../ir/dtype.js';
 import { DTypeError, IndexError, ShapeError } from '../ir/errors.js';
-import { broadcastStrides, denseForm, Form } from '../ir/form.js';
+import { broadcastStrides, type Form } from '../ir/form.js';
 import type { Fault } from '../ir/node.js';
-import { broadcastShapes, checkShape, contiguousStrides, showShape, sizeOf, type Shape } from '../ir/shape.js';
-import { convert } from './convert.js';
-import { apartFrom, checkNotNarrowed, checkWritable, full, trimmedTo } from './copy.js';
-import { kindOf } from './elementwise.js';
-import type { Argument, Sink } from '../steps/sink.js';
-import { StepBuilder } from '../steps/step-builder.js';
-import { restride, View } from '../steps/view.js';
-import { reshape } from './views.js';
+import { broadcastShapes, checkShape, showShape, sizeOf, type Shape } from '../ir/shape.js';
+import type { Argument } from '../steps/sink.js';
+import type { StepBuilder } from '../steps/step-builder.js';
+import { View } from '../steps/view.js';
+import { apply, type Context, type Lanes, type Results } from './operation.js';
+import { BROADCAST, reshaped } from './views.js';
 
 /** How the positions of a result map to the indexed buffer and to the indices. */
 export interface Addressing {
@@ -24,7 +22,7 @@ export interface Addressing {
 /** `take` puts the indices' axes in the place of one axis; `along` has an index for each position. */
 export type Indexing = 'take' | 'along';
 
-const zeros = (count: number): number[] => new Array<number>(count).fill(0);
+export const zeros = (count: number): number[] => new Array<number>(count).fill(0);
 
 /** Strides of the indices' own axes, among those of a `take` along `axis`. */
 function amongAxes(strides: readonly number[], axis: number, rank: number): number[] {
@@ -83,96 +81,6 @@ export function checkedIndex(
   return b.add({ op: 'checkIndex', type, args: [index], extent, fault });
 }
 
-export function gather(sink: Sink, op: string, how: Indexing, x: View, indices: View, axis: number): View {
-  const step = sink.memo
-    .at('gather')
-    .at(op)
-    .at(how)
-    .at(x.form)
-    .at(indices.form)
-    .at(axis)
-    .remember(() => {
-      const { shape, strides, indexStrides } = address(op, how, x.form, indices.form, axis);
-      const b = new StepBuilder(op, shape);
-      const index = checkedIndex(b, 1, indices.form, indexStrides, x.shape[axis]!);
-      return b.store(b.gather(0, x.form, strides, index, x.form.strides[axis]!), 2, denseForm(x.dtype, shape));
-    });
-  return sink.produce(step, [x, indices]);
-}
-
-/** With `winners`, each element takes the values of the index whose place that table holds for it. */
-function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
-  const { dtype } = target;
-  const kind = kindOf(values);
-  const step = sink.memo
-    .at('put')
-    .at(axis)
-    .at(target.form)
-    .at(indices.form)
-    .at(kind)
-    .at(winners?.form)
-    .remember(() => {
-      const { shape, strides, indexStrides } = address('put', 'take', target.form, indices.form, axis);
-      const b = new StepBuilder('put', shape);
-      const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
-      let value: NodeId;
-      if (!(kind instanceof Form)) value = b.number(2, dtype);
-      else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
-      else {
-        const winner = b.gather(3, winners.form, zeros(shape.length), index, 1);
-        const from = b.add({
-          op: 'checkIndex',
-          type: 'i32',
-          args: [winner],
-          extent: indices.form.size,
-          fault: 'index',
-        });
-        const spread = broadcastStrides('put', kind, shape);
-        value = convert(b, b.gather(2, kind, spread.with(axis, 0), from, spread[axis]!), kind.dtype, dtype);
-      }
-      return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
-    });
-  sink.run(step, [target, indices, values, winners ?? 0]);
-}
-
-/** For each element of an axis, the place of the last index that names it. */
-function lastPlaces(sink: Sink, indices: View, extent: number): View {
-  const winners = full(sink, 'put', 'i32', [extent], 0);
-  const step = sink.memo
-    .at('lastPlaces')
-    .at(indices.form)
-    .at(extent)
-    .remember(() => {
-      const b = new StepBuilder('put', indices.shape);
-      const index = checkedIndex(b, 1, indices.form, indices.form.strides, extent);
-      const value = b.position('i32', contiguousStrides(indices.shape));
-      return b.scatter({ index, value, stride: 1, combine: 'max' }, 0, winners.form, zeros(indices.shape.length));
-    });
-  sink.run(step, [winners, indices]);
-  return winners;
-}
-
-/** Of equal indices the last wins, on every backend: all of them write that one's values. */
-export function put(sink: Sink, target: View, indices: View, values: Argument, axis: number): void {
-  checkWritable('put', target);
-  checkNotNarrowed('put', target.dtype, values);
-  const { shape } = address('put', 'take', target.form, indices.form, axis);
-  let source = apartFrom(sink, 'put', target, trimmedTo(values, shape.length));
-  let places = apartFrom(sink, 'put', target, indices);
-  if (source instanceof View) source = broadcastView('put', source, shape);
-  if (indices.shape.length !== 1) {
-    places = reshape(sink, places, [indices.form.size]);
-    if (source instanceof View) source = reshape(sink, source, target.shape.with(axis, indices.form.size));
-  }
-  const varies = source instanceof View && source.form.strides[axis] !== 0;
-  const winners = varies ? lastPlaces(sink, places, target.shape[axis]!) : undefined;
-  scatter(sink, target, places, source, axis, winners);
-}
-
-function broadcastView(op: string, x: View, shape: Shape): View {
-  return restride(x, shape, broadcastStrides(op, x.form, shape));
-}
-
 /** Whether each coordinate along `axis` of `shape` is the one that `indices` names, as a value of `b`. */
 export function isIndexed(
   b: StepBuilder,
@@ -186,18 +94,43 @@ export function isIndexed(
   return b.compare('eq', index, b.cast(b.coordinate(axis), b.typeOf(index)));
 }
 
-export function oneHot(sink: Sink, indices: View, classes: number, dtype: DType): View {
-  const step = sink.memo
-    .at('oneHot')
-    .at(indices.form)
-    .at(classes)
-    .at(dtype)
-    .remember(() => {
-      const shape = checkShape('oneHot', [...indices.shape, classes]);
-      if (classes === 0 && indices.form.size > 0) throw new IndexError('oneHot: no index is in range for 0 classes');
-      const b = new StepBuilder('oneHot', shape);
-      const hot = isIndexed(b, 0, indices.form, [...indices.form.strides, 0], shape.length - 1, 'oneHot');
-      return b.store(convert(b, hot, 'bool', dtype), 1, denseForm(sink.requireDType('oneHot', dtype), shape));
-    });
-  return sink.produce(step, [indices]);
+export interface Indexed {
+  readonly name: string;
+  readonly how: Indexing;
+  readonly axis: number;
+}
+
+/** Indices of `take`, but for their first `lanes` axes, as those of `takeAlongAxis` that read the same in a buffer of `rank`. */
+export function alongShape(indices: Shape, axis: number, rank: number, lanes: number = 0): Shape {
+  return [
+    ...indices.slice(0, lanes),
+    ...zeros(rank).map((_, other) => (other === axis ? sizeOf(indices.slice(lanes)) : 1)),
+  ];
+}
+
+/** The parameters, the indices (argument 1) and any values (argument 2) for all the lanes at once. */
+export function indexedLanes<P extends Indexed>(
+  lanes: Lanes<P, Results>,
+  parameters: P,
+  indexed: Shape,
+): [P, View, Argument] {
+  const { context, size, forms, batched } = lanes;
+  const { how, axis } = parameters;
+  const moved = { ...parameters, axis: axis + 1 };
+  const rank = indexed.length;
+  const indices = lanes.args[1] as View;
+  const taken = indexed.toSpliced(axis, 1, ...forms[1]!.shape);
+  const values = lanes.args.length > 2 ? lanes.aligned(2, how === 'take' ? taken.length : rank) : 0;
+  if (how === 'along') return [moved, reshaped(context, indices, [batched[1] ? size : 1, ...forms[1]!.shape]), values];
+  if (!batched[1]) return [moved, indices, values];
+  const along = reshaped(context, indices, alongShape(indices.shape, axis, rank, 1));
+  const flat =
+    values instanceof View
+      ? asAlong(context, values, [size, ...taken], [size, ...indexed.with(axis, forms[1]!.size)])
+      : values;
+  return [{ ...moved, how: 'along' }, along, flat];
+}
+
+function asAlong(context: Context, values: View, taken: Shape, along: Shape): View {
+  return reshaped(context, apply(context, BROADCAST, [values], taken), along);
 }

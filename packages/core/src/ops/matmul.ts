@@ -9,7 +9,7 @@ import { ShapeError } from '../ir/errors.js';
 import { broadcastStrides, denseForm, formOf, type Form } from '../ir/form.js';
 import { runsKind, type GemmKernel } from '../ir/kernel.js';
 import { promote } from '../ir/promote.js';
-import { broadcastShapes, showShape, sizeOf, type Shape } from '../ir/shape.js';
+import { broadcastShapes, showShape, sizeOf, withRank, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { copy } from './copy.js';
 import { arithmeticOperand, overflowsIn } from './operands.js';
@@ -17,9 +17,10 @@ import { lowerRows, runSteps } from './rows.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { operandOf, StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
-import { broadcastTo, reshapedStrides } from './views.js';
+import { apply, type Context, type Operation } from './operation.js';
+import { broadcastTo, lastTwoSwapped, moveAxis, PERMUTE, reshaped, reshapedStrides } from './views.js';
 
-type Product = (sink: Sink, a: View, b: View) => View;
+type Multiplier = (sink: Sink, a: View, b: View) => View;
 
 interface Sizes {
   readonly batch: Shape;
@@ -32,7 +33,7 @@ function withAxis(form: Form, axis: number): Form {
   return formOf(form.dtype, form.shape.toSpliced(axis, 0, 1), form.strides.toSpliced(axis, 0, 0), form.align);
 }
 
-function byReduction(sink: Sink, a: Form, b: Form, dtype: DType, { batch, m, n, k }: Sizes): Product {
+function byReduction(sink: Sink, a: Form, b: Form, dtype: DType, { batch, m, n, k }: Sizes): Multiplier {
   const type = dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype];
   const steps = lowerRows(sink, {
     op: 'matmul',
@@ -76,7 +77,7 @@ function gemmOperand(
   return { form: copied, strides: blasStrides(copied, batch)!, prepare };
 }
 
-function byGemm(a: Form, b: Form, dtype: DType, sizes: Sizes): Product {
+function byGemm(a: Form, b: Form, dtype: DType, sizes: Sizes): Multiplier {
   const left = gemmOperand(a, dtype, sizes.batch);
   const right = gemmOperand(b, dtype, sizes.batch);
   const { n, k } = sizes;
@@ -98,7 +99,7 @@ function byGemm(a: Form, b: Form, dtype: DType, sizes: Sizes): Product {
   return (sink, x, y) => sink.produce(step, [left.prepare(sink, x), right.prepare(sink, y)]);
 }
 
-function chooseProduct(sink: Sink, a: Form, b: Form, dtype: DType, sizes: Sizes): Product {
+function chooseProduct(sink: Sink, a: Form, b: Form, dtype: DType, sizes: Sizes): Multiplier {
   const matrices = Math.min(sizes.m, sizes.n, sizes.k) > 1 && sizeOf(sizes.batch) > 0;
   if (matrices && runsKind(sink.backend, 'gemm', dtype)) return byGemm(a, b, dtype, sizes);
   if (!matrices || VALUE_TYPE[dtype] !== 'f32' || !runsKind(sink.backend, 'gemm', 'f32'))
@@ -114,7 +115,7 @@ function widener(form: Form, dtype: DType): (sink: Sink, x: View) => View {
   return (sink, x) => sink.produce(step, [x]);
 }
 
-function lower(sink: Sink, a: Form, b: Form): Product {
+function lower(sink: Sink, a: Form, b: Form): Multiplier {
   const shapes = `${showShape(a.shape)} × ${showShape(b.shape)}`;
   if (a.shape.length === 0 || b.shape.length === 0) throw new ShapeError(`matmul: needs at least one axis: ${shapes}`);
   const left = a.shape.length === 1 ? withAxis(a, 0) : a;
@@ -133,10 +134,75 @@ function lower(sink: Sink, a: Form, b: Form): Product {
   return (into, x, y) => new View(result, product(into, x, y).block);
 }
 
-export function matmul(sink: Sink, a: View, b: View): View {
+function matmul(sink: Sink, a: View, b: View): View {
   return sink.memo
     .at('matmul')
     .at(a.form)
     .at(b.form)
     .remember(() => lower(sink, a.form, b.form))(sink, a, b);
 }
+
+function product(context: Context, a: View, b: View): View {
+  return apply(context, MATMUL, [a, b], null);
+}
+
+function transposed(context: Context, x: View): View {
+  return apply(context, PERMUTE, [x], lastTwoSwapped(x.shape));
+}
+
+/** All the rows of a stack, as one matrix. */
+function asRows(context: Context, x: View): View {
+  return reshaped(context, x, [sizeOf(x.shape.slice(0, -1)), x.shape.at(-1)!]);
+}
+
+/** A vector is a row on the left, and a column on the right. */
+function asMatrix(shape: Shape, place: number): Shape {
+  return shape.length === 1 ? shape.toSpliced(place, 0, 1) : shape;
+}
+
+function cotangentOf(context: Context, place: number, own: Form, given: View, g: View): View {
+  const shape = asMatrix(own.shape, place);
+  let other = reshaped(context, given, asMatrix(given.shape, 1 - place));
+  const [left, right] = place === 0 ? [shape, other.shape] : [other.shape, shape];
+  const batch = g.shape.slice(0, Math.max(left.length, right.length) - 2);
+  let c = reshaped(context, g, [...batch, left.at(-2)!, right.at(-1)!]);
+  // One product over all the rows of the stack, in place of many and their sum.
+  if (place === 1 && shape.length === 2 && batch.length > 0) [other, c] = [asRows(context, other), asRows(context, c)];
+  // The gradient of a transposed view is laid out like it, so that the gradient of what it views is contiguous.
+  const turned = own.shape.length > 1 && own.strides.at(-2) === 1;
+  if (turned) c = transposed(context, c);
+  else other = transposed(context, other);
+  const found = turned === (place === 0) ? product(context, other, c) : product(context, c, other);
+  if (own.shape.length === 1) return reshaped(context, found, [...found.shape.slice(0, -2), ...own.shape]);
+  return turned ? transposed(context, found) : found;
+}
+
+export const MATMUL: Operation = {
+  name: 'matmul',
+  lower: (sink, [a, b]) => matmul(sink, a as View, b as View),
+
+  gradient: ({ kinds, wanted }) => ({
+    reads: wanted[0] && wanted[1] ? [0, 1] : wanted[0] ? [1] : [0],
+    pull: (context, g, values) =>
+      wanted.map((isWanted, place) =>
+        isWanted ? cotangentOf(context, place, kinds[place] as Form, values[1 - place] as View, g) : null,
+      ),
+  }),
+
+  // Lanes beside one shared matrix make one gemm, which is several times faster than a product for each.
+  batch({ context, args, batched, forms, size }) {
+    const [a, b] = args as [View, View];
+    const shapes = [0, 1].map((place) => asMatrix(forms[place]!.shape, place)) as [Shape, Shape];
+    if (!batched[1] && shapes[1].length === 2)
+      return product(context, shapes[0].at(-2) === 1 ? asRows(context, a) : a, b);
+    if (!batched[0] && shapes[0].length === 2 && shapes[1].at(-1) === 1) {
+      const rows = reshaped(context, b, [size * sizeOf(shapes[1].slice(0, -2)), shapes[1].at(-2)!]);
+      return product(context, rows, moveAxis(context, a, 0, a.shape.length - 1));
+    }
+    const rank = Math.max(shapes[0].length, shapes[1].length);
+    const [left, right] = shapes.map((shape, place) =>
+      reshaped(context, args[place] as View, batched[place] ? [size, ...withRank(shape, rank)] : shape),
+    );
+    return product(context, left!, right!);
+  },
+};

@@ -3,12 +3,12 @@ import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { BYTES, isHalf, isInteger, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, isLostInF32, refuseF32, toHostValue, type IntegerType } from '../ir/host-value.js';
 import { convert } from './convert.js';
-import { isFiniteValue, type ElementOp } from './element-rules.js';
+import { isFiniteValue, type ElementOp } from './elements.js';
 import type { Lowered } from './formula.js';
 import type { Preparation } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 
-const ARITHMETIC: readonly ElementOp[] = ['add', 'sub', 'mul', 'div', 'floorDiv', 'mod', 'pow', 'atan2'];
+export const ARITHMETIC: readonly ElementOp[] = ['add', 'sub', 'mul', 'div', 'floorDiv', 'mod', 'pow', 'atan2'];
 const LEAST_NORMAL = { f16: 2 ** -14, bf16: 2 ** -126 };
 
 export function greatestOf(dtype: IntegerType): bigint {

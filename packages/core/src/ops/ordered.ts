@@ -4,7 +4,12 @@ import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
 import type { KernelOperand, ScanKernel, SortKernel } from '../ir/kernel.js';
 import { sumOf } from '../ir/promote.js';
+import { SLICE } from './assemble.js';
 import { castIfNeeded } from './copy.js';
+import { flipCuts } from './cuts.js';
+import { gatherPatch } from './gather.js';
+import { masking } from './guard.js';
+import { apply, type Operation } from './operation.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { operandOf } from '../steps/step-builder.js';
 import { sumMayOverflow } from './totals.js';
@@ -19,7 +24,7 @@ function rowOperand(form: Form, written: boolean, axis: number): KernelOperand {
 }
 
 /** With `asked`, the elements are converted to that dtype, and integers wrap in it. */
-export function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
+function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
   const dtype = asked ? sink.requireDType('cumsum', asked) : sumOf(x.dtype);
   const terms = asked && !isFloat(asked) ? castIfNeeded(sink, 'cumsum', x, asked) : x;
   const wide = castIfNeeded(sink, 'cumsum', terms, VALUE_TYPE[sumOf(dtype)]);
@@ -44,13 +49,27 @@ export function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
   return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);
 }
 
+export const CUMSUM: Operation<{ readonly axis: number; readonly dtype?: DType | undefined }> = {
+  name: 'cumsum',
+  lower: (sink, [x], { axis, dtype }) => cumsum(sink, x as View, axis, dtype),
+  gradient: (_, { axis }) => ({
+    pull(context, g) {
+      const flipped = (x: View): View => apply(context, SLICE, [x], flipCuts(x.shape, [axis]));
+      return [flipped(apply(context, CUMSUM, [flipped(g)], { axis }))];
+    },
+  }),
+  batch: (lanes, { axis, dtype }) => lanes.again({ axis: axis + 1, dtype }),
+  guard: (context, args, parameters, taken) =>
+    apply(context, CUMSUM, isFloat((args[0] as View).dtype) ? args : masking(context, taken, args, 0), parameters),
+};
+
 export interface Ordering extends Pick<SortKernel, 'outputs' | 'descending' | 'count'> {
-  readonly op: string;
+  readonly name: string;
   readonly axis: number;
 }
 
 /** One view for each of `outputs`. */
-export function sort(sink: Sink, x: View, { op, axis, outputs, descending, count }: Ordering): View[] {
+function sort(sink: Sink, x: View, { name: op, axis, outputs, descending, count }: Ordering): View[] {
   const { form } = x;
   const length = form.shape[axis]!;
   if (length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index an axis of length ${length}`);
@@ -92,3 +111,18 @@ export function sort(sink: Sink, x: View, { op, axis, outputs, descending, count
   sink.run(step, [x, ...results]);
   return results;
 }
+
+export const SORT: Operation<Ordering, readonly View[]> = {
+  name: 'sort',
+  lower: (sink, [x], ordering) => sort(sink, x as View, ordering),
+  residuals: (_, __, ordering) =>
+    ordering.outputs.includes('indices')
+      ? { parameters: ordering, count: 0 }
+      : { parameters: { ...ordering, outputs: ['values', 'indices'] }, count: 1 },
+  // That of taking the values by their places.
+  gradient: (_, { name, axis }) => ({
+    reads: [2],
+    pull: (_, g, values) => [gatherPatch(g, values[2] as View, { name, how: 'along', axis })],
+  }),
+  batch: (lanes, ordering) => lanes.again({ ...ordering, axis: ordering.axis + 1 }),
+};

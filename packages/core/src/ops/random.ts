@@ -5,15 +5,17 @@
  */
 import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, VALUE_TYPE, type DType, type HostValue } from '../ir/dtype.js';
-import { DTypeError, showValue } from '../ir/errors.js';
+import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { toHostValue } from '../ir/host-value.js';
-import { checkShape, contiguousStrides, type Shape } from '../ir/shape.js';
+import { allAxes, checkShape, contiguousStrides, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { copy } from './copy.js';
-import { gather } from './indexing.js';
-import { sort } from './ordered.js';
-import type { Sink } from '../steps/sink.js';
+import { GATHER } from './gather.js';
+import { apply, overLeadingAxes, type Context, type Operation } from './operation.js';
+import { SORT } from './ordered.js';
+import { moveAxis } from './views.js';
+import { WRITING, type Write } from './writes.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { restride, type View } from '../steps/view.js';
 
@@ -32,58 +34,98 @@ export function initialState(seed: number | bigint): Uint32Array {
   return Uint32Array.of(0, 0, Number(key & 0xffffffffn), Number(key >> 32n));
 }
 
-function wordsOf(state: View): View[] {
-  return Array.from({ length: STATE_WORDS }, (_, word) => restride(state, [], [], state.offset + word));
+/** Under `vmap`, a state may have leading axes, with a generator at each place. Each word gets `more` axes after those. */
+function wordsOf(state: View, more: number): View[] {
+  const { shape, strides } = state.form;
+  if (shape.at(-1) !== STATE_WORDS)
+    throw new ShapeError(
+      `rng: a state has 4 words, not shape ${showShape(shape)}. To share an Rng under vmap, give it null in inAxes`,
+    );
+  const units = new Array<number>(more).fill(1);
+  const [lengths, steps] = [shape, strides].map((list) => [...list.slice(0, -1), ...units]);
+  return allAxes(STATE_WORDS).map((word) => restride(state, lengths!, steps!, state.offset + word * strides.at(-1)!));
 }
 
-function advance(sink: Sink, low: View, high: View): void {
-  const [carry, count] = sink.memo
-    .at('advance')
-    .at(low.form)
-    .at(high.form)
-    .remember(() => {
-      const first = new StepBuilder('rng', []);
-      const wraps = first.compare('eq', first.input(0, low.form), first.constant('u32', 0xffffffff));
-      const second = new StepBuilder('rng', []);
-      return [
-        first.store(first.binary('add', first.input(1, high.form), first.cast(wraps, 'u32')), 1, high.form),
-        second.store(second.by('add', second.input(0, low.form), 1), 0, low.form),
-      ] as const;
-    });
-  sink.run(carry, [low, high]);
-  sink.run(count, [low]);
+export const ADVANCE: Write<null> = {
+  ...WRITING,
+  name: 'rng',
+  lower(sink, [state]) {
+    const [low, high] = wordsOf(state as View, 0) as [View, View];
+    const [carry, count] = sink.memo
+      .at(ADVANCE)
+      .at(low.form)
+      .at(high.form)
+      .remember(() => {
+        const [first, second] = [new StepBuilder('rng', low.shape), new StepBuilder('rng', low.shape)];
+        const wraps = first.compare('eq', first.input(0, low.form), first.constant('u32', 0xffffffff));
+        return [
+          first.store(first.binary('add', first.input(1, high.form), first.cast(wraps, 'u32')), 1, high.form),
+          second.store(second.by('add', second.input(0, low.form), 1), 0, low.form),
+        ] as const;
+      });
+    sink.run(carry, [low, high]);
+    sink.run(count, [low]);
+    return [];
+  },
+  batch: overLeadingAxes,
+  onlyDraws: () => true,
+};
+
+interface Distribution {
+  /** With the dtype, it stands for `build`. */
+  readonly name: string;
+  readonly dtype: DType;
+  readonly shape: Shape;
+  /** The step's arguments from `STATE_WORDS` on. */
+  readonly numbers: readonly HostValue[];
+  readonly build: (b: StepBuilder, word: Word) => NodeId;
 }
 
-/** `numbers` are the arguments from `STATE_WORDS` on. */
+/** What a state gives, which it leaves as it is. */
+const DRAW: Operation<Distribution> = {
+  name: 'rng',
+  lower(sink, [given], { name, dtype, shape, numbers, build }) {
+    const state = given as View;
+    const generators = state.shape.slice(0, -1);
+    const form = denseForm(sink.requireDType(name, dtype), [...generators, ...checkShape(name, shape)]);
+    // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
+    const words = wordsOf(sink.fuses ? copy(sink, 'rng', state) : state, shape.length);
+    const step = sink.memo
+      .at(DRAW)
+      .at(name)
+      .at(form)
+      .at(state.form)
+      .remember(() => {
+        const b = new StepBuilder(name, form.shape);
+        const strides = [...generators.map(() => 0), ...contiguousStrides(shape)];
+        const high =
+          sizeOf(shape) > 2 ** 32 ? b.cast(b.by('shr', b.position('i64', strides), 32), 'u32') : b.constant('u32', 0);
+        const args = [b.position('u32', strides), high, ...words.map((word, place) => b.input(place, word.form))];
+        const value = build(b, (word) => b.add({ op: 'philox', type: 'u32', args, word }));
+        return b.store(value, STATE_WORDS + numbers.length, form);
+      });
+    return sink.produce(step, [...words, ...numbers]);
+  },
+  gradient: null,
+  draws: () => true,
+  batch(lanes, distribution) {
+    if (lanes.batched[0]) return lanes.again(distribution);
+    const all = lanes.again({ ...distribution, shape: [lanes.size, ...distribution.shape] });
+    return moveAxis(lanes.context, all, lanes.forms[0]!.shape.length - 1, 0);
+  },
+};
+
 function draw(
-  sink: Sink,
-  op: string,
+  context: Context,
+  name: string,
   state: View,
   dtype: DType,
   shape: Shape,
   numbers: readonly HostValue[],
-  build: (b: StepBuilder, word: Word) => NodeId,
+  build: Distribution['build'],
 ): View {
-  const form = denseForm(sink.requireDType(op, dtype), checkShape(op, shape));
-  // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
-  const words = wordsOf(sink.fuses ? copy(sink, 'rng', state) : state);
-  const step = sink.memo
-    .at('draw')
-    .at(op)
-    .at(form)
-    .at(state.form)
-    .remember(() => {
-      const b = new StepBuilder(op, shape);
-      const strides = contiguousStrides(shape);
-      const high =
-        form.size > 2 ** 32 ? b.cast(b.by('shr', b.position('i64', strides), 32), 'u32') : b.constant('u32', 0);
-      const args = [b.position('u32', strides), high, ...words.map((word, place) => b.input(place, word.form))];
-      const value = build(b, (word) => b.add({ op: 'philox', type: 'u32', args, word }));
-      return b.store(value, STATE_WORDS + numbers.length, form);
-    });
-  const result = sink.produce(step, [...words, ...numbers]);
-  const [low, high] = wordsOf(state);
-  advance(sink, low!, high!);
+  const result = apply(context, DRAW, [state], { name, dtype, shape: [...checkShape(name, shape)], numbers, build });
+  apply(context, ADVANCE, [state], null);
   return result;
 }
 
@@ -99,15 +141,15 @@ function fraction(b: StepBuilder, dtype: DType, first: NodeId, second: NodeId): 
   return bits ? scaled(first, bits, bits) : b.binary('add', scaled(first, 27, 27), scaled(second, 26, 53));
 }
 
-export function uniform(sink: Sink, state: View, shape: Shape, dtype: DType): View {
+export function uniform(context: Context, state: View, shape: Shape, dtype: DType): View {
   checkFloat('uniform', dtype);
-  return draw(sink, 'uniform', state, dtype, shape, [], (b, word) => fraction(b, dtype, word(0), word(1)));
+  return draw(context, 'uniform', state, dtype, shape, [], (b, word) => fraction(b, dtype, word(0), word(1)));
 }
 
 /** Box and Muller's transform. */
-export function normal(sink: Sink, state: View, shape: Shape, dtype: DType): View {
+export function normal(context: Context, state: View, shape: Shape, dtype: DType): View {
   checkFloat('normal', dtype);
-  return draw(sink, 'normal', state, dtype, shape, [], (b, word) => {
+  return draw(context, 'normal', state, dtype, shape, [], (b, word) => {
     const type = VALUE_TYPE[dtype];
     // Never 0, and finest near 0, where the tails come from.
     const positive =
@@ -142,8 +184,15 @@ function scaledTo(b: StepBuilder, first: NodeId, second: NodeId, range: NodeId):
  * `low + floor(fraction × (high - low))`. The fraction's digits are words 0 and 1, or all four words for a range over
  * 2^32, so that no value is more likely than another by over 2^-32 of its chance.
  */
-export function integers(sink: Sink, state: View, low: HostValue, high: HostValue, shape: Shape, dtype: DType): View {
-  if (isFloat(sink.requireDType('integers', dtype)))
+export function integers(
+  context: Context,
+  state: View,
+  low: HostValue,
+  high: HostValue,
+  shape: Shape,
+  dtype: DType,
+): View {
+  if (isFloat(context.sink.requireDType('integers', dtype)))
     throw new DTypeError(`integers: needs an integer dtype, not ${dtype}`);
   if (![low, high].every((bound) => typeof bound === 'bigint' || Number.isInteger(bound)) || low >= high) {
     throw new DTypeError(`integers: needs whole numbers low < high, not ${showValue(low)} and ${showValue(high)}`);
@@ -153,7 +202,7 @@ export function integers(sink: Sink, state: View, low: HostValue, high: HostValu
   const wide = range > 2 ** 32;
   const type = dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype];
   const numbers = [low, BigInt.asUintN(wide ? 64 : 32, range)];
-  return draw(sink, wide ? 'wide integers' : 'integers', state, dtype, shape, numbers, (b, word) => {
+  return draw(context, wide ? 'wide integers' : 'integers', state, dtype, shape, numbers, (b, word) => {
     const joined = (upper: NodeId, lower: NodeId): NodeId =>
       b.binary('or', b.by('shl', b.cast(upper, 'u64'), 32), b.cast(lower, 'u64'));
     const step = wide
@@ -164,11 +213,19 @@ export function integers(sink: Sink, state: View, low: HostValue, high: HostValu
 }
 
 /** The order that sorts random keys. A long one is shuffled by a second. */
-export function permutation(sink: Sink, state: View, length: number): View {
+export function permutation(context: Context, state: View, length: number): View {
   const shuffle = (): View => {
-    const keys = draw(sink, 'permutation', state, 'u32', [length], [], (_, word) => word(0));
-    return sort(sink, keys, { op: 'permutation', axis: 0, outputs: ['indices'], descending: false, count: length })[0]!;
+    const keys = draw(context, 'permutation', state, 'u32', [length], [], (_, word) => word(0));
+    return apply(context, SORT, [keys], {
+      name: 'permutation',
+      axis: 0,
+      outputs: ['indices'],
+      descending: false,
+      count: length,
+    })[0]!;
   };
   const order = shuffle();
-  return length <= ONE_ROUND_PERMUTATION ? order : gather(sink, 'permutation', 'take', order, shuffle(), 0);
+  return length <= ONE_ROUND_PERMUTATION
+    ? order
+    : apply(context, GATHER, [order, shuffle()], { name: 'permutation', how: 'take', axis: 0 });
 }

@@ -1,18 +1,39 @@
 import type { NodeId } from '../ir/builder.js';
 import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
-import { denseForm, formOf } from '../ir/form.js';
+import { denseForm, formOf, type Form } from '../ir/form.js';
 import { floatOf, sumOf } from '../ir/promote.js';
 import { pick, sizeOf } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { isFiniteValue } from './element-rules.js';
+import { isFiniteValue } from './elements.js';
+import { masking } from './guard.js';
+import { apply, type Operation } from './operation.js';
+import * as gradients from './reduce-gradients.js';
 import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
 import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
 import type { Sink } from '../steps/sink.js';
 import { checkedProduct, checkedSum } from './totals.js';
 import { View } from '../steps/view.js';
 
+export const REDUCTIONS = [
+  'sum',
+  'prod',
+  'mean',
+  'variance',
+  'std',
+  'max',
+  'min',
+  'argmax',
+  'argmin',
+  'any',
+  'all',
+  'logSumExp',
+] as const;
+
+export type ReductionOp = (typeof REDUCTIONS)[number] | 'softmax' | 'logSoftmax';
+
 export interface Reduction {
+  readonly name: ReductionOp;
   /** Ascending. */
   readonly axes: readonly number[];
   readonly keepDims: boolean;
@@ -32,6 +53,8 @@ interface ReductionRule {
   readonly build: (row: Row) => NodeId;
   /** For integers under the option `dtype`, which the operation takes only if it has this. */
   readonly wrapping?: (row: Row) => NodeId;
+  /** Absent where the result is no float. */
+  readonly gradient?: gradients.RowGradient;
 }
 
 const same = (dtype: DType): DType => dtype;
@@ -48,19 +71,25 @@ function lessMax(row: Row): NodeId {
   return b.binary('sub', x, reduce('max', x));
 }
 
-const REDUCTION_RULES = {
-  sum: { works: sumOf, build: checkedSum, wrapping: ({ reduce, x }) => reduce('sum', x) },
-  prod: { works: sumOf, build: checkedProduct, wrapping: ({ reduce, x }) => reduce('prod', x) },
-  mean: { works: floatOf, build: mean, wrapping: truncatedMean },
-  variance: { works: floatOf, centres: outgrowsFloat, build: variance },
-  std: { works: floatOf, centres: outgrowsFloat, build: standardDeviation },
-  max: { works: same, build: ({ reduce, x }) => reduce('max', x) },
-  min: { works: same, build: ({ reduce, x }) => reduce('min', x) },
+const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
+  sum: { gradient: gradients.sum, works: sumOf, build: checkedSum, wrapping: ({ reduce, x }) => reduce('sum', x) },
+  prod: {
+    gradient: gradients.product,
+    works: sumOf,
+    build: checkedProduct,
+    wrapping: ({ reduce, x }) => reduce('prod', x),
+  },
+  mean: { gradient: gradients.mean, works: floatOf, build: mean, wrapping: truncatedMean },
+  variance: { gradient: gradients.variance, works: floatOf, centres: outgrowsFloat, build: variance },
+  std: { gradient: gradients.deviation, works: floatOf, centres: outgrowsFloat, build: standardDeviation },
+  max: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('max', x) },
+  min: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('min', x) },
   argmax: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmax', x) },
   argmin: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmin', x) },
   any: { works: () => 'bool', emptyMax: true, build: ({ reduce, x }) => reduce('max', x) },
   all: { works: () => 'bool', emptyMax: true, build: ({ reduce, x }) => reduce('min', x) },
   logSumExp: {
+    gradient: gradients.logSumExp,
     works: floatOf,
     emptyMax: true,
     build: ({ b, reduce, x }) => {
@@ -71,6 +100,7 @@ const REDUCTION_RULES = {
     },
   },
   softmax: {
+    gradient: gradients.softmax,
     works: floatOf,
     perElement: true,
     emptyMax: true,
@@ -81,6 +111,7 @@ const REDUCTION_RULES = {
     },
   },
   logSoftmax: {
+    gradient: gradients.logSoftmax,
     works: floatOf,
     perElement: true,
     emptyMax: true,
@@ -90,9 +121,7 @@ const REDUCTION_RULES = {
       return b.binary('sub', shifted, b.unary('log', reduce('sum', b.unary('exp', shifted))));
     },
   },
-} satisfies Record<string, ReductionRule>;
-
-export type ReductionOp = keyof typeof REDUCTION_RULES;
+};
 
 /** Builds the row's result in `to`, from elements that are first converted to it. */
 function buildIn(to: DType, rule: ReductionRule, row: Row): NodeId {
@@ -104,8 +133,9 @@ function buildIn(to: DType, rule: ReductionRule, row: Row): NodeId {
   return b.cast(value, VALUE_TYPE[to]);
 }
 
-export function reduce(sink: Sink, op: ReductionOp, x: View, reduction: Reduction): View {
-  const rule: ReductionRule = REDUCTION_RULES[op];
+function reduce(sink: Sink, x: View, reduction: Reduction): View {
+  const op = reduction.name;
+  const rule = REDUCTION_RULES[op];
   const { axes, keepDims, ddof } = reduction;
   const asked = rule.wrapping && reduction.dtype;
   const { form } = x;
@@ -147,6 +177,14 @@ export function reduce(sink: Sink, op: ReductionOp, x: View, reduction: Reductio
   return new View(result, runSteps(sink, steps, args).block);
 }
 
-export function sumOver(sink: Sink, x: View, axes: readonly number[], keepDims: boolean = true): View {
-  return reduce(sink, 'sum', x, { axes, keepDims, ddof: 0 });
-}
+export const REDUCE: Operation<Reduction> = {
+  name: 'sum',
+  lower: (sink, [x], reduction) => reduce(sink, x as View, reduction),
+  gradient: ({ sink, kinds }, reduction) =>
+    REDUCTION_RULES[reduction.name].gradient!(sink, kinds[0] as Form, reduction),
+  batch: (lanes, reduction) => lanes.again({ ...reduction, axes: reduction.axes.map((axis) => axis + 1) }),
+  guard(context, args, reduction, taken) {
+    const mayOverflow = (reduction.name === 'sum' || reduction.name === 'prod') && !isFloat((args[0] as View).dtype);
+    return apply(context, REDUCE, mayOverflow ? masking(context, taken, args, 0) : args, reduction);
+  },
+};

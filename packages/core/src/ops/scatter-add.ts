@@ -6,11 +6,13 @@ import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { denseForm, Form, formOf } from '../ir/form.js';
 import { sumOf } from '../ir/promote.js';
-import { contiguousStrides, sizeOf } from '../ir/shape.js';
-import { castIfNeeded, checkNotNarrowed, copy, full } from './copy.js';
-import { kindOf } from './elementwise.js';
+import { contiguousStrides, sameNumbers, sizeOf, type Shape } from '../ir/shape.js';
+import { castIfNeeded, checkNotNarrowed, copy, filled, full } from './copy.js';
 import type { Lowered } from './formula.js';
-import { address, checkedIndex, type Indexing } from './indexing.js';
+import { GATHER } from './gather.js';
+import { masking } from './guard.js';
+import { address, checkedIndex, indexedLanes, isIndexed, type Indexed, type Indexing } from './indexing.js';
+import { apply, kindOf, type ArgumentKind, type Operation } from './operation.js';
 import { operandAs } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
@@ -36,14 +38,14 @@ interface Request {
   readonly axis: number;
   readonly base: Form;
   readonly indices: Form;
-  readonly values: ReturnType<typeof kindOf>;
+  readonly values: ArgumentKind;
 }
 
 type Adder = (sink: Sink, base: View, indices: View, values: Argument) => View;
 
 /** The most values that can meet at one place. */
-function meetingOf({ how, axis, indices }: Request): number {
-  return how === 'take' ? indices.size : indices.shape[axis]!;
+function meetingOf({ how, axis, base, indices }: Request): number {
+  return sizeOf(indices.shape.filter((_, other) => how === 'take' || other === axis || base.shape[other] === 1));
 }
 
 /** Adds into `target`, at the place that `placeOf` makes of each checked index. */
@@ -54,7 +56,7 @@ function additions(request: Request, target: Form, placeOf = (_: StepBuilder, in
   const index = placeOf(b, checkedIndex(b, 1, indices, indexStrides, base.shape[axis]!));
   const given: Lowered =
     values instanceof Form
-      ? { dtype: values.dtype, value: b.input(2, values), operands: [] }
+      ? { dtype: values.dtype, value: b.input(2, values) }
       : { dtype: null, kind: values, argument: 2 };
   const term = operandAs(b, 'add', 1, given, base.dtype);
   const value = b.cast(term, VALUE_TYPE[target.dtype]);
@@ -146,7 +148,7 @@ function chooseAdder(sink: Sink, request: Request): Adder {
 }
 
 /** A copy of `base` with the values added at the indices. */
-export function scatterAdd(
+function scatterAdd(
   sink: Sink,
   op: string,
   how: Indexing,
@@ -168,3 +170,57 @@ export function scatterAdd(
     .remember(() => chooseAdder(sink, { op, how, axis, base: base.form, indices: indices.form, values: kind }));
   return add(sink, base, indices, values);
 }
+
+/** With one index a row, a gradient is a plain map, which fuses: no zeros to write first, and no atomics. */
+function spreadOneIndex(sink: Sink, name: string, result: Form, indices: View, values: View, axis: number): View {
+  const step = sink.memo
+    .at('spread')
+    .at(result)
+    .at(indices.form)
+    .at(values.form)
+    .at(axis)
+    .remember(() => {
+      const b = new StepBuilder(name, result.shape);
+      const value = b.input(1, values.form);
+      const isChosen = isIndexed(b, 0, indices.form, indices.form.strides, axis);
+      return b.store(b.select(isChosen, value, b.like(value, 0)), 2, result);
+    });
+  return sink.produce(step, [indices, values]);
+}
+
+/** The first argument has `shape`. It may be the number 0, for zeros of the values' dtype. */
+export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = {
+  name: 'scatterAdd',
+  lower(sink, args, { name, how, axis, shape }) {
+    const [base, indices, values] = args as [Argument, View, View];
+    if (base instanceof View) return scatterAdd(sink, name, how, base, indices, values, axis);
+    if (how === 'along' && sameNumbers(values.shape, shape.with(axis, 1)))
+      return spreadOneIndex(sink, name, denseForm(values.dtype, shape), indices, values, axis);
+    return scatterAdd(sink, name, how, full(sink, name, values.dtype, shape, 0), indices, values, axis);
+  },
+
+  gradient: ({ wanted }, { how, axis }) => ({
+    reads: wanted[2] ? [1] : [],
+    pull: (context, g, [, indices]) => [
+      g,
+      null,
+      wanted[2] ? apply(context, GATHER, [g, indices!], { name: 'gradient of scatterAdd', how, axis }) : null,
+    ],
+  }),
+
+  batch(lanes, indexed) {
+    const [parameters, ...others] = indexedLanes(lanes, indexed, indexed.shape);
+    const base = lanes.args[0] instanceof View ? lanes.spread(0) : 0;
+    return lanes.again({ ...parameters, shape: [lanes.size, ...indexed.shape] }, [base, ...others]);
+  },
+
+  guard(context, args, indexed, taken) {
+    const [base, indices, given] = args as [Argument, View, Argument];
+    const counts = base instanceof View && isInteger(base.dtype);
+    const values =
+      counts && !(given instanceof View)
+        ? filled(context, indexed.name, { dtype: base.dtype, shape: [] }, given)
+        : given;
+    return apply(context, SCATTER_ADD, masking(context, taken, [base, indices, values], 1, counts ? 2 : 1), indexed);
+  },
+};

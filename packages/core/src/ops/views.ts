@@ -16,8 +16,9 @@ import {
   type Shape,
 } from '../ir/shape.js';
 import { copy } from './copy.js';
+import { apply, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
 import type { Sink } from '../steps/sink.js';
-import { restride, View } from '../steps/view.js';
+import { alias, restride, type View } from '../steps/view.js';
 
 /** Fills in a `-1`. */
 export function resolveShape(op: string, from: Shape, shape: Shape): Shape {
@@ -48,7 +49,7 @@ export function reshapedStrides(form: Form, shape: Shape): number[] | null {
 }
 
 export function reshape(sink: Sink, x: View, shape: Shape): View {
-  if (sameNumbers(x.shape, shape)) return new View(x.form, x.block, x.offset, x.dynamic, x.detachment);
+  if (sameNumbers(x.shape, shape)) return alias(x);
   const strides = reshapedStrides(x.form, shape);
   return strides ? restride(x, shape, strides) : restride(copy(sink, 'reshape', x), shape, contiguousStrides(shape));
 }
@@ -61,10 +62,6 @@ export function checkPermutation(axes: readonly number[], shape: Shape): number[
   return checked;
 }
 
-export function permute(x: View, axes: readonly number[]): View {
-  return restride(x, pick(x.shape, axes), pick(x.form.strides, axes));
-}
-
 export function lastTwoSwapped(shape: Shape): number[] {
   const rank = shape.length;
   if (rank < 2) throw new ShapeError(`mT: needs two axes or more, not shape ${showShape(shape)}`);
@@ -73,8 +70,8 @@ export function lastTwoSwapped(shape: Shape): number[] {
   return axes;
 }
 
-export function broadcastTo(x: View, shape: Shape): View {
-  return restride(x, checkShape('broadcastTo', shape), broadcastStrides('broadcastTo', x.form, shape));
+export function broadcastTo(x: View, shape: Shape, op: string = 'broadcastTo'): View {
+  return restride(x, checkShape(op, shape), broadcastStrides(op, x.form, shape));
 }
 
 export function squeezedShape(shape: Shape, axes: number | readonly number[] | null | undefined): Shape {
@@ -92,7 +89,7 @@ export function unsqueezedShape(op: string, shape: Shape, axes: number | readonl
 }
 
 /** Between widths, the last axis grows or shrinks, as in NumPy's `view`. */
-export function bitcast(x: View, dtype: DType): View {
+function bitcast(x: View, dtype: DType): View {
   const ratio = BYTES[x.dtype] / BYTES[dtype];
   const { shape, strides } = x.form;
   if (ratio === 1) return restride(x, shape, strides, x.offset, dtype);
@@ -108,6 +105,68 @@ export function bitcast(x: View, dtype: DType): View {
   return restride(x, shape.with(-1, length), scaled, x.offset * ratio, dtype);
 }
 
-export function detach(x: View): View {
-  return new View(x.form, x.block, x.offset, x.dynamic, {});
+export const RESHAPE: Operation<Shape> = {
+  name: 'reshape',
+  isView: true,
+  lower: (sink, [x], shape) => reshape(sink, x as View, shape),
+  gradient: ({ kinds: [x] }) => ({ pull: (context, g) => [reshaped(context, g, (x as Form).shape)] }),
+  batch: (lanes, shape) => lanes.again([lanes.size, ...shape]),
+};
+
+/** `x` itself where it already has the shape. */
+export function reshaped(context: Context, x: View, shape: Shape): View {
+  return sameNumbers(x.shape, shape) ? x : apply(context, RESHAPE, [x], shape);
 }
+
+export const PERMUTE: Operation<readonly number[]> = {
+  name: 'permute',
+  isView: true,
+  lower: (_, [x], axes) => restride(x as View, pick((x as View).shape, axes), pick((x as View).form.strides, axes)),
+  gradient: (_, axes) => ({
+    pull: (context, g) => [
+      apply(
+        context,
+        PERMUTE,
+        [g],
+        axes.map((_, axis) => axes.indexOf(axis)),
+      ),
+    ],
+  }),
+  batch: (lanes, axes) => lanes.again([0, ...axes.map((axis) => axis + 1)]),
+};
+
+export function moveAxis(context: Context, x: View, from: number, to: number): View {
+  return apply(context, PERMUTE, [x], allAxes(x.shape.length).toSpliced(from, 1).toSpliced(to, 0, from));
+}
+
+export const BROADCAST: Operation<Shape> = {
+  name: 'broadcastTo',
+  isView: true,
+  lower: (_, [x], shape) => broadcastTo(x as View, shape),
+  gradient: passThrough,
+  batch: (lanes, shape) => lanes.again([lanes.size, ...shape], [lanes.aligned(0, shape.length)]),
+};
+
+export const BITCAST: Operation<DType> = {
+  name: 'bitcast',
+  lower: (sink, [x], dtype) => bitcast(x as View, sink.requireDType('bitcast', dtype)),
+  gradient: 'a value into its bits',
+  batch: overLeadingAxes,
+};
+
+export const DETACH: Operation = {
+  name: 'detach',
+  lower: (_, [x]) => alias(x as View, {}),
+  gradient: null,
+  batch: overLeadingAxes,
+};
+
+export const BARRIER: Operation = {
+  name: 'barrier',
+  lower(sink, [x]) {
+    sink.barrier(x as View);
+    return alias(x as View);
+  },
+  gradient: passThrough,
+  batch: overLeadingAxes,
+};

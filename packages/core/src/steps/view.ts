@@ -1,8 +1,15 @@
 import { BYTES, type DType } from '../ir/dtype.js';
 import { alignmentOf, formOf, type Form } from '../ir/form.js';
-import { sameNumbers, type Shape } from '../ir/shape.js';
+import { contiguousStrides, sameNumbers, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
 import type { DynamicOffset } from './dynamic-offset.js';
+
+export interface Batch {
+  /** The call of `vmap`. */
+  readonly owner: { readonly ended: boolean };
+  /** With the lanes as its first axis. */
+  readonly whole: View;
+}
 
 /** Strided elements of a block: what operations take and give. It knows nothing of lifetimes. */
 export class View {
@@ -14,6 +21,8 @@ export class View {
     readonly dynamic: DynamicOffset | null = null,
     /** Shared by the views that stem from one `detach()`. */
     readonly detachment: object | null = null,
+    /** Set where the view only has the form of one lane of a `vmap`, and stands for them all. */
+    readonly batch: Batch | null = null,
   ) {}
 
   get dtype(): DType {
@@ -27,6 +36,22 @@ export class View {
   get byteOffset(): number {
     return this.offset * BYTES[this.form.dtype];
   }
+}
+
+/** The same elements under another identity, by which transformations tell values apart. */
+export function alias(x: View, detachment: object | null = x.detachment): View {
+  return new View(x.form, x.block, x.offset, x.dynamic, detachment);
+}
+
+/** With an axis for each `vmap` that it is batched by. */
+export function allLanes(x: View): View {
+  return x.batch === null ? x : allLanes(x.batch.whole);
+}
+
+/** The first entry along the first axis. */
+export function firstRow(x: View): View {
+  const shape = x.shape.slice(1);
+  return restride(x, shape, x.shape[0] === 0 ? contiguousStrides(shape) : x.form.strides.slice(1));
 }
 
 /** Another view of the same block. */

@@ -1,0 +1,79 @@
+/** `take` and `takeAlongAxis`. */
+import { denseForm, type Form } from '../ir/form.js';
+import type { Sink } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
+import type { View } from '../steps/view.js';
+import { concatenated } from './assemble.js';
+import { masking } from './guard.js';
+import { address, checkedIndex, indexedLanes, type Indexed, type Indexing } from './indexing.js';
+import { apply, type Context, type Operation, type Patch } from './operation.js';
+import { SCATTER_ADD } from './scatter-add.js';
+import { BROADCAST, moveAxis, reshaped } from './views.js';
+
+function gather(sink: Sink, op: string, how: Indexing, x: View, indices: View, axis: number): View {
+  const step = sink.memo
+    .at('gather')
+    .at(op)
+    .at(how)
+    .at(x.form)
+    .at(indices.form)
+    .at(axis)
+    .remember(() => {
+      const { shape, strides, indexStrides } = address(op, how, x.form, indices.form, axis);
+      const b = new StepBuilder(op, shape);
+      const index = checkedIndex(b, 1, indices.form, indexStrides, x.shape[axis]!);
+      return b.store(b.gather(0, x.form, strides, index, x.form.strides[axis]!), 2, denseForm(x.dtype, shape));
+    });
+  return sink.produce(step, [x, indices]);
+}
+
+/** One scatter for the cotangents of many reads. */
+function join(context: Context, { shape }: Form, base: View | null, patches: readonly Patch<Indexed>[]): View {
+  const { name, how, axis } = patches[0]!.detail;
+  let [g, indices] = patches[0]!.views as [View, View];
+  if (patches.length > 1) {
+    const pairs = (patches.map(({ views }) => views) as [View, View][]).map(([part, places]) => {
+      if (how === 'along') return [part, apply(context, BROADCAST, [places], part.shape)];
+      const { size } = places.form;
+      return [reshaped(context, part, shape.with(axis, size)), reshaped(context, places, [size])];
+    });
+    g = concatenated(
+      context,
+      name,
+      pairs.map(([part]) => part!),
+      axis,
+    );
+    indices = concatenated(
+      context,
+      name,
+      pairs.map(([, places]) => places!),
+      how === 'along' ? axis : 0,
+    );
+  }
+  return apply(context, SCATTER_ADD, [base ?? 0, indices, g], { name: `gradient of ${name}`, how, axis, shape });
+}
+
+/** The cotangent of what was read at `indices`. */
+export function gatherPatch(g: View, indices: View, detail: Indexed): Patch<Indexed> {
+  const { how, axis } = detail;
+  const key = `${how} ${axis} ${indices.dtype} ${how === 'along' ? g.shape.with(axis, 0).join() : ''}`;
+  return { key, views: [g, indices], detail, join };
+}
+
+export const GATHER: Operation<Indexed> = {
+  name: 'take',
+  lower: (sink, [x, indices], { name, how, axis }) => gather(sink, name, how, x as View, indices as View, axis),
+  gradient: (_, indexed) => ({ reads: [1], pull: (_, g, values) => [gatherPatch(g, values[1] as View, indexed)] }),
+
+  batch(lanes, indexed) {
+    const { context, args, batched, forms } = lanes;
+    if (!batched[0] && indexed.how === 'take') return moveAxis(context, lanes.again(indexed), indexed.axis, 0);
+    const [parameters, indices] = indexedLanes(lanes, indexed, forms[0]!.shape);
+    return lanes.again(parameters, [
+      reshaped(context, args[0] as View, [batched[0] ? lanes.size : 1, ...forms[0]!.shape]),
+      indices,
+    ]);
+  },
+
+  guard: (context, args, indexed, taken) => apply(context, GATHER, masking(context, taken, args, 1), indexed),
+};

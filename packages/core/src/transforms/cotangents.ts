@@ -1,0 +1,70 @@
+import type { Form } from '../ir/form.js';
+import { allAxes, sameNumbers } from '../ir/shape.js';
+import { converted } from '../ops/copy.js';
+import { ELEMENTWISE } from '../ops/elementwise.js';
+import { FORMULAS } from '../ops/formula.js';
+import { apply, type Context, type Patch } from '../ops/operation.js';
+import { REDUCE } from '../ops/reduce.js';
+import { reshaped } from '../ops/views.js';
+import { View } from '../steps/view.js';
+
+/** Sums over the axes along which a value was broadcast, and casts to its dtype. */
+export function conform(context: Context, g: View, { dtype, shape }: Form): View {
+  if (sameNumbers(g.shape, shape)) return converted(context, 'gradient', g, dtype);
+  const added = g.shape.length - shape.length;
+  const axes = allAxes(g.shape.length).filter((axis) => g.shape[axis] !== (shape[axis - added] ?? 1));
+  const summed =
+    axes.length > 0 ? apply(context, REDUCE, [g], { name: 'sum', axes, keepDims: added === 0, ddof: 0 }) : g;
+  return converted(context, 'gradient', reshaped(context, summed, shape), dtype);
+}
+
+/** A value that depends on a tape's inputs, and its cotangent so far, which it holds. */
+export class Variable {
+  /** The latest view of it in each form. Equal views are one variable, so that their patches meet. */
+  views: Map<Form, Variable> | null = null;
+  #sum: View | null = null;
+  #patches: Patch[] | null = null;
+  #patched = 0;
+
+  constructor(readonly view: View) {}
+
+  add(context: Context, share: View | Patch): void {
+    if (share instanceof View) {
+      const g = conform(context, share, this.view.form);
+      return this.#set(this.#sum ? apply(context, ELEMENTWISE, [this.#sum, g], FORMULAS.add) : g);
+    }
+    (this.#patches ??= []).push(share);
+    for (const { block } of share.views) block.hold();
+    this.#patched += share.views[0]!.form.size;
+    // A join costs as much as the whole, so the patches wait until they do too.
+    if (this.#patched > 2 * this.view.form.size) this.total(context);
+  }
+
+  /** `null` for zero. */
+  total(context: Context): View | null {
+    if (this.#patches === null) return this.#sum;
+    const groups = new Map<string, Patch[]>();
+    for (const patch of this.#patches) (groups.get(patch.key) ?? groups.set(patch.key, []).get(patch.key)!).push(patch);
+    for (const patches of groups.values()) this.#set(patches[0]!.join(context, this.view.form, this.#sum, patches));
+    this.#dropPatches();
+    return this.#sum;
+  }
+
+  clear(): void {
+    this.#set(null);
+    this.#dropPatches();
+  }
+
+  #set(sum: View | null): void {
+    sum?.block.hold();
+    this.#sum?.block.release();
+    this.#sum = sum;
+  }
+
+  #dropPatches(): void {
+    if (this.#patches === null) return;
+    for (const { views } of this.#patches) for (const { block } of views) block.release();
+    this.#patches = null;
+    this.#patched = 0;
+  }
+}

@@ -1,0 +1,44 @@
+/** `customGrad`: a value that has been computed already is given a gradient rule. */
+import type { Context, Operation } from '../ops/operation.js';
+import { alias, type View } from '../steps/view.js';
+import { Batcher } from './batcher.js';
+import { conform } from './cotangents.js';
+
+/** The operation's arguments are the inputs, the value, and what was saved. Its results are those but the inputs. */
+export interface CustomRule {
+  readonly inputs: number;
+  readonly reads: readonly number[];
+  pull(
+    context: Context,
+    values: readonly View[],
+    cotangents: readonly (View | null)[],
+    wanted: readonly boolean[],
+  ): (View | null)[];
+}
+
+export const CUSTOM: Operation<CustomRule, readonly View[]> = {
+  name: 'customGrad',
+  lower: (_, args, { inputs }) => (args as readonly View[]).slice(inputs).map((x) => alias(x)),
+  gradient: ({ wanted }, { reads, pull }) => ({
+    reads,
+    pull: (context, _, values, cotangents) => pull(context, values as readonly View[], cotangents, wanted),
+  }),
+  batch(lanes, rule) {
+    const { size, drawsApart } = lanes;
+    const isShared = lanes.batched.map((isBatched, place) => !isBatched && place < rule.inputs);
+    const args = isShared.map((shared, place) => (shared ? (lanes.args[place] as View) : lanes.spread(place)));
+    const forms = args.map(({ form }) => form);
+    const pull: CustomRule['pull'] = (context, values, cotangents, wanted) => {
+      const batcher = new Batcher(context, size, drawsApart);
+      const own = values.map((x, place) => (isShared[place] ? x : batcher.laneOf(x)));
+      const shares = rule.pull(
+        batcher,
+        own,
+        cotangents.map((g) => g && batcher.laneOf(g)),
+        wanted,
+      );
+      return shares.map((share, place) => share && conform(context, batcher.spread(share), forms[place]!));
+    };
+    return lanes.again({ ...rule, pull }, args);
+  },
+};
