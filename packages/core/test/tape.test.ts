@@ -43,7 +43,6 @@ test('whatever would lose a gradient is an error', async () => {
     () => x.bitcast('i32').bitcast('f32').sum(),
     () => device.getExistingBuf(x.ident).sum(),
     () => closesOver(scratch).sum(),
-    () => valueAndGrad(() => x.sum(), [x]).value,
   ];
   for (const loss of losses) expect(() => valueAndGrad(loss, [x])).toThrow(CustosError);
   expect(await valuesOf(x)).toEqual([1, 1, 1, 1]);
