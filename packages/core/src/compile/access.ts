@@ -1,4 +1,4 @@
-/** Strided accesses over a fused kernel's positions, and the maps from those to an operation's own. */
+/** Strided accesses over a fused kernel's positions, and the maps from those to a step's own. */
 import { BYTES, type DType } from '../ir/dtype.js';
 import { contiguousStrides, type Shape } from '../ir/shape.js';
 import { spanOf } from '../ir/span.js';
@@ -8,6 +8,11 @@ import type { Place } from './tracer.js';
 export interface Access extends Place {
   readonly dtype: DType;
   readonly strides: readonly number[];
+}
+
+export interface Read extends Access {
+  /** A gather reads beyond its strides, so it needs real memory. */
+  readonly gathered: boolean;
 }
 
 export function stridesOver(shape: Shape, strides: readonly number[]): number[] {
@@ -35,11 +40,11 @@ export function areApart(shape: Shape, a: Access, b: Access): boolean {
   return first!.end <= second!.start || second!.end <= first!.start;
 }
 
-/** Takes a position of a fused kernel to a position of one operation in it. */
+/** Takes a position of a fused kernel to a position of one step in it. */
 export interface IndexMap {
-  /** The operation's coordinates at the kernel's first position. */
+  /** The step's coordinates at the kernel's first position. */
   readonly start: readonly number[];
-  /** For each of the kernel's axes, the operation's axis that it moves along, and how far a step. */
+  /** For each of the kernel's axes, the step's axis that it moves along, and how far a step. */
   readonly moves: readonly ({ readonly axis: number; readonly step: number } | null)[];
 }
 
@@ -70,7 +75,7 @@ export function composeMap(shape: Shape, offset: number, strides: readonly numbe
   return shape.every((length, axis) => low[axis]! >= 0 && high[axis]! < length) ? { start, moves } : null;
 }
 
-/** An operation's strides, as a shift of the offset and strides over the kernel's axes. */
+/** A step's strides, as a shift of the offset and strides over the kernel's axes. */
 export function throughMap(map: IndexMap, strides: readonly number[]): { shift: number; strides: number[] } {
   return {
     shift: map.start.reduce((sum, coordinate, axis) => sum + coordinate * strides[axis]!, 0),

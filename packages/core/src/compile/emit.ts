@@ -10,7 +10,7 @@ import type { Launch, Place, TracedScalar } from './tracer.js';
 const MOST_NAMES = 12;
 
 function nameOf(members: readonly Member[]): string {
-  const names = [...new Set(members.map(({ operation }) => operation.name))];
+  const names = [...new Set(members.map(({ fusable }) => fusable.name))];
   return [...names.slice(0, MOST_NAMES), ...(names.length > MOST_NAMES ? ['…'] : [])].join(', ');
 }
 
@@ -53,7 +53,7 @@ export function emit(group: Group, isRead: (block: Block) => boolean): Launch | 
         const load = member.loads[node.operand]!;
         own.push(load.from ? resultOf(load.from) : b.add({ ...node, args, operand: operandOf(load, false) }));
       } else if (node.op === 'scalar') {
-        const scalar = member.operation.scalars[node.slot]!;
+        const scalar = member.fusable.scalars[node.slot]!;
         if (!scalars.has(scalar.key)) scalars.set(scalar.key, b.addScalar(scalar, node.type));
         own.push(scalars.get(scalar.key)!);
       } else if (node.op === 'position') {

@@ -1,10 +1,11 @@
-/** What the fuser knows of each traced operation. */
+/** What the fuser knows of each traced step. */
+import { computedNodes, codeSizeOf } from '../ir/code-size.js';
 import { BYTES } from '../ir/dtype.js';
 import type { ExpressionKernel, KernelOperand } from '../ir/kernel.js';
-import type { Node } from '../ir/node.js';
 import { dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
 import { allAxes, contiguousStrides, sizeOf } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
+import { elementPrice } from './price.js';
 import { countWriters } from './simplify.js';
 import { isTemporary, type Launch } from './tracer.js';
 
@@ -23,33 +24,14 @@ export interface Fusable extends Launch {
   readonly alongMemory: boolean;
   /** The arithmetic for one position, in additions. */
   readonly cost: number;
-  /** The cost and the full-size loads of computing it from memory, with all that could be fused into it. */
-  readonly chain: { readonly cost: number; readonly loads: number };
+  /** The price of computing one element from memory, with all that could be fused into it. */
+  readonly chain: number;
+  /** Whether it is a reduction, or goes on from one with a value for each of its rows. */
+  readonly followsReduction: boolean;
 }
 
-const FREE = new Set<Node['op']>(['load', 'scalar', 'const']);
-const MODERATE = new Set<Node['op']>(['div', 'sqrt', 'rsqrt', 'gather']);
-const COSTLY = new Set<Node['op']>([
-  'exp',
-  'expm1',
-  'log',
-  'log1p',
-  'sin',
-  'cos',
-  'tan',
-  'asin',
-  'acos',
-  'atan',
-  'atan2',
-  'tanh',
-  'erf',
-  'pow',
-  'rem',
-]);
-
-function costOf({ op }: Node): number {
-  return FREE.has(op) ? 0 : MODERATE.has(op) ? 4 : COSTLY.has(op) ? 10 : op === 'philox' ? 40 : 1;
-}
+/** Far too much to repeat. Without a bound, a value that is used twice at every step would soon be infinite. */
+const DEAREST_CHAIN = 2 ** 20;
 
 /** Groups the kept axes and the reduced ones, each by `runsOf`. */
 function regrouped(kernel: ExpressionKernel, runsOf: (axes: number[]) => number[][]): ExpressionKernel {
@@ -88,9 +70,10 @@ function fillsInOrder(kernel: ExpressionKernel, { dtype, strides }: KernelOperan
 }
 
 /** `null` for a kernel that nothing fuses with. */
-export function describeOperations(launches: readonly Launch[]): (Fusable | null)[] {
+export function fusablesOf(launches: readonly Launch[]): (Fusable | null)[] {
   const writers = countWriters(launches);
-  const pureMaps = new Map<Block, Fusable>();
+  const chains = new Map<Block, number>();
+  const reduced = new Map<Block, number>();
   return launches.map((launch, index) => {
     if (!('nodes' in launch.kernel)) return null;
     const kernel = squeezed(launch.kernel);
@@ -99,21 +82,20 @@ export function describeOperations(launches: readonly Launch[]): (Fusable | null
     const { block, offset, dynamic } = launch.places[target]!;
     const soleWriter = isTemporary(block) && writers.get(block) === 1 && offset === 0 && dynamic === null;
     const pure = kernel.kind !== 'scatter' && soleWriter && fillsInOrder(kernel, operands[target]!, block);
-    const cost = kernel.nodes.reduce((sum, node) => sum + costOf(node), 0);
-    const chain = { cost, loads: 0 };
-    operands.forEach(({ written, strides }, operand) => {
-      if (written || shape.some((_, axis) => strides[axis] === 0)) return;
-      const producer = pureMaps.get(launch.places[operand]!.block)?.chain;
-      chain.cost += producer?.cost ?? 0;
-      chain.loads += producer?.loads ?? 1;
-    });
+    const cost = codeSizeOf(computedNodes(kernel.nodes));
+    const chain = operands.reduce((sum, { dtype, written, strides }, operand) => {
+      if (written || shape.some((_, axis) => strides[axis] === 0)) return sum;
+      return Math.min(sum + (chains.get(launch.places[operand]!.block) ?? elementPrice(dtype)), DEAREST_CHAIN);
+    }, cost);
     const keptAxes = keptAxesOf(kernel);
     const alongMemory = dominantStrides(kernel)
       .slice(keptAxes)
       .some((stride) => Math.abs(stride) === 1);
     const { name, places, scalars } = launch;
-    const operation = { name, places, scalars, kernel, index, target, keptAxes, pure, alongMemory, cost, chain };
-    if (pure && kernel.kind === 'map') pureMaps.set(block, operation);
-    return operation;
+    if (pure && kernel.kind === 'map') chains.set(block, chain);
+    const size = sizeOf(shape.slice(0, keptAxes));
+    const followsReduction = kernel.kind === 'reduce' || places.some((place) => reduced.get(place.block) === size);
+    if (pure && followsReduction) reduced.set(block, size);
+    return { name, places, scalars, kernel, index, target, keptAxes, pure, alongMemory, cost, chain, followsReduction };
   });
 }

@@ -1,21 +1,21 @@
 /**
- * One pass over the program, from its end. When an operation's turn comes, all that use its result have their places,
- * so it can be computed inside them, stored by one of them, or begin a group. A group runs where its last operation
- * stood; an operation may move down to it only past kernels that leave its memory alone. Each turn costs at most the
+ * One pass over the program, from its end. When a step's turn comes, all that use its result have their places,
+ * so it can be computed inside them, stored by one of them, or begin a group. A group runs where its last step
+ * stood; a step may move down to it only past kernels that leave its memory alone. Each turn costs at most the
  * size of a few groups, which the backend's limits bound, so the pass is linear.
+ * No step joins groups at a higher price than that of a kernel of its own, so the whole costs no more than eager code.
  */
 import type { Limits } from '../backend/contract.js';
-import { sameNumbers } from '../ir/shape.js';
+import { sameNumbers, sizeOf } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import { sameAccess } from './access.js';
+import { sameAccess, type Access } from './access.js';
 import { emit } from './emit.js';
 import { Candidate, Group, type Load, type Proposal } from './group.js';
-import { describeOperations, type Fusable } from './fusable.js';
+import { fusablesOf, type Fusable } from './fusable.js';
+import { elementPrice, LAUNCH_PRICE } from './price.js';
 import { ownDomain, proposeAsItIs, proposeAtLoad } from './proposals.js';
 import { isTemporary, type Launch } from './tracer.js';
 
-/** A result that takes no more than this from memory is computed again wherever it is needed. */
-const CHEAP_CHAIN = { cost: 8, loads: 1 };
 const SIBLING_HEADROOM = 2;
 
 /** What the kernels placed so far do with one piece of memory. */
@@ -27,12 +27,18 @@ class Usage {
   readonly loads: Load[] = [];
 }
 
+function elementPriceOf({ kernel, target }: Fusable): number {
+  return elementPrice(kernel.operands[target]!.dtype);
+}
+
 class Fuser {
   /** By position. */
   readonly kernels: (Group | Launch | undefined)[] = [];
   readonly #usages = new Map<Block, Usage>();
   /** The earliest group of each domain. */
   readonly #siblings = new Map<string, Group>();
+  /** Of the step at hand, as a kernel of its own. */
+  #priceAlone = 0;
 
   constructor(
     readonly limits: Limits,
@@ -49,12 +55,16 @@ class Fuser {
     });
   }
 
-  place(operation: Fusable): void {
-    if (this.barriers.has(operation.places[operation.target]!.block)) return this.#begin(operation);
-    const fused = operation.pure
-      ? this.#placePure(operation)
-      : operation.kernel.kind === 'map' && this.#placeWrite(operation);
-    if (!fused) this.#begin(operation);
+  place(fusable: Fusable): void {
+    const { index, kernel, places, target, pure } = fusable;
+    const group = new Group(index, ownDomain(fusable), kernel.kind === 'scatter', this.limits);
+    const alone = new Candidate(proposeAsItIs(fusable, group.domain));
+    this.#priceAlone = LAUNCH_PRICE + group.priceOf([alone]);
+    const mayJoin = !this.barriers.has(places[target]!.block);
+    if (mayJoin && (pure ? this.#placePure(fusable) : kernel.kind === 'map' && this.#placeWrite(fusable))) return;
+    this.kernels[index] = group;
+    this.#siblings.set(this.#siblingKey(fusable), group);
+    this.#join(group, alone);
   }
 
   /** Whether some kernel still reads the block from memory, or the caller does. */
@@ -72,65 +82,81 @@ class Fuser {
     return this.#usages.get(memory) ?? this.#usages.set(memory, new Usage()).get(memory)!;
   }
 
-  #placePure(operation: Fusable): boolean {
-    const { block } = operation.places[operation.target]!;
+  #placePure(fusable: Fusable): boolean {
+    const { block } = fusable.places[fusable.target]!;
     const { loads, firstOpaqueRead } = this.#usageOf(block);
-    const { chain, kernel } = operation;
     const mustStore = this.results.has(block) || firstOpaqueRead < Infinity;
-    const cheap =
-      kernel.kind === 'map' && chain.cost <= CHEAP_CHAIN.cost && chain.loads <= (mustStore ? 0 : CHEAP_CHAIN.loads);
-    if (cheap || (!mustStore && loads.length === 1)) {
-      for (const load of [...loads]) this.#tryJoin(load.group, proposeAtLoad(operation, load, false));
+    if (!mustStore && this.#tryEverywhere(fusable, loads)) return true;
+    if (fusable.kernel.kind === 'map' && fusable.chain <= elementPriceOf(fusable)) {
+      for (const load of [...loads]) this.#tryJoin(load.group, proposeAtLoad(fusable, load, false), 0);
     }
     const left = loads.filter((load) => load.from === null);
     if (!mustStore && left.length === 0) return true;
     const neededAt = left.reduce((first, load) => Math.min(first, load.group.position), firstOpaqueRead);
     const first = left.find((load) => load.group.position === neededAt);
     return (
-      (first !== undefined && this.#tryJoin(first.group, proposeAtLoad(operation, first, true))) ||
-      this.#trySibling(operation, neededAt)
+      (first !== undefined && this.#tryJoin(first.group, proposeAtLoad(fusable, first, true))) ||
+      this.#trySibling(fusable, neededAt)
     );
   }
 
+  /** Computes the step in the place of each load, so that its result is never in memory. */
+  #tryEverywhere(fusable: Fusable, loads: readonly Load[]): boolean {
+    if (loads.length > 1 && fusable.kernel.kind !== 'map') return false;
+    const joining = new Map<Group, Candidate[]>();
+    let evaluations = 0;
+    for (const load of loads) {
+      const proposal = proposeAtLoad(fusable, load, false);
+      if (!proposal) return false;
+      joining.set(load.group, [...(joining.get(load.group) ?? []), new Candidate(proposal)]);
+      evaluations += proposal.evaluations;
+    }
+    // What feeds the step would have to be repeated with it. Among several readers, the first can store it at no launch.
+    const size = sizeOf(fusable.kernel.shape);
+    const saved = (evaluations + size) * elementPriceOf(fusable) + (loads.length === 1 ? LAUNCH_PRICE : 0);
+    if ((evaluations - size) * fusable.chain > saved) return false;
+    let price = 0;
+    for (const [group, candidates] of joining) price += this.#priceOf(group, candidates);
+    if (price > this.#priceAlone) return false;
+    for (const [group, candidates] of joining) for (const candidate of candidates) this.#join(group, candidate);
+    return true;
+  }
+
   /** A write to memory that others write too, or that outlives the call. */
-  #placeWrite(operation: Fusable): boolean {
-    const { firstRead, firstWrite } = this.#usageOf(operation.places[operation.target]!.block);
+  #placeWrite(fusable: Fusable): boolean {
+    const { firstRead, firstWrite } = this.#usageOf(fusable.places[fusable.target]!.block);
     const neededAt = Math.min(firstRead, firstWrite);
     const group = this.kernels[neededAt];
-    if (group instanceof Group && group.isPlainMap && sameNumbers(group.domain.shape, operation.kernel.shape)) {
+    if (group instanceof Group && group.isPlainMap && sameNumbers(group.domain.shape, fusable.kernel.shape)) {
       const { shape } = group.domain;
-      const store = new Candidate(proposeAsItIs(operation, group.domain)).store!;
+      const store = new Candidate(proposeAsItIs(fusable, group.domain)).store!;
       const replaces = group.loads.find((load) => !load.gathered && sameAccess(shape, load, store)) ?? null;
       // Whatever else the group reads of this memory lies apart from its own store, so apart from an equal one too.
       const overwritten = group.stores.some((later) => sameAccess(shape, later, store));
       if (overwritten && !replaces) return true;
-      if (this.#tryJoin(group, proposeAsItIs(operation, group.domain, { replaces, stores: !overwritten }))) return true;
+      if (this.#tryJoin(group, proposeAsItIs(fusable, group.domain, { replaces, stores: !overwritten }))) return true;
     }
-    return this.#trySibling(operation, neededAt);
+    return this.#trySibling(fusable, neededAt);
   }
 
   #siblingKey({ kernel, keptAxes, alongMemory }: Fusable): string {
     return `${kernel.kind} ${kernel.shape.join()} ${keptAxes} ${alongMemory}`;
   }
 
-  #trySibling(operation: Fusable, neededAt: number): boolean {
-    const group = this.#siblings.get(this.#siblingKey(operation));
-    if (!group || group.position >= neededAt || group.isPlainMap !== (operation.kernel.kind === 'map')) return false;
-    return this.#tryJoin(group, proposeAsItIs(operation, group.domain, { headroom: SIBLING_HEADROOM }));
+  #trySibling(fusable: Fusable, neededAt: number): boolean {
+    const group = this.#siblings.get(this.#siblingKey(fusable));
+    if (!group || group.position >= neededAt || group.isPlainMap !== (fusable.kernel.kind === 'map')) return false;
+    return this.#tryJoin(group, proposeAsItIs(fusable, group.domain, { headroom: SIBLING_HEADROOM }));
   }
 
-  #begin(operation: Fusable): void {
-    const group = new Group(operation.index, ownDomain(operation), operation.kernel.kind === 'scatter', this.limits);
-    this.kernels[operation.index] = group;
-    this.#siblings.set(this.#siblingKey(operation), group);
-    this.#join(group, new Candidate(proposeAsItIs(operation, group.domain)));
+  #priceOf(group: Group, candidates: readonly Candidate[]): number {
+    const unchanged = ({ block }: Access): boolean => this.#usageOf(block).firstWrite >= group.position;
+    return candidates.every(({ reads }) => reads.every(unchanged)) ? group.priceOf(candidates) : Infinity;
   }
 
-  #tryJoin(group: Group, proposal: Proposal | null): boolean {
-    if (!proposal) return false;
-    const candidate = new Candidate(proposal);
-    const unchanged = candidate.reads.every(({ block }) => this.#usageOf(block).firstWrite >= group.position);
-    if (!unchanged || !group.accepts(candidate)) return false;
+  #tryJoin(group: Group, proposal: Proposal | null, most: number = this.#priceAlone): boolean {
+    const candidate = proposal && new Candidate(proposal);
+    if (!candidate || this.#priceOf(group, [candidate]) > most) return false;
     this.#join(group, candidate);
     return true;
   }
@@ -155,10 +181,10 @@ export function fuse(
   barriers: ReadonlySet<Block> = new Set(),
 ): Launch[] {
   const fuser = new Fuser(limits, results, barriers);
-  const operations = describeOperations(launches);
+  const fusables = fusablesOf(launches);
   for (let index = launches.length - 1; index >= 0; index--) {
-    const operation = operations[index];
-    if (operation) fuser.place(operation);
+    const fusable = fusables[index];
+    if (fusable) fuser.place(fusable);
     else fuser.placeOpaque(launches[index]!, index);
   }
   const read = new Map<Block, boolean>();

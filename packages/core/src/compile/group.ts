@@ -1,11 +1,13 @@
-/** A fused kernel in the making. Operations join it last first, each after all that use its result. */
+/** A fused kernel in the making. Steps join it last first, each after all that use its result. */
 import type { Limits } from '../backend/contract.js';
+import { computedNodes } from '../ir/code-size.js';
 import type { ExpressionKernel } from '../ir/kernel.js';
 import { mergeAxes } from '../ir/normalize.js';
-import { pick, sizeOf, type Shape } from '../ir/shape.js';
+import { pick, sizeOf } from '../ir/shape.js';
 import { SMALL_KERNEL } from '../ops/rows.js';
-import { areApart, sameAccess, stridesOver, throughMap, type Access, type IndexMap } from './access.js';
+import { areApart, sameAccess, stridesOver, throughMap, type Access, type IndexMap, type Read } from './access.js';
 import type { Fusable } from './fusable.js';
+import { memoryPrice, type Positions } from './price.js';
 
 export interface Load extends Read {
   readonly group: Group;
@@ -15,28 +17,24 @@ export interface Load extends Read {
   from: Member | null;
 }
 
-/** One evaluation of an operation at each position of a group. */
+/** One evaluation of a step at each position of a group. */
 export interface Member {
-  readonly operation: Fusable;
-  /** The operation's kernel, with the axes that `map` speaks of. */
+  readonly fusable: Fusable;
+  /** The step's kernel, with the axes that `map` speaks of. */
   readonly kernel: ExpressionKernel;
   readonly map: IndexMap;
   /** For each operand; `null` for the written one. */
   readonly loads: readonly (Load | null)[];
 }
 
-/** The positions that a group runs over. */
-export interface Domain {
-  readonly shape: Shape;
-  /** Empty for a map. */
-  readonly reduced: readonly number[];
+export interface Domain extends Positions {
   readonly chained: boolean;
   readonly alongMemory: boolean;
 }
 
-/** An operation's request to join. */
+/** A step's request to join. */
 export interface Proposal {
-  readonly operation: Fusable;
+  readonly fusable: Fusable;
   readonly kernel: ExpressionKernel;
   readonly map: IndexMap;
   /** The group's domain once it has joined. */
@@ -44,45 +42,41 @@ export interface Proposal {
   /** The load that it will compute. */
   readonly replaces: Load | null;
   readonly stores: boolean;
-  /** Arithmetic that it repeats because it is broadcast. */
+  /** How many of its elements the group will compute, repeats included. */
+  readonly evaluations: number;
+  /** Its arithmetic, if it is broadcast. */
   readonly redundancy: number;
   /** Operands to leave free for what is still to be fused into the group. */
   readonly headroom: number;
 }
 
-/** How many additions a position may spend on values that a separate kernel would compute once. */
-const REDUNDANCY_BUDGET = 32;
-
-export interface Read extends Access {
-  /** A gather reads beyond its strides, so it needs real memory. */
-  readonly gathered: boolean;
-}
+/** A value that stays put along a row is still computed by each of a GPU's threads. This much of that hides behind memory. */
+const REDUNDANCY_BUDGET = 64;
+const FAR = 2 ** 20;
 
 /** A proposal with its accesses worked out. */
 export class Candidate {
   readonly reads: (Read & { readonly operand: number })[] = [];
   readonly store: Access | null;
+  /** With a long stride along the axes of their indices. Unlike loads, two of one table are twice the work. */
+  readonly gathers: Read[];
   readonly positions: number[][];
 
   constructor(readonly proposal: Proposal) {
-    const { operation, kernel, map, stores } = proposal;
+    const { fusable, kernel, map, stores } = proposal;
     const accessOf = (operand: number, gathered: boolean): Read & { operand: number } => {
-      const { block, offset, dynamic } = operation.places[operand]!;
+      const { block, offset, dynamic } = fusable.places[operand]!;
+      const { dtype } = kernel.operands[operand]!;
       const { shift, strides } = throughMap(map, kernel.operands[operand]!.strides);
-      return {
-        block,
-        offset: offset + shift,
-        dynamic,
-        dtype: kernel.operands[operand]!.dtype,
-        strides,
-        gathered,
-        operand,
-      };
+      return { block, offset: offset + shift, dynamic, dtype, strides, gathered, operand };
     };
     for (const node of kernel.nodes) {
       if ('operand' in node) this.reads.push(accessOf(node.operand, node.op === 'gather'));
     }
-    this.store = stores ? accessOf(operation.target, false) : null;
+    this.gathers = this.reads
+      .filter(({ gathered }) => gathered)
+      .map((read) => ({ ...read, strides: read.strides.map((stride, axis) => stride || (map.moves[axis] ? FAR : 0)) }));
+    this.store = stores ? accessOf(fusable.target, false) : null;
     this.positions = kernel.nodes.flatMap((node) =>
       node.op === 'position' ? [throughMap(map, node.strides).strides] : [],
     );
@@ -95,14 +89,16 @@ export class Group {
   readonly loads: Load[] = [];
   readonly stores: (Access & { readonly member: Member })[] = [];
   readonly #positions: number[][] = [];
+  readonly #gathers: Read[] = [];
   readonly #scalars = new Set<string>();
   #nodes = 0;
+  #cost = 0;
   #reductions = 0;
   #redundancy = 0;
   #inPlace = false;
 
   constructor(
-    /** Where it runs: at the place of its last operation in the program. */
+    /** Where it runs: at the place of its last step in the program. */
     readonly position: number,
     public domain: Domain,
     readonly scatters: boolean,
@@ -113,14 +109,29 @@ export class Group {
     return !this.scatters && this.domain.reduced.length === 0;
   }
 
-  /** Whether the kernel would still be valid and worth running as one. Order against other groups is not its concern. */
-  accepts(candidate: Candidate): boolean {
-    return this.#withinLimits(candidate) && this.#keepsOrder(candidate) && this.#chainsWell(candidate);
+  /**
+   * What these evaluations of one step would add to the time that the kernel takes: Infinity if it would not be valid.
+   * Order against other groups is not its concern.
+   */
+  priceOf(candidates: readonly Candidate[]): number {
+    const { fusable, domain } = candidates[0]!.proposal;
+    const loads: Read[] = this.loads.filter((load) => !candidates.some(({ proposal }) => proposal.replaces === load));
+    for (const { reads } of candidates) for (const read of reads) if (!find(loads, domain, read)) loads.push(read);
+    const stores = [...this.stores, ...candidates.flatMap(({ store }) => store ?? [])];
+    const valid =
+      this.members.length === 0 ||
+      (this.#withinLimits(candidates, loads.length, loads.length + stores.length) &&
+        candidates.every((candidate) => this.#keepsOrder(candidate) && this.#chainsWell(candidate)));
+    if (!valid) return Infinity;
+    const evaluations = candidates.reduce((sum, { proposal }) => sum + proposal.evaluations, 0);
+    const gathers = [...this.#gathers, ...candidates.flatMap((candidate) => candidate.gathers)];
+    const before = memoryPrice(this.domain, this.loads, this.#gathers, this.stores);
+    return evaluations * fusable.cost + memoryPrice(domain, loads, gathers, stores) - before;
   }
 
   /** Returns the loads that are new. */
   add(candidate: Candidate): Load[] {
-    const { operation, kernel, map, domain, replaces, redundancy } = candidate.proposal;
+    const { fusable, kernel, map, domain, replaces, redundancy } = candidate.proposal;
     this.#inPlace ||= this.#readsInPlace(candidate);
     this.domain = domain;
     if (replaces) this.loads.splice(this.loads.indexOf(replaces), 1);
@@ -129,7 +140,7 @@ export class Group {
     for (const read of candidate.reads) {
       // Spreading an object and adding to it is many times slower in V8 than naming each field.
       const { block, offset, dynamic, dtype, strides, gathered, operand } = read;
-      let load = this.#loadOf(domain.shape, read);
+      let load = find(this.loads, domain, read);
       if (!load)
         this.loads.push(
           (load = { block, offset, dynamic, dtype, strides, gathered, group: this, inRow: false, from: null }),
@@ -137,40 +148,32 @@ export class Group {
       load.inRow ||= kernel.kind === 'reduce' || (replaces?.inRow ?? false);
       loads[operand] = load;
     }
-    const member: Member = { operation, kernel, map, loads };
+    const member: Member = { fusable, kernel, map, loads };
     this.members.push(member);
     if (replaces) replaces.from = member;
     if (candidate.store) this.stores.push(Object.assign(candidate.store, { member }));
+    this.#gathers.push(...candidate.gathers);
     this.#positions.push(...candidate.positions);
-    for (const { key } of operation.scalars) this.#scalars.add(key);
-    this.#nodes += computedNodes(kernel);
+    for (const { key } of fusable.scalars) this.#scalars.add(key);
+    this.#nodes += computedNodes(kernel.nodes).length;
+    this.#cost += fusable.cost;
     this.#reductions += reduceNodes(kernel);
     this.#redundancy += redundancy;
     return this.loads.slice(known);
   }
 
-  #loadOf(shape: Shape, read: Read): Load | undefined {
-    return this.loads.find((load) => load.gathered === read.gathered && sameAccess(shape, load, read));
-  }
-
-  #withinLimits({ proposal, reads, store }: Candidate): boolean {
-    const { operation, kernel, replaces, redundancy, headroom, domain } = proposal;
+  #withinLimits(candidates: readonly Candidate[], loads: number, operands: number): boolean {
+    const { fusable, kernel, headroom, domain } = candidates[0]!.proposal;
     const { limits } = this;
-    const isNew = (read: Read, place: number): boolean => {
-      const known = this.#loadOf(domain.shape, read);
-      const first = reads.findIndex(
-        (other) => other.gathered === read.gathered && sameAccess(domain.shape, other, read),
-      );
-      return (!known || known === replaces) && first === place;
-    };
-    const loads = this.loads.length - (replaces ? 1 : 0) + reads.filter(isNew).length;
-    const scalars = this.#scalars.size + operation.scalars.filter(({ key }) => !this.#scalars.has(key)).length;
+    const redundancy = candidates.reduce((sum, { proposal }) => sum + proposal.redundancy, this.#redundancy);
+    const scalars = this.#scalars.size + fusable.scalars.filter(({ key }) => !this.#scalars.has(key)).length;
     return (
-      loads + this.stores.length + (store ? 1 : 0) + headroom <= limits.operands &&
+      operands + headroom <= limits.operands &&
       scalars <= limits.scalars &&
-      this.#nodes + computedNodes(kernel) + loads + scalars <= limits.nodes &&
+      this.#nodes + candidates.length * computedNodes(kernel.nodes).length + loads + scalars <= limits.nodes &&
+      this.#cost + candidates.length * fusable.cost <= (limits.code ?? Infinity) &&
       this.#reductions + reduceNodes(kernel) <= limits.reductions &&
-      (this.#redundancy + redundancy <= REDUNDANCY_BUDGET || sizeOf(domain.shape) <= SMALL_KERNEL)
+      (redundancy <= REDUNDANCY_BUDGET || sizeOf(domain.shape) <= SMALL_KERNEL)
     );
   }
 
@@ -219,8 +222,8 @@ export class Group {
   }
 }
 
-function computedNodes({ nodes }: ExpressionKernel): number {
-  return nodes.filter(({ op }) => op !== 'load' && op !== 'scalar').length;
+function find<R extends Read>(reads: readonly R[], { shape }: Domain, read: Read): R | undefined {
+  return reads.find((other) => other.gathered === read.gathered && sameAccess(shape, other, read));
 }
 
 function reduceNodes({ nodes }: ExpressionKernel): number {

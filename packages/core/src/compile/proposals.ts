@@ -1,30 +1,36 @@
 /**
- * The ways in which an operation can join a group:
+ * The ways in which a step can join a group:
  * 1. A map is computed where its result is loaded, through any view that composes with it.
  * 2. A reduction whose result a map reads once a position gives that map reduced axes: the map becomes its epilogue.
  * 3. A reduction whose result a map broadcasts along a row makes the map a chained kernel over those rows.
  * 4. A reduction joins a group that already reduces rows of the same length.
- * 5. Any operation runs beside the others in a group with its own domain.
+ * 5. Any step runs beside the others in a group with its own domain.
  */
 import { allAxes, contiguousStrides, pick, sizeOf } from '../ir/shape.js';
 import { SMALL_KERNEL } from '../ops/rows.js';
 import { composeMap, identityMap, stridesOver } from './access.js';
 import type { Domain, Load, Proposal } from './group.js';
 import { keptAxesOf, merged, type Fusable } from './fusable.js';
+import { evaluationsOf, LONE_VALUE } from './price.js';
 
-export function ownDomain({ kernel, keptAxes, alongMemory }: Fusable): Domain {
-  return { shape: kernel.shape, reduced: allAxes(kernel.shape.length).slice(keptAxes), chained: false, alongMemory };
+export function ownDomain({ kernel, target, keptAxes, alongMemory }: Fusable): Domain {
+  const axes = allAxes(kernel.shape.length);
+  const order = axes.toReversed();
+  const { strides } = kernel.operands[target]!;
+  if (kernel.kind === 'map') order.sort((a, b) => Math.abs(strides[a]!) - Math.abs(strides[b]!));
+  return { shape: kernel.shape, reduced: axes.slice(keptAxes), order, chained: false, alongMemory };
 }
 
-export function proposeAsItIs(operation: Fusable, domain: Domain, options: Partial<Proposal> = {}): Proposal {
-  const { kernel } = operation;
+export function proposeAsItIs(fusable: Fusable, domain: Domain, options: Partial<Proposal> = {}): Proposal {
+  const { kernel } = fusable;
   return {
-    operation,
+    fusable,
     kernel,
     map: identityMap(kernel.shape),
     domain,
     replaces: null,
     stores: true,
+    evaluations: sizeOf(kernel.shape),
     redundancy: 0,
     headroom: 0,
     ...options,
@@ -41,8 +47,8 @@ function keptOf({ shape, reduced }: Domain): number[] {
   return allAxes(shape.length).filter((axis) => !reduced.includes(axis));
 }
 
-function proposeMap(operation: Fusable, load: Load, stores: boolean): Proposal | null {
-  const kernel = merged(operation.kernel);
+function proposeMap(fusable: Fusable, load: Load, stores: boolean): Proposal | null {
+  const kernel = merged(fusable.kernel);
   let { domain } = load.group;
   const { shape, reduced } = domain;
   const size = sizeOf(kernel.shape);
@@ -53,38 +59,33 @@ function proposeMap(operation: Fusable, load: Load, stores: boolean): Proposal |
     domain = { ...domain, chained: true };
   }
   const broadcast = (load.inRow ? allAxes(shape.length) : keptOf(domain)).some((axis) => !load.strides[axis]);
-  return {
-    operation,
-    kernel,
-    map,
-    domain,
-    replaces: load,
-    stores,
-    redundancy: broadcast ? operation.cost : 0,
-    headroom: 0,
-  };
+  const redundancy = broadcast ? fusable.cost : 0;
+  let evaluations = evaluationsOf(domain, load.strides);
+  // Taking in the reduction will save a pass over the rows, which pays for values that are computed alone.
+  if (broadcast && !fusable.followsReduction) evaluations = Math.min(evaluations * LONE_VALUE, sizeOf(shape));
+  return { fusable, kernel, map, domain, replaces: load, stores, evaluations, redundancy, headroom: 0 };
 }
 
 /** The group's domain with the reduction in it. */
-function domainWithRows(operation: Fusable, load: Load, row: readonly number[]): Domain | null {
+function domainWithRows(fusable: Fusable, load: Load, row: readonly number[]): Domain | null {
   const { domain } = load.group;
   const { shape, reduced } = domain;
-  const { alongMemory } = operation;
+  const { alongMemory } = fusable;
   if (reduced.length > 0) {
     const agree = alongMemory === domain.alongMemory || sizeOf(shape) <= SMALL_KERNEL;
     return agree ? { ...domain, chained: domain.chained || load.inRow } : null;
   }
   const broadcast = allAxes(shape.length).filter((axis) => !load.strides[axis]);
-  if (broadcast.length > 0) return { shape, reduced: broadcast, chained: true, alongMemory };
-  return { shape: [...shape, ...row], reduced: row.map((_, axis) => shape.length + axis), chained: false, alongMemory };
+  if (broadcast.length > 0) return { ...domain, reduced: broadcast, chained: true, alongMemory };
+  return { ...domain, shape: [...shape, ...row], reduced: row.map((_, axis) => shape.length + axis), alongMemory };
 }
 
-function proposeReduction(operation: Fusable, load: Load, stores: boolean): Proposal | null {
-  const kernel = merged(operation.kernel);
-  // The unmerged row, so that operations whose axes do not merge can still be fused into it.
-  const row = operation.kernel.shape.slice(operation.keptAxes);
+function proposeReduction(fusable: Fusable, load: Load, stores: boolean): Proposal | null {
+  const kernel = merged(fusable.kernel);
+  // The unmerged row, so that steps whose axes do not merge can still be fused into it.
+  const row = fusable.kernel.shape.slice(fusable.keptAxes);
   const rowLength = sizeOf(row);
-  const domain = load.group.scatters ? null : domainWithRows(operation, load, row);
+  const domain = load.group.scatters ? null : domainWithRows(fusable, load, row);
   if (!domain) return null;
   const rows = sizeOf(kernel.shape.slice(0, keptAxesOf(kernel)));
   const groupRow = pick(domain.shape, domain.reduced);
@@ -95,14 +96,12 @@ function proposeReduction(operation: Fusable, load: Load, stores: boolean): Prop
     (_, axis) => alongRow[domain.reduced.indexOf(axis)] ?? load.strides[axis]! * rowLength,
   );
   const map = composeMap(kernel.shape, load.offset * rowLength, strides, domain.shape);
-  return map && { operation, kernel, map, domain, replaces: load, stores, redundancy: 0, headroom: 0 };
+  return map && proposeAsItIs(fusable, domain, { kernel, map, replaces: load, stores });
 }
 
-/** A pure operation computed in the place of a load of its result, which it may store as well. */
-export function proposeAtLoad(operation: Fusable, load: Load, stores: boolean): Proposal | null {
-  const { dtype } = operation.kernel.operands[operation.target]!;
+/** A pure step computed in the place of a load of its result, which it may store as well. */
+export function proposeAtLoad(fusable: Fusable, load: Load, stores: boolean): Proposal | null {
+  const { dtype } = fusable.kernel.operands[fusable.target]!;
   if (load.gathered || load.dynamic || load.dtype !== dtype || (stores && load.group.scatters)) return null;
-  return operation.kernel.kind === 'reduce'
-    ? proposeReduction(operation, load, stores)
-    : proposeMap(operation, load, stores);
+  return fusable.kernel.kind === 'reduce' ? proposeReduction(fusable, load, stores) : proposeMap(fusable, load, stores);
 }

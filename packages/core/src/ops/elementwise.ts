@@ -1,4 +1,5 @@
 /** Applies a formula: a single element-wise function, a whole `map`, or a gradient. */
+import { codeSizeOf, computedNodes } from '../ir/code-size.js';
 import { CustosError } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
 import { allAxes } from '../ir/shape.js';
@@ -27,6 +28,7 @@ function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
   const { limits } = sink.backend;
   if (kernel === null || !('nodes' in kernel)) return true;
   const { operands, scalars, nodes } = kernel;
+  if (codeSizeOf(computedNodes(nodes)) > (limits.code ?? Infinity)) return false;
   return operands.length <= limits.operands && scalars.length <= limits.scalars && nodes.length <= limits.nodes;
 }
 

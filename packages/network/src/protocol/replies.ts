@@ -16,6 +16,7 @@ const capabilities = v.strictObject({
     operands: positive,
     scalars: positive,
     nodes: positive,
+    code: v.exactOptional(positive),
     reductions: positive,
     chainedRow: natural,
   }),

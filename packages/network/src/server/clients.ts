@@ -1,5 +1,5 @@
 import { CustosError, Device, type DeviceLostError } from '@custos/core';
-import { messageOf, type Limits } from '@custos/core/backend';
+import { messageOf } from '@custos/core/backend';
 import type { WebSocket } from 'ws';
 import { KERNEL_CEILING } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
@@ -16,7 +16,7 @@ export const MAX_WAITING = 128;
 const SHUTTING_DOWN = 'the server is shutting down';
 
 function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: Settings): Capabilities {
-  const limit = (name: keyof Limits): number => Math.min(backend.limits[name], KERNEL_CEILING[name]);
+  const limit = (name: keyof typeof KERNEL_CEILING): number => Math.min(backend.limits[name], KERNEL_CEILING[name]);
   return {
     backend: info.backend,
     name: info.name,
@@ -28,6 +28,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
       operands: limit('operands'),
       scalars: limit('scalars'),
       nodes: limit('nodes'),
+      ...(backend.limits.code && { code: backend.limits.code }),
       reductions: limit('reductions'),
       chainedRow: limit('chainedRow'),
     },

@@ -1,28 +1,12 @@
-/** What a kernel's nodes cost, and which accesses its operands allow. */
+/** Which accesses a kernel's operands allow, and how many its code can afford. */
+import { codeSizeOf } from '../../ir/code-size.js';
 import { BYTES } from '../../ir/dtype.js';
 import type { ExpressionKernelBase, KernelOperand } from '../../ir/kernel.js';
-import { FLOAT_FUNCTIONS, type Node } from '../../ir/node.js';
+import type { Node } from '../../ir/node.js';
 import { VECTOR_BYTES } from './builder.js';
 import { floorPowerOfTwo } from './geometry.js';
 import type { GpuTarget } from './plan.js';
 import { TUNING } from './tuning.js';
-
-const COSTS: Partial<Record<Node['op'], number>> = {
-  ...Object.fromEntries(FLOAT_FUNCTIONS.map((name) => [name, 8])),
-  div: 4,
-  rem: 24,
-  sin: 32,
-  cos: 32,
-  tan: 32,
-  pow: 32,
-  atan2: 32,
-  philox: 32,
-};
-
-/** A rough measure of the machine code for one position, to bound unrolling and with it the time to compile. */
-export function codeSizeOf(nodes: readonly Node[]): number {
-  return nodes.reduce((cost, node) => cost + (COSTS[node.op] ?? 1) * (node.type === 'f64' ? 2 : 1), 0);
-}
 
 /** The nodes that `roots` depend on, and themselves, without looking past those that `stopsAt` accepts. */
 export function reachable(
@@ -55,7 +39,8 @@ export function vectorLanes(
   const moving = operands.filter(({ strides }) => strides[axis] !== 0);
   if (moving.length === 0) return 1;
   const widest = Math.max(...moving.map(({ dtype }) => BYTES[dtype]));
-  const affordable = Math.max(4, floorPowerOfTwo(TUNING.unrolledCost / codeSizeOf(kernel.nodes)));
+  // Each lane is another copy of the code. Only whole words are worth that at any price.
+  const affordable = Math.max(1, 4 / widest, floorPowerOfTwo(TUNING.unrolledCost / codeSizeOf(kernel.nodes)));
   const fits = (lanes: number): boolean =>
     (allowsTail || kernel.shape[axis]! % lanes === 0) && moving.every((operand) => isVector(operand, axis, lanes));
   let lanes = Math.min(VECTOR_BYTES / widest, affordable);

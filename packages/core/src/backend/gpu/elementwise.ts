@@ -1,7 +1,8 @@
 /** Spreads the positions of a map or a scatter over threads. */
+import { codeSizeOf } from '../../ir/code-size.js';
 import { BYTES } from '../../ir/dtype.js';
 import type { ExpressionKernelBase, MapKernel, ScatterKernel } from '../../ir/kernel.js';
-import { affordableRuns, codeSizeOf, prefetchDistance, threadsToFill } from './access.js';
+import { affordableRuns, prefetchDistance, threadsToFill } from './access.js';
 import { PassBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { NodePrinter, type LaneRun } from './node-printer.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';

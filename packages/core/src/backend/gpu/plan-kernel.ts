@@ -10,12 +10,20 @@ import { planReduce } from './reduce.js';
 import { planScan } from './scan.js';
 import { planScatter } from './scatter.js';
 import { planSort } from './sort.js';
+import { TUNING } from './tuning.js';
 
 /**
  * The limits of the templates. A pass binds scratch memory and fault words besides its operands, so a backend with few
  * bindings lowers `operands` to two less than it has.
  */
-export const GPU_LIMITS: Limits = { operands: 16, scalars: 32, nodes: 256, reductions: 8, chainedRow: 32768 };
+export const GPU_LIMITS: Limits = {
+  operands: 16,
+  scalars: 32,
+  nodes: 256,
+  code: TUNING.unrolledCost,
+  reductions: 8,
+  chainedRow: 32768,
+};
 
 /**
  * The launches that carry out a kernel. `aliases[i]` is the first operand that shares operand i's allocation; only a

@@ -1,8 +1,9 @@
 /** Decides which threads take which part of a reduce kernel. */
+import { codeSizeOf } from '../../ir/code-size.js';
 import { BYTES } from '../../ir/dtype.js';
 import type { KernelOperand, ReduceKernel } from '../../ir/kernel.js';
 import type { Stages } from '../../ir/kinds/reduce.js';
-import { affordableRuns, codeSizeOf, reachable, threadsToFill, vectorLanes } from './access.js';
+import { affordableRuns, reachable, threadsToFill, vectorLanes } from './access.js';
 import { bitsType } from './formulas.js';
 import { ceilDiv, ceilPowerOfTwo, floorPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import type { GpuTarget } from './plan.js';

@@ -1,7 +1,8 @@
 /** Maps that read along one axis and write along another, where each thread turns a square of vectors in registers. */
+import { codeSizeOf } from '../../ir/code-size.js';
 import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
-import { codeSizeOf, isVector } from './access.js';
+import { isVector } from './access.js';
 import { PassBuilder, indexTypeOf, type PlanContext } from './builder.js';
 import { NodePrinter, laneOf, type LaneValues } from './node-printer.js';
 import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';

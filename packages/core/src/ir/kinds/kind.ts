@@ -51,6 +51,8 @@ export interface Limits {
   readonly scalars: number;
   /** Nodes of one kernel. At least 128. */
   readonly nodes: number;
+  /** The `codeSizeOf` what one kernel computes, where a compiler takes longer over more. At least 512. */
+  readonly code?: number;
   /** `reduce` nodes of one kernel. At least 2. */
   readonly reductions: number;
   /** The longest row of a chained reduce kernel; 0 where the backend runs none. */
