@@ -18,8 +18,9 @@ const ArgumentTag = { pointer: 0, view: 1, value: 2 } as const;
 const INITIAL_WORDS = 4096;
 /** About a dozen launches. It leaves room for any other, so the buffer never grows while steps wait in it. */
 export const MOST_HELD_WORDS = 384;
-/** More than any step's fixed part, or any argument but a value. */
-const HEADER_WORDS = 16;
+const LAUNCH_WORDS = 10;
+/** Of any argument but a last one, whose value may be longer. */
+const ARGUMENT_WORDS = 3;
 
 export type CUDACommand = Command<CUDAPtr, CUDAProgram>;
 
@@ -52,7 +53,7 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   }
 
   launch(kernel: NativeKernel, grid: Dim3Size, block: Dim3Size, argumentCount: number, sharedBytes: number = 0): void {
-    const words = this.#reserve(HEADER_WORDS);
+    const words = this.#reserve(LAUNCH_WORDS + ARGUMENT_WORDS * argumentCount);
     let at = this.length;
     words[at++] = StepKind.launch;
     words[at++] = kernel.handle;
@@ -68,10 +69,12 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   }
 
   pointerArgument(ptr: CUDAPtr, byteOffset: number = 0): void {
-    const words = this.#reserve(HEADER_WORDS);
-    words[this.length++] = ArgumentTag.pointer;
-    words[this.length++] = ptr.handle;
-    words[this.length++] = byteOffset;
+    const words = this.#words;
+    const at = this.length;
+    words[at] = ArgumentTag.pointer;
+    words[at + 1] = ptr.handle;
+    words[at + 2] = byteOffset;
+    this.length = at + ARGUMENT_WORDS;
   }
 
   viewArgument(view: number): void {

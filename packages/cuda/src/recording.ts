@@ -39,7 +39,8 @@ export class CUDARecording implements Recording<CUDAPtr> {
   replay(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
     const { out, connection } = this;
     out.restart();
-    for (const command of this.#list.bind(bindings, byteOffsets, scalars)) command.program.encode(out, command, true);
+    const commands = this.#list.bind(bindings, byteOffsets, scalars);
+    for (let i = 0; i < commands.length; i++) commands[i]!.program.encode(out, commands[i]!, true);
     try {
       connection.native.replay(this.#graph, out.length);
     } catch (error) {

@@ -54,7 +54,9 @@ export class CommandList<P extends Ptr = Ptr, G extends Program = Program> {
     byteOffsets: readonly number[],
     scalars: readonly HostValue[],
   ): readonly Command<P, G>[] {
-    for (const command of this.#commands) {
+    const commands = this.#commands;
+    for (let place = 0; place < commands.length; place++) {
+      const command = commands[place]!;
       const { recorded, elementBytes } = command;
       for (let i = 0; i < elementBytes.length; i++) {
         const binding = recorded.buffers[i]!;
@@ -64,6 +66,6 @@ export class CommandList<P extends Ptr = Ptr, G extends Program = Program> {
       for (let i = 0; i < recorded.scalars.length; i++) command.scalars[i] = scalars[recorded.scalars[i]!]!;
       command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
     }
-    return this.#commands;
+    return commands;
   }
 }

@@ -62,9 +62,12 @@ export class GeneratedProgram<K, C = K> implements Program {
   }
 
   writeLaunches<P extends Ptr>(out: LaunchWriter<K, P>, command: Command<P>): void {
-    for (const { pass, kernel } of this.passes) {
-      out.launch(kernel, pass.groups, pass.groupSize, pass.bindings.length + 1);
-      for (const binding of pass.bindings) out.pointerArgument(boundPtr(binding, command));
+    const { passes } = this;
+    for (let step = 0; step < passes.length; step++) {
+      const { pass, kernel } = passes[step]!;
+      const { bindings } = pass;
+      out.launch(kernel, pass.groups, pass.groupSize, bindings.length + 1);
+      for (let i = 0; i < bindings.length; i++) out.pointerArgument(boundPtr(bindings[i]!, command));
       const at = out.valueArgument(pass.parameterBytes);
       pass.writeParameters(out.view, at, command.offsets, command.scalars);
     }
