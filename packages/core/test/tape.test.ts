@@ -1,6 +1,6 @@
-import { customGrad, CustosError, map, valueAndGrad, vjp } from '@custos/core';
+import { customGrad, CustosError, hessian, map, stack, valueAndGrad, vjp, vmap } from '@custos/core';
 import { expect, test } from 'vitest';
-import { openCpu, valuesOf } from './support/cpu.js';
+import { expectClose, openCpu, valuesOf } from './support/cpu.js';
 
 const gradientOf = (fn, x) => valuesOf(valueAndGrad(fn, [x]).grads[0]);
 
@@ -107,4 +107,66 @@ test('a customGrad whose buffers are not its direct inputs is refused, and not b
     (g) => [g],
   );
   expect(() => valueAndGrad(() => nested([x]).sum(), [x])).toThrow(/not among its inputs/);
+});
+
+test('the tape holds only what its rules read', async () => {
+  const device = await openCpu();
+  const x = device.ones([2 ** 18]);
+  const fn = () => {
+    let y = x;
+    for (const i of device.range(40)) y = i % 2 ? y.add(x) : y.mul(2).neg();
+    return y.sum();
+  };
+  valueAndGrad(fn, [x]);
+  expect(device.stats().peakBytes).toBeLessThan(9 * 2 ** 20);
+});
+
+test.each([
+  ['split', (x) => x.split(x.shape[0])],
+  [
+    'slices of fresh views',
+    (x) => Array.from({ length: x.shape[0] }, (_, i) => x.T.reshape([-1, x.shape[0]]).slice(null, i)),
+  ],
+  ['take', (x) => Array.from({ length: x.shape[0] }, (_, i) => x.take([i], 0))],
+  ['takeAlongAxis', (x) => Array.from({ length: x.shape[0] }, (_, i) => x.takeAlongAxis([[i]], 0))],
+])('the gradient of rows from %s moves bytes in proportion to them', async (_, rowsOf) => {
+  const device = await openCpu();
+  const x = device.rng(1).normal([128, 64]);
+  let grads;
+  const profile = await device.profile(() => {
+    grads = valueAndGrad(() => stack(rowsOf(x).map((row) => row.pow(2))).sum(), [x]).grads[0].keep();
+  });
+  await expectClose(grads, x.mul(2));
+  const backward = profile.kernels.filter(({ name }) => /gradient/.test(name));
+  expect(backward.reduce((bytes, kernel) => bytes + kernel.bytes, 0)).toBeLessThan(20 * 4 * x.size);
+});
+
+test('aux comes back, and an outer tape follows it', async () => {
+  const device = await openCpu();
+  const x = device.from([1, 2]);
+  const inner = () => valueAndGrad(() => ({ value: x.sum(), aux: { cubes: x.pow(3), name: 'x' } }), [x]);
+  expect(inner().aux.name).toBe('x');
+  expect(await gradientOf(() => inner().aux.cubes.sum(), x)).toEqual([3, 12]);
+});
+
+test.each([
+  ['its input', (a) => ({ value: a.exp(), saved: a }), (g, a) => [g.mul(a.exp())]],
+  ['its value', (a) => ((value) => ({ value, saved: value }))(a.exp()), (g, value) => [g.mul(value)]],
+  [
+    'what it computed',
+    (a) => ({ value: a.exp(), saved: [a.mul(0.5).exp(), a.flip().flip()] }),
+    (g, [root, a]) => [g.mul(root).mul(a.div(2).exp())],
+  ],
+])('a customGrad that saves %s has second derivatives, under vmap too', async (_, forward, backward) => {
+  const device = await openCpu();
+  const x = device.from(
+    [
+      [0.5, -1],
+      [0, 2],
+    ],
+    { dtype: 'f64' },
+  );
+  const own = customGrad(forward, backward);
+  const second = (exp) => hessian(() => exp(x).pow(2).sum(), x);
+  await expectClose([second(own), second(vmap(own))], [second((a) => a.exp()), second((a) => a.exp())]);
 });

@@ -10,7 +10,7 @@ import { reshaped } from '../ops/views.js';
 import { Handle, ScalarHandle } from '../runtime/handle.js';
 import { checkNoMore, optionsOf } from '../runtime/options.js';
 import { dispose, inScope, keep, unkeep } from '../runtime/ownership.js';
-import { describeValue, refuseAsync } from '../runtime/refusals.js';
+import { callWithout, describeValue, refuseAsync } from '../runtime/refusals.js';
 import { runtimeOf, type Runtime } from '../runtime/runtime.js';
 import { buffersOf, mapLeaves, matchingBuffers, withBuffers } from '../runtime/trees.js';
 import { checkScalar, deriveScalar } from '../steps/host-scalar.js';
@@ -77,12 +77,11 @@ export function cond<Result>(
   const op = 'cond';
   checkNoMore(op, 3, extra);
   for (const fn of [ifTrue, ifFalse]) refuseAsync(op, fn);
-  if (typeof test === 'boolean' || typeof test === 'number')
-    return test === false || (test as unknown) === 0 ? ifFalse() : ifTrue();
+  if (typeof test === 'boolean') return callWithout(op, test ? ifTrue : ifFalse);
   if (test instanceof ScalarHandle) {
     const truth = deriveScalar('truth', (value) => Number(value !== 0), [checkScalar(op, test.host)]);
     truth.program?.pin(truth);
-    return truth.value ? ifTrue() : ifFalse();
+    return callWithout(op, truth.value ? ifTrue : ifFalse);
   }
   if (!(test instanceof Handle))
     throw new DTypeError(`${op}: the test is a boolean, a Scalar or a buffer, not ${describeValue(test)}`);
@@ -93,7 +92,7 @@ export function cond<Result>(
     runtime.settling((context) => {
       const taken = truthOf(op, runtime, context, test);
       const run = (fn: () => Result, where: View): Result =>
-        runtime.within(new ReadOnly(new Branch(context, where), why, true), fn);
+        runtime.within(new ReadOnly(new Branch(context, where), why, true), () => callWithout(op, fn));
       const first = run(ifTrue, taken);
       const second = run(ifFalse, apply(context, ELEMENTWISE, [taken], FORMULAS.not));
       return choose(op, runtime, context, taken, first, second, "the first branch's result") as Result;

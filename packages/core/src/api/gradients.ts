@@ -1,6 +1,6 @@
 import { AllocFlag } from '../backend/ptr.js';
 import { isFloat } from '../ir/dtype.js';
-import { CustosError, DTypeError, messageOf, ShapeError } from '../ir/errors.js';
+import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { sameNumbers, showShape } from '../ir/shape.js';
 import { cloned, converted, CREATE, filled } from '../ops/copy.js';
@@ -10,7 +10,7 @@ import { BROADCAST, moveAxis, reshaped } from '../ops/views.js';
 import { Handle } from '../runtime/handle.js';
 import { checkNoMore } from '../runtime/options.js';
 import { inScope } from '../runtime/ownership.js';
-import { describeValue, refuseAsync } from '../runtime/refusals.js';
+import { callWithout, describeValue, refuseAsync } from '../runtime/refusals.js';
 import { runtimeOf, type Runtime } from '../runtime/runtime.js';
 import { buffersOf, isRecord, mapLeaves, matchingBuffers, withBuffers } from '../runtime/trees.js';
 import { allLanes, type View } from '../steps/view.js';
@@ -38,6 +38,8 @@ export interface WithAux<Value, Aux> {
   readonly aux: Aux;
 }
 
+const AUX_ADVICE = '. To return more beside the value, write { value, aux }';
+
 /** The tapes that are recording, on any device. */
 const recording = new Set<{ readonly runtime: Runtime; readonly tape: Tape }>();
 
@@ -50,10 +52,11 @@ interface Recorded {
   readonly outputs: readonly View[];
 }
 
-function checkFloats(op: string, what: string, tree: unknown): Handle[] {
+function checkFloats(op: string, what: string, tree: unknown, advice: string = ''): Handle[] {
   const buffers: Handle[] = [];
   mapLeaves(op, tree, (leaf) => {
-    if (!(leaf instanceof Handle)) throw new DTypeError(`${op}: ${what} must be buffers, not ${describeValue(leaf)}`);
+    if (!(leaf instanceof Handle))
+      throw new DTypeError(`${op}: ${what} must be buffers, not ${describeValue(leaf)}${advice}`);
     if (!isFloat(leaf.view.dtype))
       throw new DTypeError(
         `${op}: only floats have gradients, so ${what} must be floats, not ${leaf.view.dtype}; cast first`,
@@ -62,16 +65,6 @@ function checkFloats(op: string, what: string, tree: unknown): Handle[] {
   });
   if (buffers.length === 0) throw new CustosError(`${op}: ${what} must hold at least one buffer`);
   return buffers;
-}
-
-/** Other libraries pass the inputs, and a function that expects them fails with no word of why. */
-function callWithout(op: string, fn: () => unknown): unknown {
-  try {
-    return fn();
-  } catch (cause) {
-    if (fn.length === 0 || !/undefined/.test(messageOf(cause))) throw cause;
-    throw new CustosError(`${op}: the function gets no arguments. Close over the inputs, as in () => f(x)`, { cause });
-  }
 }
 
 /** Runs `fn` under a tape, and then `use`. */
@@ -90,7 +83,9 @@ function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (conte
     recording.delete(entry);
     const hasAux = isRecord(given) && 'value' in given && 'aux' in given && Object.keys(given).length === 2;
     const returned = hasAux ? (given as { value: unknown }) : { value: given };
-    const outputs = checkFloats(op, "the function's results", returned.value).map((buffer) => runtime.use(op, buffer));
+    const outputs = checkFloats(op, "the function's results", returned.value, AUX_ADVICE).map((buffer) =>
+      runtime.use(op, buffer),
+    );
     return runtime.settling((context) => use(context, { runtime, tape, returned, outputs }));
   } finally {
     recording.delete(entry);
@@ -100,7 +95,7 @@ function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (conte
 
 function onlyOutput(op: string, { returned, outputs }: Recorded): View {
   if (returned.value instanceof Handle) return outputs[0]!;
-  throw new DTypeError(`${op}: the function must return one buffer. To return more beside it, write { value, aux }`);
+  throw new DTypeError(`${op}: the function must return one buffer${AUX_ADVICE}`);
 }
 
 /** A contiguous buffer with memory of its own. `pull` has left `g` pending, and nothing else may hold it. */

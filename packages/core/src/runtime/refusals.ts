@@ -1,5 +1,5 @@
 /** The errors for what is no live buffer, and for what is no plain function. */
-import { CustosError, StaleBufferError } from '../ir/errors.js';
+import { CustosError, messageOf, StaleBufferError } from '../ir/errors.js';
 import { isThenable } from '../ir/realm.js';
 import { showShape } from '../ir/shape.js';
 import type { Handle, HandleOwner } from './handle.js';
@@ -29,6 +29,16 @@ export function refuseAsync(op: string, fn: unknown): void {
       `${op}: refuses an async function or a generator, whose work would go on after it returns. ` +
         'Await outside, as in: await device.scope(() => f(x).read()). For a lifetime across awaits, use device.task',
     );
+  }
+}
+
+/** Other libraries pass the inputs, and a function that expects them fails with no word of why. */
+export function callWithout<R>(op: string, fn: () => R): R {
+  try {
+    return fn();
+  } catch (cause) {
+    if (fn.length === 0 || !/undefined/.test(messageOf(cause))) throw cause;
+    throw new CustosError(`${op}: the function gets no arguments. Close over the inputs, as in () => f(x)`, { cause });
   }
 }
 
