@@ -3,6 +3,7 @@ import { kindOf } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import { FAULT_WORDS } from './call-faults.js';
 import type { Executable } from './executable.js';
+import { bytesOf } from './memory-plan.js';
 import { partsOf, type Part } from './sections.js';
 
 function counted(count: number, one: string, many: string = `${one}s`): string {
@@ -40,11 +41,10 @@ export function explain({ fused, plan }: Executable, operations: number): string
         ? [`  loop of ${counted(count, 'pass', 'passes')}:`, ...linesOf(body).map((line) => `  ${line}`)]
         : kernels.slice(start, end).flat(),
     );
-  const bytes = plan.slots.reduce((sum, slot) => sum + slot.bytes, 0);
   return [
     `${counted(kernels.length, 'kernel')} from ${counted(operations, 'operation')}`,
     ...linesOf(partsOf(fused.launches)),
-    `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${bytes} bytes`,
+    `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${bytesOf(plan)} bytes`,
     ...plan.slots.map((slot, place) => `  temporary ${place}: ${slot.bytes} bytes`),
   ].join('\n');
 }

@@ -21,13 +21,16 @@ class FreeSlots {
   readonly slots: Slot[] = [];
   readonly #free: number[][] = Array.from({ length: 54 }, () => []);
 
+  /** `reach` is by how many powers of two a slot may be larger than what takes it. */
+  constructor(readonly reach: number) {}
+
   /** A free slot of about this size, else a larger one, else a smaller one made larger, else a new one. */
   take(bytes: number, kind?: string): number {
     const size = sizeRank(bytes);
     const reusable =
       kind === undefined
-        ? (this.#free.find((list, rank) => rank >= size && list.length > 0) ??
-          this.#free.findLast((list) => list.length > 0))
+        ? (this.#free.find((list, rank) => rank >= size && rank <= size + this.reach && list.length > 0) ??
+          this.#free.findLast((list, rank) => rank < size && list.length > 0))
         : undefined;
     const place = reusable?.pop() ?? this.slots.push({ bytes, kind }) - 1;
     this.slots[place]!.bytes = Math.max(this.slots[place]!.bytes, bytes);
@@ -58,6 +61,11 @@ function fitsInPlace({ kernel, places }: Launch, source: Block, target: Block): 
   });
 }
 
+export function bytesOf({ slots }: MemoryPlan): number {
+  return slots.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** A small temporary in a large slot costs nothing if it is brief, and a whole slot if it is not. So both ways are tried. */
 export function planMemory(
   launches: readonly PlacedLaunch[],
   scratchBytes: readonly number[],
@@ -69,22 +77,25 @@ export function planMemory(
     (born.get(first) ?? born.set(first, []).get(first)!).push(block);
     (dying.get(last) ?? dying.set(last, []).get(last)!).push(block);
   }
-  const free = new FreeSlots();
-  const slotOf = new Map<Block, number>();
-  const scratch = launches.map((launch, index) => {
-    for (const block of dying.get(index - 0.5) ?? []) free.give(slotOf.get(block)!);
-    for (const block of born.get(index - 0.5) ?? []) slotOf.set(block, free.take(block.bytes, block.kind));
-    const ending = new Set(dying.get(index));
-    const overwritable = [...ending].filter((block) => slotOf.has(block));
-    for (const block of born.get(index) ?? []) {
-      const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launch, each, block));
-      if (source) ending.delete(source);
-      slotOf.set(block, source ? slotOf.get(source)! : free.take(block.bytes, block.kind));
-    }
-    const working = scratchBytes[index]! > 0 ? free.take(scratchBytes[index]!) : -1;
-    if (working >= 0) free.give(working);
-    for (const block of ending) free.give(slotOf.get(block)!);
-    return working;
-  });
-  return { slots: free.slots, slotOf, scratch };
+  const planWith = (free: FreeSlots): MemoryPlan => {
+    const slotOf = new Map<Block, number>();
+    const scratch = launches.map((launch, index) => {
+      for (const block of dying.get(index - 0.5) ?? []) free.give(slotOf.get(block)!);
+      for (const block of born.get(index - 0.5) ?? []) slotOf.set(block, free.take(block.bytes, block.kind));
+      const ending = new Set(dying.get(index));
+      const overwritable = [...ending].filter((block) => slotOf.has(block));
+      for (const block of born.get(index) ?? []) {
+        const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launch, each, block));
+        if (source) ending.delete(source);
+        slotOf.set(block, source ? slotOf.get(source)! : free.take(block.bytes, block.kind));
+      }
+      const working = scratchBytes[index]! > 0 ? free.take(scratchBytes[index]!) : -1;
+      if (working >= 0) free.give(working);
+      for (const block of ending) free.give(slotOf.get(block)!);
+      return working;
+    });
+    return { slots: free.slots, slotOf, scratch };
+  };
+  const [sharing, apart] = [planWith(new FreeSlots(Infinity)), planWith(new FreeSlots(0))];
+  return bytesOf(apart) < bytesOf(sharing) ? apart : sharing;
 }
