@@ -9,6 +9,7 @@ import { hostCases } from './host.js';
 import { indexingCases } from './indexing.js';
 import { knownCases } from './known.js';
 import { layoutCases } from './layouts.js';
+import { loopCases } from './loops.js';
 import { matmulCases } from './matmul.js';
 import { memoryCases } from './memory.js';
 import { movingIndexCases } from './moving-indices.js';
@@ -46,6 +47,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   preparingCases,
   programCases,
   movingIndexCases,
+  loopCases,
 ];
 
 export function allCases(thorough: boolean): Case[] {
