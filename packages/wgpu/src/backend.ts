@@ -1,7 +1,6 @@
 import { platform } from '#platform';
 import { AllocFlag, DeviceLostError, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
 import {
-  BYTES,
   convertedLength,
   GPU_LIMITS,
   ownsMemory,
