@@ -16,7 +16,7 @@ import {
   type ForeignPtr,
   type GemmKernel,
   type HostLoan,
-  type Kernel,
+  type KernelWith,
   type KernelCache,
   type Limits,
   type MemoryLocation,
@@ -147,7 +147,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.connection.call((native) => native.describe(ptr.handle, byteOffset));
   }
 
-  compile(kernel: Exclude<Kernel, GemmKernel>): CUDAProgram {
+  compile(kernel: KernelWith): CUDAProgram {
     return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
@@ -156,7 +156,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return library ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
-  precompile(kernel: Kernel): Promise<CUDAProgram> {
+  precompile(kernel: KernelWith<'gemm'>): Promise<CUDAProgram> {
     return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 

@@ -19,7 +19,7 @@ import {
   type Command,
   type GemmKernel,
   type HostLoan,
-  type Kernel,
+  type KernelWith,
   type Limits,
   type PassLoader,
   type RecordedCommand,
@@ -133,7 +133,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.#call(() => ptr.hostView?.(byteOffset, byteLength));
   }
 
-  compile(kernel: Kernel): CLProgram {
+  compile(kernel: KernelWith<'gemm'>): CLProgram {
     return this.#call(() =>
       kernel.kind === 'raw'
         ? new RawProgram(kernel, this.#compiler, this.#facts)
@@ -145,7 +145,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: Kernel): Promise<CLProgram> {
+  precompile(kernel: KernelWith<'gemm'>): Promise<CLProgram> {
     return this.#compiler.precompiler.run(() => {
       const program = this.compile(kernel);
       return program instanceof RawProgram ? this.#call(() => program.readyForViews()) : program;

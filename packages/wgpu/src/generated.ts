@@ -5,7 +5,7 @@ import {
   type Command,
   type Dialect,
   type GpuTarget,
-  type Kernel,
+  type KernelWith,
   type LoadedPass,
   type PassLoader,
   type RawKernel,
@@ -56,7 +56,7 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
   constructor(
     private readonly runtime: WGPURuntime,
     loader: PassLoader<Pipeline>,
-    kernel: Exclude<Kernel, RawKernel>,
+    kernel: Exclude<KernelWith<'gemm'>, RawKernel>,
   ) {
     super(loader, kernel);
   }

@@ -1,5 +1,5 @@
 import { DeviceError } from '../../ir/errors.js';
-import type { Dim3Size, Kernel, KernelOperand, RawKernel } from '../../ir/kernel.js';
+import type { Dim3Size, KernelWith, KernelOperand, RawKernel } from '../../ir/kernel.js';
 import type { Command, Program } from '../contract.js';
 import type { Ptr } from '../ptr.js';
 import type { Dialect } from './dialect.js';
@@ -46,7 +46,7 @@ export class GeneratedProgram<K, C = K> implements Program {
 
   constructor(
     protected readonly loader: PassLoader<K, C>,
-    protected readonly kernel: Exclude<Kernel, RawKernel>,
+    protected readonly kernel: Exclude<KernelWith<'gemm'>, RawKernel>,
   ) {
     this.operands = kernel.operands;
     this.#held = loader.newHolder();

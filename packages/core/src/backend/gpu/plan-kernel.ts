@@ -1,5 +1,5 @@
 import { checksOf, faultOperand } from '../../ir/checks.js';
-import type { Kernel, RawKernel } from '../../ir/kernel.js';
+import type { KernelWith, RawKernel } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import type { PlanContext } from './builder.js';
 import type { Dialect } from './dialect.js';
@@ -30,7 +30,7 @@ export const GPU_LIMITS: Limits = {
  * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
  */
 export function planKernel(
-  description: Exclude<Kernel, RawKernel>,
+  description: Exclude<KernelWith<'gemm'>, RawKernel>,
   dialect: Dialect,
   target: GpuTarget,
   aliases?: readonly number[],
