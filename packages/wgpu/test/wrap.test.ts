@@ -1,4 +1,12 @@
-import { DeviceLostError, DTypeError, IndexError, ShapeError, StaleBufferError, valueAndGrad } from '@custos/core';
+import {
+  customGrad,
+  DeviceLostError,
+  DTypeError,
+  IndexError,
+  ShapeError,
+  StaleBufferError,
+  valueAndGrad,
+} from '@custos/core';
 import { describe, expect, test } from 'vitest';
 import { BufferUsage as Usage } from '../dist/runtime/flags.js';
 import { WGPU } from '../dist/index.js';
@@ -127,6 +135,18 @@ describe.runIf(tryWebGPU).each(KINDS)('wrapped GPUBuffers on a device that is %s
     await expect(b.read()).rejects.toThrow(IndexError);
     a.dispose();
     expect(await b.fill(7).toArray()).toEqual([7, 7, 7, 7]);
+  });
+
+  onDevice("a gradient that arrives in the owner's buffer gets memory of its own", async (device, gpu) => {
+    const buffer = upload(gpu, Float32Array.of(1, 2, 3, 4));
+    const foreign = customGrad(
+      (x) => ({ value: x.sum(), saved: null }),
+      () => [device.wrap(device.ptrOf(buffer, 'f32'))],
+    );
+    const w = device.ones([4]);
+    const { grads } = valueAndGrad(() => foreign(w), [w]);
+    gpu.queue.writeBuffer(buffer, 0, new Float32Array(4));
+    expect(await grads[0].toArray()).toEqual([1, 2, 3, 4]);
   });
 
   onDevice('a compiled function follows the owner from buffer to buffer', async (device, gpu) => {

@@ -109,7 +109,9 @@ function ownGradient(
   const { block, form, offset, dynamic } = allLanes(own);
   // The pool rounds sizes up. A trace does not, and its copy spares it the part that is not the gradient.
   const room = context.sink.fuses ? form.bytes : 2 * form.bytes + 16;
-  if (g && !(block.holds === 1 && form.contiguous && offset === 0 && !dynamic && block.bytes <= room))
+  // A wrapper's memory is someone else's, however few hold it here.
+  const alone = block.holds === 1 && block.memory === block;
+  if (g && !(alone && form.contiguous && offset === 0 && !dynamic && block.bytes <= room))
     own = cloned(context, 'gradient', g);
   return runtime.own(own, AllocFlag.BorrowedCache);
 }
