@@ -10,7 +10,7 @@ namespace {
 
 // Rough, in additions. It decides how soon threads pay, and where prefetches go.
 int CostOf(Op op, DType type) {
-  const bool vectorised = type == DType::kF32;
+  const bool single = type == DType::kF32;
   switch (op) {
     case Op::kSqrt:
     case Op::kRsqrt:
@@ -22,7 +22,7 @@ int CostOf(Op op, DType type) {
     case Op::kLog:
     case Op::kLog1p:
     case Op::kTanh:
-      return vectorised ? 8 : 20;
+      return single ? 8 : 20;
     case Op::kSin:
     case Op::kCos:
     case Op::kTan:
@@ -31,8 +31,9 @@ int CostOf(Op op, DType type) {
     case Op::kAtan:
     case Op::kAtan2:
     case Op::kErf:
+      return single ? 16 : 40;
     case Op::kPow:
-      return vectorised ? 16 : 200;
+      return single ? 16 : 100;
     case Op::kRem:
       return IsFloat(type) ? 200 : 40;
     default:

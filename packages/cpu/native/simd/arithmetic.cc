@@ -1,6 +1,7 @@
 // Unary and binary operations, comparisons and select.
 #include "lookups.h"
-#include "math_f32.h"
+#include "power.h"
+#include "trigonometry.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
@@ -85,9 +86,18 @@ void ScalarBinary(char* out, const char* a, const char* b, const char*, size_t n
   for (size_t at = 0; at < n * sizeof(T); at += sizeof(T)) Store(out + at, Function(Load<T>(a + at), Load<T>(b + at)));
 }
 
-template <double (*Function)(double)>
-void ScalarUnary(char* out, const char* a, const char*, const char*, size_t n, uintptr_t) {
-  for (size_t at = 0; at < n * sizeof(double); at += sizeof(double)) Store(out + at, Function(Load<double>(a + at)));
+// What follows from the exponent alone is worked out once.
+template <class T>
+void PowerByNumber(char* out, const char* a, const char* b, const char*, size_t n, uintptr_t ahead) {
+  const Vector<T> y = Splat<Vector<T>>(Load<T>(b));
+  if (sizeof(T) == sizeof(double) && !Any(IsFewHalves(y))) {
+    for (size_t at = 0; at < n * sizeof(T); at += sizeof(T)) Store(out + at, __builtin_pow(Load<T>(a + at), y[0]));
+    return;
+  }
+  for (size_t at = 0; at < n * sizeof(T); at += kVectorBytes) {
+    Prefetch(ahead + at);
+    Store(out + at, Pow(Load<Vector<T>>(a + at), y));
+  }
 }
 
 template <class T>
@@ -128,17 +138,6 @@ template <class V> CUSTOS_INLINE Truths<LaneOf<V>> Eq(V a, V b) { return Truth<V
 template <class V> CUSTOS_INLINE Truths<LaneOf<V>> Ne(V a, V b) { return Truth<V>(a != b); }
 template <class V> CUSTOS_INLINE Truths<LaneOf<V>> Lt(V a, V b) { return Truth<V>(a < b); }
 template <class V> CUSTOS_INLINE Truths<LaneOf<V>> Le(V a, V b) { return Truth<V>(a <= b); }
-
-// The C++ library's own wrappers are inline functions, which this folder may not share.
-double CSin(double x) { return __builtin_sin(x); }
-double CCos(double x) { return __builtin_cos(x); }
-double CTan(double x) { return __builtin_tan(x); }
-double CAsin(double x) { return __builtin_asin(x); }
-double CAcos(double x) { return __builtin_acos(x); }
-double CAtan(double x) { return __builtin_atan(x); }
-double CErf(double x) { return __builtin_erf(x); }
-double CAtan2(double y, double x) { return __builtin_atan2(y, x); }
-double CPow(double x, double y) { return y == 2 ? x * x : __builtin_pow(x, y); }
 // clang-format on
 
 template <class T>
@@ -247,7 +246,6 @@ Arithmetic FindInteger(Op op) {
 template <class T>
 Arithmetic FindFloat(Op op) {
   using V = Vector<T>;
-  constexpr bool kSingle = sizeof(T) == sizeof(float);
   // clang-format off
   switch (op) {
     case Op::kAbs: return Plain(Unary<T, Abs<V>>);
@@ -262,15 +260,15 @@ Arithmetic FindFloat(Op op) {
     case Op::kCeil: return Plain(Unary<T, Ceil<V>>);
     case Op::kRound: return Plain(Unary<T, Round<V>>);
     case Op::kTrunc: return Plain(Unary<T, Trunc<V>>);
-    case Op::kSin: return Plain(kSingle ? Unary<float, Sin> : ScalarUnary<CSin>);
-    case Op::kCos: return Plain(kSingle ? Unary<float, Cos> : ScalarUnary<CCos>);
-    case Op::kTan: return Plain(kSingle ? Unary<float, Tan> : ScalarUnary<CTan>);
-    case Op::kAsin: return Plain(kSingle ? Unary<float, Asin> : ScalarUnary<CAsin>);
-    case Op::kAcos: return Plain(kSingle ? Unary<float, Acos> : ScalarUnary<CAcos>);
-    case Op::kAtan: return Plain(kSingle ? Unary<float, Atan> : ScalarUnary<CAtan>);
-    case Op::kErf: return Plain(kSingle ? LongUnary<float, Erf> : ScalarUnary<CErf>);
-    case Op::kAtan2: return Plain(kSingle ? SlowBinary<float, Atan2> : ScalarBinary<double, CAtan2>);
-    case Op::kPow: return Plain(kSingle ? SlowBinary<float, Pow> : ScalarBinary<double, CPow>);
+    case Op::kSin: return Plain(Unary<T, Sin<V>>);
+    case Op::kCos: return Plain(Unary<T, Cos<V>>);
+    case Op::kTan: return Plain(Unary<T, Tan<V>>);
+    case Op::kAsin: return Plain(Unary<T, Asin<V>>);
+    case Op::kAcos: return Plain(Unary<T, Acos<V>>);
+    case Op::kAtan: return Plain(Unary<T, Atan<V>>);
+    case Op::kErf: return Plain(LongUnary<T, Erf<V>>);
+    case Op::kAtan2: return Plain(SlowBinary<T, Atan2<V>>);
+    case Op::kPow: return {SlowBinary<T, Pow<V>>, nullptr, PowerByNumber<T>};
     case Op::kRem: return Plain(ScalarBinary<T, FloatRem<T>>);
     case Op::kDiv: return Variants<T, Div<V>>();
     default: return FindNumeric<T, T>(op);

@@ -1,5 +1,6 @@
 // Elementary functions of vectors, good to a few units in the last place. A lane's result never depends on its
-// neighbours: the branches only skip work that no lane needs. The polynomials are Chebyshev fits, lowest power first.
+// neighbours: the branches only skip work that no lane needs. The polynomials are near-minimax fits, lowest power
+// first.
 #pragma once
 
 #include "vector.h"
@@ -27,6 +28,12 @@ struct Format<float> {
   static constexpr float kExp[] = {0.5f, 1.66665769e-1f, 4.16665545e-2f, 8.36319488e-3f, 1.39262034e-3f};
   // (2 atanh(s) / s - 2) / s², in s², for |s| ≤ 0.1716.
   static constexpr float kLog[] = {6.6666685e-1f, 3.99887784e-1f, 2.95800462e-1f};
+  // erf(x) / x - 1 in x² up to 1, then log(erfc(x)) in x - 1 up to where erf rounds to 1.
+  static constexpr float kErfNear[] = {1.28379166e-1f, -3.76126267e-1f, 1.12835947e-1f, -2.6854212e-2f,
+                                       5.18908742e-3f, -8.01686429e-4f, 7.87587506e-5f};
+  static constexpr float kErfFar[] = {-1.84960551f,    -2.6389677f,    -8.43104742e-1f, -4.15757404e-2f, 1.0077808e-2f,
+                                      -2.05430096e-3f, 3.20239566e-4f, -3.29608314e-5f, 1.63715141e-6f};
+  static constexpr float kErfLimit = 4;
 };
 
 template <>
@@ -47,7 +54,17 @@ struct Format<double> {
   static constexpr double kLog[] = {
       6.6666666666666697e-1, 3.9999999999899447e-1, 2.8571428626001426e-1, 2.2222211130560726e-1,
       1.8182889433757516e-1, 1.5331711346672996e-1, 1.4616576421644386e-1};
+  static constexpr double kErfNear[] = {
+      0.12837916709551256, -0.3761263890318347, 0.11283791670943219, -0.026866170643026568, 0.005223977605728959,
+      -0.0008548325919647471, 0.00012055293465100817, -1.4924712507297618e-05, 1.6447154840687233e-06,
+      -1.6206608148777194e-07, 1.3712627928136303e-08, -7.783070422855495e-10};
+  static constexpr double kErfFar[] = {
+      -1.8496055099332485, -2.638967514234704, -0.8431072563633901, -0.0415610979421962, 0.010033824302357813,
+      -0.0019778957584159675, 0.00023729465096609633, 2.635521269034891e-05, -2.7310691131195403e-05,
+      9.823593011959198e-06, -2.282871173319965e-06, 3.14247979688809e-07, 2.1086728831022996e-10,
+      -1.1467185540461956e-08, 2.7177144600291806e-09, -3.051222090299342e-10, 1.4345810865238799e-11};
   // clang-format on
+  static constexpr double kErfLimit = 6;
 };
 
 template <class V>
@@ -71,7 +88,7 @@ CUSTOS_INLINE V NotANumber() {
 template <class V, size_t Count>
 CUSTOS_INLINE V Polynomial(V x, const LaneOf<V> (&coefficients)[Count]) {
   V sum = Splat<V>(coefficients[Count - 1]);
-#pragma GCC unroll 16
+#pragma GCC unroll 32
   for (size_t power = Count - 1; power > 0; power--) sum = MulAdd(sum, x, Splat<V>(coefficients[power - 1]));
   return sum;
 }
@@ -214,6 +231,15 @@ CUSTOS_INLINE V Tanh(V x) {
   const V size = Abs(x);
   const V grown = ModerateExpm1(AtMost(size + size, FormatOf<V>::kExpDominates));
   return FlipSign(grown / (grown + 2), SignBit(x));
+}
+
+template <class V>
+CUSTOS_INLINE V Erf(V x) {
+  using F = FormatOf<V>;
+  const V size = AtMost(Abs(x), F::kErfLimit);
+  const V near = MulAdd(size, Polynomial(size * size, F::kErfNear), size);
+  const V far = -ModerateExpm1(Polynomial(size - 1, F::kErfFar));
+  return FlipSign(size < 1 ? near : far, SignBit(x));
 }
 
 // log(x) + shift × ln 2, for a positive normal x.

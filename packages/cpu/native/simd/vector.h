@@ -123,6 +123,12 @@ CUSTOS_INLINE void StorePastCaches(char* to, Floats value) {
 #endif
 }
 
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr bool kFusesMulAdd = true;
+#else
+constexpr bool kFusesMulAdd = false;
+#endif
+
 // a × b + c, fused where the instruction set can.
 template <class V>
 CUSTOS_INLINE V MulAdd(V a, V b, V c) {

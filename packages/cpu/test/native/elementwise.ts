@@ -61,12 +61,20 @@ export function errorInUlps(dtype, actual, exact) {
   return Math.abs(actual - exact) / 2 ** exponent / 2 ** -fractionBits;
 }
 
-/** The series has no cancellation, so it is good to about 1e-15. */
+const FRACTION_BITS = 256n;
+/** 2 / √π, times 2^128. */
+const ERF_SCALE = 0x120dd750429b6d11ae3a914fed7fd8688n;
+
+/** Taylor's series, in integers. */
 function erf(x) {
   if (!(Math.abs(x) < 6)) return Math.sign(x);
-  let sum = x;
-  for (let n = 1, term = x; Math.abs(term) > 1e-18 * Math.abs(sum); n++) sum += term *= (2 * x * x) / (2 * n + 1);
-  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
+  if (Math.abs(x) < 2 ** -30) return x * (Number(ERF_SCALE) / 2 ** 128);
+  const fixed = BigInt(x * 2 ** Number(FRACTION_BITS));
+  const square = (fixed * fixed) >> FRACTION_BITS;
+  let sum = 0n;
+  for (let n = 0n, term = fixed; term !== 0n; term = -((term * square) >> FRACTION_BITS) / ++n)
+    sum += term / (2n * n + 1n);
+  return Number((sum * ERF_SCALE) >> FRACTION_BITS) / 2 ** 128;
 }
 
 function round(x) {

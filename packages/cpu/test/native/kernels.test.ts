@@ -80,10 +80,8 @@ describe.each(['f32', 'f64'])('in %s, over the whole range,', (type) => {
   const length = 20_000;
   const samples = [floatSamples(type, length, 1), floatSamples(type, length, 2)];
   edgePairs(type).forEach((values, side) => samples[side].set(values));
-  // The reference for erf is too coarse for f64, where the engine calls the C library.
-  const cases = Object.entries(REFERENCES).filter(([op]) => type === 'f32' || op !== 'erf');
 
-  test.each(cases)('%s is within its bound', async (op, [reference, ulps]) => {
+  test.each(Object.entries(REFERENCES))('%s is within its bound', async (op, [reference, ulps]) => {
     const arrays = samples.slice(0, reference.length);
     const kernel = kernelOf({ op }, Array(arrays.length).fill(type), type, length);
     for (const backend of backends) {
@@ -92,6 +90,33 @@ describe.each(['f32', 'f64'])('in %s, over the whole range,', (type) => {
         return !(errorInUlps(type, value, reference(samples[0][i], samples[1][i])) <= ulps);
       });
       expect(wrong, `${op}(${arrays.map((array) => array[wrong])}) on ${backend.info.name}`).toBe(-1);
+    }
+  });
+
+  test('a power by halves is within its bound, and the same among other exponents as alone', async () => {
+    const [reference, ulps] = REFERENCES.pow;
+    const exponents = STORAGE_ARRAY[type].from({ length: 69 }, (_, i) => i / 2 - 17);
+    const bases = samples[0].filter((_, i) => i < 64 || i % 16 === 0);
+    const size = bases.length * exponents.length;
+    const kernel = kernelOf({ op: 'pow' }, [type, type], type, size);
+    const over = (shape, ...strides) => ({
+      ...kernel,
+      shape,
+      operands: kernel.operands.map((operand, i) => ({ ...operand, strides: [...strides, [shape[1], 1]][i] })),
+    });
+    for (const backend of backends) {
+      const run = async (own) =>
+        (await runKernel(backend, own, [bases, exponents, new STORAGE_ARRAY[type](size)])).results.at(-1);
+      const alone = await run(over([exponents.length, bases.length], [0, 1], [1, 0]));
+      const mixed = await run(over([bases.length, exponents.length], [1, 0], [0, 1]));
+      const placesOf = (i) => [i % bases.length, Math.floor(i / bases.length)];
+      const wrong = alone.findIndex((value, i) => {
+        const [x, y] = placesOf(i);
+        const same = Object.is(value, mixed[x * exponents.length + y]);
+        return !same || !(errorInUlps(type, value, reference(bases[x], exponents[y])) <= ulps);
+      });
+      const [x, y] = placesOf(wrong);
+      expect(wrong, `pow(${bases[x]}, ${exponents[y]}) on ${backend.info.name}`).toBe(-1);
     }
   });
 });
