@@ -1,5 +1,5 @@
 import { DTYPES, type DType } from '@custos/core';
-import { agree, fusedUnlessThorough, map, where, type Program } from '../agree.js';
+import { agree, concat, fusedUnlessThorough, map, where, type Program } from '../agree.js';
 import type { Case, Context } from '../context.js';
 import { generated, listed, spanning, specialValues, testVectors, uniform, whole } from '../data.js';
 import { isFloat, promote } from '../oracle/dtypes.js';
@@ -66,6 +66,8 @@ function promotions(left: DType): Case {
 }
 
 const EXPONENTS = [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.5];
+/** Backends have short ways for small multiples of ½. These lie on both sides of where those end. */
+const HALVES = [0, 1, 3, -1, 0.5, -0.5, -1.5, 2.5, -3, 7, -11.5, 12, -12, 12.5, -16, 17, 1.25];
 
 export function elementwiseCases(thorough: boolean): Case[] {
   return group('element-wise', [
@@ -76,6 +78,18 @@ export function elementwiseCases(thorough: boolean): Case[] {
       'powers by a number',
       () => [listed('f32', specialValues('f32'))],
       (x) => EXPONENTS.map((exponent) => x.pow(exponent)),
+    ),
+    (['f32', 'f64'] as const).map((dtype) =>
+      fused(
+        `powers of ${dtype} by halves, over the whole range`,
+        () => {
+          const range = dtype === 'f32' ? 150 : 1075;
+          // Dense near 1, and reaching where each of the powers overflows.
+          const bases = generated(dtype, [601], (i) => (i % 3 ? 1 : -1) * 2 ** (range * (i / 300 - 1) ** 3));
+          return [bases, listed(dtype, specialValues(dtype)), listed(dtype, HALVES)];
+        },
+        (bases, special, exponents) => concat([bases, special], 0).pow(exponents.unsqueeze(1)),
+      ),
     ),
     fused(
       'powers near 1 with large exponents',

@@ -4,7 +4,7 @@ import { FLOAT_FUNCTIONS } from '../../ir/node.js';
 import type { Code } from './code.js';
 import { integerRange } from './convert.js';
 import type { Address, Dialect, DialectFormula, DialectFormulas, KernelModule, WordCount } from './dialect.js';
-import { bitsType } from './formulas.js';
+import { bitsType, called } from './formulas.js';
 
 /** The words in which one language of the C family differs from another. */
 export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier' | 'bitcast' | 'shuffleXor'> {
@@ -43,7 +43,42 @@ function mathFormulas(flavour: CFlavour): DialectFormulas {
     (_code, type, ...args) =>
       isFloat(type) ? `${name}${type === 'f32' ? flavour.floatSuffix : ''}(${args.join(', ')})` : undefined;
   const operations = [...FLOAT_FUNCTIONS, 'abs', 'rem', 'pow', 'atan2', 'fma'];
-  return Object.fromEntries(operations.map((operation) => [operation, call(C_NAMES[operation] ?? operation)]));
+  return {
+    ...Object.fromEntries(operations.map((operation) => [operation, call(C_NAMES[operation] ?? operation)])),
+    pow: floatPow(call('pow')),
+  };
+}
+
+/** The errors of the products add up, and past this many halves could exceed the bound for `pow`. */
+const MOST_HALVES = 24;
+
+/** The common exponents, small multiples of ½, take only products, a square root and a division. */
+function floatPow(library: DialectFormula): DialectFormula {
+  return called('pow', 'same', isFloat, (code, type, x, y) => {
+    const number = (value: number): string => code.literal(type, value);
+    const halves = code.constant(type, code.op('abs', type, `${y} + ${y}`));
+    code.if(`${halves} <= ${number(MOST_HALVES)} && ${halves} == ${code.op('trunc', type, halves)}`, () => {
+      const bits = code.constant('u32', code.convert(type, 'u32', halves));
+      const [power, square] = [code.variable(type, number(1)), code.variable(type, x)];
+      code.if(`(${bits} & 1u) != 0u`, () => {
+        // -0 has the powers of 0.
+        code.assign(square, code.select(`${x} == ${number(0)}`, number(0), x));
+        code.assign(power, code.op('sqrt', type, square));
+      });
+      for (let bit = 2; bit <= MOST_HALVES; bit *= 2) {
+        code.assign(power, code.select(`(${bits} & ${bit}u) != 0u`, `${power} * ${square}`, power));
+        code.assign(square, `${square} * ${square}`);
+      }
+      // Near the ends of the range, the power or its inverse has lost digits.
+      const size = code.constant(type, code.op('abs', type, power));
+      const limit = type === 'f32' ? 2 ** 125 : 2 ** 1021;
+      code.if(`(${size} > ${number(1 / limit)} && ${size} < ${number(limit)}) || ${x} == ${number(0)}`, () => {
+        code.if(`${y} < ${number(0)}`, () => code.assign(power, code.op('div', type, number(1), power)));
+        code.line(`return ${power};`);
+      });
+    });
+    return library(code, type, x, y)!;
+  });
 }
 
 function literal(flavour: CFlavour, code: Code, type: ValueType, value: HostValue): string {

@@ -38,7 +38,7 @@ const extreme =
   };
 
 /** A formula that is a call of a function, for the types that `accepts` names. */
-function called(
+export function called(
   name: string,
   result: ValueType | 'same',
   accepts: (type: ValueType) => boolean,
