@@ -1,3 +1,4 @@
+import { BoundedList } from './bounded-list.js';
 import { BYTES, type DType } from './dtype.js';
 import { ShapeError } from './errors.js';
 import { MAX_ALIGN } from './kernel.js';
@@ -40,7 +41,7 @@ export class Form {
 
 const MAX_FORMS = 1 << 14;
 const forms = new Map<number, Form[]>();
-let formCount = 0;
+const interned = new BoundedList<{ readonly hash: number; readonly form: Form }>(MAX_FORMS);
 
 export function formOf(dtype: DType, shape: Shape, strides: readonly number[], align: number): Form {
   const empty = shape.includes(0);
@@ -57,10 +58,6 @@ export function formOf(dtype: DType, shape: Shape, strides: readonly number[], a
     while (axis < shape.length && (shape[axis] === 1 || form.strides[axis] === strides[axis])) axis++;
     if (axis === shape.length) return form;
   }
-  if (++formCount > MAX_FORMS) {
-    forms.clear();
-    formCount = 0;
-  }
   const [lengths, canonical]: [number[], number[]] = [[], []];
   for (let axis = 0; axis < shape.length; axis++) {
     lengths.push(shape[axis]! + 0);
@@ -68,6 +65,12 @@ export function formOf(dtype: DType, shape: Shape, strides: readonly number[], a
   }
   const form = new Form(dtype, lengths, canonical, align);
   forms.set(hash, [...(forms.get(hash) ?? []), form]);
+  const evicted = interned.add({ hash, form });
+  if (evicted) {
+    const rest = forms.get(evicted.hash)!.filter((other) => other !== evicted.form);
+    if (rest.length > 0) forms.set(evicted.hash, rest);
+    else forms.delete(evicted.hash);
+  }
   return form;
 }
 

@@ -1,4 +1,5 @@
 import { trafficOf } from '../ir/footprint.js';
+import { BoundedList } from '../ir/bounded-list.js';
 import type { Form } from '../ir/form.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
@@ -16,7 +17,7 @@ function blocksOf(sources: readonly number[], args: readonly Argument[]): Block[
 
 /** Sends each step to the backend at once. */
 export class EagerSink extends Sink {
-  #prepared: Step[] = [];
+  readonly #prepared = new BoundedList<Step>(MAX_PREPARED);
 
   constructor(
     readonly launcher: Launcher,
@@ -80,15 +81,11 @@ export class EagerSink extends Sink {
   }
 
   #prepare(step: Step, kernel: Kernel): readonly [ReusedCommand] {
-    if (this.#prepared.length >= MAX_PREPARED) {
-      for (const old of this.#prepared.splice(0, MAX_PREPARED / 4)) {
-        old.prepared![0].program.dispose();
-        old.prepared = null;
-      }
-    }
     step.prepared = [{ program: this.launcher.compile(kernel), buffers: [], offsets: [], scalars: [], scratch: null }];
     step.flow ??= new FaultFlow(kernel);
-    this.#prepared.push(step);
+    const evicted = this.#prepared.add(step);
+    evicted?.prepared![0].program.dispose();
+    if (evicted) evicted.prepared = null;
     return step.prepared;
   }
 }

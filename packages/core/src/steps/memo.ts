@@ -1,4 +1,7 @@
+import { BoundedList } from '../ir/bounded-list.js';
+
 const MAX_ENTRIES = 1 << 15;
+const MOST_DRAWS = 16;
 
 /** A path of keys to a remembered value. It builds no strings, and a repeated path costs a comparison a key. */
 export class MemoNode {
@@ -6,19 +9,19 @@ export class MemoNode {
   #lastKey: unknown = undefined;
   #lastChild: MemoNode | null = null;
   #children: Map<unknown, MemoNode> | null = null;
-  readonly #memo: Memo;
+  readonly #all: BoundedList<MemoNode>;
+  readonly #parent: MemoNode | null;
+  readonly #key: unknown;
 
-  constructor(memo: Memo) {
-    this.#memo = memo;
+  constructor(all: BoundedList<MemoNode>, parent: MemoNode | null, key: unknown) {
+    this.#all = all;
+    this.#parent = parent;
+    this.#key = key;
   }
 
   at(key: unknown): MemoNode {
     if (key === this.#lastKey && this.#lastChild !== null) return this.#lastChild;
-    let child = this.#children?.get(key);
-    if (child === undefined) {
-      child = this.#memo.newNode();
-      if (this.#lastChild !== null) (this.#children ??= new Map([[this.#lastKey, this.#lastChild]])).set(key, child);
-    }
+    const child = this.#children?.get(key) ?? this.#addChild(key);
     this.#lastKey = key;
     return (this.#lastChild = child);
   }
@@ -33,22 +36,28 @@ export class MemoNode {
   remember<T>(make: () => T): T {
     return (this.value ??= make()) as T;
   }
-}
 
-/** Forgets everything when it is full, which bounds it at no cost to a hit. */
-export class Memo {
-  #root = new MemoNode(this);
-  #entries = 0;
-
-  at(key: unknown): MemoNode {
-    return this.#root.at(key);
+  #addChild(key: unknown): MemoNode {
+    const child = new MemoNode(this.#all, this, key);
+    if (this.#lastChild !== null) this.#children ??= new Map([[this.#lastKey, this.#lastChild]]);
+    this.#children?.set(key, child);
+    let evicted = this.#all.add(child);
+    // All that lies past a node goes with it, so the end of a path is the one to lose.
+    for (let draws = 1; evicted && draws < MOST_DRAWS && (evicted.#lastChild || evicted.#children?.size); draws++)
+      evicted = this.#all.add(evicted);
+    if (evicted) evicted.#parent!.#remove(evicted);
+    return child;
   }
 
-  newNode(): MemoNode {
-    if (++this.#entries > MAX_ENTRIES) {
-      this.#entries = 0;
-      this.#root = new MemoNode(this);
-    }
-    return new MemoNode(this);
+  #remove(child: MemoNode): void {
+    if (this.#children?.get(child.#key) === child) this.#children.delete(child.#key);
+    if (this.#lastChild === child) this.#lastChild = null;
+  }
+}
+
+/** The root of a bounded tree of paths. */
+export class Memo extends MemoNode {
+  constructor() {
+    super(new BoundedList(MAX_ENTRIES), null, undefined);
   }
 }
