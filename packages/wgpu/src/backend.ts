@@ -11,7 +11,7 @@ import {
   type ForeignPtr,
   type GemmKernel,
   type GpuTarget,
-  type Kernel,
+  type KernelWith,
   type Limits,
   type PassLoader,
 } from '@custos/core/backend';
@@ -131,7 +131,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.runtime.read(ptr.allocation, byteOffset, byteLength);
   }
 
-  compile(kernel: Kernel): WGPUProgram {
+  compile(kernel: KernelWith<'gemm'>): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
     return new WGPUGeneratedProgram(this.runtime, this.loader, kernel);
@@ -141,7 +141,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.compile(kernel);
   }
 
-  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
+  async precompile(kernel: KernelWith<'gemm'>, aliases: readonly number[]): Promise<WGPUProgram> {
     const [program, requests] = await this.runtime.pipelines.precompiler.run(() => {
       if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
       const program = this.compile(kernel);
