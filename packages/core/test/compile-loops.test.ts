@@ -77,7 +77,7 @@ describe.each([{ frozen: false }, { frozen: true }])('with %o', (options) => {
   test('what nothing uses costs nothing, and what only a later pass uses stays', async () => {
     const device = await openCpu();
     const [w, xs] = [counting(device, [4, 4]), counting(device, [6, 4, 4])];
-    const body = ([a, b, c, unused], [x]) => [[b.add(1), c.add(1), x.add(1), unused.matmul(w)], [x.sort()]];
+    const body = ([, b, c, unused], [x]) => [[b.add(1), c.add(1), x.add(1), unused.matmul(w)], [x.sort()]];
     const program = (loop) => loop(body, [w, w, w, w], [xs])[0][0];
     const compiled = device.compile(() => program(scan), options);
     expect(await valuesOf(compiled())).toEqual(await valuesOf(program(plainLoop)));
@@ -205,7 +205,7 @@ describe.each([{ frozen: false }, { frozen: true }])('with %o', (options) => {
     const device = await openQueued();
     const [good, bad] = [0, 9].map((index) => device.ones([3]).take(device.from(Int32Array.of(index))));
     const compiled = device.compile(
-      (...init) => scan(([a, b, c, d]) => [[b, c, c, d], null], init, null, { length: 4 })[0],
+      (...init) => scan(([, b, c, d]) => [[b, c, c, d], null], init, null, { length: 4 })[0],
       options,
     );
     expect(await Promise.all(compiled(good, good, bad, good).map(isFaulty))).toEqual([true, true, true, false]);
