@@ -41,7 +41,7 @@ export interface WithAux<Value, Aux> {
 const AUX_ADVICE = '. To return more beside the value, write { value, aux }';
 
 /** The tapes that are recording, on any device. */
-const recording = new Set<{ readonly runtime: Runtime; readonly tape: Tape }>();
+const recording: { readonly runtime: Runtime; readonly tape: Tape }[] = [];
 
 interface Recorded {
   readonly runtime: Runtime;
@@ -76,19 +76,18 @@ function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (conte
     runtime.context,
     buffers.map((buffer) => runtime.use(op, buffer)),
   );
-  const entry = { runtime, tape };
-  recording.add(entry);
+  const depth = recording.push({ runtime, tape }) - 1;
   try {
     const given = runtime.within(tape, () => callWithout(op, fn));
-    recording.delete(entry);
-    const hasAux = isRecord(given) && 'value' in given && 'aux' in given && Object.keys(given).length === 2;
+    recording.pop();
+    const hasAux = !(given instanceof Handle) && isRecord(given) && 'value' in given && 'aux' in given && Object.keys(given).length === 2;
     const returned = hasAux ? (given as { value: unknown }) : { value: given };
     const outputs = checkFloats(op, "the function's results", returned.value, AUX_ADVICE).map((buffer) =>
       runtime.use(op, buffer),
     );
     return runtime.settling((context) => use(context, { runtime, tape, returned, outputs }));
   } finally {
-    recording.delete(entry);
+    if (recording.length > depth) recording.pop();
     tape.release();
   }
 }
@@ -120,7 +119,7 @@ function pulledBack(op: string, context: Context, found: Recorded, inputs: unkno
   const { tape, returned, outputs } = found;
   const gradients = tape.pull(context, outputs, seeds);
   const grads = withBuffers(op, inputs, (place) => ownGradient(found, context, tape.inputs[place]!, gradients[place]!));
-  return { ...returned, grads } as never;
+  return ('aux' in returned ? { ...returned, grads } : { value: returned.value, grads }) as never;
 }
 
 /** Runs `fn`, which gives one value, and finds that value's gradient with respect to each input. */

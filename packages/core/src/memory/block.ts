@@ -23,6 +23,8 @@ export class Block {
   memory: Block = this;
   /** @internal Grows with each block that is made or handed out anew, and so tells one life of it from the next. */
   life = nextLife();
+  /** @internal The last life in which a tape followed its contents. */
+  followedLife = 0;
   /** @internal The device's count when the block was last handed out. */
   idx = 0;
   /** @internal Its place on the pool's shelf while it is idle, else -1. */

@@ -10,7 +10,7 @@ import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
 import { checkNotNarrowed, cloned, store, trimmedTo } from './copy.js';
 import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
-import { apply, type Context, type Operation, type Patch } from './operation.js';
+import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
 import { reshaped } from './views.js';
 
 type Cuts = readonly Cut[];
@@ -38,7 +38,7 @@ function addInto(sink: Sink, name: string, target: View, source: View): void {
   sink.run(step, [target, source]);
 }
 
-const ASSEMBLE: Operation<Assembly> = {
+const ASSEMBLE: Operation<Assembly> = defineOperation({
   name: 'concat',
   lower(sink, parts, { name, dtype, shape, cuts, onto }) {
     const result = sink.allocate(denseForm(sink.requireDType(name, dtype), checkShape(name, shape)));
@@ -69,7 +69,7 @@ const ASSEMBLE: Operation<Assembly> = {
     const parts = cuts.map((own, place) => lanes.aligned(place, own.filter(({ length }) => length !== null).length));
     return lanes.again({ ...rest, shape: [lanes.size, ...shape], cuts: cuts.map((own) => [...all, ...own]) }, parts);
   },
-};
+});
 
 function join(
   context: Context,
@@ -86,13 +86,13 @@ function join(
   return apply(context, ASSEMBLE, [base ?? 0, ...parts], { ...whole, cuts: [wholeCuts(shape), ...cuts], onto });
 }
 
-export const SLICE: Operation<Cuts> = {
+export const SLICE: Operation<Cuts> = defineOperation({
   name: 'slice',
   isView: true,
   lower: (_, [x], cuts) => slice(x as View, cuts),
   gradient: (_, cuts) => ({ pull: (_, g) => [{ key: 'slice', views: [g], detail: cuts, join } as Patch] }),
   batch: (lanes, cuts) => lanes.again([...wholeCuts([lanes.size]), ...cuts]),
-};
+});
 
 function commonDType(parts: readonly View[]): DType {
   return parts.reduce((common, part) => promote(common, part.dtype), parts[0]!.dtype);
@@ -102,7 +102,7 @@ export function concatenated(context: Context, name: string, parts: readonly Vie
   const first = parts[0]!.shape;
   let end = 0;
   const cuts = parts.map(({ shape }) => {
-    if (shape.length !== first.length || !sameNumbers(shape.with(axis, 0), first.with(axis, 0))) {
+    if (shape.length !== first.length || shape.some((length, other) => other !== axis && length !== first[other])) {
       throw new ShapeError(
         `${name}: shapes may differ only along axis ${axis}: ${showShape(first)} and ${showShape(shape)}`,
       );

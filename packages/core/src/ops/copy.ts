@@ -5,7 +5,7 @@ import { denseForm, Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { apply, kindOf, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, kindOf, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
 import type { HostNumber } from '../steps/host-scalar.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
@@ -69,12 +69,12 @@ export function trimmedTo(source: Argument, rank: number): Argument {
   return restride(source, source.shape.slice(extra), source.form.strides.slice(extra));
 }
 
-export const COPY: Operation<{ readonly name: string; readonly dtype: DType }> = {
+export const COPY: Operation<{ readonly name: string; readonly dtype: DType }> = defineOperation({
   name: 'clone',
   lower: (sink, [x], { name, dtype }) => copy(sink, name, x as View, dtype),
   gradient: passThrough,
   batch: overLeadingAxes,
-};
+});
 
 export function cloned(context: Context, name: string, x: View): View {
   return apply(context, COPY, [x], { name, dtype: x.dtype });
@@ -86,12 +86,12 @@ export function converted(context: Context, name: string, x: View, dtype: DType)
 }
 
 /** Anything that is made from no buffer. The function may be called again, and must then make the same. */
-export const CREATE: Operation<(sink: Sink) => View> = {
+export const CREATE: Operation<(sink: Sink) => View> = defineOperation({
   name: 'create',
   lower: (sink, _, make) => make(sink),
   gradient: null,
   batch: overLeadingAxes,
-};
+});
 
 export function filled(
   context: Context,

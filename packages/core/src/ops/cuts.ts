@@ -100,7 +100,7 @@ export function wholeCuts(shape: Shape): Cut[] {
 
 /** `length` elements of one axis, and all of the others. */
 export function cutsAlong(shape: Shape, axis: number, start: number, length: number | null): Cut[] {
-  return wholeCuts(shape).with(axis, { start, step: 1, length });
+  return shape.map((all, other) => (other === axis ? { start, step: 1, length } : { start: 0, step: 1, length: all }));
 }
 
 export function flipCuts(shape: Shape, axes: readonly number[]): Cut[] {

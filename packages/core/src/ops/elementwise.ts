@@ -17,7 +17,7 @@ import {
   type Formula,
 } from './formula.js';
 import { valueAs } from './operands.js';
-import { apply, kindOf, memoFor, type ArgumentKind, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, kindOf, memoFor, type ArgumentKind, type Context, type Operation } from './operation.js';
 import { lowerRows, runSteps } from './rows.js';
 import { BROADCAST } from './views.js';
 
@@ -117,15 +117,12 @@ export function applyDerived(
   offered: readonly Argument[],
   g: View,
 ): View {
-  return apply(
-    context,
-    ELEMENTWISE,
-    sources.map((source) => offered[source] ?? g),
-    formula,
-  );
+  const args: Argument[] = [];
+  for (let i = 0; i < sources.length; i++) args.push(sources[i]! < offered.length ? offered[sources[i]!]! : g);
+  return apply(context, ELEMENTWISE, args, formula);
 }
 
-export const ELEMENTWISE: Operation<Formula> = {
+export const ELEMENTWISE: Operation<Formula> = defineOperation({
   name: 'map',
   lower: evaluate,
 
@@ -161,4 +158,4 @@ export const ELEMENTWISE: Operation<Formula> = {
       lanes.args.map((_, place) => lanes.aligned(place, rank)),
     );
   },
-};
+});

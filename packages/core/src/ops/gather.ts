@@ -6,7 +6,7 @@ import type { View } from '../steps/view.js';
 import { concatenated } from './assemble.js';
 import { masking } from './guard.js';
 import { address, checkedIndex, indexedLanes, type Indexed, type Indexing } from './indexing.js';
-import { apply, type Context, type Operation, type Patch } from './operation.js';
+import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
 import { SCATTER_ADD } from './scatter-add.js';
 import { BROADCAST, moveAxis, reshaped } from './views.js';
 
@@ -60,7 +60,7 @@ export function gatherPatch(g: View, indices: View, detail: Indexed): Patch<Inde
   return { key, views: [g, indices], detail, join };
 }
 
-export const GATHER: Operation<Indexed> = {
+export const GATHER: Operation<Indexed> = defineOperation({
   name: 'take',
   lower: (sink, [x, indices], { name, how, axis }) => gather(sink, name, how, x as View, indices as View, axis),
   gradient: (_, indexed) => ({ reads: [1], pull: (_, g, values) => [gatherPatch(g, values[1] as View, indexed)] }),
@@ -76,4 +76,4 @@ export const GATHER: Operation<Indexed> = {
   },
 
   guard: (context, args, indexed, taken) => apply(context, GATHER, masking(context, taken, args, 1), indexed),
-};
+});

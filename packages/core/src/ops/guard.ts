@@ -3,7 +3,7 @@ import type { Argument } from '../steps/sink.js';
 import { alias, type View } from '../steps/view.js';
 import { ELEMENTWISE } from './elementwise.js';
 import { FORMULAS } from './formula.js';
-import { apply, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, type Context, type Operation } from './operation.js';
 import { RESHAPE } from './views.js';
 
 export function chosen(context: Context, condition: View, ifTrue: Argument, ifFalse: Argument): View {
@@ -16,7 +16,7 @@ export function masking(context: Context, taken: View, args: readonly Argument[]
 }
 
 /** Its first argument, whose cotangent is exactly zero unless the second is true. */
-export const GATE: Operation = {
+export const GATE: Operation = defineOperation({
   name: 'cond',
   lower: (_, [x]) => alias(x as View),
   decompose: (context, [x]) =>
@@ -24,4 +24,4 @@ export const GATE: Operation = {
   gradient: () => ({ reads: [1], pull: (context, g, values) => [chosen(context, values[1] as View, g, 0)] }),
   // Each lane's cotangent is masked before they are summed.
   batch: (lanes) => lanes.again(null, [lanes.spread(0), lanes.aligned(1, lanes.forms[0]!.shape.length)]),
-};
+});

@@ -7,7 +7,7 @@ import { showShape } from '../ir/shape.js';
 import { Step, type Argument, type ScalarSource } from '../steps/sink.js';
 import { operandOf } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
-import { memoFor, type Operation } from './operation.js';
+import { defineOperation, memoFor, type Operation } from './operation.js';
 
 export interface Launched {
   readonly name: string;
@@ -43,7 +43,7 @@ function lowerStep(args: readonly Argument[], { name, program, slots, geometry }
   );
 }
 
-export const LAUNCH: Operation<Launched, readonly View[]> = {
+export const LAUNCH: Operation<Launched, readonly View[]> = defineOperation({
   name: 'kernel',
   lower(sink, args, launched) {
     const { grid, block = [], sharedBytes } = launched.geometry;
@@ -64,4 +64,4 @@ export const LAUNCH: Operation<Launched, readonly View[]> = {
   },
   writes: ({ slots }) => slots.flatMap((slot, place) => ('written' in slot && slot.written ? [place] : [])),
   isTrusted: ({ isTrusted }) => isTrusted,
-};
+});

@@ -17,7 +17,7 @@ import { lowerRows, runSteps } from './rows.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { operandOf, StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
-import { apply, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, type Context, type Operation } from './operation.js';
 import { broadcastTo, lastTwoSwapped, moveAxis, PERMUTE, reshaped, reshapedStrides } from './views.js';
 
 type Multiplier = (sink: Sink, a: View, b: View) => View;
@@ -177,7 +177,7 @@ function cotangentOf(context: Context, place: number, own: Form, given: View, g:
   return turned ? transposed(context, found) : found;
 }
 
-export const MATMUL: Operation = {
+export const MATMUL: Operation = defineOperation({
   name: 'matmul',
   lower: (sink, [a, b]) => matmul(sink, a as View, b as View),
 
@@ -205,4 +205,4 @@ export const MATMUL: Operation = {
     );
     return product(context, left!, right!);
   },
-};
+});

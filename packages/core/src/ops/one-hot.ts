@@ -8,7 +8,7 @@ import type { View } from '../steps/view.js';
 import { convert } from './convert.js';
 import { masking } from './guard.js';
 import { isIndexed } from './indexing.js';
-import { apply, overLeadingAxes, type Operation } from './operation.js';
+import { apply, defineOperation, overLeadingAxes, type Operation } from './operation.js';
 
 function lowerStep(sink: Sink, labels: Form, classes: number, dtype: DType): Step {
   const shape = checkShape('oneHot', [...labels.shape, classes]);
@@ -18,7 +18,7 @@ function lowerStep(sink: Sink, labels: Form, classes: number, dtype: DType): Ste
   return b.store(convert(b, hot, 'bool', dtype), 1, denseForm(sink.requireDType('oneHot', dtype), shape));
 }
 
-export const ONE_HOT: Operation<{ readonly classes: number; readonly dtype: DType }> = {
+export const ONE_HOT: Operation<{ readonly classes: number; readonly dtype: DType }> = defineOperation({
   name: 'oneHot',
   lower(sink, args, { classes, dtype }) {
     const { form } = args[0] as View;
@@ -33,4 +33,4 @@ export const ONE_HOT: Operation<{ readonly classes: number; readonly dtype: DTyp
   gradient: null,
   batch: overLeadingAxes,
   guard: (context, args, parameters, taken) => apply(context, ONE_HOT, masking(context, taken, args, 0), parameters),
-};
+});

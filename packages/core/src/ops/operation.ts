@@ -20,7 +20,7 @@ export interface Operation<P = null, R extends Results = View> {
   /** The same results by other operations, wherever this one cannot or need not be applied. */
   decompose?(context: Context, args: readonly Argument[], parameters: P): R | undefined;
   /** Parameters that give `count` more results, for the gradient to read. */
-  residuals?(context: Context, args: readonly Argument[], parameters: P, wanted: readonly boolean[]): Residuals<P>;
+  residuals?(context: Context, args: readonly Argument[], parameters: P): Residuals<P>;
   /** Applies it so that no check fails where `taken` is false. */
   guard?(context: Context, args: readonly Argument[], parameters: P, taken: View): R;
   /** The places of the arguments that it writes. */
@@ -33,6 +33,12 @@ export interface Operation<P = null, R extends Results = View> {
   draws?(parameters: P): boolean;
   /** Whether its result is elements of its argument, and no more than that. */
   readonly isView?: true;
+}
+
+/** With every member, in one order, so that V8 reads all operations as one type. */
+export function defineOperation<P, R extends Results>(operation: Operation<P, R>): Operation<P, R> {
+  const members = ['name', 'lower', 'gradient', 'batch', 'decompose', 'residuals', 'guard', 'writes', 'isTrusted', 'onlyDraws', 'draws', 'isView'] as const;
+  return Object.fromEntries(members.map((member) => [member, operation[member]])) as unknown as Operation<P, R>;
 }
 
 export interface Residuals<P> {

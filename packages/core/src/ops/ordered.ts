@@ -9,7 +9,7 @@ import { castIfNeeded } from './copy.js';
 import { flipCuts } from './cuts.js';
 import { gatherPatch } from './gather.js';
 import { masking } from './guard.js';
-import { apply, type Operation } from './operation.js';
+import { apply, defineOperation, type Operation } from './operation.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { operandOf } from '../steps/step-builder.js';
 import { sumMayOverflow } from './totals.js';
@@ -49,7 +49,7 @@ function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
   return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);
 }
 
-export const CUMSUM: Operation<{ readonly axis: number; readonly dtype?: DType | undefined }> = {
+export const CUMSUM: Operation<{ readonly axis: number; readonly dtype?: DType | undefined }> = defineOperation({
   name: 'cumsum',
   lower: (sink, [x], { axis, dtype }) => cumsum(sink, x as View, axis, dtype),
   gradient: (_, { axis }) => ({
@@ -61,7 +61,7 @@ export const CUMSUM: Operation<{ readonly axis: number; readonly dtype?: DType |
   batch: (lanes, { axis, dtype }) => lanes.again({ axis: axis + 1, dtype }),
   guard: (context, args, parameters, taken) =>
     apply(context, CUMSUM, isFloat((args[0] as View).dtype) ? args : masking(context, taken, args, 0), parameters),
-};
+});
 
 export interface Ordering extends Pick<SortKernel, 'outputs' | 'descending' | 'count'> {
   readonly name: string;
@@ -112,7 +112,7 @@ function sort(sink: Sink, x: View, { name: op, axis, outputs, descending, count 
   return results;
 }
 
-export const SORT: Operation<Ordering, readonly View[]> = {
+export const SORT: Operation<Ordering, readonly View[]> = defineOperation({
   name: 'sort',
   lower: (sink, [x], ordering) => sort(sink, x as View, ordering),
   residuals: (_, __, ordering) =>
@@ -125,4 +125,4 @@ export const SORT: Operation<Ordering, readonly View[]> = {
     pull: (_, g, values) => [gatherPatch(g, values[2] as View, { name, how: 'along', axis })],
   }),
   batch: (lanes, ordering) => lanes.again({ ...ordering, axis: ordering.axis + 1 }),
-};
+});

@@ -12,7 +12,7 @@ import { allAxes, checkShape, contiguousStrides, showShape, sizeOf, type Shape }
 import { convert } from './convert.js';
 import { copy } from './copy.js';
 import { GATHER } from './gather.js';
-import { apply, overLeadingAxes, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, overLeadingAxes, type Context, type Operation } from './operation.js';
 import { SORT } from './ordered.js';
 import { moveAxis } from './views.js';
 import { WRITING, type Write } from './writes.js';
@@ -46,7 +46,7 @@ function wordsOf(state: View, more: number): View[] {
   return allAxes(STATE_WORDS).map((word) => restride(state, lengths!, steps!, state.offset + word * strides.at(-1)!));
 }
 
-export const ADVANCE: Write<null> = {
+export const ADVANCE: Write<null> = defineOperation({
   ...WRITING,
   name: 'rng',
   lower(sink, [state]) {
@@ -69,7 +69,7 @@ export const ADVANCE: Write<null> = {
   },
   batch: overLeadingAxes,
   onlyDraws: () => true,
-};
+});
 
 interface Distribution {
   /** With the dtype, it stands for `build`. */
@@ -82,7 +82,7 @@ interface Distribution {
 }
 
 /** What a state gives, which it leaves as it is. */
-const DRAW: Operation<Distribution> = {
+const DRAW: Operation<Distribution> = defineOperation({
   name: 'rng',
   lower(sink, [given], { name, dtype, shape, numbers, build }) {
     const state = given as View;
@@ -113,7 +113,7 @@ const DRAW: Operation<Distribution> = {
     const all = lanes.again({ ...distribution, shape: [lanes.size, ...distribution.shape] });
     return moveAxis(lanes.context, all, lanes.forms[0]!.shape.length - 1, 0);
   },
-};
+});
 
 function draw(
   context: Context,

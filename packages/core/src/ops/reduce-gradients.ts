@@ -1,7 +1,7 @@
 /** The gradients of reductions. Most are one formula with totals along the row, and so one kernel. */
 import { VALUE_TYPE } from '../ir/dtype.js';
 import type { Form } from '../ir/form.js';
-import { allAxes, pick, sameNumbers, sizeOf } from '../ir/shape.js';
+import { allAxes, pick, sameNumbers, sizeOf, type Shape } from '../ir/shape.js';
 import type { Sink } from '../steps/sink.js';
 import type { View } from '../steps/view.js';
 import { padded, SLICE } from './assemble.js';
@@ -29,6 +29,11 @@ interface RowElement extends Readonly<Record<'x' | 'r' | 'g', Symbolic>> {
   readonly ddof: number;
 }
 
+/** A reduction's result, such that it broadcasts along its rows. One value does as it is. */
+function aligned(context: Context, x: View, rowShape: Shape): View {
+  return x.shape.length === 0 ? x : reshaped(context, x, rowShape);
+}
+
 function byFormula(build: (element: RowElement) => Symbolic, perElement: boolean = false): RowGradient {
   return (sink, { aligned: x }, { name, axes, ddof }) =>
     sink.memo
@@ -48,17 +53,19 @@ function byFormula(build: (element: RowElement) => Symbolic, perElement: boolean
         return {
           reads: derived.sources.filter((source) => source < 2),
           pull(context, g, [input, result]) {
-            const r = result && reshaped(context, result as View, rowShape);
-            const found = applyDerived(context, derived, [input!, r!], reshaped(context, g, rowShape));
+            const r = result && aligned(context, result as View, rowShape);
+            const found = applyDerived(context, derived, [input!, r!], aligned(context, g, rowShape));
             return [sameNumbers(found.shape, shape) ? found : apply(context, BROADCAST, [found], shape)];
           },
         };
       });
 }
 
-export const sum: RowGradient = (_, { shape }, { axes }) => ({
-  pull: (context, g) => [apply(context, BROADCAST, [reshaped(context, g, keptShape(shape, axes))], shape)],
-});
+export const sum: RowGradient = (sink, x, { axes }) =>
+  sink.memo.at(sum).at(x).along(axes).remember((): Backward => {
+    const rowShape = keptShape(x.shape, axes);
+    return { pull: (context, g) => [apply(context, BROADCAST, [aligned(context, g, rowShape)], x.shape)] };
+  });
 
 export const mean = byFormula(({ g, length }) => g.div(g.count(length)));
 

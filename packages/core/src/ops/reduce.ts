@@ -7,7 +7,7 @@ import { pick, sizeOf } from '../ir/shape.js';
 import { convert } from './convert.js';
 import { isFiniteValue } from './elements.js';
 import { masking } from './guard.js';
-import { apply, type Operation } from './operation.js';
+import { apply, defineOperation, type Operation } from './operation.js';
 import * as gradients from './reduce-gradients.js';
 import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
 import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
@@ -177,7 +177,7 @@ function reduce(sink: Sink, x: View, reduction: Reduction): View {
   return new View(result, runSteps(sink, steps, args).block);
 }
 
-export const REDUCE: Operation<Reduction> = {
+export const REDUCE: Operation<Reduction> = defineOperation({
   name: 'sum',
   lower: (sink, [x], reduction) => reduce(sink, x as View, reduction),
   gradient: ({ sink, kinds }, reduction) =>
@@ -187,4 +187,4 @@ export const REDUCE: Operation<Reduction> = {
     const mayOverflow = (reduction.name === 'sum' || reduction.name === 'prod') && !isFloat((args[0] as View).dtype);
     return apply(context, REDUCE, mayOverflow ? masking(context, taken, args, 0) : args, reduction);
   },
-};
+});

@@ -12,7 +12,7 @@ import type { Lowered } from './formula.js';
 import { GATHER } from './gather.js';
 import { masking } from './guard.js';
 import { address, checkedIndex, indexedLanes, isIndexed, type Indexed, type Indexing } from './indexing.js';
-import { apply, kindOf, type ArgumentKind, type Operation } from './operation.js';
+import { apply, defineOperation, kindOf, type ArgumentKind, type Operation } from './operation.js';
 import { operandAs } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
@@ -189,7 +189,7 @@ function spreadOneIndex(sink: Sink, name: string, result: Form, indices: View, v
 }
 
 /** The first argument has `shape`. It may be the number 0, for zeros of the values' dtype. */
-export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = {
+export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = defineOperation({
   name: 'scatterAdd',
   lower(sink, args, { name, how, axis, shape }) {
     const [base, indices, values] = args as [Argument, View, View];
@@ -223,4 +223,4 @@ export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = {
         : given;
     return apply(context, SCATTER_ADD, masking(context, taken, [base, indices, values], 1, counts ? 2 : 1), indexed);
   },
-};
+});

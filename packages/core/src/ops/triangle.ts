@@ -4,7 +4,7 @@ import { showShape } from '../ir/shape.js';
 import type { Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
-import { apply, overLeadingAxes, type Operation } from './operation.js';
+import { apply, defineOperation, overLeadingAxes, type Operation } from './operation.js';
 
 export interface Triangle {
   readonly name: 'tril' | 'triu';
@@ -21,7 +21,7 @@ function lowerStep(name: Triangle['name'], x: Form): Step {
   return b.store(b.select(inside, value, b.like(value, 0)), 2, denseForm(x.dtype, x.shape));
 }
 
-export const TRIANGLE: Operation<Triangle> = {
+export const TRIANGLE: Operation<Triangle> = defineOperation({
   name: 'tril',
   lower(sink, [x], { name, diagonal }) {
     const { form, shape } = x as View;
@@ -36,4 +36,4 @@ export const TRIANGLE: Operation<Triangle> = {
   },
   gradient: (_, triangle) => ({ pull: (context, g) => [apply(context, TRIANGLE, [g], triangle)] }),
   batch: overLeadingAxes,
-};
+});

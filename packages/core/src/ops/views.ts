@@ -16,7 +16,7 @@ import {
   type Shape,
 } from '../ir/shape.js';
 import { copy } from './copy.js';
-import { apply, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
+import { apply, defineOperation, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
 import type { Sink } from '../steps/sink.js';
 import { alias, restride, type View } from '../steps/view.js';
 
@@ -105,20 +105,20 @@ function bitcast(x: View, dtype: DType): View {
   return restride(x, shape.with(-1, length), scaled, x.offset * ratio, dtype);
 }
 
-export const RESHAPE: Operation<Shape> = {
+export const RESHAPE: Operation<Shape> = defineOperation({
   name: 'reshape',
   isView: true,
   lower: (sink, [x], shape) => reshape(sink, x as View, shape),
   gradient: ({ kinds: [x] }) => ({ pull: (context, g) => [reshaped(context, g, (x as Form).shape)] }),
   batch: (lanes, shape) => lanes.again([lanes.size, ...shape]),
-};
+});
 
 /** `x` itself where it already has the shape. */
 export function reshaped(context: Context, x: View, shape: Shape): View {
   return sameNumbers(x.shape, shape) ? x : apply(context, RESHAPE, [x], shape);
 }
 
-export const PERMUTE: Operation<readonly number[]> = {
+export const PERMUTE: Operation<readonly number[]> = defineOperation({
   name: 'permute',
   isView: true,
   lower: (_, [x], axes) => restride(x as View, pick((x as View).shape, axes), pick((x as View).form.strides, axes)),
@@ -133,35 +133,35 @@ export const PERMUTE: Operation<readonly number[]> = {
     ],
   }),
   batch: (lanes, axes) => lanes.again([0, ...axes.map((axis) => axis + 1)]),
-};
+});
 
 export function moveAxis(context: Context, x: View, from: number, to: number): View {
   return apply(context, PERMUTE, [x], allAxes(x.shape.length).toSpliced(from, 1).toSpliced(to, 0, from));
 }
 
-export const BROADCAST: Operation<Shape> = {
+export const BROADCAST: Operation<Shape> = defineOperation({
   name: 'broadcastTo',
   isView: true,
   lower: (_, [x], shape) => broadcastTo(x as View, shape),
   gradient: passThrough,
   batch: (lanes, shape) => lanes.again([lanes.size, ...shape], [lanes.aligned(0, shape.length)]),
-};
+});
 
-export const BITCAST: Operation<DType> = {
+export const BITCAST: Operation<DType> = defineOperation({
   name: 'bitcast',
   lower: (sink, [x], dtype) => bitcast(x as View, sink.requireDType('bitcast', dtype)),
   gradient: 'a value into its bits',
   batch: overLeadingAxes,
-};
+});
 
-export const DETACH: Operation = {
+export const DETACH: Operation = defineOperation({
   name: 'detach',
   lower: (_, [x]) => alias(x as View, {}),
   gradient: null,
   batch: overLeadingAxes,
-};
+});
 
-export const BARRIER: Operation = {
+export const BARRIER: Operation = defineOperation({
   name: 'barrier',
   lower(sink, [x]) {
     sink.barrier(x as View);
@@ -169,4 +169,4 @@ export const BARRIER: Operation = {
   },
   gradient: passThrough,
   batch: overLeadingAxes,
-};
+});

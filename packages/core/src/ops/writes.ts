@@ -11,7 +11,7 @@ import { convert } from './convert.js';
 import { apartFrom, checkNotNarrowed, checkWritable, CREATE, full, store, trimmedTo } from './copy.js';
 import { masking } from './guard.js';
 import { address, alongShape, checkedIndex, indexedLanes, type Indexed } from './indexing.js';
-import { apply, kindOf, type Operation } from './operation.js';
+import { apply, defineOperation, kindOf, type Operation } from './operation.js';
 import { broadcastTo, reshape } from './views.js';
 
 export type Write<P> = Operation<P, readonly View[]>;
@@ -21,7 +21,7 @@ const FIRST = [0];
 /** What all writes have in common. */
 export const WRITING = { gradient: 'a value through a write', writes: (): readonly number[] => FIRST };
 
-export const ASSIGN: Write<{ readonly name: string }> = {
+export const ASSIGN: Write<{ readonly name: string }> = defineOperation({
   ...WRITING,
   name: 'assign',
   lower(sink, args, { name }) {
@@ -33,10 +33,10 @@ export const ASSIGN: Write<{ readonly name: string }> = {
     return [];
   },
   batch: (lanes, named) => lanes.again(named, [lanes.target(), lanes.aligned(1, lanes.forms[0]!.shape.length)]),
-};
+});
 
 /** Writes elements that are given in row-major order, as they lie in memory. */
-export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Array }> = {
+export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Array }> = defineOperation({
   ...WRITING,
   name: 'write',
   lower(sink, args, { name, bytes }) {
@@ -54,7 +54,7 @@ export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Ar
     const source = apply(context, CREATE, [], (sink) => sink.upload(denseForm(form!.dtype, form!.shape), bytes));
     return apply(context, ASSIGN, [args[0]!, source], { name });
   },
-};
+});
 
 /** With `winners`, each element takes the values of the index whose place that table holds for it. */
 function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
@@ -106,7 +106,7 @@ function lastPlaces(sink: Sink, indices: View, axis: number, extent: number): Vi
 }
 
 /** Of equal indices the last wins, on every backend: all of them write that one's values. */
-export const PUT: Write<Indexed> = {
+export const PUT: Write<Indexed> = defineOperation({
   ...WRITING,
   name: 'put',
   lower(sink, args, { how, axis }) {
@@ -135,4 +135,4 @@ export const PUT: Write<Indexed> = {
     return lanes.again(parameters, [lanes.target(), ...others]);
   },
   guard: (context, args, indexed, taken) => apply(context, PUT, masking(context, taken, args, 1), indexed),
-};
+});

@@ -3,7 +3,6 @@ import { AllocFlag } from '../backend/ptr.js';
 import { CustosError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import type { Block } from '../memory/block.js';
-import { apply } from '../ops/operation.js';
 import { WRITE_BYTES } from '../ops/writes.js';
 import { View } from '../steps/view.js';
 import { readBytes, waitForHost } from './reads.js';
@@ -44,9 +43,7 @@ export async function downloadInputs(
       for (const [place, copy] of copies.entries()) {
         const after = copy.ended === null ? await bytesOf(copy) : before[place]!;
         if (!sameBytes(before[place]!, after))
-          home.settling((context) =>
-            apply(context, WRITE_BYTES, [home.use(op, inputs[place])], { name: op, bytes: after }),
-          );
+          home.write(WRITE_BYTES, [home.use(op, inputs[place])], { name: op, bytes: after });
       }
     },
     end: () => copies.forEach(dispose),

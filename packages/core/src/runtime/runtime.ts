@@ -180,6 +180,16 @@ export class Runtime {
     }
   }
 
+  write<P>(operation: Operation<P, readonly View[]>, args: readonly Argument[], parameters: NoInfer<P>): void {
+    const { sink } = this.context;
+    const mark = sink.pending.length;
+    try {
+      apply(this.context, operation, args, parameters);
+    } finally {
+      sink.settle(mark);
+    }
+  }
+
   /** An operation on one buffer, which may give a view of it. */
   derive<P, B extends Handle>(op: string, operation: Operation<P>, buffer: Handle, parameters: NoInfer<P>): B {
     return this.apply(operation, [this.use(op, buffer)], parameters, buffer.storage);
@@ -188,11 +198,11 @@ export class Runtime {
   /** The hot path: `apply` for one element-wise function. */
   evaluate<B extends Handle>(formula: Formula, args: readonly Argument[]): B {
     const { context } = this;
-    if (context !== this.plain && context !== this.recording) return this.apply(ELEMENTWISE, args, formula);
     const { sink } = context;
     const mark = sink.pending.length;
     try {
-      return this.own(evaluate(sink, args, formula));
+      const isPlain = context === this.plain || context === this.recording;
+      return this.own(isPlain ? evaluate(sink, args, formula) : context.handle(ELEMENTWISE, args, formula));
     } finally {
       sink.settle(mark);
     }

@@ -79,6 +79,7 @@ export function mapLeaves(
   root: unknown,
   change: (leaf: unknown, keys: readonly unknown[]) => unknown,
 ): unknown {
+  if (root instanceof Handle) return change(root, []);
   let visited = 0;
   const keys: unknown[] = [];
   const child = (key: unknown, value: unknown): unknown => {
@@ -94,7 +95,7 @@ export function mapLeaves(
       for (let i = 0; i < value.length; i++) items.push(child(i, value[i]));
       return items;
     }
-    const entries = entriesOf(value);
+    const entries = value instanceof Handle ? null : entriesOf(value);
     if (!entries) return change(value, keys);
     for (const entry of entries) entry[1] = child(entry[0], entry[1]);
     if (isMap(value as object)) return new Map(entries);

@@ -31,7 +31,7 @@ export function isPartner(value: unknown): boolean {
 export function assignTo<B extends Handle>(buffer: B, name: string, operand: unknown): B {
   const runtime = runtimeOf(buffer);
   const source = runtime.argument(name, operand);
-  runtime.settling((context) => apply(context, ASSIGN, [runtime.use(name, buffer), source], { name }));
+  runtime.write(ASSIGN, [runtime.use(name, buffer), source], { name });
   return buffer;
 }
 
@@ -43,9 +43,7 @@ export function writeData<B extends Handle>(buffer: B, name: string, given: Host
     throw new ShapeError(
       `${name}: data of shape ${showShape(data.shape)} for a buffer of shape ${showShape(target.shape)}`,
     );
-  runtime.settling((context) =>
-    apply(context, WRITE_BYTES, [target], { name, bytes: encode(name, data, target.dtype) }),
-  );
+  runtime.write(WRITE_BYTES, [target], { name, bytes: encode(name, data, target.dtype) });
   return buffer;
 }
 

@@ -13,6 +13,9 @@ export interface Batch {
 
 /** Strided elements of a block: what operations take and give. It knows nothing of lifetimes. */
 export class View {
+  /** What the innermost tape that follows it knows of it. A table would take much of a gradient's time on the host. */
+  variable: object | null = null;
+
   constructor(
     readonly form: Form,
     readonly block: Block,

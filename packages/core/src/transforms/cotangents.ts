@@ -22,11 +22,35 @@ export function conform(context: Context, g: View, { dtype, shape }: Form): View
 export class Variable {
   /** The latest view of it in each form. Equal views are one variable, so that their patches meet. */
   views: Map<Form, Variable> | null = null;
+  /** The next tape's variable for the same view. */
+  outer: Variable | null;
+  /** The one that takes its cotangent, if that is another. */
+  equal: Variable | null = null;
+  /** For an input, or a result that was given new memory: the life of that memory. Else 0. */
+  originLife = 0;
   #sum: View | null = null;
   #patches: Patch[] | null = null;
   #patched = 0;
 
-  constructor(readonly view: View) {}
+  constructor(
+    readonly tape: object,
+    readonly view: View,
+  ) {
+    this.outer = view.variable as Variable | null;
+    view.variable = this;
+  }
+
+  static of(tape: object, x: View): Variable | null {
+    let variable = x.variable as Variable | null;
+    while (variable !== null && variable.tape !== tape) variable = variable.outer;
+    return variable?.equal ?? variable;
+  }
+
+  /** Tapes end from the innermost, so it is the view's first. */
+  end(): void {
+    this.clear();
+    this.view.variable = this.outer;
+  }
 
   add(context: Context, share: View | Patch): void {
     if (share instanceof View) {

@@ -1,5 +1,5 @@
 /** `customGrad`: a value that has been computed already is given a gradient rule. */
-import type { Context, Operation } from '../ops/operation.js';
+import { defineOperation, type Context, type Operation } from '../ops/operation.js';
 import { alias, type View } from '../steps/view.js';
 import { Batcher } from './batcher.js';
 import { conform } from './cotangents.js';
@@ -16,7 +16,7 @@ export interface CustomRule {
   ): (View | null)[];
 }
 
-export const CUSTOM: Operation<CustomRule, readonly View[]> = {
+export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
   name: 'customGrad',
   lower: (_, args, { inputs }) => (args as readonly View[]).slice(inputs).map((x) => alias(x)),
   gradient: ({ wanted }, { reads, pull }) => ({
@@ -41,4 +41,4 @@ export const CUSTOM: Operation<CustomRule, readonly View[]> = {
     };
     return lanes.again({ ...rule, pull }, args);
   },
-};
+});

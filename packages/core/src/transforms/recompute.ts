@@ -1,11 +1,11 @@
 /** `checkpoint`: in the place of a value, a tape keeps the operation that made it. */
 import type { Block } from '../memory/block.js';
-import { apply, listOf, overLeadingAxes, type Context, type Operation } from '../ops/operation.js';
+import { apply, defineOperation, listOf, overLeadingAxes, type Context, type Operation } from '../ops/operation.js';
 import type { Argument } from '../steps/sink.js';
 import { View } from '../steps/view.js';
 import type { Call } from './transform.js';
 
-const BEGIN_RECOMPUTING: Operation<null, readonly View[]> = {
+const BEGIN_RECOMPUTING: Operation<null, readonly View[]> = defineOperation({
   name: 'checkpoint',
   lower(sink) {
     sink.beginRecomputing();
@@ -13,7 +13,7 @@ const BEGIN_RECOMPUTING: Operation<null, readonly View[]> = {
   },
   gradient: null,
   batch: overLeadingAxes,
-};
+});
 
 interface Recipe extends Call<Saved> {
   readonly region: Region;

@@ -7,7 +7,7 @@ import { cloned, copy, filled, store } from '../ops/copy.js';
 import { flipCuts, slice } from '../ops/cuts.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
 import { FORMULAS } from '../ops/formula.js';
-import { apply, Direct, type Backward, type Context, type Lanes, type Operation } from '../ops/operation.js';
+import { apply, defineOperation, Direct, type Backward, type Context, type Lanes, type Operation } from '../ops/operation.js';
 import { moveAxis } from '../ops/views.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { firstRow, sameElements, type View } from '../steps/view.js';
@@ -215,7 +215,7 @@ function batch(lanes: Lanes<Scanning, readonly View[]>, scanning: Scanning): Vie
   });
 }
 
-const SCAN: Operation<Scanning, readonly View[]> = {
+const SCAN: Operation<Scanning, readonly View[]> = defineOperation({
   name: 'scan',
   lower,
   residuals: (context, args, scanning) => ({
@@ -235,4 +235,4 @@ const SCAN: Operation<Scanning, readonly View[]> = {
   writes: ({ body, carries, inputs }) => body.written.map((place) => carries + inputs + place),
   onlyDraws: ({ body }) => body.onlyDraws,
   draws: ({ body }) => body.draws,
-};
+});

@@ -2,7 +2,7 @@ import { isFloat } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import { cloned } from '../ops/copy.js';
-import { kindOf, listOf, nameOf, type Backward, type Context, type Operation, type Results } from '../ops/operation.js';
+import { kindOf, listOf, nameOf, type ArgumentKind, type Backward, type Context, type Operation, type Results } from '../ops/operation.js';
 import type { Argument } from '../steps/sink.js';
 import { mayOverlap, sameElements, View } from '../steps/view.js';
 import { Variable } from './cotangents.js';
@@ -19,25 +19,21 @@ interface TapeEntry {
   readonly region: Region | null;
 }
 
-/** An input, or a result that was given new memory, for as long as that memory is its own. */
-interface Origin {
-  readonly view: View;
-  readonly life: number;
-}
-
 function releaseAll(saved: Saved[]): void {
-  while (saved.length > 0) {
-    const value = saved.pop();
+  for (let place = 0; place < saved.length; place++) {
+    const value = saved[place];
     if (value instanceof View) value.block.release();
+    saved[place] = 0;
   }
 }
 
 /** Records what depends on the inputs, by the identity of views, and holds only the memory that the rules will read. */
 export class Tape extends Transform {
-  readonly #variables = new Map<View, Variable>();
+  readonly #variables: Variable[] = [];
   readonly #entries: TapeEntry[] = [];
-  /** By memory. */
-  readonly #origins = new Map<Block, Origin[]>();
+  /** By memory, the origins among the first `#sorted` variables. Few functions need them. */
+  #origins: Map<Block, Variable[]> | undefined;
+  #sorted = 0;
   /** Every list that holds views. */
   readonly #holders: Saved[][] = [];
   /** By memory, the first `#indexed` of those. Only a write needs them. */
@@ -52,10 +48,7 @@ export class Tape extends Transform {
     readonly watchesMemory: boolean = true,
   ) {
     super(below);
-    for (const input of inputs) {
-      this.#variables.set(input, new Variable(input));
-      this.#addOrigin(input);
-    }
+    for (const input of inputs) this.#follow(input, true);
   }
 
   override get replays(): boolean {
@@ -63,11 +56,11 @@ export class Tape extends Transform {
   }
 
   override follows(x: View): boolean {
-    return this.#variables.has(x) || this.below.follows(x);
+    return this.dependsOnInputs(x) || this.below.follows(x);
   }
 
   dependsOnInputs(x: View): boolean {
-    return this.#variables.has(x);
+    return Variable.of(this, x) !== null;
   }
 
   /** Gives the function that ends the checkpoint. */
@@ -78,40 +71,31 @@ export class Tape extends Transform {
   }
 
   handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], given: P): R {
-    const written = operation.writes?.(given);
-    if (written !== undefined) for (const place of written) this.#beforeWrite(operation, given, args[place] as View);
     const { gradient } = operation;
-    if (typeof gradient === 'string')
-      for (const arg of args) this.refuseFollowed(nameOf(operation, given), arg, gradient);
-    let parameters = given;
-    let extra = 0;
-    if (operation.residuals && args.some((arg) => this.#variables.has(arg as View))) {
-      const wanted = args.map((arg) => this.#variables.has(arg as View));
-      ({ parameters, count: extra } = operation.residuals(this.below, args, given, wanted));
-    }
+    const writes = operation.writes !== undefined && this.#beforeWrites(operation, args, given);
+    if (typeof gradient === 'string') for (const arg of args) this.refuseFollowed(nameOf(operation, given), arg, gradient);
+    const residuals =
+      operation.residuals && args.some((arg) => arg instanceof View && this.dependsOnInputs(arg)) ? operation.residuals(this.below, args, given) : null;
+    const parameters = residuals ? residuals.parameters : given;
     const made = this.below.handle(operation, args, parameters);
     const results = listOf(made);
-    if (this.#checkpoints?.region && !written?.length) {
+    if (this.#checkpoints?.region && !writes) {
       const saved = this.#hold(args.map((arg) => this.#save(arg, false)));
-      this.#checkpoints.noteResults(
-        { operation: operation as Operation<unknown, R>, args: saved, parameters },
-        results,
-      );
+      this.#checkpoints.noteResults({ operation: operation as Operation<unknown, R>, args: saved, parameters }, results);
     }
-    if (typeof gradient === 'function' && results.some(isDifferentiable))
-      this.#record(operation, args, parameters, results);
-    return extra === 0 ? made : (results.slice(0, -extra) as Results as R);
+    if (typeof gradient === 'function' && results.some(isDifferentiable)) this.#record(operation, args, parameters, results);
+    return residuals?.count ? (results.slice(0, -residuals.count) as Results as R) : made;
   }
 
   refuseFollowed(op: string, x: Argument, what: string): void {
-    if (this.#find(op, x) !== null)
+    if (this.#find(x, { name: op }) !== null)
       throw new CustosError(
         `${op}: the tape cannot follow ${what}. Call detach() on the value first, or use customGrad`,
       );
   }
 
   refuseOverwrite(op: string, target: View): void {
-    if (this.#originsOf(target).some(({ view }) => mayOverlap(view, target))) {
+    if (this.#overlapsOrigin(target, null)) {
       throw new CustosError(
         `${op}: cannot write to a value that is being differentiated. Use x.with(specs, values), or write after valueAndGrad returns`,
       );
@@ -150,76 +134,88 @@ export class Tape extends Transform {
   pull(context: Context, outputs: readonly (View | null)[], seeds: readonly (View | null)[]): (View | null)[] {
     const { sink } = context;
     outputs.forEach((output, place) => {
-      if (output && seeds[place]) this.#find('valueAndGrad', output)?.add(context, seeds[place]);
+      if (output && seeds[place]) this.#find(output, { name: 'valueAndGrad' })?.add(context, seeds[place]);
     });
     for (let index = this.#entries.length - 1; index >= 0; index--) {
       const { args, results, backward, saved, region } = this.#entries[index]!;
       const mark = sink.pending.length;
-      const cotangents = results.map((result) => result && result.total(context));
-      if (cotangents.some((g) => g !== null)) {
+      const cotangents = new Array<View | null>(results.length);
+      let isReached = false;
+      for (let place = 0; place < results.length; place++) {
+        cotangents[place] = results[place]?.total(context) ?? null;
+        isReached ||= cotangents[place] !== null;
+      }
+      if (isReached) {
         region?.restore(this.below);
-        const shares = backward.pull(
-          context,
-          cotangents[0]!,
-          region ? saved.map(valueOf) : (saved as Argument[]),
-          cotangents,
-        );
+        const values = region ? saved.map(valueOf) : (saved as Argument[]);
+        const shares = backward.pull(context, cotangents[0]!, values, cotangents);
         for (let place = 0; place < args.length; place++) if (shares[place]) args[place]?.add(context, shares[place]!);
       }
-      for (const result of results) result?.clear();
+      for (let place = 0; place < results.length; place++) results[place]?.clear();
       releaseAll(saved);
       region?.leave(index - 1);
       sink.settle(mark);
     }
-    const gradients = this.inputs.map((input) => this.#variables.get(input)!.total(context));
+    const gradients = this.inputs.map((input) => Variable.of(this, input)!.total(context));
     for (const g of gradients) if (g) sink.pending.push(g.block.hold());
-    for (const input of this.inputs) this.#variables.get(input)!.clear();
+    for (const input of this.inputs) Variable.of(this, input)!.clear();
     return gradients;
   }
 
   release(): void {
-    for (const saved of this.#holders) releaseAll(saved);
-    for (const variable of this.#variables.values()) variable.clear();
+    while (this.#holders.length > 0) releaseAll(this.#holders.pop()!);
+    while (this.#variables.length > 0) this.#variables.pop()!.end();
     if (this.#checkpoints) for (const { region } of this.#entries) region?.leave(-1);
   }
 
-  #beforeWrite<P>(operation: Operation<P, Results>, parameters: P, target: View): void {
-    if (!operation.isTrusted?.(parameters)) this.refuseOverwrite(nameOf(operation, parameters), target);
-    this.preserve(target);
+  /** Whether there are any. */
+  #beforeWrites<P>(operation: Operation<P, Results>, args: readonly Argument[], parameters: P): boolean {
+    const places = operation.writes!(parameters);
+    for (const place of places) {
+      if (!operation.isTrusted?.(parameters)) this.refuseOverwrite(nameOf(operation, parameters), args[place] as View);
+      this.preserve(args[place] as View);
+    }
+    return places.length > 0;
   }
 
+  // Plain loops over lists of known length: this is most of what a gradient costs the host.
   #record<P>(operation: Operation<P, Results>, given: readonly Argument[], parameters: P, made: readonly View[]): void {
-    const op = nameOf(operation, parameters);
-    const args = given.map((arg) => this.#find(op, arg));
-    const wanted = args.map((arg) => arg !== null);
-    if (!wanted.includes(true)) return;
+    const count = given.length;
+    const args = new Array<Variable | null>(count);
+    const wanted = new Array<boolean>(count);
+    const kinds = new Array<ArgumentKind>(count + made.length);
+    let isFollowed = false;
+    for (let place = 0; place < count; place++) {
+      const arg = given[place]!;
+      args[place] = this.#find(arg, operation, parameters);
+      wanted[place] = args[place] !== null;
+      isFollowed ||= wanted[place]!;
+      kinds[place] = kindOf(arg);
+    }
+    if (!isFollowed) return;
     const first = made[0]!;
-    const viewed =
-      operation.isView && first.block === args[0]!.view.block && !args[0]!.view.form.repeats ? args[0]! : null;
+    const viewed = operation.isView && first.block === args[0]!.view.block && !args[0]!.view.form.repeats ? args[0]! : null;
     const same = viewed?.views?.get(first.form);
-    if (same && sameElements(same.view, first)) return void this.#variables.set(first, same);
+    if (same && sameElements(same.view, first)) return void (this.#follow(first, false).equal = same);
 
-    const values = [...given, ...made];
-    const gradient = operation.gradient as Exclude<typeof operation.gradient, string | null>;
-    const backward = gradient({ sink: this.sink, kinds: values.map(kindOf), wanted }, parameters);
-    const saved: Saved[] = [];
-    if (backward.reads) for (const place of backward.reads) saved[place] = this.#save(values[place]!, true);
-    const results = made.map((result, place) => {
-      if (!isDifferentiable(result)) return null;
-      const isView = given.some((arg, at) => (wanted[at] || place > 0) && (arg as View).block === result.block);
-      if (!isView) this.#addOrigin(result);
-      const variable = new Variable(result);
-      this.#variables.set(result, variable);
-      return variable;
-    });
+    const results = new Array<Variable | null>(made.length);
+    for (let place = 0; place < made.length; place++) {
+      const result = made[place]!;
+      let isView = false;
+      for (let at = 0; at < count; at++) isView ||= (wanted[at]! || place > 0) && (given[at] as View).block === result.block;
+      kinds[count + place] = result.form;
+      results[place] = isDifferentiable(result) ? this.#follow(result, !isView) : null;
+    }
     if (viewed) (viewed.views ??= new Map()).set(first.form, results[0]!);
-    this.#entries.push({
-      args,
-      results,
-      backward,
-      saved: this.#hold(saved),
-      region: this.#checkpoints?.region ?? null,
-    });
+    const gradient = operation.gradient as Exclude<typeof operation.gradient, string | null>;
+    const backward = gradient({ sink: this.sink, kinds, wanted }, parameters);
+    const { reads } = backward;
+    const saved = reads?.length ? this.#hold(new Array<Saved>(kinds.length)) : NOTHING;
+    for (let i = 0; reads !== undefined && i < reads.length; i++) {
+      const place = reads[i]!;
+      saved[place] = this.#save(place < count ? given[place]! : made[place - count]!, true);
+    }
+    this.#entries.push({ args, results, backward, saved, region: this.#checkpoints?.region ?? null });
   }
 
   #save(x: Argument, isRead: boolean): Saved {
@@ -233,37 +229,46 @@ export class Tape extends Transform {
     return saved;
   }
 
-  #originsOf({ block }: View): Origin[] {
-    const origins = this.#origins.get(block.memory);
-    return origins?.[0]!.life === block.memory.life ? origins : NO_ORIGINS;
+  #follow(view: View, isOrigin: boolean): Variable {
+    const variable = new Variable(this, view);
+    this.#variables.push(variable);
+    const { memory } = view.block;
+    if (isOrigin && this.watchesMemory) variable.originLife = memory.followedLife = memory.life;
+    return variable;
   }
 
-  #addOrigin(view: View): void {
-    if (!this.watchesMemory) return;
-    const { memory } = view.block;
-    const origins = this.#originsOf(view);
-    const origin = { view, life: memory.life };
-    if (origins === NO_ORIGINS) this.#origins.set(memory, [origin]);
-    else origins.push(origin);
+  /** A `detachment` excuses the overlap with origins that do not share it. */
+  #overlapsOrigin(x: View, detachment: object | null): boolean {
+    const { memory } = x.block;
+    if (memory.followedLife !== memory.life) return false;
+    const origins = (this.#origins ??= new Map<Block, Variable[]>());
+    for (const variable of this.#variables.slice(this.#sorted)) {
+      if (variable.originLife === 0) continue;
+      const { memory: own } = variable.view.block;
+      const known = origins.get(own);
+      // Those of an earlier life are gone.
+      if (known?.[0]!.originLife === variable.originLife) known.push(variable);
+      else origins.set(own, [variable]);
+    }
+    this.#sorted = this.#variables.length;
+    return (origins.get(memory) ?? []).some(
+      ({ view, originLife }) => originLife === memory.life && (detachment === null || detachment === view.detachment) && mayOverlap(view, x),
+    );
   }
 
   /** Throws where `x` depends on the inputs and the tape did not see how. */
-  #find(op: string, x: Argument): Variable | null {
+  #find(x: Argument, operation: { readonly name: string }, parameters: unknown = null): Variable | null {
     if (!(x instanceof View)) return null;
-    const variable = this.#variables.get(x);
-    if (variable) return variable;
-    for (const { view } of this.#originsOf(x)) {
-      if ((x.detachment !== null && x.detachment !== view.detachment) || !mayOverlap(view, x)) continue;
-      throw new CustosError(
-        `${op}: this buffer shares memory with a differentiated one, but was not derived from it inside the ` +
-          'function, so its gradient would be lost. Make the view inside the function, or call detach() on it',
-      );
-    }
-    return null;
+    const variable = Variable.of(this, x);
+    if (variable !== null || !this.#overlapsOrigin(x, x.detachment)) return variable;
+    throw new CustosError(
+      `${nameOf(operation, parameters)}: this buffer shares memory with a differentiated one, but was not derived from ` +
+        'it inside the function, so its gradient would be lost. Make the view inside the function, or call detach() on it',
+    );
   }
 }
 
-const NO_ORIGINS: Origin[] = [];
+const NOTHING: Saved[] = [];
 
 function isDifferentiable(x: View): boolean {
   return isFloat(x.dtype);
