@@ -80,7 +80,12 @@ function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (conte
   try {
     const given = runtime.within(tape, () => callWithout(op, fn));
     recording.pop();
-    const hasAux = !(given instanceof Handle) && isRecord(given) && 'value' in given && 'aux' in given && Object.keys(given).length === 2;
+    const hasAux =
+      !(given instanceof Handle) &&
+      isRecord(given) &&
+      'value' in given &&
+      'aux' in given &&
+      Object.keys(given).length === 2;
     const returned = hasAux ? (given as { value: unknown }) : { value: given };
     const outputs = checkFloats(op, "the function's results", returned.value, AUX_ADVICE).map((buffer) =>
       runtime.use(op, buffer),

@@ -5,7 +5,15 @@ import { denseForm, Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { apply, defineOperation, kindOf, overLeadingAxes, passThrough, type Context, type Operation } from './operation.js';
+import {
+  apply,
+  defineOperation,
+  kindOf,
+  overLeadingAxes,
+  passThrough,
+  type Context,
+  type Operation,
+} from './operation.js';
 import type { HostNumber } from '../steps/host-scalar.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';

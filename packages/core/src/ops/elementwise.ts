@@ -17,7 +17,15 @@ import {
   type Formula,
 } from './formula.js';
 import { valueAs } from './operands.js';
-import { apply, defineOperation, kindOf, memoFor, type ArgumentKind, type Context, type Operation } from './operation.js';
+import {
+  apply,
+  defineOperation,
+  kindOf,
+  memoFor,
+  type ArgumentKind,
+  type Context,
+  type Operation,
+} from './operation.js';
 import { lowerRows, runSteps } from './rows.js';
 import { BROADCAST } from './views.js';
 
@@ -68,12 +76,7 @@ function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step
 export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula): View {
   const steps = stepsFor(sink, formula, args);
   if (steps === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
-  if (args.length > 2 || args.length === 0 || steps.length > 1) return runSteps(sink, steps, [...args]);
-  const step = steps[0]!;
-  const result = sink.allocate(step.result);
-  // Growing or spreading an array would be a tenth of a small operation's time.
-  sink.run(step, args.length === 1 ? [args[0]!, result] : [args[0]!, args[1]!, result]);
-  return result;
+  return runSteps(sink, steps, args);
 }
 
 /** Inside `compile`, the fuser joins the terms again as far as it can. */

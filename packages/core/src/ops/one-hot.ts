@@ -28,7 +28,7 @@ export const ONE_HOT: Operation<{ readonly classes: number; readonly dtype: DTyp
       .at(classes)
       .at(dtype)
       .remember(() => lowerStep(sink, form, classes, dtype));
-    return sink.produce(step, [...args]);
+    return sink.produce(step, args);
   },
   gradient: null,
   batch: overLeadingAxes,

@@ -62,10 +62,14 @@ function byFormula(build: (element: RowElement) => Symbolic, perElement: boolean
 }
 
 export const sum: RowGradient = (sink, x, { axes }) =>
-  sink.memo.at(sum).at(x).along(axes).remember((): Backward => {
-    const rowShape = keptShape(x.shape, axes);
-    return { pull: (context, g) => [apply(context, BROADCAST, [aligned(context, g, rowShape)], x.shape)] };
-  });
+  sink.memo
+    .at(sum)
+    .at(x)
+    .along(axes)
+    .remember((): Backward => {
+      const rowShape = keptShape(x.shape, axes);
+      return { pull: (context, g) => [apply(context, BROADCAST, [aligned(context, g, rowShape)], x.shape)] };
+    });
 
 export const mean = byFormula(({ g, length }) => g.div(g.count(length)));
 

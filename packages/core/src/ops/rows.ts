@@ -131,7 +131,9 @@ export function lowerRows(sink: Sink, program: RowProgram): Step[] {
   }
 }
 
-export function runSteps(sink: Sink, steps: readonly Step[], args: Argument[]): View {
-  for (const step of steps) sink.produce(step, args);
-  return args.at(-1) as View;
+export function runSteps(sink: Sink, steps: readonly Step[], args: readonly Argument[]): View {
+  if (steps.length === 1) return sink.produce(steps[0]!, args);
+  const all = args.slice();
+  for (const step of steps) all.push(sink.produce(step, all));
+  return all.at(-1) as View;
 }

@@ -81,11 +81,13 @@ export abstract class Sink {
     return new View(form, block);
   }
 
-  /** Runs a step into a new view, which it appends to `args`. */
-  produce(step: Step, args: Argument[]): View {
+  /** Runs a step into a new view, which is its argument after `args`. */
+  produce(step: Step, args: readonly Argument[]): View {
     const result = this.allocate(step.result);
-    args.push(result);
-    this.run(step, args);
+    // Growing or spreading an array would be a tenth of a small operation's time.
+    if (args.length === 1) this.run(step, [args[0]!, result]);
+    else if (args.length === 2) this.run(step, [args[0]!, args[1]!, result]);
+    else this.run(step, args.length === 3 ? [args[0]!, args[1]!, args[2]!, result] : [...args, result]);
     return result;
   }
 

@@ -7,7 +7,15 @@ import { cloned, copy, filled, store } from '../ops/copy.js';
 import { flipCuts, slice } from '../ops/cuts.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
 import { FORMULAS } from '../ops/formula.js';
-import { apply, defineOperation, Direct, type Backward, type Context, type Lanes, type Operation } from '../ops/operation.js';
+import {
+  apply,
+  defineOperation,
+  Direct,
+  type Backward,
+  type Context,
+  type Lanes,
+  type Operation,
+} from '../ops/operation.js';
 import { moveAxis } from '../ops/views.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { firstRow, sameElements, type View } from '../steps/view.js';

@@ -2,7 +2,16 @@ import { isFloat } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import { cloned } from '../ops/copy.js';
-import { kindOf, listOf, nameOf, type ArgumentKind, type Backward, type Context, type Operation, type Results } from '../ops/operation.js';
+import {
+  kindOf,
+  listOf,
+  nameOf,
+  type ArgumentKind,
+  type Backward,
+  type Context,
+  type Operation,
+  type Results,
+} from '../ops/operation.js';
 import type { Argument } from '../steps/sink.js';
 import { mayOverlap, sameElements, View } from '../steps/view.js';
 import { Variable } from './cotangents.js';
@@ -73,17 +82,24 @@ export class Tape extends Transform {
   handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], given: P): R {
     const { gradient } = operation;
     const writes = operation.writes !== undefined && this.#beforeWrites(operation, args, given);
-    if (typeof gradient === 'string') for (const arg of args) this.refuseFollowed(nameOf(operation, given), arg, gradient);
+    if (typeof gradient === 'string')
+      for (const arg of args) this.refuseFollowed(nameOf(operation, given), arg, gradient);
     const residuals =
-      operation.residuals && args.some((arg) => arg instanceof View && this.dependsOnInputs(arg)) ? operation.residuals(this.below, args, given) : null;
+      operation.residuals && args.some((arg) => arg instanceof View && this.dependsOnInputs(arg))
+        ? operation.residuals(this.below, args, given)
+        : null;
     const parameters = residuals ? residuals.parameters : given;
     const made = this.below.handle(operation, args, parameters);
     const results = listOf(made);
     if (this.#checkpoints?.region && !writes) {
       const saved = this.#hold(args.map((arg) => this.#save(arg, false)));
-      this.#checkpoints.noteResults({ operation: operation as Operation<unknown, R>, args: saved, parameters }, results);
+      this.#checkpoints.noteResults(
+        { operation: operation as Operation<unknown, R>, args: saved, parameters },
+        results,
+      );
     }
-    if (typeof gradient === 'function' && results.some(isDifferentiable)) this.#record(operation, args, parameters, results);
+    if (typeof gradient === 'function' && results.some(isDifferentiable))
+      this.#record(operation, args, parameters, results);
     return residuals?.count ? (results.slice(0, -residuals.count) as Results as R) : made;
   }
 
@@ -194,7 +210,8 @@ export class Tape extends Transform {
     }
     if (!isFollowed) return;
     const first = made[0]!;
-    const viewed = operation.isView && first.block === args[0]!.view.block && !args[0]!.view.form.repeats ? args[0]! : null;
+    const viewed =
+      operation.isView && first.block === args[0]!.view.block && !args[0]!.view.form.repeats ? args[0]! : null;
     const same = viewed?.views?.get(first.form);
     if (same && sameElements(same.view, first)) return void (this.#follow(first, false).equal = same);
 
@@ -202,7 +219,8 @@ export class Tape extends Transform {
     for (let place = 0; place < made.length; place++) {
       const result = made[place]!;
       let isView = false;
-      for (let at = 0; at < count; at++) isView ||= (wanted[at]! || place > 0) && (given[at] as View).block === result.block;
+      for (let at = 0; at < count; at++)
+        isView ||= (wanted[at]! || place > 0) && (given[at] as View).block === result.block;
       kinds[count + place] = result.form;
       results[place] = isDifferentiable(result) ? this.#follow(result, !isView) : null;
     }
@@ -252,7 +270,8 @@ export class Tape extends Transform {
     }
     this.#sorted = this.#variables.length;
     return (origins.get(memory) ?? []).some(
-      ({ view, originLife }) => originLife === memory.life && (detachment === null || detachment === view.detachment) && mayOverlap(view, x),
+      ({ view, originLife }) =>
+        originLife === memory.life && (detachment === null || detachment === view.detachment) && mayOverlap(view, x),
     );
   }
 
