@@ -22,6 +22,7 @@ import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
 import { taskCases } from './tasks.js';
 import { totalCases } from './totals.js';
+import { transformationCases } from './transformations.js';
 
 /** From the simplest to the most involved, so that the first failure is the one to look at. */
 const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
@@ -40,6 +41,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   collectionCases,
   taskCases,
   gradientCases,
+  transformationCases,
   compilingCases,
   faultCases,
   totalCases,

@@ -53,7 +53,7 @@ function symbolic(draft: Draft, term: number, dtype: DType, isNumber: boolean = 
     symbolic(draft, draft.add({ op: 'constant', dtype, value, varies, args: [] }), dtype, true);
   const call = (op: ElementOp | 'total', ...given: (DraftTerm | number)[]): DraftTerm => {
     const others = given.map((other) => (typeof other === 'number' ? constant(other, false) : other));
-    // A JS number is no slope that a zero must be guarded from.
+    // A finite JS number is no slope that a zero must be guarded from.
     const plain = op === 'times' && others[0]!.isNumber ? 'mul' : op;
     return symbolic(draft, draft.add({ op: plain, args: [term, ...others.map((other) => other.term)] }), dtype);
   };
@@ -84,6 +84,7 @@ export function deriveFormula(
   formula: Formula,
   kinds: readonly ArgumentKind[],
   place: number,
+  numbersAreFinite: boolean,
 ): Derived | 'cotangent' | 'zero' {
   const { terms } = formula;
   const dtypes = dtypesOf(sink, formula, kinds);
@@ -111,7 +112,7 @@ export function deriveFormula(
         if (op === 'where' && operand === 0) return at(values[arg]!);
         // A bound is compared as it was rounded.
         const rounded = ARITHMETIC.includes(op) ? values[arg]! : draft.cast(values[arg]!, dtype);
-        return at(draft.cast(rounded, wide), dtypes[arg] === null);
+        return at(draft.cast(rounded, wide), numbersAreFinite && dtypes[arg] === null);
       });
       const [x, y, z] = operands as [DraftTerm, DraftTerm, DraftTerm];
       // The stored result spares computing it again, unless it has lost digits to a 16-bit dtype.

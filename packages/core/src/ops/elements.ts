@@ -166,6 +166,12 @@ function shareOf(g: Symbolic, own: Symbolic, other: Symbolic, wins: Symbolic): S
   return wins.or(own.isNaN()).where(g, own.eq(other).where(g.mul(0.5), 0));
 }
 
+/** An infinite exponent makes the power flat where it is 0. */
+function powerSlope(x: Symbolic, y: Symbolic): Symbolic {
+  const power = x.pow(y.sub(1));
+  return y.abs().eq(Infinity).and(power.eq(0)).where(0, y.times(power));
+}
+
 /** `v / (u² + v²)`, scaled, since the squares leave the range long before the quotient does. */
 function overRadiusSquared(u: Symbolic, v: Symbolic): Symbolic {
   const scale = u.abs().maximum(v.abs());
@@ -233,8 +239,8 @@ export const ELEMENT_FUNCTIONS = {
     'number',
     'pow',
     (x, y) => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y),
-    ({ g, x, y }) => g.times(y.times(x.pow(y.sub(1)))),
-    ({ g, r, x }) => g.times(x.eq(0).where(0, r.times(x.log()))),
+    ({ g, x, y }) => g.times(powerSlope(x, y)),
+    ({ g, r, x, y }) => g.times(x.eq(0).and(y.eq(y)).where(0, r.times(x.log()))),
   ),
   atan2: binary(
     'float',

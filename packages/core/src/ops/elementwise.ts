@@ -3,6 +3,7 @@ import { codeSizeOf, computedNodes } from '../ir/code-size.js';
 import { CustosError } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
 import { allAxes } from '../ir/shape.js';
+import { HostScalar } from '../steps/host-scalar.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
@@ -125,6 +126,10 @@ export function applyDerived(
   return apply(context, ELEMENTWISE, args, formula);
 }
 
+function mayNotBeFinite(arg: Argument): boolean {
+  return typeof arg === 'number' ? !Number.isFinite(Math.fround(arg)) : arg instanceof HostScalar;
+}
+
 export const ELEMENTWISE: Operation<Formula> = defineOperation({
   name: 'map',
   lower: evaluate,
@@ -141,13 +146,18 @@ export const ELEMENTWISE: Operation<Formula> = defineOperation({
       node = node.at(typeof kind === 'string' ? kind : kind.dtype).at(wanted[place]);
     }
     return node.remember(() => {
-      const found = wanted.map((isWanted, place) => (isWanted ? deriveFormula(sink, formula, kinds, place) : 'zero'));
+      const derive = (numbersAreFinite: boolean): ReturnType<typeof deriveFormula>[] =>
+        wanted.map((isWanted, place) =>
+          isWanted ? deriveFormula(sink, formula, kinds, place, numbersAreFinite) : 'zero',
+        );
+      const found = derive(true);
+      let guarded: typeof found | undefined;
       return {
         reads: allAxes(kinds.length).filter((place) =>
           found.some((each) => typeof each !== 'string' && each.sources.includes(place)),
         ),
         pull: (context, g, values) =>
-          found.map((each) =>
+          (values.some(mayNotBeFinite) ? (guarded ??= derive(false)) : found).map((each) =>
             each === 'zero' ? null : each === 'cotangent' ? g : applyDerived(context, each, values, g),
           ),
       };

@@ -1,10 +1,11 @@
 import type { NodeId } from '../ir/builder.js';
-import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isFloat, isHalf, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { ShapeError } from '../ir/errors.js';
 import { denseForm, formOf, type Form } from '../ir/form.js';
 import { floatOf, sumOf } from '../ir/promote.js';
 import { pick, sizeOf } from '../ir/shape.js';
 import { convert } from './convert.js';
+import { converted } from './copy.js';
 import { isFiniteValue } from './elements.js';
 import { masking } from './guard.js';
 import { apply, defineOperation, type Operation } from './operation.js';
@@ -55,6 +56,8 @@ interface ReductionRule {
   readonly wrapping?: (row: Row) => NodeId;
   /** Absent where the result is no float. */
   readonly gradient?: gradients.RowGradient;
+  /** Whether that needs more digits of the result than 16 bits hold. It is then computed again, in `f32`. */
+  readonly needsDigits?: true;
 }
 
 const same = (dtype: DType): DType => dtype;
@@ -81,7 +84,13 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
   },
   mean: { gradient: gradients.mean, works: floatOf, build: mean, wrapping: truncatedMean },
   variance: { gradient: gradients.variance, works: floatOf, centres: outgrowsFloat, build: variance },
-  std: { gradient: gradients.deviation, works: floatOf, centres: outgrowsFloat, build: standardDeviation },
+  std: {
+    gradient: gradients.deviation,
+    needsDigits: true,
+    works: floatOf,
+    centres: outgrowsFloat,
+    build: standardDeviation,
+  },
   max: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('max', x) },
   min: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('min', x) },
   argmax: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmax', x) },
@@ -101,6 +110,7 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
   },
   softmax: {
     gradient: gradients.softmax,
+    needsDigits: true,
     works: floatOf,
     perElement: true,
     emptyMax: true,
@@ -112,6 +122,7 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
   },
   logSoftmax: {
     gradient: gradients.logSoftmax,
+    needsDigits: true,
     works: floatOf,
     perElement: true,
     emptyMax: true,
@@ -180,8 +191,18 @@ function reduce(sink: Sink, x: View, reduction: Reduction): View {
 export const REDUCE: Operation<Reduction> = defineOperation({
   name: 'sum',
   lower: (sink, [x], reduction) => reduce(sink, x as View, reduction),
-  gradient: ({ sink, kinds }, reduction) =>
-    REDUCTION_RULES[reduction.name].gradient!(sink, kinds[0] as Form, reduction),
+  gradient({ sink, kinds }, reduction) {
+    const { gradient, needsDigits } = REDUCTION_RULES[reduction.name];
+    const backward = gradient!(sink, kinds[0] as Form, reduction);
+    if (!needsDigits || !isHalf((kinds[0] as Form).dtype)) return backward;
+    return {
+      reads: [0],
+      pull(context, g, [x], cotangents) {
+        const result = apply(context, REDUCE, [converted(context, reduction.name, x as View, 'f32')], reduction);
+        return backward.pull(context, g, [x!, result], cotangents);
+      },
+    };
+  },
   batch: (lanes, reduction) => lanes.again({ ...reduction, axes: reduction.axes.map((axis) => axis + 1) }),
   guard(context, args, reduction, taken) {
     const mayOverflow = (reduction.name === 'sum' || reduction.name === 'prod') && !isFloat((args[0] as View).dtype);

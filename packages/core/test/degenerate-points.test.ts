@@ -1,0 +1,43 @@
+import { jvp, valueAndGrad, vjp } from '@custos/core';
+import { expect, test } from 'vitest';
+import { POINTS, slopesHold } from '../../conformance/src/cases/degenerate-points.js';
+import { openCpu } from './support/cpu.js';
+import { buffersFor, isFloat, numbersOf, OPERATIONS } from './support/references.js';
+
+const FLOATS = ['f32', 'f64', 'f16', 'bf16'];
+
+test.each(FLOATS.flatMap((dtype) => ['eager', 'compiled'].map((mode) => [dtype, mode])))(
+  'slopes in %s, %s',
+  async (dtype, mode) => slopesHold(await openCpu(), Object.entries(POINTS), dtype, mode),
+);
+
+const SPECIAL = [0, Infinity, NaN, -Infinity, -1, 1, 3e38];
+
+// A product's gradient is a product, which sums 0 × NaN as gemm does.
+const ROWS = Object.entries(OPERATIONS).filter(
+  ([name, [inputs]]) => /[fp]/.test(inputs) && !/^matmul|, (no|rows|empty)/.test(name),
+);
+
+test.each(FLOATS)('in %s, a zero cotangent or tangent gives zero, whatever the slope', async (dtype) => {
+  const device = await openCpu();
+  for (const [name, row] of ROWS) {
+    const inputs = buffersFor(device, row, dtype);
+    const floats = inputs.filter(isFloat);
+    const run = () => row[1](...inputs);
+    if (!isFloat(run())) continue;
+    const zerosLike = ({ shape }) => device.zeros(shape, { dtype });
+    const [cotangent, tangents] = [zerosLike(run()), floats.map(zerosLike)];
+    // Equal values first, and then mixed ones.
+    for (const [start, stride] of [0, 1].flatMap((stride) => SPECIAL.map((_, start) => [start, stride]))) {
+      let count = start;
+      for (const x of floats)
+        x.write(Float32Array.from({ length: x.size }, () => SPECIAL[(count += stride) % SPECIAL.length]));
+      const slopes = () => valueAndGrad(() => run().sum(), floats).grads;
+      const found = await device.scope(() => {
+        const first = [...vjp(run, floats, cotangent).grads, jvp(run, floats, tangents).tangent];
+        return Promise.all([...first, ...(dtype === 'f32' ? vjp(slopes, floats, tangents).grads : [])].map(numbersOf));
+      });
+      if (found.flat().some((value) => value !== 0)) expect.soft(found, `${name}, from ${start} by ${stride}`).toBe(0);
+    }
+  }
+});
