@@ -8,8 +8,8 @@ typedef struct __attribute__((aligned(8))) {
   unsigned arg6;
   unsigned arg7;
   unsigned arg8;
-} Parameters;
-extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, const void* b1, void* b2, const Parameters p) {
+} ParameterStruct;
+extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, const void* b1, void* b2, const ParameterStruct p) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif

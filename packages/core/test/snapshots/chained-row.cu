@@ -9,7 +9,7 @@ typedef struct __attribute__((aligned(8))) {
   unsigned arg5;
   unsigned arg8;
   unsigned arg9;
-} Parameters;
+} ParameterStruct;
 static __device__ __forceinline__ float custos_max(float a, float b) {
 #if __CUDA_ARCH__ >= 800
   float r; asm("max.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
@@ -17,7 +17,7 @@ static __device__ __forceinline__ float custos_max(float a, float b) {
   return a != a || b != b ? a + b : fmaxf(a, b);
 #endif
 }
-extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, void* b1, const Parameters p) {
+extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, void* b1, const ParameterStruct p) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif

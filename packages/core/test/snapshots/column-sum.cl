@@ -10,7 +10,7 @@ typedef struct __attribute__((aligned(8))) {
   uint arg5;
   uint arg8;
   uint arg9;
-} Parameters;
+} ParameterStruct;
 float custos_from_f16(uint word) {
   const ushort bits = (ushort)word;
   return vload_half(0, (const __private half*)&bits);
@@ -20,7 +20,7 @@ uint custos_to_f16(float x) {
   vstore_half_rte(x, 0, (__private half*)&bits);
   return bits;
 }
-__kernel __attribute__((reqd_work_group_size(256, 1, 1))) void custos_reduce(__global const void* b0, __global void* b1, const Parameters p) {
+__kernel __attribute__((reqd_work_group_size(256, 1, 1))) void custos_reduce(__global const void* b0, __global void* b1, const ParameterStruct p) {
   __local uint s74[256] __attribute__((aligned(16)));
   const uint v0 = ((uint)get_local_id(0));
   const uint v1 = ((v0 / 32u) % 8u);
