@@ -1,4 +1,4 @@
-import { jvp, valueAndGrad, vjp } from '@custos/core';
+import { concat, jvp, valueAndGrad, vjp } from '@custos/core';
 import { expect, test } from 'vitest';
 import { POINTS, slopesHold } from '../../conformance/src/cases/degenerate-points.js';
 import { openCpu } from './support/cpu.js';
@@ -39,5 +39,21 @@ test.each(FLOATS)('in %s, a zero cotangent or tangent gives zero, whatever the s
       });
       if (found.flat().some((value) => value !== 0)) expect.soft(found, `${name}, from ${start} by ${stride}`).toBe(0);
     }
+  }
+});
+
+test.each(['f16', 'bf16'])('the shares of a %s value that is used many times add up in f32', async (dtype) => {
+  const device = await openCpu();
+  const [x, first] = [device.ones([3], { dtype }), device.zeros([1], { dtype: 'i32' })];
+  const uses = [() => x, () => x.slice([0, 1]), () => x.take(first)];
+  for (const [picked, expected] of [
+    [[0], [2304, 2304, 2304]],
+    [[1], [2304, 0, 0]],
+    [[2], [2304, 0, 0]],
+    [[0, 1, 2], [2304, 768, 768]],
+  ]) {
+    const loss = () => concat(Array.from({ length: 2304 }, (_, i) => uses[picked[i % picked.length]]())).sum();
+    const [gradient] = valueAndGrad(loss, [x]).grads;
+    expect([gradient.dtype, await numbersOf(gradient)]).toEqual([dtype, expected]);
   }
 });

@@ -1,4 +1,5 @@
-import type { Form } from '../ir/form.js';
+import { isHalf } from '../ir/dtype.js';
+import { denseForm, type Form } from '../ir/form.js';
 import { allAxes, sameNumbers } from '../ir/shape.js';
 import { converted } from '../ops/copy.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
@@ -18,6 +19,9 @@ export function conform(context: Context, g: View, { dtype, shape }: Form): View
   return converted(context, 'gradient', reshaped(context, summed, shape), dtype);
 }
 
+/** More than these add up in `f32`. In `bf16`, a sum of equal shares stops growing at 256 of them. */
+const SHARES_IN_16_BITS = 4;
+
 /** A value that depends on a tape's inputs, and its cotangent so far, which it holds. */
 export class Variable {
   /** The latest view of it in each form. Equal views are one variable, so that their patches meet. */
@@ -31,6 +35,7 @@ export class Variable {
   #sum: View | null = null;
   #patches: Patch[] | null = null;
   #patched = 0;
+  #shares = 0;
 
   constructor(
     readonly tape: object,
@@ -53,6 +58,8 @@ export class Variable {
   }
 
   add(context: Context, share: View | Patch): void {
+    this.#shares++;
+    if (this.#isWide && this.#sum) this.#set(converted(context, 'gradient', this.#sum, 'f32'));
     if (share instanceof View) {
       const g = conform(context, share, this.view.form);
       return this.#set(this.#sum ? apply(context, ELEMENTWISE, [this.#sum, g], FORMULAS.add) : g);
@@ -61,17 +68,27 @@ export class Variable {
     for (const { block } of share.views) block.hold();
     this.#patched += share.views[0]!.form.size;
     // A join costs as much as the whole, so the patches wait until they do too.
-    if (this.#patched > 2 * this.view.form.size) this.total(context);
+    if (this.#patched > 2 * this.view.form.size) this.#join(context);
   }
 
   /** `null` for zero. */
   total(context: Context): View | null {
-    if (this.#patches === null) return this.#sum;
+    this.#join(context);
+    if (this.#isWide && this.#sum) this.#set(converted(context, 'gradient', this.#sum, this.view.dtype));
+    return this.#sum;
+  }
+
+  get #isWide(): boolean {
+    return this.#shares > SHARES_IN_16_BITS && isHalf(this.view.dtype);
+  }
+
+  #join(context: Context): void {
+    if (this.#patches === null) return;
+    const form = this.#isWide ? denseForm('f32', this.view.shape) : this.view.form;
     const groups = new Map<string, Patch[]>();
     for (const patch of this.#patches) (groups.get(patch.key) ?? groups.set(patch.key, []).get(patch.key)!).push(patch);
-    for (const patches of groups.values()) this.#set(patches[0]!.join(context, this.view.form, this.#sum, patches));
+    for (const patches of groups.values()) this.#set(patches[0]!.join(context, form, this.#sum, patches));
     this.#dropPatches();
-    return this.#sum;
   }
 
   clear(): void {
