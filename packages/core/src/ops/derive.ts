@@ -46,20 +46,38 @@ class Draft {
   }
 }
 
-type DraftTerm = Symbolic & { readonly term: number; readonly isNumber: boolean };
+type DraftTerm = Symbolic & Drafted;
 
-function symbolic(draft: Draft, term: number, dtype: DType, isNumber: boolean = false): DraftTerm {
-  const constant = (value: number, varies: boolean): DraftTerm =>
-    symbolic(draft, draft.add({ op: 'constant', dtype, value, varies, args: [] }), dtype, true);
-  const call = (op: ElementOp | 'total', ...given: (DraftTerm | number)[]): DraftTerm => {
-    const others = given.map((other) => (typeof other === 'number' ? constant(other, false) : other));
+class Drafted {
+  constructor(
+    readonly draft: Draft,
+    readonly term: number,
+    readonly dtype: DType,
+    readonly isNumber: boolean,
+  ) {}
+
+  like(value: number, varies: boolean = false): DraftTerm {
+    const { draft, dtype } = this;
+    return symbolic(draft, draft.add({ op: 'constant', dtype, value, varies, args: [] }), dtype, true);
+  }
+
+  count(value: number): DraftTerm {
+    return this.like(value, true);
+  }
+}
+
+for (const op of [...ELEMENT_OPS, 'total' as const]) {
+  Reflect.set(Drafted.prototype, op, function (this: Drafted, ...given: (DraftTerm | number)[]): DraftTerm {
+    const others = given.map((other) => (typeof other === 'number' ? this.like(other) : other));
     // A finite JS number is no slope that a zero must be guarded from.
     const plain = op === 'times' && others[0]!.isNumber ? 'mul' : op;
-    return symbolic(draft, draft.add({ op: plain, args: [term, ...others.map((other) => other.term)] }), dtype);
-  };
-  const methods = [...ELEMENT_OPS, 'total' as const].map((op) => [op, call.bind(null, op)]);
-  const [like, count] = [false, true].map((varies) => (value: number) => constant(value, varies));
-  return { ...Object.fromEntries(methods), term, dtype, isNumber, like, count } as DraftTerm;
+    const args = [this, ...others].map(({ term }) => term);
+    return symbolic(this.draft, this.draft.add({ op: plain, args }), this.dtype);
+  });
+}
+
+function symbolic(draft: Draft, term: number, dtype: DType, isNumber: boolean = false): DraftTerm {
+  return new Drafted(draft, term, dtype, isNumber) as DraftTerm;
 }
 
 /** The formula that `build` writes on views, for a result in `dtype`. */
