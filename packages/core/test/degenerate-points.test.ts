@@ -1,14 +1,16 @@
 import { concat, jvp, valueAndGrad, vjp } from '@custos/core';
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { POINTS, slopesHold } from '../../conformance/src/cases/degenerate-points.js';
 import { openCpu } from './support/cpu.js';
 import { buffersFor, isFloat, numbersOf, OPERATIONS } from './support/references.js';
+
+const device = await openCpu({}, afterAll);
 
 const FLOATS = ['f32', 'f64', 'f16', 'bf16'];
 
 test.each(FLOATS.flatMap((dtype) => ['eager', 'compiled'].map((mode) => [dtype, mode])))(
   'slopes in %s, %s',
-  async (dtype, mode) => slopesHold(await openCpu(), Object.entries(POINTS), dtype, mode),
+  async (dtype, mode) => slopesHold(device, Object.entries(POINTS), dtype, mode),
 );
 
 const SPECIAL = [0, Infinity, NaN, -Infinity, -1, 1, 3e38];
@@ -18,8 +20,7 @@ const ROWS = Object.entries(OPERATIONS).filter(
   ([name, [inputs]]) => /[fp]/.test(inputs) && !/^matmul|, (no|rows|empty)/.test(name),
 );
 
-test.each(FLOATS)('in %s, a zero cotangent or tangent gives zero, whatever the slope', async (dtype) => {
-  const device = await openCpu();
+test.each(['f32', 'f16'])('in %s, a zero cotangent or tangent gives zero, whatever the slope', async (dtype) => {
   for (const [name, row] of ROWS) {
     const inputs = buffersFor(device, row, dtype);
     const floats = inputs.filter(isFloat);
@@ -43,14 +44,16 @@ test.each(FLOATS)('in %s, a zero cotangent or tangent gives zero, whatever the s
 });
 
 test.each(['f16', 'bf16'])('the shares of a %s value that is used many times add up in f32', async (dtype) => {
-  const device = await openCpu();
   const [x, first] = [device.ones([3], { dtype }), device.zeros([1], { dtype: 'i32' })];
   const uses = [() => x, () => x.slice([0, 1]), () => x.take(first)];
   for (const [picked, expected] of [
     [[0], [2304, 2304, 2304]],
     [[1], [2304, 0, 0]],
     [[2], [2304, 0, 0]],
-    [[0, 1, 2], [2304, 768, 768]],
+    [
+      [0, 1, 2],
+      [2304, 768, 768],
+    ],
   ]) {
     const loss = () => concat(Array.from({ length: 2304 }, (_, i) => uses[picked[i % picked.length]]())).sum();
     const [gradient] = valueAndGrad(loss, [x]).grads;

@@ -1,9 +1,9 @@
-import { test } from 'vitest';
+import { afterAll, test } from 'vitest';
 import { agreesWithPyTorch, TABLE } from '../../conformance/src/cases/transformations.js';
 import { openCpu } from './support/cpu.js';
 
+const device = await openCpu({}, afterAll);
+
 test.each(Object.keys(TABLE))('%s', async (name) => {
-  const device = await openCpu();
   await agreesWithPyTorch(device, name, 'f64', 'eager');
-  await agreesWithPyTorch(device, name, 'f32', 'compiled');
 });

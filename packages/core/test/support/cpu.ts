@@ -3,10 +3,10 @@ import { backendOf, validateKernel, watchKernels } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
 import { expect, onTestFinished } from 'vitest';
 
-/** A CPU device for one test. Every kernel that it is handed is validated. */
-export async function openCpu(options = {}) {
+/** A CPU device for one test, or with `afterAll` for a file. Every kernel that it is handed is validated. */
+export async function openCpu(options = {}, atEnd = onTestFinished) {
   const device = await CPU.open(options);
-  onTestFinished(() => device.dispose());
+  atEnd(() => device.dispose());
   const { info, limits, runs } = backendOf(device);
   watchKernels(device, (kernel) => validateKernel(kernel, { ...info, limits, runs }));
   return device;
