@@ -27,6 +27,11 @@ const BASIS = [
 const plus = (a, b) => a.map((x, i) => add(x, b[i]));
 const times = (a, b) => a.map((x, i) => mul(x, b[i]));
 const dot = (a, b) => add(...times(a, b));
+const byMatmul = (a, b) =>
+  a
+    .reshape([2, 1, 1])
+    .matmul(b.reshape([2, 1, 1]))
+    .reshape([2]);
 const pullBack = (fn, x, g) => BASIS.map((direction) => dot(derivative(fn, x, direction), g));
 
 /** Three rows from two values, and one value from three rows, in a way that tells their order. */
@@ -127,12 +132,12 @@ const TRANSFORMS = {
       return plus(folded[1](ys), carry);
     },
   ],
-  // The branch not taken takes the root of a negative number.
+  // The branch not taken takes the root of a negative number, whose NaN a zero cotangent does not stop in `matmul`.
   cond: ({ f, a, b, flag }) => [
     (env) => {
       const test = a[0](env);
       const side = test.slice(0).sub(0.123).sign();
-      const branch = (body, sign) => () => body[0](env).mul(test.sin().mul(0.5).add(side.mul(sign)).sqrt());
+      const branch = (body, sign) => () => byMatmul(body[0](env), test.sin().mul(0.5).add(side.mul(sign)).sqrt());
       return cond(side.gt(0), branch(flag ? f : b, 1), branch(flag ? b : f, -1));
     },
     (env) => {

@@ -54,7 +54,7 @@ const sevenTimes = (value: number): number[] => new Array<number>(7).fill(value)
 const [TAIL, SHARE] = [SLOPES.sigmoid(20), SLOPES.softplus(-20)];
 
 // prettier-ignore
-export const POINTS: Readonly<Record<string, Point>> = {
+export const POINTS = Object.freeze<Record<string, Point>>({
   ...Object.fromEntries(Object.entries(SLOPES).map(([name, slope]): [string, Point] =>
     [name, { run: (x) => x[name as 'sin'](), at: [SPECIAL], gradients: (x) => [x.map(slope)] }])),
   gelu: point((x) => x.gelu(), [GELU_POINTS], [[
@@ -121,7 +121,7 @@ export const POINTS: Readonly<Record<string, Point>> = {
     [[1024 - 1024 / (2 + exp(-16)), -1024 / (2 + exp(-16)), -1024 / (2 * exp(16) + 1)]], { cotangent: [1024, 0, 0] }),
   'a fully masked row of weights': point((x) => where(x.isFinite(), x.softmax(), 0), [[-INF, -INF, 0, 0]], [[0, 0, 0.25, -0.25]], { width: 2, cotangent: [1, 2, 1, 0] }),
   'sort and cumsum': point((x) => x.sort().cumsum(), [[NaN, 1, INF, 1, -INF]], [[1, 4, 2, 3, 5]]),
-};
+});
 
 const ERROR: Partial<Record<DType, number>> = { f64: 2 ** -48, f32: 2 ** -19, f16: 2 ** -10, bf16: 2 ** -7 };
 

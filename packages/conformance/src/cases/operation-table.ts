@@ -1,7 +1,7 @@
 /** Every public operation, in each form that its gradient or batch rule tells apart; and a few whole programs. */
 import { barrier, checkpoint, concat, cond, map, scan, stack, valueAndGrad, where } from '@custos/core';
 import type { Device, DeviceBuffer, DType } from '@custos/core';
-import { BINARY_NAMES, RULES, UNARY_NAMES } from '../oracle/functions.js';
+import { BINARY_NAMES, UNARY_NAMES } from '../oracle/functions.js';
 import { sizeOf } from '../oracle/table.js';
 
 /**
@@ -39,13 +39,13 @@ export function buffersFor(device: Device, row: Row, float: DType, lane: number 
 const rows = <Name extends string>(names: readonly Name[], make: (name: Name) => Record<string, Row>): object =>
   Object.assign({}, ...names.map(make)) as object;
 
-const kindFor = (name: keyof typeof RULES): string =>
+const kindFor = (name: string): string =>
   /^(and|or|xor|not|shl|shr)$/.test(name) ? 'n' : /^(r?sqrt|log|pow)$/.test(name) ? 'p' : 'f';
 
 const REDUCTIONS = ['sum', 'prod', 'mean', 'variance', 'std', 'logSumExp', 'max', 'min', 'argmax', 'argmin'] as const;
 
 // prettier-ignore
-export const OPERATIONS: Readonly<Record<string, Row>> = {
+export const OPERATIONS = Object.freeze<Record<string, Row>>({
   ...rows(UNARY_NAMES, (name) => ({ [name]: [`${kindFor(name)}4`, (x) => x[name as 'sin']()] })),
   ...rows(BINARY_NAMES, (name) => ({ [name]: [`${kindFor(name)}21 ${kindFor(name)}3`, (x, y) => x[name as 'div'](y)] })),
   ...rows(['mul', 'div', 'maximum'], (name) => ({ [`${name}, by a number`]: ['f4', (x) => x[name as 'div'](0.3)] })),
@@ -150,10 +150,10 @@ export const OPERATIONS: Readonly<Record<string, Row>> = {
   'matmul, right transposed': ['f223 f23', (a, b) => a.matmul(b.T)],
   'matmul, both transposed': ['f222 f222', (a, b) => a.mT.matmul(b.mT)],
   'matmul, by itself': ['f23', (a) => a.matmul(a.T)],
-};
+});
 
 // prettier-ignore
-export const PROGRAMS: Readonly<Record<string, Row>> = {
+export const PROGRAMS = Object.freeze<Record<string, Row>>({
   "a network's gradients for one example": ['f23 f34 f2 n1', (first, second, x, label) => {
     const loss = (): DeviceBuffer => x.matmul(first).tanh().matmul(second).logSoftmax().take(label).neg().sum();
     return concat(valueAndGrad(loss, [first, second]).grads, null);
@@ -166,4 +166,4 @@ export const PROGRAMS: Readonly<Record<string, Row>> = {
     checkpoint((h: DeviceBuffer) => h.matmul(weight).gelu().softmax().add(h))(x.exp())],
   'cond, with NaN in the branch not taken': ['f1 f3', (x, y) =>
     cond(x.gt(0), () => x.sqrt().mul(y), () => x.neg().log().mul(y))],
-};
+});
