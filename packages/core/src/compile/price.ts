@@ -3,15 +3,19 @@
  * arithmetic: so work that is worth repeating there is worth repeating on a GPU too.
  */
 import { BYTES, type DType } from '../ir/dtype.js';
-import { allAxes, type Shape } from '../ir/shape.js';
+import { mergeAxes } from '../ir/normalize.js';
+import { allAxes, pick, sizeOf, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import type { Access, Read } from './access.js';
+import { SMALL_KERNEL } from '../ops/rows.js';
+import { stridesOver, type Access, type Read } from './access.js';
 
 export const LAUNCH_PRICE = 2 ** 15;
 const BYTE_PRICE = 0.5;
 /** For an element that a map turns round in a tile. */
 const TRANSPOSED_PRICE = 8;
 const CACHE_LINE = 64;
+/** To begin one more run of a row that does not lie in one piece. */
+const RUN_PRICE = 768;
 /** A value for one row is computed alone, in the time of this many side by side. */
 export const LONE_VALUE = 16;
 
@@ -50,6 +54,16 @@ function jumpPrice(positions: Positions, { dtype, strides }: Access, axis: numbe
   return evaluationsOf(positions, strides) * (tiled ? Math.min(wasted, TRANSPOSED_PRICE) : wasted);
 }
 
+/** A reduction works on one run of each of several rows at a time. With few rows and short runs, that is too little. */
+function runsPrice({ shape, reduced }: Positions, accesses: readonly Access[]): number {
+  if (reduced.length < 2 || accesses.length === 0 || sizeOf(shape) <= SMALL_KERNEL) return 0;
+  const strideLists = accesses.map(({ strides }) => stridesOver(shape, strides));
+  const [first] = strideLists;
+  const order = reduced.toSorted((a, b) => Math.abs(first![b]!) - Math.abs(first![a]!));
+  const runs = [reduced, order].map((axes) => mergeAxes(shape, axes, strideLists).slice(0, -1).flat());
+  return RUN_PRICE * (Math.min(...runs.map((outer) => sizeOf(pick(shape, outer)))) - 1);
+}
+
 export function memoryPrice(
   positions: Positions,
   loads: readonly Read[],
@@ -69,6 +83,7 @@ export function memoryPrice(
     touched.set(block, before + bytes);
     price += evaluationsOf(positions, strides) + bytes * BYTE_PRICE;
   }
+  price += runsPrice(positions, accesses);
   const isMap = reduced.length === 0;
   const jumpsAlong = (axis: number): number =>
     accesses.reduce((sum, access, i) => sum + jumpPrice(positions, access, axis, isMap && i < plain.length), 0);

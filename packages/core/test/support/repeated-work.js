@@ -46,6 +46,13 @@ export function repeatedWork({ valueAndGrad, where, concat }, rng) {
     'a random row, broadcast': [[square], (x) => x.mul(rng.normal(row))],
     'an outer product of functions': [[row, column], (a, b) => a.sin().mul(b.cos())],
     'a sum of an outer product': [[row, column], (a, b) => a.exp().mul(b.exp()).sum()],
+    'a total of short weighted rows': [
+      [
+        [1 << 15, 12],
+        [1 << 15, 1],
+      ],
+      (x, v) => x.mul(v).sum(),
+    ],
     'column sums of a broadcast': [[square, column], (x, v) => x.mul(v.erf()).sum(0)],
     'a power of one number, broadcast': [[square, []], (x, t) => x.div(t.abs().pow(0.3).add(1))],
     'distances between points': [

@@ -12,6 +12,8 @@ constexpr int64_t kLine = kCacheLine;
 // Such a row makes a tile by itself, and is worked where it lies. Several would have to be copied together.
 constexpr int64_t kLongRow = 192;
 
+constexpr int64_t kLeastTile = 32;
+
 // Main memory idles between tiles, so work that waits on it gets long ones.
 constexpr int64_t kLeastStreamedElements = 1 << 21;
 
@@ -172,6 +174,11 @@ Tiling TileReduce(const Kernel& kernel) {
   Tiling tiling{kernel.shape, {}, {}, 0, 0, kernel.kept_axes, false};
   tiling.kept_axis = CheapestAxis(kernel, tiling, 0, kernel.kept_axes);
   tiling.run_axis = CheapestAxis(kernel, tiling, kernel.kept_axes, kernel.shape.size());
+  // A tile of a few elements costs more than one that jumps through memory.
+  if (kernel.shape[tiling.kept_axis] * kernel.shape[tiling.run_axis] < kLeastTile) {
+    const auto longest = std::max_element(kernel.shape.begin() + kernel.kept_axes, kernel.shape.end());
+    if (*longest >= kLeastTile) tiling.run_axis = longest - kernel.shape.begin();
+  }
   tiling.across = Traffic(kernel, tiling, tiling.kept_axis) < Traffic(kernel, tiling, tiling.run_axis);
   const size_t inner = tiling.across ? tiling.kept_axis : tiling.run_axis;
   const size_t outer = tiling.across ? tiling.run_axis : tiling.kept_axis;
