@@ -1,6 +1,7 @@
 /**
  * Every `ts` block of the manual is a program: it must type-check, and run. `ts requires=cuda` runs only where that
  * backend opens. With `requires=network`, CUSTOS_NETWORK_URL and CUSTOS_NETWORK_TOKEN name a server on loopback.
+ * `ts file=path` is that source file, word for word.
  */
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -37,6 +38,7 @@ function examplesOf(page) {
   return blocks.map(({ text, lang }, index) => ({
     name: `${page}, example ${index + 1}`,
     source: text,
+    original: /\bfile=(\S+)/.exec(lang)?.[1],
     requires: /\brequires=(\S+)/.exec(lang)?.[1].split(',') ?? [],
     file: join(OUTPUT, `${page.replace(/\W/g, '-')}-${index + 1}`, 'example.mts'),
   }));
@@ -86,7 +88,8 @@ test('the manual has examples', () => {
   expect(examples.length).toBeGreaterThan(0);
 });
 
-test.for(examples)('$name', async ({ file, requires }, { skip }) => {
+test.for(examples)('$name', async ({ file, source, original, requires }, { skip }) => {
+  if (original) return expect(`${source}\n`).toBe(readFileSync(join(ROOT, original), 'utf8'));
   const diagnostics = ts.getPreEmitDiagnostics(program, program.getSourceFile(file));
   expect(ts.formatDiagnostics(diagnostics, ts.createCompilerHost({}))).toBe('');
 
