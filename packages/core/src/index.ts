@@ -7,7 +7,7 @@
 export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type RangeOptions } from './api/device.js';
 export { DeviceBuffer } from './api/buffer.js';
 export { barrier, concat, stack, where } from './api/combine.js';
-export { cond, scan, whileLoop, type ScanOptions, type WhileLoopOptions } from './api/control-flow.js';
+export { cond } from './api/cond.js';
 export { customGrad } from './api/custom-grad.js';
 export type { Compiled, CompileOptions } from './api/compiled.js';
 export { execOnCpu } from './api/exec-on-cpu.js';
@@ -39,10 +39,12 @@ export type {
   Value,
   VarianceOptions,
 } from './api/signatures.js';
+export { scan, type ScanOptions } from './api/scan.js';
 export { tree } from './api/tree.js';
 export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, UnknownShape } from './api/types.js';
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export { vmap, type BatchAxes, type VmapOptions } from './api/vmap.js';
+export { whileLoop, type WhileLoopOptions } from './api/while-loop.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
 export { AllocFlag, type Alloc, type ForeignPtr, type Ptr, type PtrConv } from './backend/ptr.js';

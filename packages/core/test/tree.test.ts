@@ -3,8 +3,10 @@ import { expect, test } from 'vitest';
 import { allValuesOf, openCpu } from './support/cpu.js';
 
 class Layer {
+  name = 'layer';
+
   constructor(weight) {
-    Object.assign(this, { weight, name: 'layer' });
+    this.weight = weight;
   }
 }
 
