@@ -50,7 +50,8 @@ test('a plain loop is bounded in a process with no flags, which gets no global g
 
 test("with a browser's means, a loop that awaits only reads is bounded, and one that never awaits is told of scope", async () => {
   const [peak, refusal, recovered, noTask] = await inNode(
-    ['--conditions=browser'],
+    // A collection that is already marking when the buffers are dropped spares them, and chance decides whether one is.
+    ['--conditions=browser', '--no-incremental-marking'],
     `const device = await CPU.open();
     const request = (on) => on.empty([MIB / 4]).slice([0, 1]).fill(3).item();
     for (let i = 0; i < 2000; i++) await request(device);
@@ -61,7 +62,7 @@ test("with a browser's means, a loop that awaits only reads is bounded, and one 
     const noTask = messageOf(() => device.task(() => 1));
     console.log(JSON.stringify([device.stats().peakBytes / MIB, refusal, await request(limited), noTask]));`,
   );
-  expect(peak).toBeLessThan(400);
+  expect(peak).toBeLessThan(100);
   expect(refusal).toMatch(/device\.scope.*await/);
   expect(recovered).toBe(3);
   expect(noTask).toMatch(/AsyncLocalStorage.*device\.scope/);
