@@ -16,6 +16,7 @@ import { checkScalar, deriveScalar } from '../steps/host-scalar.js';
 import type { View } from '../steps/view.js';
 import { Branch, ReadOnly } from '../transforms/branch.js';
 import type { DeviceBuffer } from './buffer.js';
+import { Generators } from './rng.js';
 import type { Scalar } from './scalar.js';
 
 /** @internal The views of `other`, which must be like `first` in all but its buffers' values. */
@@ -88,10 +89,13 @@ export function cond<Result>(
     runtime.settling((context) => {
       const taken = truthOf(op, runtime, context, test);
       const run = (fn: () => Result, where: View): Result =>
-        runtime.within(new ReadOnly(new Branch(context, where), why, true), () => callWithout(op, fn));
+        runtime.within(new ReadOnly(new Branch(context, where), why, () => true), () => callWithout(op, fn));
       const first = run(ifTrue, taken);
       const second = run(ifFalse, apply(context, ELEMENTWISE, [taken], FORMULAS.not));
-      return choose(op, runtime, context, taken, first, second, "the first branch's result") as Result;
+      const result = choose(op, runtime, context, taken, first, second, "the first branch's result") as Result;
+      const generators = new Generators(op, second);
+      for (const place of generators.replacedIn(first)) generators.states.delete(place);
+      return generators.into(result);
     }),
   );
 }

@@ -1,6 +1,7 @@
 import { CustosError } from '../ir/errors.js';
 import { allAxes } from '../ir/shape.js';
 import { nextLife } from '../memory/block.js';
+import { cloned } from '../ops/copy.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
 import { FORMULAS } from '../ops/formula.js';
 import { apply, Direct, type Context } from '../ops/operation.js';
@@ -88,10 +89,11 @@ function attachRule(
 
   const userShares = (context: Context, values: readonly View[], g: View): Shares =>
     callIn(runtime, context, () => {
-      const cotangent = runtime.borrow<DeviceBuffer>(g);
+      // A kernel of the user's own takes only contiguous buffers, and may work in place.
+      const isOwn = g.form.contiguous && g.block.holds === 1 && g.block.memory === g.block;
+      const cotangent = runtime.borrow<DeviceBuffer>(isOwn ? g : cloned(context, OP, g));
       const restored = withBuffers(OP, saved, (place) => runtime.borrow(values[sources[place]!]!));
-      // A kernel of the user's own takes only contiguous buffers.
-      const returned = backward(g.form.contiguous ? cotangent : cotangent.contiguous(), restored);
+      const returned = trustingKernels(() => backward(cotangent, restored));
       const shares = returned instanceof Handle && numbers.length === 1 ? [returned] : returned;
       if (!Array.isArray(shares) || shares.length !== numbers.length)
         throw new CustosError(

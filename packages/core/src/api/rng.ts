@@ -1,7 +1,10 @@
 import type { DType } from '../ir/dtype.js';
+import { CustosError } from '../ir/errors.js';
 import type { Shape } from '../ir/shape.js';
 import type { Context } from '../ops/operation.js';
 import { integers, normal, permutation, uniform } from '../ops/random.js';
+import { Handle } from '../runtime/handle.js';
+import { childAt, mapLeaves, matchingBuffers, withBuffers } from '../runtime/trees.js';
 import type { View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, limitArguments, optionsOf } from '../runtime/options.js';
@@ -68,6 +71,43 @@ export class Rng {
 }
 
 limitArguments(Rng.prototype);
+
+/** @internal The generators in a tree. They advance in place, so control flow passes them on and copies none. */
+export class Generators {
+  /** Their states, by place among the buffers. */
+  readonly states: Map<number, DeviceBuffer> = new Map();
+
+  constructor(
+    readonly op: string,
+    readonly first: unknown,
+  ) {
+    let place = 0;
+    mapLeaves(op, first, (leaf, keys) => {
+      if (!(leaf instanceof Handle)) return;
+      const holder =
+        keys.at(-1) === 'state' && keys.slice(0, -1).reduce((part, key) => childAt(part as object, key), first);
+      if (holder instanceof Rng) this.states.set(place, leaf as DeviceBuffer);
+      place++;
+    });
+  }
+
+  /** A tree like the first, with the generators' own states put back. */
+  into<Tree>(tree: Tree): Tree {
+    if (this.states.size === 0) return tree;
+    return withBuffers(this.op, tree, (place, buffer) => this.states.get(place) ?? buffer) as Tree;
+  }
+
+  /** The places at which a tree like the first has other generators. */
+  replacedIn(next: unknown): number[] {
+    const buffers = this.states.size > 0 ? matchingBuffers(this.op, this.first, next, "the function's result") : [];
+    return [...this.states].flatMap(([place, state]) => (buffers[place] === state ? [] : [place]));
+  }
+
+  check(next: unknown): void {
+    if (this.replacedIn(next).length > 0)
+      throw new CustosError(`${this.op}: an Rng advances by itself, so return the one that the function got`);
+  }
+}
 
 function draw<T extends DType>(
   { state }: Rng,

@@ -13,6 +13,7 @@ import type { Routine } from '../transforms/routine.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Mapped, Unshaped } from './types.js';
 import { agreeing } from './cond.js';
+import { Generators } from './rng.js';
 
 const END_OF_STEP = "the end of scan's function, which is only traced. Return it in the carry or in y";
 
@@ -58,6 +59,8 @@ export function scan<Carry, Xs, Y>(
         `${op}: xs holds buffers or null, not ${describeValue(leaf)}. Pass host data through device.from`,
       );
   });
+  if (typeof init === 'number')
+    throw new DTypeError(`${op}: init holds buffers or null, not a number. Pass it through device.from`);
   const [first] = buffersOf(op, [init, xs]);
   if (!first) throw new CustosError(`${op}: needs a buffer in init or in xs, to tell the device`);
   const runtime = runtimeOf(first);
@@ -66,6 +69,7 @@ export function scan<Carry, Xs, Y>(
     View[],
   ];
   const length = lengthOf(rows, given);
+  const generators = new Generators(op, init);
   let y: unknown;
 
   const body = (routine: Routine, own: readonly View[], row: readonly View[]): View[] => {
@@ -78,9 +82,10 @@ export function scan<Carry, Xs, Y>(
         withBuffers(op, init, (place) => runtime.borrow(own[place]!)),
         withBuffers(op, xs, (place) => runtime.borrow(row[place]!)),
       ];
-      const result: unknown = fn(before as Carry, x as Unshaped<Xs>);
+      const result: unknown = fn(generators.into(before) as Carry, x as Unshaped<Xs>);
       if (!Array.isArray(result) || result.length !== 2)
         throw new CustosError(`${op}: the function must return [carry, y]. For no y, return [carry, null]`);
+      generators.check(result[0]);
       y = mapLeaves(op, result[1], (leaf) => {
         if (leaf === null || leaf === undefined || leaf instanceof Handle) return leaf;
         throw new DTypeError(`${op}: y holds buffers or null, not ${describeValue(leaf)}`);
@@ -110,6 +115,6 @@ export function scan<Carry, Xs, Y>(
     const results = scanned(context, carry, rows, { length, reverse: Boolean(reverse) }, routine);
     const treeOf = (tree: unknown, start: number): never =>
       withBuffers(op, tree, (place) => runtime.own(results[start + place]!)) as never;
-    return [treeOf(init, 0), treeOf(y, carry.length)];
+    return [generators.into(treeOf(init, 0)), treeOf(y, carry.length)];
   });
 }

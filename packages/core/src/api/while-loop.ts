@@ -4,10 +4,13 @@ import { checkNoMore, optionsOf } from '../runtime/options.js';
 import { dispose, inScope, keep, unkeep } from '../runtime/ownership.js';
 import { refuseAsync } from '../runtime/refusals.js';
 import { buffersOf } from '../runtime/trees.js';
+import type { View } from '../steps/view.js';
 import { Branch, ReadOnly } from '../transforms/branch.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Mapped } from './types.js';
+import { where } from './combine.js';
 import { choose, truthOf } from './cond.js';
+import { Generators } from './rng.js';
 
 export interface WhileLoopOptions {
   /** The loop ends after this many steps, whatever the test says. */
@@ -19,7 +22,7 @@ const [SHORTEST_RUN, LONGEST_RUN] = [4, 128];
 
 /**
  * What `while (await test(state).item()) state = body(state)` gives, without waiting for the device at each step. `body`
- * may run past the end, unseen, so it may not write or draw.
+ * may run past the end, unseen, so it may not write, or draw from an `Rng` that is not in the state.
  */
 export function whileLoop<State>(
   test: (state: State) => DeviceBuffer,
@@ -43,7 +46,10 @@ export function whileLoop<State>(
         'length, and cond to leave the state as it is once the test fails',
     );
   }
-  const why = `${op} may run past its end, so it may not write to a buffer from outside, or draw from an outside Rng. Put what changes in the state`;
+  const why = `${op} may run past its end, so it may not write to a buffer from outside, or draw from an outside Rng. Put what changes in the state, and return new buffers`;
+  const generators = new Generators(op, init);
+  const drawn = [...generators.states.values()];
+  const mayDraw = ({ block }: View): boolean => drawn.some(({ view }) => view.block === block);
   type Progress = readonly [state: State, taken: DeviceBuffer];
   const step = ([state, count]: Progress): Progress =>
     runtime.settling((context) => {
@@ -53,11 +59,14 @@ export function whileLoop<State>(
         context,
         runtime.within(new ReadOnly(context, why), () => test(state)),
       );
-      const next = runtime.within(new ReadOnly(new Branch(context, taken), why), () => body(state));
-      return [
-        choose(op, runtime, context, taken, next, state, "the body's result") as State,
-        count.add(runtime.borrow<DeviceBuffer>(taken)),
-      ];
+      const before = drawn.map((words) => words.clone());
+      const next = runtime.within(new ReadOnly(new Branch(context, taken), why, mayDraw), () =>
+        body(generators.into(state)),
+      );
+      generators.check(next);
+      const isTaken = runtime.borrow<DeviceBuffer>(taken);
+      drawn.forEach((words, place) => words.assign(where(isTaken, words, before[place]!)));
+      return [choose(op, runtime, context, taken, next, state, "the body's result") as State, count.add(isTaken)];
     });
 
   const run = async (): Promise<{ state: State; steps: number }> => {
@@ -81,7 +90,7 @@ export function whileLoop<State>(
       }
       // All but the count, which is last, is the caller's now.
       owned.splice(0, owned.length - 1).forEach(unkeep);
-      return { state, steps };
+      return { state: generators.into(state), steps };
     } finally {
       owned.forEach(dispose);
     }

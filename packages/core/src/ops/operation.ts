@@ -20,7 +20,7 @@ export interface Operation<P = null, R extends Results = View> {
   /** The same results by other operations, wherever this one cannot or need not be applied. */
   decompose?(context: Context, args: readonly Argument[], parameters: P): R | undefined;
   /** Parameters that give `count` more results, for the gradient to read. */
-  residuals?(context: Context, args: readonly Argument[], parameters: P): Residuals<P>;
+  residuals?(context: Context, args: readonly Argument[], parameters: P, wanted: readonly boolean[]): Residuals<P>;
   /** Applies it so that no check fails where `taken` is false. */
   guard?(context: Context, args: readonly Argument[], parameters: P, taken: View): R;
   /** The places of the arguments that it writes. */
@@ -71,6 +71,8 @@ export interface Differentiated {
 export interface Backward {
   /** The places, as in `kinds`, of the views that `pull` needs. The tape holds no others. */
   readonly reads?: readonly number[];
+  /** Whether `pull` may write, as a user's rule may. */
+  readonly writes?: true;
   /**
    * Gives a share for each wanted argument; the tape sums it over broadcast axes, and casts it. `g` is the first of
    * `cotangents`, those of the results. `values` has the views that `reads` names, and the numbers.
@@ -107,6 +109,8 @@ export interface Lanes<P, R extends Results> {
   aligned(place: number, rank: number): Argument;
   /** An argument with a first axis for the lanes, even if they share it. */
   spread(place: number): View;
+  /** Marks a result that has no axis for the lanes. A generator's state must stay so, or the lanes would all draw alike. */
+  shared(result: View): View;
   /** The first argument, which is written. */
   target(): View;
   /** Applies the same operation. */

@@ -59,6 +59,7 @@ export class Batcher extends Transform {
     const results = this.#formsOf(operation, given, parameters);
     const forms = [...given.map((arg) => (arg instanceof View ? arg.form : denseForm('bool', []))), ...results];
     const args = given.map((arg) => this.unwrap(arg));
+    const shared: View[] = [];
     const made = operation.batch(
       {
         ...{ context: below, size, drawsApart, args, batched, forms },
@@ -67,13 +68,14 @@ export class Batcher extends Transform {
             ? reshaped(below, args[place] as View, [size, ...withRank(forms[place]!.shape, rank)])
             : args[place]!,
         spread: (place) => this.spread(given[place] as View),
+        shared: (result) => (shared.push(result), result),
         target: () => (batched[0] ? (args[0] as View) : refuseShared(nameOf(operation, parameters))),
         again: (others, operands = args) => apply(below, operation, operands, others),
       },
       parameters,
     );
     const lanes = listOf(made).map((whole, place) =>
-      this.laneOf(reshaped(below, whole, [size, ...results[place]!.shape])),
+      shared.includes(whole) ? whole : this.laneOf(reshaped(below, whole, [size, ...results[place]!.shape])),
     );
     return (made instanceof View ? lanes[0] : lanes) as R;
   }

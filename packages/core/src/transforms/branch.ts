@@ -14,7 +14,7 @@ export class ReadOnly extends Transform {
   constructor(
     below: Context,
     readonly why: string,
-    readonly allowsDraws: boolean = false,
+    readonly mayDraw: (state: View) => boolean = () => false,
   ) {
     super(below);
   }
@@ -23,7 +23,7 @@ export class ReadOnly extends Transform {
     for (const place of operation.writes?.(parameters) ?? []) {
       const target = args[place] as View;
       if (target.block.life > this.#start || operation.isTrusted?.(parameters)) continue;
-      if (this.allowsDraws && operation.onlyDraws?.(parameters)) continue;
+      if (operation.onlyDraws?.(parameters) && this.mayDraw(target)) continue;
       throw new CustosError(`${nameOf(operation, parameters)}: ${this.why}`);
     }
     return this.below.handle(operation, args, parameters);

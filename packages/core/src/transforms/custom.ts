@@ -1,4 +1,5 @@
 /** `customGrad`: a value that has been computed already is given a gradient rule. */
+import { isFloat } from '../ir/dtype.js';
 import { defineOperation, type Context, type Operation } from '../ops/operation.js';
 import { alias, type View } from '../steps/view.js';
 import { Batcher } from './batcher.js';
@@ -21,12 +22,17 @@ export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
   lower: (_, args, { inputs }) => (args as readonly View[]).slice(inputs).map((x) => alias(x)),
   gradient: ({ wanted }, { reads, pull }) => ({
     reads,
+    writes: true,
     pull: (context, _, values, cotangents) => pull(context, values as readonly View[], cotangents, wanted),
   }),
   batch(lanes, rule) {
     const { size, drawsApart } = lanes;
-    const isShared = lanes.batched.map((isBatched, place) => !isBatched && place < rule.inputs);
+    // A float result has a cotangent in each lane.
+    const isShared = lanes.batched.map(
+      (isBatched, place) => !isBatched && (place < rule.inputs || !isFloat(lanes.forms[place]!.dtype)),
+    );
     const args = isShared.map((shared, place) => (shared ? (lanes.args[place] as View) : lanes.spread(place)));
+    isShared.push(...isShared.slice(rule.inputs));
     const forms = args.map(({ form }) => form);
     const pull: CustomRule['pull'] = (context, values, cotangents, wanted) => {
       const batcher = new Batcher(context, size, drawsApart);
@@ -39,6 +45,8 @@ export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
       );
       return shares.map((share, place) => share && conform(context, batcher.spread(share), forms[place]!));
     };
-    return lanes.again({ ...rule, pull }, args);
+    return lanes
+      .again({ ...rule, pull }, args)
+      .map((x, place) => (isShared[args.length + place] ? lanes.shared(x) : x));
   },
 });

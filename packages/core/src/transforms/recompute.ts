@@ -1,8 +1,9 @@
 /** `checkpoint`: in the place of a value, a tape keeps the operation that made it. */
 import type { Block } from '../memory/block.js';
+import { cloned } from '../ops/copy.js';
 import { apply, defineOperation, listOf, overLeadingAxes, type Context, type Operation } from '../ops/operation.js';
 import type { Argument } from '../steps/sink.js';
-import { View } from '../steps/view.js';
+import { mayOverlap, View } from '../steps/view.js';
 import type { Call } from './transform.js';
 
 const BEGIN_RECOMPUTING: Operation<null, readonly View[]> = defineOperation({
@@ -80,6 +81,17 @@ export class Region {
         if (value instanceof Forgotten && lastUse.get(value) === recipe && !this.wanted.has(value)) value.drop();
       }
     }
+  }
+
+  /** Copies what it and the regions around it have restored of `target`, which is about to be written. */
+  preserve(context: Context, target: View): void {
+    for (const value of this.#restored ?? []) {
+      if (!value.view || !mayOverlap(value.view, target)) continue;
+      const copy = cloned(context, 'gradient', value.view);
+      value.drop();
+      (value.view = copy).block.hold();
+    }
+    this.parent?.preserve(context, target);
   }
 
   /** Lets go of what it restored, if the backward pass has left it for the entry at `index`; likewise the regions around it. */

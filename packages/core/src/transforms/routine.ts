@@ -22,7 +22,8 @@ export class Routine implements Context {
   onlyDraws = true;
   hasChecks = false;
   readonly #parameters: readonly View[];
-  readonly #calls: (Call & { readonly results: readonly View[] })[] = [];
+  /** `last` has the results, its own too, that nothing needs after a call. */
+  readonly #calls: (Call & { readonly results: readonly View[]; readonly last: View[] })[] = [];
   readonly #known: Set<View>;
   readonly #targets = new Set<Block>();
   readonly #start = nextLife();
@@ -48,6 +49,9 @@ export class Routine implements Context {
     }
     for (const output of this.outputs) this.capture(output);
     for (const { block, offset, form } of this.outputs) this.#log.push(block, offset, form.strides.join());
+    const needed = new Set<Argument>([...this.#parameters, ...this.captured, ...this.outputs]);
+    for (const { args, results, last } of this.#calls.toReversed())
+      for (const x of [...args, ...results]) if (x instanceof View && !needed.has(x) && needed.add(x)) last.push(x);
     this.written = this.captured.flatMap(({ block }, place) => (this.#targets.has(block.memory) ? [place] : []));
   }
 
@@ -58,8 +62,11 @@ export class Routine implements Context {
 
   handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
     for (const place of operation.writes?.(parameters) ?? []) {
-      const { block } = args[place] as View;
-      if (this.#parameters.some((parameter) => parameter.block === block) && !operation.isTrusted?.(parameters)) {
+      const { block, detachment } = args[place] as View;
+      const isArgument = this.#parameters.some((parameter) => parameter.block === block);
+      // The inputs of a `customGrad` are detached.
+      if (operation.isTrusted?.(parameters) && (isArgument || detachment)) continue;
+      if (isArgument) {
         throw new CustosError(
           `${nameOf(operation, parameters)}: scan's function cannot write to its arguments. Return x.with(specs, values) as the carry`,
         );
@@ -71,7 +78,7 @@ export class Routine implements Context {
     const results = listOf(made);
     for (const arg of args) if (arg instanceof View) this.capture(arg);
     for (const result of results) this.#known.add(result);
-    this.#calls.push({ operation: operation as Operation<unknown, R>, args: [...args], parameters, results });
+    this.#calls.push({ operation: operation as Operation<unknown, R>, args: [...args], parameters, results, last: [] });
     this.draws ||= operation.draws?.(parameters) ?? false;
     this.hasChecks ||= operation.guard !== undefined;
     return made;
@@ -82,16 +89,24 @@ export class Routine implements Context {
     const values = new Map<Argument, Argument>(
       [...this.#parameters, ...this.captured].map((x, place) => [x, args[place]!]),
     );
-    for (const { operation, args: operands, parameters, results } of this.#calls) {
-      const made = listOf(
-        apply(
-          context,
-          operation,
-          operands.map((x) => values.get(x) ?? x),
-          parameters,
-        ),
-      );
-      results.forEach((result, place) => values.set(result, made[place]!));
+    const { sink } = context;
+    const held = new Map<View, Block>();
+    try {
+      for (const { operation, args: operands, parameters, results, last } of this.#calls) {
+        const mark = sink.pending.length;
+        const given = operands.map((x) => values.get(x) ?? x);
+        listOf(apply(context, operation, given, parameters)).forEach((made, place) => {
+          values.set(results[place]!, made);
+          held.set(results[place]!, made.block.hold());
+        });
+        sink.settle(mark);
+        for (const x of last) {
+          held.get(x)!.release();
+          held.delete(x);
+        }
+      }
+    } finally {
+      for (const block of held.values()) sink.pending.push(block);
     }
     return this.outputs.map((output) => values.get(output) as View);
   }

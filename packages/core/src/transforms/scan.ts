@@ -32,6 +32,8 @@ interface Scanning {
   readonly inputs: number;
   readonly length: number;
   readonly reverse: boolean;
+  /** For the tape that records it: the arguments that it follows, and the carries that it follows in some pass. */
+  readonly follows?: readonly boolean[];
 }
 
 type Body = (context: Routine, carry: readonly View[], rows: readonly View[]) => readonly View[];
@@ -94,8 +96,30 @@ function throughCarries(
   }
 }
 
+/** Runs the body under a tape that follows some of `args`, and then `use`. */
+function taped<R>(
+  context: Context,
+  body: Routine,
+  args: readonly View[],
+  follows: readonly boolean[],
+  use: (tape: Tape, outputs: View[]) => R,
+): R {
+  const inputs = args.filter((_, place) => follows[place]);
+  const tape = new Tape(context, inputs, false);
+  try {
+    return use(tape, body.run(tape, args));
+  } finally {
+    tape.release();
+  }
+}
+
 /** Also outputs what each pass began with: its carries, and the memory that it writes. */
-function withHistory(context: Context, args: readonly Argument[], scanning: Scanning): Scanning {
+function withHistory(
+  context: Context,
+  args: readonly Argument[],
+  scanning: Scanning,
+  wanted: readonly boolean[],
+): Scanning {
   const { body } = scanning;
   const [init, xs, captured] = partsOf(args as readonly View[], scanning);
   const memories = new Set(body.written.map((place) => captured[place]!.block.memory));
@@ -105,18 +129,29 @@ function withHistory(context: Context, args: readonly Argument[], scanning: Scan
         'Close over one buffer, and make the views inside the function',
     );
   }
+  // What a tape cannot follow is refused here, since the backward pass may never come to the loop.
+  const follows = throughCarries(wanted, scanning, (has) => {
+    let reached: boolean[] = [];
+    traceBody(context, init, xs, (inner, carry, rows) => {
+      reached = taped(inner, body, [...carry, ...rows, ...captured], has, (tape, outputs) =>
+        outputs.map((output) => tape.dependsOnInputs(output)),
+      );
+      return [];
+    });
+    return reached;
+  });
   const extended = traceBody(context, init, xs, (inner, carry, rows) => {
     // The operation keeps its arguments, so they are closed over in their order.
     for (const x of captured) inner.capture(x);
     const before = body.written.map((place) => cloned(inner, 'scan', captured[place]!));
     return [...body.run(inner, [...carry, ...rows, ...captured]), ...carry, ...before];
   });
-  return { ...scanning, body: extended };
+  return { ...scanning, body: extended, follows };
 }
 
 /** Each pass is computed again from what it began with, and then differentiated. */
 function backward(scanning: Scanning, kinds: readonly Form[], wanted: readonly boolean[]): Backward {
-  const { body, carries, inputs, length, reverse } = scanning;
+  const { body, carries, inputs, length, reverse, follows = wanted } = scanning;
   const firstHistory = kinds.length - carries - body.written.length;
   const places = allAxes(kinds.length);
   return {
@@ -128,32 +163,6 @@ function backward(scanning: Scanning, kinds: readonly Form[], wanted: readonly b
         scanning,
       );
       const history = values.slice(firstHistory);
-      const replay = (
-        inner: Context,
-        rows: readonly View[],
-        follows: readonly boolean[],
-      ): { tape: Tape; outputs: View[] } => {
-        const args = [...rows.slice(0, carries), ...rows.slice(history.length, history.length + inputs), ...captured];
-        body.written.forEach(
-          (place, i) => (args[carries + inputs + place] = cloned(inner, 'scan', rows[carries + i]!)),
-        );
-        const tape = new Tape(
-          inner,
-          args.filter((_, place) => follows[place]),
-          false,
-        );
-        return { tape, outputs: body.run(tape, args) };
-      };
-      const follows = throughCarries(wanted, scanning, (has) => {
-        let reached: boolean[] = [];
-        traceBody(context, [], [...history, ...xs], (inner, _, rows) => {
-          const { tape, outputs } = replay(inner, rows, has);
-          reached = outputs.map((output) => tape.dependsOnInputs(output));
-          tape.release();
-          return [];
-        });
-        return reached;
-      });
 
       // What is closed over has a share in every pass, so its cotangent is carried too, in at least `f32`.
       const followed = places.filter((place) => follows[place]);
@@ -170,21 +179,25 @@ function backward(scanning: Scanning, kinds: readonly Form[], wanted: readonly b
       const seeded = allAxes(cotangents.length).filter((place) => place >= carries && cotangents[place]);
       const all = [...history, ...xs, ...seeded.map((place) => cotangents[place]!)];
       const reversed = traceBody(context, init, all, (inner, carry, rows) => {
-        const { tape, outputs } = replay(inner, rows, follows);
-        const seeds = [...carry.slice(0, carried.length), ...rows.slice(all.length - seeded.length)];
-        const found = tape.pull(
-          inner,
-          [...carried, ...seeded].map((place) => outputs[place]!),
-          seeds,
+        const args = [...rows.slice(0, carries), ...rows.slice(history.length, history.length + inputs), ...captured];
+        body.written.forEach(
+          (place, i) => (args[carries + inputs + place] = cloned(inner, 'scan', rows[carries + i]!)),
         );
-        tape.release();
+        const seeds = [...carry.slice(0, carried.length), ...rows.slice(all.length - seeded.length)];
+        const found = taped(inner, body, args, follows, (tape, outputs) =>
+          tape.pull(
+            inner,
+            [...carried, ...seeded].map((place) => outputs[place]!),
+            seeds,
+          ),
+        );
         const shareOf = (place: number): View | null => found[followed.indexOf(place)]!;
         const sums = summed.map((place, i) => {
           const [sum, share] = [carry[carried.length + i]!, shareOf(place)];
           return share ? apply(inner, ELEMENTWISE, [sum, share], FORMULAS.add) : sum;
         });
         const [next, rowShares] = [carried, stacked].map((list) =>
-          list.map((place) => shareOf(place) ?? zeros(inner, tape.inputs[followed.indexOf(place)]!)),
+          list.map((place) => shareOf(place) ?? zeros(inner, args[place]!)),
         );
         return [...next!, ...sums, ...rowShares!];
       });
@@ -216,9 +229,8 @@ function batch(lanes: Lanes<Scanning, readonly View[]>, scanning: Scanning): Vie
     });
     return reached;
   });
-  const shared = new Batcher(context, size, drawsApart);
   return scanned(context, init, xs, scanning, mapped).map((result, place) => {
-    if (!reached[place]) return cloned(context, 'scan', shared.spread(result));
+    if (!reached[place]) return lanes.shared(result);
     return place < carries ? result : moveAxis(context, result, 1, 0);
   });
 }
@@ -226,8 +238,8 @@ function batch(lanes: Lanes<Scanning, readonly View[]>, scanning: Scanning): Vie
 const SCAN: Operation<Scanning, readonly View[]> = defineOperation({
   name: 'scan',
   lower,
-  residuals: (context, args, scanning) => ({
-    parameters: withHistory(context, args, scanning),
+  residuals: (context, args, scanning, wanted) => ({
+    parameters: withHistory(context, args, scanning, wanted),
     count: scanning.carries + scanning.body.written.length,
   }),
   gradient: ({ kinds, wanted }, scanning) => backward(scanning, kinds as readonly Form[], wanted),

@@ -10,6 +10,7 @@ import {
   type Backward,
   type Context,
   type Operation,
+  type Residuals,
   type Results,
 } from '../ops/operation.js';
 import type { Argument } from '../steps/sink.js';
@@ -84,10 +85,7 @@ export class Tape extends Transform {
     const writes = operation.writes !== undefined && this.#beforeWrites(operation, args, given);
     if (typeof gradient === 'string')
       for (const arg of args) this.refuseFollowed(nameOf(operation, given), arg, gradient);
-    const residuals =
-      operation.residuals && args.some((arg) => arg instanceof View && this.dependsOnInputs(arg))
-        ? operation.residuals(this.below, args, given)
-        : null;
+    const residuals = operation.residuals ? this.#residuals(operation, args, given) : null;
     const parameters = residuals ? residuals.parameters : given;
     const made = this.below.handle(operation, args, parameters);
     const results = listOf(made);
@@ -164,7 +162,8 @@ export class Tape extends Transform {
       if (isReached) {
         region?.restore(this.below);
         const values = region ? saved.map(valueOf) : (saved as Argument[]);
-        const shares = backward.pull(context, cotangents[0]!, values, cotangents);
+        const inner = backward.writes ? new Preserving(context, this, region) : context;
+        const shares = backward.pull(inner, cotangents[0]!, values, cotangents);
         for (let place = 0; place < args.length; place++) if (shares[place]) args[place]?.add(context, shares[place]!);
       }
       for (let place = 0; place < results.length; place++) results[place]?.clear();
@@ -182,6 +181,11 @@ export class Tape extends Transform {
     while (this.#holders.length > 0) releaseAll(this.#holders.pop()!);
     while (this.#variables.length > 0) this.#variables.pop()!.end();
     if (this.#checkpoints) for (const { region } of this.#entries) region?.leave(-1);
+  }
+
+  #residuals<P>(operation: Operation<P, Results>, args: readonly Argument[], parameters: P): Residuals<P> | null {
+    const wanted = args.map((arg) => this.#find(arg, operation, parameters) !== null);
+    return wanted.includes(true) ? operation.residuals!(this.below, args, parameters, wanted) : null;
   }
 
   /** Whether there are any. */
@@ -284,6 +288,25 @@ export class Tape extends Transform {
       `${nameOf(operation, parameters)}: this buffer shares memory with a differentiated one, but was not derived from ` +
         'it inside the function, so its gradient would be lost. Make the view inside the function, or call detach() on it',
     );
+  }
+}
+
+/** Keeps the writes of one rule from what the rules after it will read. */
+class Preserving extends Transform {
+  constructor(
+    below: Context,
+    readonly tape: Tape,
+    readonly region: Region | null,
+  ) {
+    super(below);
+  }
+
+  handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
+    for (const place of operation.writes?.(parameters) ?? []) {
+      this.tape.preserve(args[place] as View);
+      this.region?.preserve(this.tape.below, args[place] as View);
+    }
+    return this.below.handle(operation, args, parameters);
   }
 }
 
