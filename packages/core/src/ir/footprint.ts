@@ -32,11 +32,8 @@ function bytesOf(kernel: Kernel, operand: number, indexed: boolean): number {
 
 /** The least traffic that a kernel needs: each distinct element of each operand, once. */
 export function trafficOf(kernel: Kernel): number {
-  const indexed = new Set(
-    kindOf(kernel)
-      .indexed(kernel)
-      .map(({ operand }) => operand),
-  );
+  const accesses = kindOf(kernel).indexed(kernel);
+  const indexed = new Set(accesses.map(({ operand }) => operand));
   return kernel.operands.reduce((total, _, operand) => total + bytesOf(kernel, operand, indexed.has(operand)), 0);
 }
 

@@ -1,23 +1,22 @@
 /** What the kinds that hold nodes share: map, reduce and scatter. */
 import { BYTES, VALUE_TYPE } from '../dtype.js';
-import { SHAPED, type ExpressionKernelBase, type IndexedAccess, type KernelTarget, type Store } from './kind.js';
+import { SHAPED, type IndexedAccess, type KernelTarget, type KernelWithNodes, type Store } from './kind.js';
 import { isWellTyped } from './node-types.js';
 import { checkWritten, demand } from './rules.js';
 
-type Expression = ExpressionKernelBase & { readonly kind: string };
-type Storing = Expression & { readonly stores: readonly Store[] };
+type Storing = KernelWithNodes & { readonly stores: readonly Store[] };
 
 export const EXPRESSION = {
   ...SHAPED,
-  indexed: ({ nodes }: Expression): IndexedAccess[] =>
+  indexed: ({ nodes }: KernelWithNodes): IndexedAccess[] =>
     nodes.flatMap((node) =>
       node.op === 'gather' ? { operand: node.operand, index: node.args[0]!, stride: node.stride } : [],
     ),
-  scalarTypes: ({ scalars }: Expression): Expression['scalars'] => scalars,
+  scalarTypes: ({ scalars }: KernelWithNodes): KernelWithNodes['scalars'] => scalars,
 };
 
 /** Whether, from one address, each position would load the very element that it stores. */
-export function isInStep(kernel: Expression, written: number, other: number): boolean {
+export function isInStep(kernel: KernelWithNodes, written: number, other: number): boolean {
   const [output, input] = [kernel.operands[written]!, kernel.operands[other]!];
   return (
     written !== kernel.faults &&
@@ -29,7 +28,11 @@ export function isInStep(kernel: Expression, written: number, other: number): bo
 }
 
 /** `results` are the nodes that the kernel stores. */
-export function checkNodes(kernel: Expression, results: readonly number[], { dtypes, limits }: KernelTarget): void {
+export function checkNodes(
+  kernel: KernelWithNodes,
+  results: readonly number[],
+  { dtypes, limits }: KernelTarget,
+): void {
   const counts = {
     operands: kernel.faults ?? kernel.operands.length,
     scalars: kernel.scalars.length,
@@ -68,15 +71,9 @@ export function checkNodes(kernel: Expression, results: readonly number[], { dty
 
 export function checkStores(kernel: Storing, target: KernelTarget): void {
   const { stores, nodes, operands } = kernel;
-  checkWritten(
-    kernel,
-    stores.map(({ operand }) => operand),
-  );
-  checkNodes(
-    kernel,
-    stores.map(({ node }) => node),
-    target,
-  );
+  const [written, stored] = [stores.map(({ operand }) => operand), stores.map(({ node }) => node)];
+  checkWritten(kernel, written);
+  checkNodes(kernel, stored, target);
   demand(
     stores.every(({ operand, node }) => nodes[node]!.type === VALUE_TYPE[operands[operand]!.dtype]),
     "a stored node must have its operand's value type",

@@ -43,6 +43,8 @@ export interface ExpressionKernelBase extends Checked {
   readonly nodes: readonly Node[];
 }
 
+export type KernelWithNodes = ExpressionKernelBase & { readonly kind: string };
+
 /** Where core cuts a fused kernel. */
 export interface Limits {
   /** Operands of one kernel, besides its fault words. At least 5. */

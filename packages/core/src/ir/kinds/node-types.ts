@@ -1,8 +1,8 @@
 /** The arguments and types that each node takes. */
 import { BYTES, isFloat, isInteger, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../dtype.js';
 import { holds, type IntegerType } from '../host-value.js';
-import { FLOAT_FUNCTIONS, type ArithmeticNode, type Node } from '../node.js';
-import type { ExpressionKernelBase } from './kind.js';
+import { COMPARISONS, FLOAT_FUNCTIONS, type ArithmeticNode, type Node } from '../node.js';
+import type { KernelWithNodes } from './kind.js';
 import { isPositive } from './rules.js';
 
 /** Whether `value` is a host value of `dtype`. A 16-bit float's is any number, which the backend rounds. */
@@ -18,55 +18,29 @@ export function isValueOf(dtype: DType, value: HostValue): boolean {
 const isNumeric = (type: ValueType): boolean => type !== 'bool';
 const isBitwise = (type: ValueType): boolean => !isFloat(type);
 
+/** The operations whose arguments have the result's type: how many those are, and what the type may be. */
+const SIGNATURES: readonly [ops: readonly string[], count: number, accepts: (type: ValueType) => boolean][] = [
+  [FLOAT_FUNCTIONS, 1, isFloat],
+  [['neg', 'abs'], 1, isNumeric],
+  [['not'], 1, isBitwise],
+  [['add', 'sub', 'mul', 'div', 'rem', 'pow', 'min', 'max'], 2, isNumeric],
+  [['atan2'], 2, isFloat],
+  [['and', 'or', 'xor'], 2, isBitwise],
+  [['shl', 'shr'], 2, isInteger],
+];
+
 function isWellTypedArithmetic({ op, type }: ArithmeticNode, args: readonly ValueType[]): boolean {
-  const takes = (count: number, accepts: (type: ValueType) => boolean): boolean =>
-    args.length === count && accepts(type) && args.every((arg) => arg === type);
   const first = args[0]!;
-  switch (op) {
-    case 'neg':
-    case 'abs':
-      return takes(1, isNumeric);
-    case 'not':
-      return takes(1, isBitwise);
-    case 'add':
-    case 'sub':
-    case 'mul':
-    case 'div':
-    case 'rem':
-    case 'pow':
-    case 'min':
-    case 'max':
-      return takes(2, isNumeric);
-    case 'atan2':
-      return takes(2, isFloat);
-    case 'and':
-    case 'or':
-    case 'xor':
-      return takes(2, isBitwise);
-    case 'shl':
-    case 'shr':
-      return takes(2, isInteger);
-    case 'eq':
-    case 'ne':
-    case 'lt':
-    case 'le':
-      return args.length === 2 && type === 'bool' && isNumeric(first) && args[1] === first;
-    case 'cast':
-      return args.length === 1 && first !== type;
-    case 'bitcast':
-      return args.length === 1 && first !== type && BYTES[first] === BYTES[type];
-    case 'select':
-      return args.length === 3 && first === 'bool' && args[1] === type && args[2] === type;
-    default:
-      return FLOAT_FUNCTIONS.includes(op) && takes(1, isFloat);
-  }
+  if (op === 'cast') return args.length === 1 && first !== type;
+  if (op === 'bitcast') return args.length === 1 && first !== type && BYTES[first] === BYTES[type];
+  if (op === 'select') return args.length === 3 && first === 'bool' && args[1] === type && args[2] === type;
+  if (COMPARISONS.some((comparison) => comparison === op))
+    return args.length === 2 && type === 'bool' && isNumeric(first) && args[1] === first;
+  const fits = SIGNATURES.some(([ops, count, accepts]) => ops.includes(op) && args.length === count && accepts(type));
+  return fits && args.every((arg) => arg === type);
 }
 
-export function isWellTyped(
-  kernel: ExpressionKernelBase & { readonly kind: string },
-  node: Node,
-  dtypes: readonly DType[],
-): boolean {
+export function isWellTyped(kernel: KernelWithNodes, node: Node, dtypes: readonly DType[]): boolean {
   const { type } = node;
   const args = node.args.map((arg) => kernel.nodes[arg]!.type);
   const readsAs = (index: number): boolean => {

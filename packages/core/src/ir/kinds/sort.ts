@@ -1,4 +1,5 @@
 import { withMergedRows } from '../normalize.js';
+import { allAxes } from '../shape.js';
 import { SHAPED, type KernelOperand, type Kind } from './kind.js';
 import { checkDistinctElements, checkRank, checkWritten, demand, isPositive, MAX_I32 } from './rules.js';
 
@@ -35,16 +36,11 @@ export function validateSort(kernel: SortKernel): void {
     operands.length === outputs.length + 1 && new Set(outputs).size === outputs.length,
     'a sort must have an input, and one operand for each distinct output',
   );
-  checkWritten(
-    kernel,
-    outputs.map((_, index) => index + 1),
-  );
+  checkWritten(kernel, allAxes(operands.length).slice(1));
   outputs.forEach((output, index) => {
     const operand = operands[index + 1]!;
-    demand(
-      operand.dtype === (output === 'values' ? operands[0]!.dtype : 'i32'),
-      `a sort's ${output} must fit its dtype`,
-    );
+    const dtype = output === 'values' ? operands[0]!.dtype : 'i32';
+    demand(operand.dtype === dtype, `a sort's ${output} must fit its dtype`);
     checkDistinctElements(SORT.operandShape(kernel, index + 1), operand);
   });
 }
