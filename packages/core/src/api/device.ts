@@ -288,11 +288,7 @@ export class Device {
     const own = typeof source === 'string' ? source : Uint8Array.from(source);
     // A binary may be changed after the call, so only text can be a key.
     if (typeof own !== 'string') return new UserKernel(runtime, own, name);
-    return runtime.eager.memo
-      .at('kernel')
-      .at(own)
-      .at(name)
-      .remember(() => new UserKernel(runtime, own, name));
+    return runtime.eager.memo.path('kernel', own, name).remember(() => new UserKernel(runtime, own, name));
   }
 
   /** Times each kernel that `fn` launches. Compiled functions run kernel by kernel meanwhile. */

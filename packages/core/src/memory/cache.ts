@@ -135,10 +135,8 @@ export class Cache extends NoCache {
     const slots = this.#retrievedByHand.get(block);
     if (!slots) return;
     this.#retrievedByHand.delete(block);
-    slots.splice(
-      slots.findIndex((slot) => slot.block === block),
-      1,
-    );
+    const place = slots.findIndex((slot) => slot.block === block);
+    slots.splice(place, 1);
     block.release();
   }
 }

@@ -27,14 +27,10 @@ interface Assembly {
 
 function addInto(sink: Sink, name: string, target: View, source: View): void {
   const { form } = target;
-  const step = sink.memo
-    .at('addInto')
-    .at(form)
-    .at(source.form)
-    .remember(() => {
-      const b = new StepBuilder(name, form.shape);
-      return b.store(b.narrow(b.binary('add', b.input(0, form), b.input(1, source.form)), form.dtype), 0, form);
-    });
+  const step = sink.memo.path('addInto', form, source.form).remember(() => {
+    const b = new StepBuilder(name, form.shape);
+    return b.store(b.narrow(b.binary('add', b.input(0, form), b.input(1, source.form)), form.dtype), 0, form);
+  });
   sink.run(step, [target, source]);
 }
 
@@ -55,12 +51,8 @@ const ASSEMBLE: Operation<Assembly> = defineOperation({
       wanted.map((isWanted, place) => {
         if (!isWanted) return null;
         if (place > 0 || assembly.onto !== 'replace') return apply(context, SLICE, [g], assembly.cuts[place]!);
-        return apply(
-          context,
-          ASSEMBLE,
-          wanted.map((_, other) => (other === 0 ? g : 0)),
-          assembly,
-        );
+        const uncovered = wanted.map((_, other) => (other === 0 ? g : 0));
+        return apply(context, ASSEMBLE, uncovered, assembly);
       }),
   }),
 
@@ -71,12 +63,8 @@ const ASSEMBLE: Operation<Assembly> = defineOperation({
   },
 });
 
-function join(
-  context: Context,
-  { dtype, shape, size }: Form,
-  base: View | null,
-  patches: readonly Patch<Cuts>[],
-): View {
+function joinSlices(context: Context, form: Form, base: View | null, patches: readonly Patch<Cuts>[]): View {
+  const { dtype, shape, size } = form;
   const whole = { name: 'gradient of slice', dtype, shape };
   const parts = patches.map(({ views }) => views[0]!);
   const cuts = patches.map(({ detail }) => detail);
@@ -90,7 +78,7 @@ export const SLICE: Operation<Cuts> = defineOperation({
   name: 'slice',
   isView: true,
   lower: (_, [x], cuts) => slice(x as View, cuts),
-  gradient: (_, cuts) => ({ pull: (_, g) => [{ key: 'slice', views: [g], detail: cuts, join } as Patch] }),
+  gradient: (_, cuts) => ({ pull: (_, g) => [{ key: 'slice', views: [g], detail: cuts, join: joinSlices } as Patch] }),
   batch: (lanes, cuts) => lanes.again([...wholeCuts([lanes.size]), ...cuts]),
 });
 
@@ -125,13 +113,8 @@ export function stacked(context: Context, parts: readonly View[], axis: number):
 export function replaced(context: Context, x: View, cuts: Cuts, values: Argument): View {
   const { dtype, shape } = x;
   checkNotNarrowed('with', dtype, values);
-  return apply(context, ASSEMBLE, [x, values], {
-    name: 'with',
-    dtype,
-    shape,
-    cuts: [wholeCuts(shape), cuts],
-    onto: 'replace',
-  });
+  const places = [wholeCuts(shape), cuts];
+  return apply(context, ASSEMBLE, [x, values], { name: 'with', dtype, shape, cuts: places, onto: 'replace' });
 }
 
 /** A copy of `widths`, broadcast to a pair for each axis as NumPy does. */
@@ -143,11 +126,8 @@ function paddingFor(shape: Shape, widths: unknown): [before: number, after: numb
   };
   const spread = (given: unknown, length: number): unknown[] => {
     if (!Array.isArray(given)) return new Array<unknown>(length).fill(given);
-    return given.length === length
-      ? [...(given as unknown[])]
-      : given.length === 1
-        ? new Array<unknown>(length).fill(given[0])
-        : refuse();
+    if (given.length === length) return [...(given as unknown[])];
+    return given.length === 1 ? new Array<unknown>(length).fill(given[0]) : refuse();
   };
   const isWidth = (width: unknown): width is number => Number.isInteger(width) && (width as number) >= 0;
   const nested = Array.isArray(widths) && (widths.length === 0 || Array.isArray(widths[0]));

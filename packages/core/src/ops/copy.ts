@@ -23,17 +23,11 @@ import { mayOverlap, restride, View } from '../steps/view.js';
 export function store(sink: Sink, op: string, target: View, source: Argument): View {
   const kind = kindOf(source);
   const { form } = target;
-  const step = sink.memo
-    .at('store')
-    .at(op)
-    .at(form)
-    .at(kind)
-    .remember(() => {
-      const b = new StepBuilder(op, form.shape);
-      const value =
-        kind instanceof Form ? convert(b, b.input(0, kind), kind.dtype, form.dtype) : b.number(0, form.dtype);
-      return b.store(value, 1, form);
-    });
+  const step = sink.memo.path('store', op, form, kind).remember(() => {
+    const b = new StepBuilder(op, form.shape);
+    const value = kind instanceof Form ? convert(b, b.input(0, kind), kind.dtype, form.dtype) : b.number(0, form.dtype);
+    return b.store(value, 1, form);
+  });
   sink.run(step, [source, target]);
   return target;
 }

@@ -115,12 +115,8 @@ function evaluateByTerms(context: Context, args: readonly Argument[], { name, te
 }
 
 /** Applies a formula to those of `offered` that it takes. */
-export function applyDerived(
-  context: Context,
-  { formula, sources }: Derived,
-  offered: readonly Argument[],
-  g: View,
-): View {
+export function applyDerived(context: Context, derived: Derived, offered: readonly Argument[], g: View): View {
+  const { formula, sources } = derived;
   const args: Argument[] = [];
   for (let i = 0; i < sources.length; i++) args.push(sources[i]! < offered.length ? offered[sources[i]!]! : g);
   return apply(context, ELEMENTWISE, args, formula);
@@ -166,9 +162,7 @@ export const ELEMENTWISE: Operation<Formula> = defineOperation({
 
   batch(lanes, formula) {
     const rank = lanes.forms.at(-1)!.shape.length;
-    return lanes.again(
-      formula,
-      lanes.args.map((_, place) => lanes.aligned(place, rank)),
-    );
+    const aligned = lanes.args.map((_, place) => lanes.aligned(place, rank));
+    return lanes.again(formula, aligned);
   },
 });

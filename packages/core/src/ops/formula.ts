@@ -55,10 +55,7 @@ export function keyOf(term: Term): unknown {
 
 /** Gives equal formulas one identity. */
 export function internFormula(sink: Sink, name: string, terms: readonly Term[], axes?: readonly number[]): Formula {
-  let node = sink.memo
-    .at('formula')
-    .at(name)
-    .along(axes ?? []);
+  let node = sink.memo.path('formula', name).along(axes ?? []);
   for (const term of terms) {
     node = node.at(keyOf(term));
     for (const arg of term.args) node = node.at(arg);
@@ -151,10 +148,8 @@ export function resultDType(term: Lowered): DType {
 }
 
 export function shapeOfArguments(op: string, kinds: readonly ArgumentKind[]): Shape {
-  return broadcastShapes(
-    op,
-    formsAmong(kinds).map(({ shape }) => shape),
-  );
+  const shapes = formsAmong(kinds).map(({ shape }) => shape);
+  return broadcastShapes(op, shapes);
 }
 
 /** Each term's dtype; `null` for a JS number. */

@@ -5,30 +5,23 @@ import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
 import { concatenated } from './assemble.js';
 import { masking } from './guard.js';
-import { address, checkedIndex, indexedLanes, type Indexed, type Indexing } from './indexing.js';
+import { address, checkedIndex, indexedLanes, type Indexed } from './indexing.js';
 import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
 import { SCATTER_ADD } from './scatter-add.js';
 import { BROADCAST, moveAxis, reshaped } from './views.js';
 
-function gather(sink: Sink, op: string, how: Indexing, x: View, indices: View, axis: number): View {
-  const step = sink.memo
-    .at('gather')
-    .at(op)
-    .at(how)
-    .at(x.form)
-    .at(indices.form)
-    .at(axis)
-    .remember(() => {
-      const { shape, strides, indexStrides } = address(op, how, x.form, indices.form, axis);
-      const b = new StepBuilder(op, shape);
-      const index = checkedIndex(b, 1, indices.form, indexStrides, x.shape[axis]!);
-      return b.store(b.gather(0, x.form, strides, index, x.form.strides[axis]!), 2, denseForm(x.dtype, shape));
-    });
+function gather(sink: Sink, x: View, indices: View, { name, how, axis }: Indexed): View {
+  const step = sink.memo.path('gather', name, how, x.form, indices.form, axis).remember(() => {
+    const { shape, strides, indexStrides } = address(name, how, x.form, indices.form, axis);
+    const b = new StepBuilder(name, shape);
+    const index = checkedIndex(b, 1, indices.form, indexStrides, x.shape[axis]!);
+    return b.store(b.gather(0, x.form, strides, index, x.form.strides[axis]!), 2, denseForm(x.dtype, shape));
+  });
   return sink.produce(step, [x, indices]);
 }
 
 /** One scatter for the cotangents of many reads. */
-function join(context: Context, { shape }: Form, base: View | null, patches: readonly Patch<Indexed>[]): View {
+function joinReads(context: Context, { shape }: Form, base: View | null, patches: readonly Patch<Indexed>[]): View {
   const { name, how, axis } = patches[0]!.detail;
   let [g, indices] = patches[0]!.views as [View, View];
   if (patches.length > 1) {
@@ -37,18 +30,9 @@ function join(context: Context, { shape }: Form, base: View | null, patches: rea
       const { size } = places.form;
       return [reshaped(context, part, shape.with(axis, size)), reshaped(context, places, [size])];
     });
-    g = concatenated(
-      context,
-      name,
-      pairs.map(([part]) => part!),
-      axis,
-    );
-    indices = concatenated(
-      context,
-      name,
-      pairs.map(([, places]) => places!),
-      how === 'along' ? axis : 0,
-    );
+    const [parts, places] = [pairs.map((pair) => pair[0]!), pairs.map((pair) => pair[1]!)];
+    g = concatenated(context, name, parts, axis);
+    indices = concatenated(context, name, places, how === 'along' ? axis : 0);
   }
   return apply(context, SCATTER_ADD, [base ?? 0, indices, g], { name: `gradient of ${name}`, how, axis, shape });
 }
@@ -57,22 +41,20 @@ function join(context: Context, { shape }: Form, base: View | null, patches: rea
 export function gatherPatch(g: View, indices: View, detail: Indexed): Patch<Indexed> {
   const { how, axis } = detail;
   const key = `${how} ${axis} ${indices.dtype} ${how === 'along' ? g.shape.with(axis, 0).join() : ''}`;
-  return { key, views: [g, indices], detail, join };
+  return { key, views: [g, indices], detail, join: joinReads };
 }
 
 export const GATHER: Operation<Indexed> = defineOperation({
   name: 'take',
-  lower: (sink, [x, indices], { name, how, axis }) => gather(sink, name, how, x as View, indices as View, axis),
+  lower: (sink, [x, indices], indexed) => gather(sink, x as View, indices as View, indexed),
   gradient: (_, indexed) => ({ reads: [1], pull: (_, g, values) => [gatherPatch(g, values[1] as View, indexed)] }),
 
   batch(lanes, indexed) {
     const { context, args, batched, forms } = lanes;
     if (!batched[0] && indexed.how === 'take') return moveAxis(context, lanes.again(indexed), indexed.axis, 0);
     const [parameters, indices] = indexedLanes(lanes, indexed, forms[0]!.shape);
-    return lanes.again(parameters, [
-      reshaped(context, args[0] as View, [batched[0] ? lanes.size : 1, ...forms[0]!.shape]),
-      indices,
-    ]);
+    const x = reshaped(context, args[0] as View, [batched[0] ? lanes.size : 1, ...forms[0]!.shape]);
+    return lanes.again(parameters, [x, indices]);
   },
 
   guard: (context, args, indexed, taken) => apply(context, GATHER, masking(context, taken, args, 1), indexed),

@@ -1,5 +1,5 @@
 /** JS arrays and typed arrays to and from a dtype's bytes. */
-import { isFloat, type DType } from '../ir/dtype.js';
+import { isFloat, isHalf, type DType } from '../ir/dtype.js';
 import { DTypeError, OutOfMemoryError, ShapeError, showValue } from '../ir/errors.js';
 import { widenHalves } from '../ir/half.js';
 import { isJsValue, isLostInF32, refuseF32, type JsValue } from '../ir/host-value.js';
@@ -130,12 +130,12 @@ export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uin
 
 /** The dtype of the typed array that `read` gives. */
 export function hostDTypeOf(dtype: DType): DType {
-  return dtype === 'bool' ? 'u8' : dtype === 'f16' || dtype === 'bf16' ? 'f32' : dtype;
+  return dtype === 'bool' ? 'u8' : isHalf(dtype) ? 'f32' : dtype;
 }
 
 export function decode(bytes: ArrayBuffer, dtype: DType): TypedArray {
   const stored = new STORAGE_ARRAY[dtype](bytes);
-  return dtype === 'f16' || dtype === 'bf16' ? widenHalves(stored as Uint16Array, dtype) : stored;
+  return isHalf(dtype) ? widenHalves(stored as Uint16Array, dtype) : stored;
 }
 
 /** Refuses a shape whose nested arrays would exhaust the JS heap, which ends the process. */

@@ -22,7 +22,7 @@ export interface Addressing {
 /** `take` puts the indices' axes in the place of one axis; `along` has an index for each position. */
 export type Indexing = 'take' | 'along';
 
-export const zeros = (count: number): number[] => new Array<number>(count).fill(0);
+const zeros = (count: number): number[] => new Array<number>(count).fill(0);
 
 /** Strides of the indices' own axes, among those of a `take` along `axis`. */
 function amongAxes(strides: readonly number[], axis: number, rank: number): number[] {
@@ -72,11 +72,8 @@ export function checkedIndex(
   else if (form.dtype === 'u32' && type === 'i32') index = b.by('min', index, 2 ** 31 - 1);
   index = b.cast(index, type);
   if (fault === 'oneHot' && isSignedInteger(form.dtype)) {
-    index = b.select(
-      b.compare('lt', index, b.like(index, 0)),
-      b.like(index, type === 'i32' ? 2 ** 31 - 1 : 2 ** 62),
-      index,
-    );
+    const outOfRange = type === 'i32' ? 2 ** 31 - 1 : 2 ** 62;
+    index = b.select(b.compare('lt', index, b.like(index, 0)), b.like(index, outOfRange), index);
   }
   return b.add({ op: 'checkIndex', type, args: [index], extent, fault });
 }
@@ -102,10 +99,7 @@ export interface Indexed {
 
 /** Indices of `take`, but for their first `lanes` axes, as those of `takeAlongAxis` that read the same in a buffer of `rank`. */
 export function alongShape(indices: Shape, axis: number, rank: number, lanes: number = 0): Shape {
-  return [
-    ...indices.slice(0, lanes),
-    ...zeros(rank).map((_, other) => (other === axis ? sizeOf(indices.slice(lanes)) : 1)),
-  ];
+  return [...indices.slice(0, lanes), ...new Array<number>(rank).fill(1).with(axis, sizeOf(indices.slice(lanes)))];
 }
 
 /** The parameters, the indices (argument 1) and any values (argument 2) for all the lanes at once. */
@@ -124,13 +118,7 @@ export function indexedLanes<P extends Indexed>(
   if (how === 'along') return [moved, reshaped(context, indices, [batched[1] ? size : 1, ...forms[1]!.shape]), values];
   if (!batched[1]) return [moved, indices, values];
   const along = reshaped(context, indices, alongShape(indices.shape, axis, rank, 1));
-  const flat =
-    values instanceof View
-      ? asAlong(context, values, [size, ...taken], [size, ...indexed.with(axis, forms[1]!.size)])
-      : values;
+  const whole = values instanceof View && apply(context, BROADCAST, [values], [size, ...taken]);
+  const flat = whole ? reshaped(context, whole, [size, ...indexed.with(axis, forms[1]!.size)]) : values;
   return [{ ...moved, how: 'along' }, along, flat];
-}
-
-function asAlong(context: Context, values: View, taken: Shape, along: Shape): View {
-  return reshaped(context, apply(context, BROADCAST, [values], taken), along);
 }

@@ -34,13 +34,8 @@ function lowerStep(args: readonly Argument[], { name, program, slots, geometry }
     sources.push(argument);
     return { kind: 'buffer', operand: operands.push(operandOf(form, slot.written, [1])) - 1, length: form.size };
   });
-  return new Step(
-    name,
-    { kind: 'raw', ...program, parameters, operands, ...geometry },
-    sources,
-    scalars,
-    denseForm('u8', [0]),
-  );
+  const kernel: RawKernel = { kind: 'raw', ...program, parameters, operands, ...geometry };
+  return new Step(name, kernel, sources, scalars, denseForm('u8', [0]));
 }
 
 export const LAUNCH: Operation<Launched, readonly View[]> = defineOperation({
@@ -50,10 +45,8 @@ export const LAUNCH: Operation<Launched, readonly View[]> = defineOperation({
     let node = memoFor(sink.memo.at(launched.program).along(grid).along(block).at(sharedBytes), args);
     for (const slot of launched.slots)
       node = node.at('written' in slot ? slot.written : 'id' in slot ? slot.id : slot.dtype);
-    sink.run(
-      node.remember(() => lowerStep(args, launched)),
-      args,
-    );
+    const step = node.remember(() => lowerStep(args, launched));
+    sink.run(step, args);
     return [];
   },
   gradient: 'a value through a kernel',

@@ -135,11 +135,7 @@ function lower(sink: Sink, a: Form, b: Form): Multiplier {
 }
 
 function matmul(sink: Sink, a: View, b: View): View {
-  return sink.memo
-    .at('matmul')
-    .at(a.form)
-    .at(b.form)
-    .remember(() => lower(sink, a.form, b.form))(sink, a, b);
+  return sink.memo.path('matmul', a.form, b.form).remember(() => lower(sink, a.form, b.form))(sink, a, b);
 }
 
 function product(context: Context, a: View, b: View): View {

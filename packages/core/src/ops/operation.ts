@@ -37,20 +37,8 @@ export interface Operation<P = null, R extends Results = View> {
 
 /** With every member, in one order, so that V8 reads all operations as one type. */
 export function defineOperation<P, R extends Results>(operation: NoInfer<Operation<P, R>>): Operation<P, R> {
-  const members = [
-    'name',
-    'lower',
-    'gradient',
-    'batch',
-    'decompose',
-    'residuals',
-    'guard',
-    'writes',
-    'isTrusted',
-    'onlyDraws',
-    'draws',
-    'isView',
-  ] as const;
+  const rules = ['lower', 'gradient', 'batch', 'decompose', 'residuals', 'guard'] as const;
+  const members = ['name', ...rules, 'writes', 'isTrusted', 'onlyDraws', 'draws', 'isView'] as const;
   return Object.fromEntries(members.map((member) => [member, operation[member]])) as unknown as Operation<P, R>;
 }
 

@@ -4,6 +4,7 @@ import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
 import type { KernelOperand, ScanKernel, SortKernel } from '../ir/kernel.js';
 import { sumOf } from '../ir/promote.js';
+import { allAxes } from '../ir/shape.js';
 import { SLICE } from './assemble.js';
 import { castIfNeeded } from './copy.js';
 import { flipCuts } from './cuts.js';
@@ -30,22 +31,13 @@ function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
   const wide = castIfNeeded(sink, 'cumsum', terms, VALUE_TYPE[sumOf(dtype)]);
   const checked = !asked && sumMayOverflow(x.dtype, x.shape[axis]!);
   const { form } = wide;
-  const step = sink.memo
-    .at('cumsum')
-    .at(form)
-    .at(axis)
-    .at(checked)
-    .remember(() => {
-      const result = denseForm(form.dtype, form.shape);
-      const operands = [rowOperand(form, false, axis), rowOperand(result, true, axis)] as const;
-      const kernel: ScanKernel = {
-        kind: 'scan',
-        shape: axisLast(form.shape, axis),
-        operands,
-        ...(checked && { fault: 'cumsum' }),
-      };
-      return new Step('cumsum', form.size > 0 ? kernel : null, [0, 1], [], result);
-    });
+  const step = sink.memo.path('cumsum', form, axis, checked).remember(() => {
+    const result = denseForm(form.dtype, form.shape);
+    const operands = [rowOperand(form, false, axis), rowOperand(result, true, axis)] as const;
+    const shape = axisLast(form.shape, axis);
+    const kernel: ScanKernel = { kind: 'scan', shape, operands, ...(checked && { fault: 'cumsum' }) };
+    return new Step('cumsum', form.size > 0 ? kernel : null, [0, 1], [], result);
+  });
   return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);
 }
 
@@ -81,32 +73,13 @@ function sort(sink: Sink, x: View, { name: op, axis, outputs, descending, count 
   const forms = outputs.map((output) =>
     denseForm(output === 'values' ? form.dtype : 'i32', form.shape.with(axis, count)),
   );
-  const step = sink.memo
-    .at('sort')
-    .at(op)
-    .at(form)
-    .at(axis)
-    .along(outputs)
-    .at(descending)
-    .at(count)
-    .remember(() => {
-      const operands = [rowOperand(form, false, axis), ...forms.map((output) => rowOperand(output, true, axis))];
-      const kernel: SortKernel = {
-        kind: 'sort',
-        shape: axisLast(form.shape, axis),
-        operands,
-        outputs,
-        descending,
-        count,
-      };
-      return new Step(
-        op,
-        forms[0]!.size > 0 ? kernel : null,
-        operands.map((_, place) => place),
-        [],
-        forms[0]!,
-      );
-    });
+  const known = sink.memo.path('sort', op, form, axis, descending, count).along(outputs);
+  const step = known.remember(() => {
+    const operands = [rowOperand(form, false, axis), ...forms.map((output) => rowOperand(output, true, axis))];
+    const shape = axisLast(form.shape, axis);
+    const kernel: SortKernel = { kind: 'sort', shape, operands, outputs, descending, count };
+    return new Step(op, forms[0]!.size > 0 ? kernel : null, allAxes(operands.length), [], forms[0]!);
+  });
   const results = forms.map((output) => sink.allocate(output));
   sink.run(step, [x, ...results]);
   return results;

@@ -13,7 +13,7 @@ import { convert } from './convert.js';
 import { copy } from './copy.js';
 import { GATHER } from './gather.js';
 import { apply, defineOperation, overLeadingAxes, type Context, type Operation } from './operation.js';
-import { SORT } from './ordered.js';
+import { SORT, type Ordering } from './ordered.js';
 import { moveAxis } from './views.js';
 import { WRITING, type Write } from './writes.js';
 import { StepBuilder } from '../steps/step-builder.js';
@@ -46,23 +46,19 @@ function wordsOf(state: View, more: number): View[] {
   return allAxes(STATE_WORDS).map((word) => restride(state, lengths!, steps!, state.offset + word * strides.at(-1)!));
 }
 
-export const ADVANCE: Write<null> = defineOperation({
+const ADVANCE: Write<null> = defineOperation({
   ...WRITING,
   name: 'rng',
   lower(sink, [state]) {
     const [low, high] = wordsOf(state as View, 0) as [View, View];
-    const [carry, count] = sink.memo
-      .at(ADVANCE)
-      .at(low.form)
-      .at(high.form)
-      .remember(() => {
-        const [first, second] = [new StepBuilder('rng', low.shape), new StepBuilder('rng', low.shape)];
-        const wraps = first.compare('eq', first.input(0, low.form), first.constant('u32', 0xffffffff));
-        return [
-          first.store(first.binary('add', first.input(1, high.form), first.cast(wraps, 'u32')), 1, high.form),
-          second.store(second.by('add', second.input(0, low.form), 1), 0, low.form),
-        ] as const;
-      });
+    const [carry, count] = sink.memo.path(ADVANCE, low.form, high.form).remember(() => {
+      const [first, second] = [new StepBuilder('rng', low.shape), new StepBuilder('rng', low.shape)];
+      const wraps = first.compare('eq', first.input(0, low.form), first.constant('u32', 0xffffffff));
+      return [
+        first.store(first.binary('add', first.input(1, high.form), first.cast(wraps, 'u32')), 1, high.form),
+        second.store(second.by('add', second.input(0, low.form), 1), 0, low.form),
+      ] as const;
+    });
     sink.run(carry, [low, high]);
     sink.run(count, [low]);
     return [];
@@ -90,20 +86,15 @@ const DRAW: Operation<Distribution> = defineOperation({
     const form = denseForm(sink.requireDType(name, dtype), [...generators, ...checkShape(name, shape)]);
     // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
     const words = wordsOf(sink.fuses ? copy(sink, 'rng', state) : state, shape.length);
-    const step = sink.memo
-      .at(DRAW)
-      .at(name)
-      .at(form)
-      .at(state.form)
-      .remember(() => {
-        const b = new StepBuilder(name, form.shape);
-        const strides = [...generators.map(() => 0), ...contiguousStrides(shape)];
-        const high =
-          sizeOf(shape) > 2 ** 32 ? b.cast(b.by('shr', b.position('i64', strides), 32), 'u32') : b.constant('u32', 0);
-        const args = [b.position('u32', strides), high, ...words.map((word, place) => b.input(place, word.form))];
-        const value = build(b, (word) => b.add({ op: 'philox', type: 'u32', args, word }));
-        return b.store(value, STATE_WORDS + numbers.length, form);
-      });
+    const step = sink.memo.path(DRAW, name, form, state.form).remember(() => {
+      const b = new StepBuilder(name, form.shape);
+      const strides = [...generators.map(() => 0), ...contiguousStrides(shape)];
+      const high =
+        sizeOf(shape) > 2 ** 32 ? b.cast(b.by('shr', b.position('i64', strides), 32), 'u32') : b.constant('u32', 0);
+      const args = [b.position('u32', strides), high, ...words.map((word, place) => b.input(place, word.form))];
+      const value = build(b, (word) => b.add({ op: 'philox', type: 'u32', args, word }));
+      return b.store(value, STATE_WORDS + numbers.length, form);
+    });
     return sink.produce(step, [...words, ...numbers]);
   },
   gradient: null,
@@ -216,13 +207,8 @@ export function integers(
 export function permutation(context: Context, state: View, length: number): View {
   const shuffle = (): View => {
     const keys = draw(context, 'permutation', state, 'u32', [length], [], (_, word) => word(0));
-    return apply(context, SORT, [keys], {
-      name: 'permutation',
-      axis: 0,
-      outputs: ['indices'],
-      descending: false,
-      count: length,
-    })[0]!;
+    const ordering: Ordering = { name: 'permutation', axis: 0, outputs: ['indices'], descending: false, count: length };
+    return apply(context, SORT, [keys], ordering)[0]!;
   };
   const order = shuffle();
   return length <= ONE_ROUND_PERMUTATION

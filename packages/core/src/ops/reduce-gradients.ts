@@ -13,7 +13,7 @@ import { FORMULAS } from './formula.js';
 import { apply, type Backward, type Context } from './operation.js';
 import { keptShape } from './rows.js';
 import type { Symbolic } from './symbolic.js';
-import { BROADCAST, PERMUTE, reshaped } from './views.js';
+import { BROADCAST, PERMUTE, reshaped, unpermuted } from './views.js';
 
 interface Reduced {
   readonly name: string;
@@ -35,41 +35,35 @@ function aligned(context: Context, x: View, rowShape: Shape): View {
 }
 
 function byFormula(build: (element: RowElement) => Symbolic, perElement: boolean = false): RowGradient {
-  return (sink, { aligned: x }, { name, axes, ddof }) =>
-    sink.memo
-      .at(build)
-      .at(name)
-      .at(x)
-      .along(axes)
-      .at(ddof)
-      .remember(() => {
-        const { dtype, shape } = x;
-        const length = sizeOf(pick(shape, axes));
-        const fromEnd = axes.map((axis) => axis - shape.length);
-        const derived = writeFormula(`gradient of ${name}`, dtype, fromEnd, (argument) =>
-          build({ x: argument(0), r: argument(1), g: argument(2), length, ddof }),
-        );
-        const rowShape = perElement ? shape : keptShape(shape, axes);
-        return {
-          reads: derived.sources.filter((source) => source < 2),
-          pull(context, g, [input, result]) {
-            const r = result && aligned(context, result as View, rowShape);
-            const found = applyDerived(context, derived, [input!, r!], aligned(context, g, rowShape));
-            return [sameNumbers(found.shape, shape) ? found : apply(context, BROADCAST, [found], shape)];
-          },
-        };
-      });
+  return (sink, { aligned: x }, { name, axes, ddof }) => {
+    const known = sink.memo.path(build, name, x, ddof).along(axes);
+    return known.remember(() => {
+      const { dtype, shape } = x;
+      const length = sizeOf(pick(shape, axes));
+      const fromEnd = axes.map((axis) => axis - shape.length);
+      const derived = writeFormula(`gradient of ${name}`, dtype, fromEnd, (argument) =>
+        build({ x: argument(0), r: argument(1), g: argument(2), length, ddof }),
+      );
+      const rowShape = perElement ? shape : keptShape(shape, axes);
+      return {
+        reads: derived.sources.filter((source) => source < 2),
+        pull(context, g, [input, result]) {
+          const r = result && aligned(context, result as View, rowShape);
+          const found = applyDerived(context, derived, [input!, r!], aligned(context, g, rowShape));
+          return [sameNumbers(found.shape, shape) ? found : apply(context, BROADCAST, [found], shape)];
+        },
+      };
+    });
+  };
 }
 
-export const sum: RowGradient = (sink, x, { axes }) =>
-  sink.memo
-    .at(sum)
-    .at(x)
-    .along(axes)
-    .remember((): Backward => {
-      const rowShape = keptShape(x.shape, axes);
-      return { pull: (context, g) => [apply(context, BROADCAST, [aligned(context, g, rowShape)], x.shape)] };
-    });
+export const sum: RowGradient = (sink, x, { axes }) => {
+  const known = sink.memo.path(sum, x).along(axes);
+  return known.remember((): Backward => {
+    const rowShape = keptShape(x.shape, axes);
+    return { pull: (context, g) => [apply(context, BROADCAST, [aligned(context, g, rowShape)], x.shape)] };
+  });
+};
 
 export const mean = byFormula(({ g, length }) => g.div(g.count(length)));
 
@@ -78,21 +72,8 @@ function timesOthers(context: Context, x: View, seed: View): View {
   const [rows, length] = x.shape as [number, number];
   if (length <= 1) return apply(context, BROADCAST, [seed], x.shape);
   const half = Math.ceil(length / 2);
-  const pairs = reshaped(
-    context,
-    length % 2 === 0
-      ? x
-      : padded(
-          context,
-          x,
-          [
-            [0, 0],
-            [0, 1],
-          ],
-          1,
-        ),
-    [rows, 2, half],
-  );
+  const padding = [0, 1].map((after) => [0, after]);
+  const pairs = reshaped(context, length % 2 === 0 ? x : padded(context, x, padding, 1), [rows, 2, half]);
   const part = (of: View, cuts: Cut[]): View => apply(context, SLICE, [of], cuts);
   const sides = [0, 1].map((side) => part(pairs, cutsAlong(pairs.shape, 1, side, null)));
   const outer = timesOthers(context, apply(context, ELEMENTWISE, sides, FORMULAS.mul), seed);
@@ -109,14 +90,7 @@ export const product: RowGradient = (_, { dtype, shape }, { axes }) => ({
       reshaped(context, converted(context, 'gradient of prod', view, VALUE_TYPE[dtype]), [g.form.size, length]);
     const rows = wide(apply(context, PERMUTE, [x!], order), sizeOf(pick(shape, axes)));
     const found = reshaped(context, timesOthers(context, rows, wide(g, 1)), pick(shape, order));
-    return [
-      apply(
-        context,
-        PERMUTE,
-        [found],
-        order.map((_, axis) => order.indexOf(axis)),
-      ),
-    ];
+    return [unpermuted(context, found, order)];
   },
 });
 

@@ -11,7 +11,7 @@ import { masking } from './guard.js';
 import { apply, defineOperation, type Operation } from './operation.js';
 import * as gradients from './reduce-gradients.js';
 import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
-import { keptShape, lowerRows, runSteps, type Row } from './rows.js';
+import { keptShape, lowerRows, runSteps, type Row, type RowProgram } from './rows.js';
 import type { Sink } from '../steps/sink.js';
 import { checkedProduct, checkedSum } from './totals.js';
 import { View } from '../steps/view.js';
@@ -74,6 +74,8 @@ function lessMax(row: Row): NodeId {
   return b.binary('sub', x, reduce('max', x));
 }
 
+const NORMALIZING = { needsDigits: true, works: floatOf, perElement: true, emptyMax: true } as const;
+
 const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
   sum: { gradient: gradients.sum, works: sumOf, build: checkedSum, wrapping: ({ reduce, x }) => reduce('sum', x) },
   prod: {
@@ -109,11 +111,8 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
     },
   },
   softmax: {
+    ...NORMALIZING,
     gradient: gradients.softmax,
-    needsDigits: true,
-    works: floatOf,
-    perElement: true,
-    emptyMax: true,
     build: (row) => {
       const { b, reduce } = row;
       const weight = b.unary('exp', lessMax(row));
@@ -121,11 +120,8 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
     },
   },
   logSoftmax: {
+    ...NORMALIZING,
     gradient: gradients.logSoftmax,
-    needsDigits: true,
-    works: floatOf,
-    perElement: true,
-    emptyMax: true,
     build: (row) => {
       const { b, reduce } = row;
       const shifted = lessMax(row);
@@ -144,53 +140,39 @@ function buildIn(to: DType, rule: ReductionRule, row: Row): NodeId {
   return b.cast(value, VALUE_TYPE[to]);
 }
 
-function reduce(sink: Sink, x: View, reduction: Reduction): View {
-  const op = reduction.name;
+function chooseReducer(sink: Sink, form: Form, reduction: Reduction): (sink: Sink, x: View) => View {
+  const { name: op, axes, keepDims, ddof } = reduction;
   const rule = REDUCTION_RULES[op];
-  const { axes, keepDims, ddof } = reduction;
   const asked = rule.wrapping && reduction.dtype;
-  const { form } = x;
-  const { steps, result, firsts } = sink.memo
-    .at(rule)
-    .at(form)
-    .along(axes)
-    .at(keepDims)
-    .at(asked ?? ddof)
-    .remember(() => {
-      const works = asked ? sink.requireDType(op, asked) : rule.works(form.dtype);
-      const length = sizeOf(pick(form.shape, axes));
-      if (rule.gives === 'i32' && length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index ${length} elements`);
-      const dtype = rule.gives ?? works;
-      const { perElement = false, emptyMax = false } = rule;
-      const centred = length > 1 && rule.centres?.(form.dtype);
-      const firsts = centred ? formOf(form.dtype, keptShape(form.shape, axes), form.strides, form.align) : undefined;
-      const lowered = lowerRows(sink, {
-        op,
-        shape: form.shape,
-        axes,
-        inputs: firsts ? [form, firsts] : [form],
-        dtype,
-        perElement,
-        emptyMax,
-        build: (b, reduceRow, stored, first?: NodeId) => {
-          const value = b.cast(stored, VALUE_TYPE[works]);
-          const row = { b, reduce: reduceRow, x: value, stored, dtype: form.dtype, first, length, ddof };
-          return asked ? buildIn(asked, rule, row) : rule.build(row);
-        },
-      });
-      const dropped = denseForm(
-        dtype,
-        form.shape.filter((_, axis) => !axes.includes(axis)),
-      );
-      return { steps: lowered, result: keepDims || perElement ? lowered.at(-1)!.result : dropped, firsts };
-    });
-  const args = firsts ? [x, new View(firsts, x.block, x.offset, x.dynamic)] : [x];
-  return new View(result, runSteps(sink, steps, args).block);
+  const works = asked ? sink.requireDType(op, asked) : rule.works(form.dtype);
+  const length = sizeOf(pick(form.shape, axes));
+  if (rule.gives === 'i32' && length >= 2 ** 31) throw new ShapeError(`${op}: i32 cannot index ${length} elements`);
+  const { gives: dtype = works, perElement = false, emptyMax = false } = rule;
+  const centred = length > 1 && rule.centres?.(form.dtype);
+  const firsts = centred ? formOf(form.dtype, keptShape(form.shape, axes), form.strides, form.align) : undefined;
+  const inputs = firsts ? [form, firsts] : [form];
+  const build: RowProgram['build'] = (b, reduce, stored, first?: NodeId) => {
+    const row = { b, reduce, x: b.cast(stored, VALUE_TYPE[works]), stored, dtype: form.dtype, first, length, ddof };
+    return asked ? buildIn(asked, rule, row) : rule.build(row);
+  };
+  const steps = lowerRows(sink, { op, shape: form.shape, axes, inputs, dtype, perElement, emptyMax, build });
+  const dropped = form.shape.filter((_, axis) => !axes.includes(axis));
+  const result = keepDims || perElement ? steps.at(-1)!.result : denseForm(dtype, dropped);
+  return (into, x) => {
+    const args = firsts ? [x, new View(firsts, x.block, x.offset, x.dynamic)] : [x];
+    return new View(result, runSteps(into, steps, args).block);
+  };
 }
 
 export const REDUCE: Operation<Reduction> = defineOperation({
   name: 'sum',
-  lower: (sink, [x], reduction) => reduce(sink, x as View, reduction),
+  lower(sink, args, reduction) {
+    const x = args[0] as View;
+    const { name, axes, keepDims, ddof, dtype } = reduction;
+    const rule = REDUCTION_RULES[name];
+    const known = sink.memo.path(rule, x.form, keepDims, (rule.wrapping && dtype) ?? ddof).along(axes);
+    return known.remember(() => chooseReducer(sink, x.form, reduction))(sink, x);
+  },
   gradient({ sink, kinds }, reduction) {
     const { gradient, needsDigits } = REDUCTION_RULES[reduction.name];
     const backward = gradient!(sink, kinds[0] as Form, reduction);

@@ -19,8 +19,6 @@ export interface Reduce {
   together(build: () => NodeId): NodeId;
 }
 
-const atOnce = (build: () => NodeId): NodeId => build();
-
 /** What a reduction of one buffer is built from. */
 export interface Row {
   readonly b: StepBuilder;
@@ -71,17 +69,12 @@ function lowerTrivial(program: RowProgram, result: Form, rowLength: number): Ste
   const inputs = program.inputs.map((form, place) =>
     b.input(place, form, rowLength === 0 ? result.strides : undefined),
   );
-  const reduce = (reducer: Reducer, value: NodeId): NodeId =>
-    rowLength === 0
-      ? reduceNothing(program, b, reducer, b.typeOf(value))
-      : reducer.startsWith('arg')
-        ? b.constant('i32', 0)
-        : value;
-  return b.store(
-    b.narrow(program.build(b, Object.assign(reduce, { together: atOnce }), ...inputs), program.dtype),
-    inputs.length,
-    result,
-  );
+  const reduce = (reducer: Reducer, value: NodeId): NodeId => {
+    if (rowLength === 0) return reduceNothing(program, b, reducer, b.typeOf(value));
+    return reducer.startsWith('arg') ? b.constant('i32', 0) : value;
+  };
+  const value = program.build(b, Object.assign(reduce, { together: (build: () => NodeId) => build() }), ...inputs);
+  return b.store(b.narrow(value, program.dtype), inputs.length, result);
 }
 
 function chainsWell(sink: Sink, { op, shape, axes, inputs, perElement }: RowProgram, result: Form): boolean {

@@ -148,55 +148,36 @@ function chooseAdder(sink: Sink, request: Request): Adder {
 }
 
 /** A copy of `base` with the values added at the indices. */
-function scatterAdd(
-  sink: Sink,
-  op: string,
-  how: Indexing,
-  base: View,
-  indices: View,
-  values: Argument,
-  axis: number,
-): View {
+function scatterAdd(sink: Sink, base: View, indices: View, values: Argument, { name: op, how, axis }: Indexed): View {
   checkNotNarrowed(op, base.dtype, values);
   const kind = kindOf(values);
   const add = sink.memo
-    .at('scatterAdd')
-    .at(op)
-    .at(how)
-    .at(axis)
-    .at(base.form)
-    .at(indices.form)
-    .at(kind)
+    .path('scatterAdd', op, how, axis, base.form, indices.form, kind)
     .remember(() => chooseAdder(sink, { op, how, axis, base: base.form, indices: indices.form, values: kind }));
   return add(sink, base, indices, values);
 }
 
 /** With one index a row, a gradient is a plain map, which fuses: no zeros to write first, and no atomics. */
 function spreadOneIndex(sink: Sink, name: string, result: Form, indices: View, values: View, axis: number): View {
-  const step = sink.memo
-    .at('spread')
-    .at(result)
-    .at(indices.form)
-    .at(values.form)
-    .at(axis)
-    .remember(() => {
-      const b = new StepBuilder(name, result.shape);
-      const value = b.input(1, values.form);
-      const isChosen = isIndexed(b, 0, indices.form, indices.form.strides, axis);
-      return b.store(b.select(isChosen, value, b.like(value, 0)), 2, result);
-    });
+  const step = sink.memo.path('spread', result, indices.form, values.form, axis).remember(() => {
+    const b = new StepBuilder(name, result.shape);
+    const value = b.input(1, values.form);
+    const isChosen = isIndexed(b, 0, indices.form, indices.form.strides, axis);
+    return b.store(b.select(isChosen, value, b.like(value, 0)), 2, result);
+  });
   return sink.produce(step, [indices, values]);
 }
 
 /** The first argument has `shape`. It may be the number 0, for zeros of the values' dtype. */
 export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = defineOperation({
   name: 'scatterAdd',
-  lower(sink, args, { name, how, axis, shape }) {
+  lower(sink, args, indexed) {
+    const { name, how, axis, shape } = indexed;
     const [base, indices, values] = args as [Argument, View, View];
-    if (base instanceof View) return scatterAdd(sink, name, how, base, indices, values, axis);
+    if (base instanceof View) return scatterAdd(sink, base, indices, values, indexed);
     if (how === 'along' && sameNumbers(values.shape, shape.with(axis, 1)))
       return spreadOneIndex(sink, name, denseForm(values.dtype, shape), indices, values, axis);
-    return scatterAdd(sink, name, how, full(sink, name, values.dtype, shape, 0), indices, values, axis);
+    return scatterAdd(sink, full(sink, name, values.dtype, shape, 0), indices, values, indexed);
   },
 
   gradient: ({ wanted }, { how, axis }) => ({
@@ -217,10 +198,8 @@ export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = defin
   guard(context, args, indexed, taken) {
     const [base, indices, given] = args as [Argument, View, Argument];
     const counts = base instanceof View && isInteger(base.dtype);
-    const values =
-      counts && !(given instanceof View)
-        ? filled(context, indexed.name, { dtype: base.dtype, shape: [] }, given)
-        : given;
+    const isNumber = !(given instanceof View);
+    const values = counts && isNumber ? filled(context, indexed.name, { dtype: base.dtype, shape: [] }, given) : given;
     return apply(context, SCATTER_ADD, masking(context, taken, [base, indices, values], 1, counts ? 2 : 1), indexed);
   },
 });

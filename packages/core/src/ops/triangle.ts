@@ -28,10 +28,7 @@ export const TRIANGLE: Operation<Triangle> = defineOperation({
     if (shape.length < 2) throw new ShapeError(`${name}: needs at least one axis, not shape ${showShape(shape)}`);
     if (!Number.isInteger(diagonal))
       throw new ShapeError(`${name}: the diagonal must be a whole number, not ${showValue(diagonal)}`);
-    const step = sink.memo
-      .at(name)
-      .at(form)
-      .remember(() => lowerStep(name, form));
+    const step = sink.memo.path(name, form).remember(() => lowerStep(name, form));
     return sink.produce(step, [x!, Math.min(Math.max(diagonal, -shape.at(-2)!), shape.at(-1)!)]);
   },
   gradient: (_, triangle) => ({ pull: (context, g) => [apply(context, TRIANGLE, [g], triangle)] }),

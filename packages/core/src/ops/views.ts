@@ -122,18 +122,15 @@ export const PERMUTE: Operation<readonly number[]> = defineOperation({
   name: 'permute',
   isView: true,
   lower: (_, [x], axes) => restride(x as View, pick((x as View).shape, axes), pick((x as View).form.strides, axes)),
-  gradient: (_, axes) => ({
-    pull: (context, g) => [
-      apply(
-        context,
-        PERMUTE,
-        [g],
-        axes.map((_, axis) => axes.indexOf(axis)),
-      ),
-    ],
-  }),
+  gradient: (_, axes) => ({ pull: (context, g) => [unpermuted(context, g, axes)] }),
   batch: (lanes, axes) => lanes.again([0, ...axes.map((axis) => axis + 1)]),
 });
+
+/** Undoes a permutation by `axes`. */
+export function unpermuted(context: Context, x: View, axes: readonly number[]): View {
+  const inverse = axes.map((_, axis) => axes.indexOf(axis));
+  return apply(context, PERMUTE, [x], inverse);
+}
 
 export function moveAxis(context: Context, x: View, from: number, to: number): View {
   return apply(context, PERMUTE, [x], allAxes(x.shape.length).toSpliced(from, 1).toSpliced(to, 0, from));

@@ -60,29 +60,22 @@ export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Ar
 function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
   const { dtype } = target;
   const kind = kindOf(values);
-  const step = sink.memo
-    .at('put')
-    .at(axis)
-    .at(target.form)
-    .at(indices.form)
-    .at(kind)
-    .at(winners?.form)
-    .remember(() => {
-      const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
-      const b = new StepBuilder('put', shape);
-      const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
-      const gathered = (argument: number, form: Form, at: NodeId): NodeId =>
-        b.gather(argument, form, form.strides.with(axis, 0), at, form.strides[axis]!);
-      let value: NodeId;
-      if (!(kind instanceof Form)) value = b.number(2, dtype);
-      else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
-      else {
-        const args = [gathered(3, winners.form, index)];
-        const from = b.add({ op: 'checkIndex', type: 'i32', args, extent: shape[axis]!, fault: 'index' });
-        value = convert(b, gathered(2, kind, from), kind.dtype, dtype);
-      }
-      return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
-    });
+  const step = sink.memo.path('put', axis, target.form, indices.form, kind, winners?.form).remember(() => {
+    const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
+    const b = new StepBuilder('put', shape);
+    const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
+    const gathered = (argument: number, form: Form, at: NodeId): NodeId =>
+      b.gather(argument, form, form.strides.with(axis, 0), at, form.strides[axis]!);
+    let value: NodeId;
+    if (!(kind instanceof Form)) value = b.number(2, dtype);
+    else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
+    else {
+      const args = [gathered(3, winners.form, index)];
+      const from = b.add({ op: 'checkIndex', type: 'i32', args, extent: shape[axis]!, fault: 'index' });
+      value = convert(b, gathered(2, kind, from), kind.dtype, dtype);
+    }
+    return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
+  });
   sink.run(step, [target, indices, values, winners ?? 0]);
 }
 
@@ -90,17 +83,12 @@ function scatter(sink: Sink, target: View, indices: View, values: Argument, axis
 function lastPlaces(sink: Sink, indices: View, axis: number, extent: number): View {
   const winners = full(sink, 'put', 'i32', indices.shape.with(axis, extent), 0);
   const { form } = winners;
-  const step = sink.memo
-    .at('lastPlaces')
-    .at(indices.form)
-    .at(axis)
-    .at(extent)
-    .remember(() => {
-      const b = new StepBuilder('put', indices.shape);
-      const index = checkedIndex(b, 1, indices.form, indices.form.strides, extent);
-      const how = { index, value: b.coordinate(axis), stride: form.strides[axis]!, combine: 'max' } as const;
-      return b.scatter(how, 0, form, form.strides.with(axis, 0));
-    });
+  const step = sink.memo.path('lastPlaces', indices.form, axis, extent).remember(() => {
+    const b = new StepBuilder('put', indices.shape);
+    const index = checkedIndex(b, 1, indices.form, indices.form.strides, extent);
+    const how = { index, value: b.coordinate(axis), stride: form.strides[axis]!, combine: 'max' } as const;
+    return b.scatter(how, 0, form, form.strides.with(axis, 0));
+  });
   sink.run(step, [winners, indices]);
   return winners;
 }
@@ -120,14 +108,8 @@ export const PUT: Write<Indexed> = defineOperation({
     if (source instanceof View)
       source = reshape(sink, broadcastTo(source, shape, 'put'), target.shape.with(axis, places.shape[axis]!));
     const varies = source instanceof View && source.form.strides[axis] !== 0;
-    scatter(
-      sink,
-      target,
-      places,
-      source,
-      axis,
-      varies ? lastPlaces(sink, places, axis, target.shape[axis]!) : undefined,
-    );
+    const winners = varies ? lastPlaces(sink, places, axis, target.shape[axis]!) : undefined;
+    scatter(sink, target, places, source, axis, winners);
     return [];
   },
   batch(lanes, indexed) {

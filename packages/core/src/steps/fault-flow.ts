@@ -1,29 +1,24 @@
 /** What each output of a kernel rests on, so that a fault reaches the readers of that output and no others. */
 import { checksOf } from '../ir/checks.js';
-import { outputsOf } from '../ir/footprint.js';
+import { outputsOf, type KernelOutput } from '../ir/footprint.js';
 import type { Kernel } from '../ir/kernel.js';
 import type { Fault } from '../ir/node.js';
 import type { Block } from '../memory/block.js';
 import type { FaultTable } from '../memory/fault-table.js';
 import type { Suspicion } from '../memory/suspicion.js';
 
-interface Output {
-  readonly operand: number;
-  /** The operands that it is computed from. */
-  readonly sources: readonly number[];
+interface Output extends Omit<KernelOutput, 'nodes'> {
   /** The places of the kernel's checks that it rests on. */
   readonly checks: readonly number[];
-  /** How many bytes are sure to be overwritten. */
-  readonly bytes: number;
   /** Set while a launch is followed. */
   next: Suspicion | null;
 }
 
 function flowsOf(kernel: Kernel): Output[] {
   const checks = checksOf(kernel);
-  return outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes: bytes }) => {
+  return outputsOf(kernel).map(({ operand, nodes, sources, overwrittenBytes }) => {
     const own = checks.flatMap(({ node }, place) => (node < 0 || nodes.has(node) ? [place] : []));
-    return { operand, sources, checks: own, bytes, next: null };
+    return { operand, sources, checks: own, overwrittenBytes, next: null };
   });
 }
 
@@ -53,7 +48,7 @@ export class FaultFlow {
     for (const output of this.#outputs) {
       const { memory } = blocks[output.operand]!;
       const before = memory.suspicion;
-      table.written(memory, onlyAdding ? -1 : output.bytes, output.next);
+      table.written(memory, onlyAdding ? -1 : output.overwrittenBytes, output.next);
       changed ||= memory.suspicion !== before;
       output.next = null;
     }

@@ -26,6 +26,16 @@ export class MemoNode {
     return (this.#lastChild = child);
   }
 
+  /** `at` for each key. Rest parameters would make an array on every call. */
+  path(a: unknown, b: unknown, c?: unknown, d?: unknown, e?: unknown, f?: unknown, g?: unknown): MemoNode {
+    let node = this.at(a).at(b);
+    if (arguments.length > 2) node = node.at(c);
+    if (arguments.length > 3) node = node.at(d);
+    if (arguments.length > 4) node = node.at(e);
+    if (arguments.length > 5) node = node.at(f);
+    return arguments.length > 6 ? node.at(g) : node;
+  }
+
   /** Follows a list of keys, and its length. */
   along(keys: readonly unknown[]): MemoNode {
     let node = this.at(keys.length);

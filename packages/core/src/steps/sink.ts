@@ -118,9 +118,8 @@ export abstract class Sink {
   requireDType(op: string, dtype: DType): DType {
     const { dtypes, name } = this.backend.info;
     if (!dtypes.includes(dtype)) {
-      throw new DTypeError(
-        `${op}: ${name} has no dtype ${typeof dtype === 'string' ? dtype : showValue(dtype)}. It has ${dtypes.join(', ')}`,
-      );
+      const shown = typeof dtype === 'string' ? dtype : showValue(dtype);
+      throw new DTypeError(`${op}: ${name} has no dtype ${shown}. It has ${dtypes.join(', ')}`);
     }
     return dtype;
   }
