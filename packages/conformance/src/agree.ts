@@ -149,23 +149,17 @@ export async function agree(
 
   const problems: string[] = [];
   for (const mode of modes) {
-    const compiled = mode === 'compiled' ? device.compile(program as never as () => DeviceBuffer) : undefined;
-    try {
-      const readings = await device.scope(() => {
-        const buffers = inputs.map((input) => asTensor(upload(device, input)));
-        soil(device, tables.slice(0, tables.length - inputs.length));
-        const results = ((compiled as Program | undefined) ?? program)(...argumentsOf(...buffers));
-        return Promise.all(labelled(results, buffers).map(([, result]) => read(asBuffer(result))));
-      });
-      same(readings.length, tables.length, 'the number of results');
-      readings.forEach((reading, i) => {
-        problems.push(
-          ...differences(reading, tables[i]!, quoted).map((text) => `${mode}, ${expected[i]![0]}: ${text}`),
-        );
-      });
-    } finally {
-      compiled?.dispose();
-    }
+    using compiled = mode === 'compiled' ? device.compile(program as never as () => DeviceBuffer) : undefined;
+    const readings = await device.scope(() => {
+      const buffers = inputs.map((input) => asTensor(upload(device, input)));
+      soil(device, tables.slice(0, tables.length - inputs.length));
+      const results = ((compiled as Program | undefined) ?? program)(...argumentsOf(...buffers));
+      return Promise.all(labelled(results, buffers).map(([, result]) => read(asBuffer(result))));
+    });
+    same(readings.length, tables.length, 'the number of results');
+    readings.forEach((reading, i) => {
+      problems.push(...differences(reading, tables[i]!, quoted).map((text) => `${mode}, ${expected[i]![0]}: ${text}`));
+    });
   }
   if (problems.length > 0) throw new Mismatch(problems.join('\n'));
 }

@@ -8,7 +8,6 @@ import {
   map,
   stack,
   where,
-  type Mode,
   type Program,
   type Tensor,
 } from '../agree.js';
@@ -48,10 +47,10 @@ export function gradientsAgree(
   context: Context,
   inputs: readonly Reference[],
   formulas: Readonly<Record<string, Formula>>,
-  modes: readonly Mode[],
 ): Promise<void> {
   const count = inputs.filter((input) => isFloat(input.dtype)).length;
   const { dtype } = inputs[0]!;
+  const modes = fusedUnlessThorough(context);
   const named = Object.entries(formulas).map(([name, formula]) => ({ name, formula, like: formula(...inputs) }));
 
   const pulledBackBy =
@@ -69,7 +68,7 @@ export function gradientsAgree(
 }
 
 function checked(name: string, inputs: () => Reference[], formulas: Readonly<Record<string, Formula>>): Case {
-  return test(name, (context) => gradientsAgree(context, inputs(), formulas, fusedUnlessThorough(context)));
+  return test(name, (context) => gradientsAgree(context, inputs(), formulas));
 }
 
 const floats =
@@ -195,13 +194,11 @@ export function gradientCases(thorough: boolean): Case[] {
       batch: (a, b) => a.matmul(b),
       vector: (a, b) => a.slice(0, 1).matmul(b),
     }),
-    test('a two-layer network with cross-entropy', (context) =>
-      gradientsAgree(
-        context,
-        [...floats([5, 4], [4], [4, 3], [6, 5])(), whole('i32', [6, 1], 5, 0, 2)],
-        { network },
-        fusedUnlessThorough(context),
-      )),
+    checked(
+      'a two-layer network with cross-entropy',
+      () => [...floats([5, 4], [4], [4, 3], [6, 5])(), whole('i32', [6, 1], 5, 0, 2)],
+      { network },
+    ),
     rules,
   ]);
 }

@@ -1,4 +1,5 @@
-import type { DeviceInfo } from '@custos/core';
+import type { Device, DeviceInfo } from '@custos/core';
+import { MissingCapability } from '../context.js';
 
 export interface KernelSources {
   /** `add_scaled` and `subtract_scaled`, of `(x, y, scale, n)`, in blocks of 64. */
@@ -12,7 +13,7 @@ export interface KernelSources {
 const bothSigns = (kernel: (name: string, sign: string) => string): string =>
   kernel('add_scaled', '+') + kernel('subtract_scaled', '-');
 
-export const KERNEL_SOURCES: Readonly<Record<NonNullable<DeviceInfo['kernelLanguage']>, KernelSources>> = {
+const KERNEL_SOURCES: Readonly<Record<NonNullable<DeviceInfo['kernelLanguage']>, KernelSources>> = {
   cuda: {
     axpy: bothSigns(
       (name, sign) => `
@@ -85,3 +86,8 @@ fn reverse_blocks(@builtin(global_invocation_id) id: vec3u, @builtin(local_invoc
 }`,
   },
 };
+
+export function sourcesFor({ info: { kernelLanguage } }: Device): KernelSources {
+  if (kernelLanguage === null) throw new MissingCapability('the device has no kernel language');
+  return KERNEL_SOURCES[kernelLanguage];
+}

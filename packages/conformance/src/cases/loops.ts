@@ -1,9 +1,9 @@
 /** A compiled loop replays its commands at offsets that move with each pass. */
 import { IndexError, OverflowError, scan, type DeviceBuffer } from '@custos/core';
 import { holds, refuses } from '../assert.js';
-import { MissingCapability, type Case } from '../context.js';
+import type { Case } from '../context.js';
 import { group, test } from './define.js';
-import { KERNEL_SOURCES } from './kernel-sources.js';
+import { sourcesFor } from './kernel-sources.js';
 
 /** More passes than are recorded together, and some over. */
 const LENGTH = 70;
@@ -29,9 +29,7 @@ export function loopCases(): Case[] {
       }),
     ),
     test("a user's kernel gets each row", async ({ device }) => {
-      const language = device.info.kernelLanguage;
-      if (language === null) throw new MissingCapability('the device has no kernel language');
-      const axpy = device.kernel(KERNEL_SOURCES[language].axpy, { name: 'add_scaled' });
+      const axpy = device.kernel(sourcesFor(device).axpy, { name: 'add_scaled' });
       const total = device.zeros([2]);
       using addUp = device.compile((xs: DeviceBuffer) => {
         const step = (none: null, x: DeviceBuffer): [null, null] => {

@@ -10,21 +10,17 @@ import {
   type Scalar,
 } from '@custos/core';
 import { holds, refuses, same } from '../assert.js';
-import { MissingCapability, type Case } from '../context.js';
+import type { Case } from '../context.js';
 import { group, test } from './define.js';
-import { KERNEL_SOURCES, type KernelSources } from './kernel-sources.js';
+import { sourcesFor, type KernelSources } from './kernel-sources.js';
 
 function own(name: string, run: (device: Device, sources: KernelSources) => Promise<void>): Case {
-  return test(name, ({ device }) => {
-    const language = device.info.kernelLanguage;
-    if (language === null) throw new MissingCapability('the device has no kernel language');
-    return run(device, KERNEL_SOURCES[language]);
-  });
+  return test(name, ({ device }) => run(device, sourcesFor(device)));
 }
 
 /** `y += scale × x`, or with the other name `y -= scale × x`. */
 function axpy(device: Device, x: DeviceBuffer, y: DeviceBuffer, scale: number | Scalar, name = 'add_scaled'): void {
-  const kernel = device.kernel(KERNEL_SOURCES[device.info.kernelLanguage!].axpy, { name });
+  const kernel = device.kernel(sourcesFor(device).axpy, { name });
   kernel.launch([x, y, { f32: scale }, { i32: x.size }], {
     grid: [Math.ceil(x.size / 64)],
     block: [64],

@@ -1,14 +1,12 @@
 import { CompileError, type Device, type DeviceBuffer } from '@custos/core';
 import { holds, refuses, same } from '../assert.js';
-import { MissingCapability, type Case } from '../context.js';
+import type { Case } from '../context.js';
 import { group, test } from './define.js';
-import { KERNEL_SOURCES } from './kernel-sources.js';
+import { sourcesFor } from './kernel-sources.js';
 
 /** Adds the tail of `x` to `y` by a user's kernel, whose source `change` makes new to the device. */
 function addingTail(device: Device, change: (source: string) => string): (x: DeviceBuffer, y: DeviceBuffer) => void {
-  const language = device.info.kernelLanguage;
-  if (language === null) throw new MissingCapability('the device has no kernel language');
-  const kernel = device.kernel(change(KERNEL_SOURCES[language].axpy), { name: 'add_scaled' });
+  const kernel = device.kernel(change(sourcesFor(device).axpy), { name: 'add_scaled' });
   return (x, y) => kernel.launch([x.slice([64]), y, { f32: 1 }, { i32: 2 }], { grid: [1], block: [64], readOnly: [0] });
 }
 

@@ -4,18 +4,7 @@
  */
 import type { DType } from '@custos/core';
 import fc from 'fast-check';
-import {
-  agree,
-  asBuffer,
-  asTensor,
-  concat,
-  fusedUnlessThorough,
-  matches,
-  stack,
-  upload,
-  where,
-  type Tensor,
-} from '../agree.js';
+import { agree, asBuffer, asTensor, concat, matches, stack, upload, where, type Tensor } from '../agree.js';
 import { Mismatch } from '../assert.js';
 import type { Case, Context } from '../context.js';
 import { uniform, whole } from '../data.js';
@@ -220,7 +209,7 @@ function smoothPrograms(context: Context, seed: number, runs: number): Promise<v
   return holdsFor(scripts(SMOOTH, 4), seed, runs, (script) => {
     const inputs = [1, 2].map((i) => uniform('f32', script.shape, i, -1, 1));
     const formulas = { program: (...variables: Tensor[]) => play(SMOOTH, script, variables).at(-1)! };
-    return gradientsAgree(context, inputs, formulas, fusedUnlessThorough(context));
+    return gradientsAgree(context, inputs, formulas);
   });
 }
 

@@ -10,18 +10,11 @@ import {
 } from '@custos/core';
 import { check, holds, refuses, same } from '../assert.js';
 import type { Case } from '../context.js';
-import { bitsOf } from '../oracle/dtypes.js';
+import { bitsOf, rangeOf } from '../oracle/dtypes.js';
 import { sumRoundings } from '../tolerances.js';
 import { group, shapeName, test } from './define.js';
 
-const RANGES = {
-  i32: [-(2n ** 31n), 2n ** 31n - 1n],
-  u32: [0n, 2n ** 32n - 1n],
-  i64: [-(2n ** 63n), 2n ** 63n - 1n],
-  u64: [0n, 2n ** 64n - 1n],
-} as const;
-type Wide = keyof typeof RANGES;
-const WIDE = Object.keys(RANGES) as Wide[];
+const WIDE: readonly DType[] = ['i32', 'u32', 'i64', 'u64'];
 
 function integers(device: Device, dtype: DType, values: readonly (bigint | number)[]): DeviceBuffer {
   return device.from(dtype.endsWith('64') ? values.map(BigInt) : values.map(Number), { dtype });
@@ -45,8 +38,8 @@ function rowsReaching(edge: bigint, swing: bigint, rows: number, length: number)
   return Array.from({ length: rows }, () => row).flat();
 }
 
-function sumEdges(dtype: Wide): Case[] {
-  const [least, most] = RANGES[dtype];
+function sumEdges(dtype: DType): Case[] {
+  const [least, most] = rangeOf(dtype);
   return ROWS.map(([rows, length]) =>
     test(`${dtype} sums of ${shapeName([rows, length])} reach the ends of the range, and no further`, async (context) => {
       context.needDTypes(dtype);
@@ -65,8 +58,8 @@ function sumEdges(dtype: Wide): Case[] {
   );
 }
 
-function otherEdges(dtype: Wide): Case[] {
-  const [least, most] = RANGES[dtype];
+function otherEdges(dtype: DType): Case[] {
+  const [least, most] = rangeOf(dtype);
   const root = dtype.endsWith('64') ? 2n ** 32n : 2n ** 16n;
   const edgeCase = (name: string, run: (of: (...values: bigint[]) => DeviceBuffer) => Promise<void>): Case =>
     test(`${dtype} ${name}`, (context) => {
