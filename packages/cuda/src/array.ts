@@ -13,14 +13,14 @@ import {
   type ReadArray,
   type Value,
 } from '@custos/core';
-import { BYTES, FaultCarrier, isTypedArray, memoryOf } from '@custos/core/backend';
+import { BYTES, FaultCarrier, isTypedArray, memoryOf, sizeOf } from '@custos/core/backend';
 import { arrayFormat, sampling, type ArrayFormat, type ArrayOptions, type TextureOptions } from './array-format.js';
 import type { CUDABackend } from './backend.js';
 import type { Memcpy, Memory, Memset } from './memory-model.js';
 import type { NativeDevice } from './native.js';
 import type { CUDAPtr } from './ptr.js';
 import type { TextureHandles } from './raw.js';
-import { Resource } from './resource.js';
+import { Resource, type Remove } from './resource.js';
 
 /** A `cudaTextureObject_t` or `cudaSurfaceObject_t` argument of a kernel. It lives as long as its array. */
 export interface ArrayView<T extends DType = DType> extends KernelResource {
@@ -31,10 +31,7 @@ type OnDevice<T extends DType> = DeviceBuffer<T> | CUDAArray<T>;
 
 let lastViewId = 0;
 
-function remover(
-  views: TextureHandles,
-  ids: ReadonlyMap<string, number>,
-): (native: NativeDevice, handle: number) => void {
+function remover(views: TextureHandles, ids: ReadonlyMap<string, number>): Remove {
   return (native, handle) => {
     for (const id of ids.values()) {
       native.removeView(views.get(id)!);
@@ -66,7 +63,7 @@ export class CUDAArray<out T extends DType = DType> implements Memory, Memcpy<T>
     const format = arrayFormat(options);
     this.dtype = options.dtype;
     this.shape = format.shape;
-    this.size = format.shape.reduce((size, length) => size * length, 1);
+    this.size = sizeOf(format.shape);
     this.#backend = backend;
     this.#resource = this.#allocate(format);
     try {

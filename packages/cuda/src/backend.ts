@@ -1,14 +1,14 @@
 /** The backend contract on one card. */
-import { DeviceUnavailableError, OutOfMemoryError } from '@custos/core';
+import { DeviceUnavailableError } from '@custos/core';
 import {
   chooseDevice,
   convertedLength,
   GPU_LIMITS,
-  HeldKernels,
+  hostBuffer,
   messageOf,
   ownsMemory,
-  type AllocFlag,
   programOf,
+  type AllocFlag,
   type Backend,
   type ConvertedPtr,
   type DeviceInfo,
@@ -17,7 +17,6 @@ import {
   type GemmKernel,
   type HostLoan,
   type KernelWith,
-  type KernelCache,
   type Limits,
   type MemoryLocation,
   type PassLoader,
@@ -40,14 +39,6 @@ import { CUDARecording } from './recording.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
 
-function hostBuffer(bytes: number): ArrayBuffer {
-  try {
-    return new ArrayBuffer(bytes);
-  } catch {
-    throw new OutOfMemoryError(`read: the host has no room for ${bytes} bytes`);
-  }
-}
-
 const isForeign = ({ kind }: CUDAPtr): boolean => kind === 'foreign';
 
 export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
@@ -60,7 +51,6 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly userKernels: UserKernels;
   readonly allocator: Allocator;
   readonly #compiler: Compiler;
-  readonly #kernels: KernelCache<NativeKernel>;
   readonly #loader: PassLoader<NativeKernel>;
   readonly #blas: Blas;
   readonly #out: CommandWriter;
@@ -81,11 +71,10 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.#blas = new Blas(connection, compiler.precompiler, driverVersion);
     this.#out = new CommandWriter(connection);
     this.#compiler = compiler;
-    this.#kernels = connection.kernelCache();
     this.#loader = {
       dialect: CUDA_DIALECT,
       target: card.target,
-      newHolder: () => new HeldKernels(this.#kernels),
+      cache: connection.kernelCache(),
       load: (held, { source, entry }) =>
         held.acquire(source, () =>
           connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry, true)),
@@ -108,7 +97,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   get compiles(): number {
-    return this.#kernels.loads + this.userKernels.cache.loads;
+    return this.#loader.cache.loads + this.userKernels.cache.loads;
   }
 
   alloc(bytes: number, memory: string = 'device'): CUDAPtr {
@@ -132,7 +121,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   async read(ptr: CUDAPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
-    const bytes = hostBuffer(byteLength);
+    const bytes = hostBuffer('read', byteLength);
     await this.connection.wait((native) => native.read(ptr.handle, byteOffset, bytes));
     return bytes;
   }

@@ -65,16 +65,13 @@ class GemmProgram implements CUDAProgram {
 }
 
 export class Blas {
-  readonly #connection: Connection;
-  readonly #precompiler: Precompiler;
-  readonly #driverVersion: number;
   #available: boolean | undefined;
 
-  constructor(connection: Connection, precompiler: Precompiler, driverVersion: number) {
-    this.#connection = connection;
-    this.#precompiler = precompiler;
-    this.#driverVersion = driverVersion;
-  }
+  constructor(
+    private readonly connection: Connection,
+    private readonly precompiler: Precompiler,
+    private readonly driverVersion: number,
+  ) {}
 
   /** `undefined` where cuBLAS is missing, or cannot compute this product. */
   gemm({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): CUDAProgram | undefined {
@@ -89,15 +86,15 @@ export class Blas {
       maxWorkspaceBytes: MAX_WORKSPACE_BYTES,
     };
     if (!(this.#available ??= this.#load(wanted))) return undefined;
-    const product = this.#connection.call((native) => native.addGemm(wanted));
-    return product && new GemmProgram(this.#connection, product.handle, product.workspaceBytes, [a, b, c]);
+    const product = this.connection.call((native) => native.addGemm(wanted));
+    return product && new GemmProgram(this.connection, product.handle, product.workspaceBytes, [a, b, c]);
   }
 
   #load(first: NativeProduct): boolean {
-    const { native } = this.#connection;
+    const { native } = this.connection;
     try {
-      loadLibrary(CUBLAS, this.#driverVersion, (path) =>
-        this.#precompiler.step(path, {
+      loadLibrary(CUBLAS, this.driverVersion, (path) =>
+        this.precompiler.step(path, {
           now: () => native.loadBlas(path),
           later: () => native.loadBlasAsync(path, first),
         }),
@@ -105,7 +102,7 @@ export class Blas {
       return true;
     } catch (error) {
       if (!(error instanceof DeviceUnavailableError)) throw error;
-      this.#connection.call(() => native.checkHealth());
+      this.connection.call(() => native.checkHealth());
       process.emitWarning(`${error.message}. Until then, matmul runs slower kernels of its own`, 'CustosWarning');
       return false;
     }

@@ -39,16 +39,14 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   /** The same memory as bytes. It is replaced when the buffer grows. */
   view = new DataView(new ArrayBuffer(0));
   #words = new Float64Array(0);
-  readonly #connection: Connection;
 
-  constructor(connection: Connection) {
-    this.#connection = connection;
+  constructor(private readonly connection: Connection) {
     this.#grow(INITIAL_WORDS);
   }
 
   /** Empties the buffer, once the steps that wait in it have been submitted. */
   restart(): void {
-    this.#connection.flush();
+    this.connection.flush();
     this.length = 0;
   }
 
@@ -120,7 +118,7 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   #grow(capacity: number): void {
     const words = new Float64Array(capacity);
     new Uint8Array(words.buffer).set(new Uint8Array(this.#words.buffer));
-    this.#connection.call((native) => native.setCommandBuffer(words));
+    this.connection.call((native) => native.setCommandBuffer(words));
     this.#words = words;
     this.view = new DataView(words.buffer);
   }

@@ -1,7 +1,7 @@
 /** An opened card's native side, with its failures turned into custos errors. */
 import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError, StaleBufferError } from '@custos/core';
-import { KernelCache, messageOf, NativeObjects } from '@custos/core/backend';
-import { codeOf, type NativeDevice, type NativeKernel } from './native.js';
+import { codeOf, KernelCache, messageOf, NativeObjects, whenYielding } from '@custos/core/backend';
+import type { NativeDevice, NativeKernel } from './native.js';
 
 const OUT_OF_MEMORY = new Set(['CUDA_ERROR_OUT_OF_MEMORY', 'CUBLAS_STATUS_ALLOC_FAILED']);
 
@@ -13,7 +13,7 @@ export class Connection {
   #loss: string | undefined;
   #closed = false;
   #heldWords = 0;
-  #flushIsDue = false;
+  readonly #flushSoon = whenYielding(() => this.flush());
 
   constructor(native: NativeDevice) {
     this.#native = native;
@@ -35,12 +35,7 @@ export class Connection {
   hold(words: number): void {
     this.#checkAlive();
     this.#heldWords = words;
-    if (this.#flushIsDue) return;
-    this.#flushIsDue = true;
-    queueMicrotask(() => {
-      this.#flushIsDue = false;
-      this.flush();
-    });
+    this.#flushSoon();
   }
 
   /** It never throws. The callers believe that this work is queued, so if it is refused, the device is lost. */

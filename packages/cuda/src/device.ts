@@ -3,7 +3,6 @@ import {
   CustosError,
   Device,
   DeviceBuffer,
-  DeviceUnavailableError,
   DTypeError,
   type DeviceDescription,
   type DType,
@@ -15,6 +14,7 @@ import {
   checkDeviceDType,
   dtypeOfArray,
   isTypedArray,
+  listOrNone,
   optionsOf,
   wrapMemory,
   type DTypeOfData,
@@ -45,12 +45,7 @@ export class CUDA extends Device implements Allocatable {
 
   /** Empty where there is no driver or no card. */
   static async list(): Promise<DeviceDescription[]> {
-    try {
-      return listCards(loadDriver());
-    } catch (error) {
-      if (error instanceof DeviceUnavailableError) return [];
-      throw error;
-    }
+    return listOrNone(() => listCards(loadDriver()));
   }
 
   /**

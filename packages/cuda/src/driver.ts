@@ -1,7 +1,7 @@
 /** Loading the driver, and what it says of each card. */
 import { DeviceUnavailableError, type DeviceDescription } from '@custos/core';
-import { messageOf, type GpuTarget } from '@custos/core/backend';
-import { addon, codeOf, type NativeDriver } from './native.js';
+import { codeOf, messageOf, type GpuTarget } from '@custos/core/backend';
+import { addon, type NativeDriver } from './native.js';
 
 const DRIVER_FILE = process.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1';
 

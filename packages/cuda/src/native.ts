@@ -153,7 +153,3 @@ interface Addon {
 export function addon(): Addon {
   return requireAddon('cuda', { url: import.meta.url, path: 'dist/native.js', createRequire }) as Addon;
 }
-
-export function codeOf(error: unknown): string | undefined {
-  return (error as { code?: string } | undefined)?.code;
-}

@@ -4,6 +4,8 @@ import type { NativeObject } from '@custos/core/backend';
 import type { Connection } from './connection.js';
 import type { NativeDevice } from './native.js';
 
+export type Remove = (native: NativeDevice, handle: number) => void;
+
 export class Resource {
   readonly #connection: Connection;
   readonly #what: string;
@@ -14,7 +16,7 @@ export class Resource {
     connection: Connection,
     what: string,
     add: (native: NativeDevice) => number,
-    remove: (native: NativeDevice, handle: number) => void,
+    remove: Remove,
     bytes: number = 0,
   ) {
     this.#connection = connection;
@@ -35,9 +37,6 @@ export class Resource {
   }
 }
 
-function releaser(
-  connection: Connection,
-  remove: (native: NativeDevice, handle: number) => void,
-): (handle: number) => void {
+function releaser(connection: Connection, remove: Remove): (handle: number) => void {
   return (handle) => connection.release((native) => remove(native, handle));
 }

@@ -1,11 +1,10 @@
 /** Streams, whose work may overlap, and events, which mark and time it. */
 import { CustosError } from '@custos/core';
 import type { Connection } from './connection.js';
-import type { NativeDevice } from './native.js';
-import { Resource } from './resource.js';
+import { Resource, type Remove } from './resource.js';
 
-const removeEvent = (native: NativeDevice, handle: number): void => native.removeEvent(handle);
-const removeStream = (native: NativeDevice, handle: number): void => native.removeStream(handle);
+const removeEvent: Remove = (native, handle) => native.removeEvent(handle);
+const removeStream: Remove = (native, handle) => native.removeStream(handle);
 
 /** The streams whose `run` is under way on each device, innermost last. */
 const running = new WeakMap<Connection, number[]>();

@@ -1,8 +1,9 @@
 import { FormatError } from '@custos/core';
 import { openFile } from '#files';
+import { tagOf } from '@custos/core/backend';
 import { truncated } from './messages.js';
 import type { Bytes, FileSource, Take } from './types.js';
-import { isPath, tagOf } from './values.js';
+import { isPath } from './values.js';
 
 function isBlob(source: unknown): source is Blob {
   return ['Blob', 'File'].includes(tagOf(source));

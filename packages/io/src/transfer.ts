@@ -5,7 +5,9 @@ import {
   bytesOf,
   holds,
   isFloat,
+  isHalf,
   promote,
+  sizeOf,
   STORAGE_ARRAY,
   widenHalves,
   type IntegerType,
@@ -21,10 +23,6 @@ const LEAST_CAST = 2 ** 14;
 interface Slab {
   readonly specs: readonly (number | [number, number])[];
   readonly size: number;
-}
-
-function sizeOf(shape: readonly number[]): number {
-  return shape.reduce((product, length) => product * length, 1);
 }
 
 /** Slices of at most `most` elements that cover `shape` in row-major order. */
@@ -46,7 +44,7 @@ function* slabsOf(shape: readonly number[], most: number, indices: readonly numb
 
 /** A view whose typed arrays have the layout of its memory. */
 function asStored(buffer: DeviceBuffer): DeviceBuffer {
-  return buffer.dtype === 'f16' || buffer.dtype === 'bf16' ? buffer.bitcast('u16') : buffer;
+  return isHalf(buffer.dtype) ? buffer.bitcast('u16') : buffer;
 }
 
 function reverseEach(bytes: Uint8Array, width: number): void {
@@ -69,7 +67,7 @@ async function takeElements({ dtype, bigEndian, take }: StoredArray, count: numb
 function valuesOf(elements: TypedArray, dtype: DType): TypedArray {
   // NumPy takes any byte but 0 as true.
   if (dtype === 'bool') return (elements as Uint8Array).map(Math.sign);
-  return dtype === 'f16' || dtype === 'bf16' ? widenHalves(elements as Uint16Array, dtype) : elements;
+  return isHalf(dtype) ? widenHalves(elements as Uint16Array, dtype) : elements;
 }
 
 /** Fills `slab`. Its dtype holds all the values if each answer is true. */

@@ -1,7 +1,8 @@
 /** Names the buffers of nested objects, arrays and maps by their paths, as in `layers.0.weight`. */
 import { DeviceBuffer, FormatError } from '@custos/core';
+import { tagOf } from '@custos/core/backend';
 import { quote } from './messages.js';
-import { isPlainObject, tagOf } from './values.js';
+import { isPlainObject } from './values.js';
 
 const MAX_DEPTH = 64;
 /** A few containers that share their children can stand for any number. */

@@ -1,9 +1,5 @@
 /** Tests of a value's kind that also hold for values from another realm, where `instanceof` fails. */
-
-/** Such as `'Blob'`. It is `'Object'` for plain objects and for instances of users' classes. */
-export function tagOf(value: unknown): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
-}
+import { tagOf } from '@custos/core/backend';
 
 export function isPath(value: unknown): value is string | URL {
   return typeof value === 'string' || tagOf(value) === 'URL';

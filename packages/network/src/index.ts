@@ -4,7 +4,7 @@
  * @packageDocumentation
  */
 import { CustosError, Device, DeviceUnavailableError, type DeviceDescription, type OpenOptions } from '@custos/core';
-import { chooseDevice, environment, optionsOf } from '@custos/core/backend';
+import { chooseDevice, environment, listOrNone, optionsOf } from '@custos/core/backend';
 import { NetworkBackend } from './client/backend.js';
 import type { Endpoint } from './client/connection.js';
 import { isLoopback } from './protocol/loopback.js';
@@ -99,13 +99,10 @@ export class Network extends Device {
 
   /** The server's one device; empty where no server is named or it cannot be used. `open` says why. */
   static async list(options: NetworkOptions = {}): Promise<DeviceDescription[]> {
-    try {
+    return listOrNone(async () => {
       const backend = await NetworkBackend.connect(endpointOf(options));
       backend.dispose();
       return [describe(backend)];
-    } catch (error) {
-      if (error instanceof DeviceUnavailableError) return [];
-      throw error;
-    }
+    });
   }
 }

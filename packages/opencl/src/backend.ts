@@ -79,7 +79,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#loader = {
       dialect,
       target: targetOf(facts),
-      newHolder: () => this.#compiler.newHolder(),
+      cache: this.#compiler.cache,
       load: (held, { source, entry }) => this.#compiler.generated(held, source, entry),
       groupLimit: ({ groupLimit }) => groupLimit,
     };

@@ -3,10 +3,17 @@ import * as crypto from 'node:crypto';
 import * as fs from 'node:fs';
 import * as os from 'node:os';
 import { CompileError, DeviceError } from '@custos/core';
-import { BinaryCache, HeldKernels, KernelCache, messageOf, Postponed, Precompiler } from '@custos/core/backend';
+import {
+  BinaryCache,
+  codeOf,
+  KernelCache,
+  messageOf,
+  Postponed,
+  Precompiler,
+  type HeldKernels,
+} from '@custos/core/backend';
 import type { DeviceFacts, KernelSignature, NativeContext } from './addon.js';
 import { isNvidia, isPocl } from './capabilities.js';
-import { codeOf } from './errors.js';
 import { poclCacheFault } from './pocl.js';
 
 export interface BuiltKernel {
@@ -45,7 +52,7 @@ export class Compiler {
   readonly #identity: readonly string[];
   readonly #disk: BinaryCache | undefined;
   readonly #facts: DeviceFacts;
-  readonly #built = new KernelCache<Built>((built) => this.#drop(built));
+  readonly cache = new KernelCache<Built>((built) => this.#drop(built));
   /** Kernels built or loaded so far. */
   count = 0;
   #closed = false;
@@ -64,11 +71,6 @@ export class Compiler {
       facts.driverVersion,
       this.#options,
     ];
-  }
-
-  /** For one program's calls of `generated` and `user`. */
-  newHolder(): HeldBuilds {
-    return new HeldKernels(this.#built);
   }
 
   /** The one kernel of a generated source. */
@@ -109,7 +111,7 @@ export class Compiler {
   /** Closing the context frees the kernels. */
   close(): void {
     this.#closed = true;
-    this.#built.clear();
+    this.cache.clear();
   }
 
   #createKernel(program: number, name: string): BuiltKernel {

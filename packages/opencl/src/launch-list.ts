@@ -19,15 +19,14 @@ export interface CLProgram extends Program {
  * bytes, and for a value its bytes.
  */
 export class LaunchList implements LaunchWriter<BuiltKernel, CLPtr> {
-  readonly #native: NativeContext;
-  readonly #memory: CLMemory;
   #words = new Uint32Array(0);
   view = new DataView(this.#words.buffer);
   length = 0;
 
-  constructor(native: NativeContext, memory: CLMemory) {
-    this.#memory = memory;
-    this.#native = native;
+  constructor(
+    private readonly native: NativeContext,
+    private readonly memory: CLMemory,
+  ) {
     this.#grow(4096);
   }
 
@@ -42,7 +41,7 @@ export class LaunchList implements LaunchWriter<BuiltKernel, CLPtr> {
   }
 
   pointerArgument(ptr: CLPtr): void {
-    this.#argument(MEMORY, this.#memory.handleOf(ptr), 0);
+    this.#argument(MEMORY, this.memory.handleOf(ptr), 0);
   }
 
   localArgument(bytes: number): void {
@@ -70,7 +69,7 @@ export class LaunchList implements LaunchWriter<BuiltKernel, CLPtr> {
   #grow(capacity: number): void {
     const words = new Uint32Array(capacity);
     words.set(this.#words);
-    this.#native.setLaunches(words.buffer);
+    this.native.setLaunches(words.buffer);
     this.#words = words;
     this.view = new DataView(words.buffer);
   }

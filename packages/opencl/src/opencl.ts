@@ -10,10 +10,11 @@ import {
   type Ptr,
   type Shape,
 } from '@custos/core';
-import { backendOf, BYTES, memoryOf, optionsOf, wrapMemory } from '@custos/core/backend';
-import type { OpenCLBackend } from './backend.js';
+import { backendOf, BYTES, chooseDevice, listOrNone, memoryOf, optionsOf, wrapMemory } from '@custos/core/backend';
+import { OpenCLBackend } from './backend.js';
+import { isPocl } from './capabilities.js';
 import { findDevices, type OpenCLDescription } from './devices.js';
-import { openBackend } from './open.js';
+import { poclCacheFault } from './pocl.js';
 import type { CLPtr } from './ptr.js';
 
 /** A GPU, accelerator or CPU, through a driver for OpenCL 1.2 or later. */
@@ -32,24 +33,20 @@ export class OpenCL extends Device {
   /** Opens the device that `index` names, or else `CUSTOS_CL_DEVICE_IDX`, or else the first. */
   static async open(options: OpenOptions = {}): Promise<OpenCL> {
     options = optionsOf('OpenCL.open', options);
-    return new OpenCL(openBackend(options.index), options);
+    const device = chooseDevice(findDevices(), options.index, 'CUSTOS_CL_DEVICE_IDX');
+    const fault = isPocl(device.facts) && poclCacheFault();
+    if (fault) throw new DeviceUnavailableError(`OpenCL: ${fault}`);
+    return new OpenCL(new OpenCLBackend(device), options);
   }
 
   /** The devices of all platforms, GPUs first. Empty where there is no driver. */
   static async list(): Promise<OpenCLDescription[]> {
-    try {
-      return findDevices().map(({ backend, index, name, platform, software, facts }) => ({
-        backend,
-        index,
-        name,
-        platform,
+    return listOrNone(() =>
+      findDevices().map(({ facts, createContext: _, ...description }) => ({
+        ...description,
         driver: facts.driverVersion,
-        software,
-      }));
-    } catch (error) {
-      if (error instanceof DeviceUnavailableError) return [];
-      throw error;
-    }
+      })),
+    );
   }
 
   /**

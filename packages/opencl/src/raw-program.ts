@@ -3,6 +3,7 @@ import { CompileError } from '@custos/core';
 import {
   BYTES,
   checkLaunch,
+  HeldKernels,
   writeScalar,
   type Command,
   type Dim3Size,
@@ -49,7 +50,7 @@ export class RawProgram implements CLProgram {
       throw new CompileError(`kernel ${name}: OpenCL takes source text, not a binary`, '');
     this.#kernel = kernel;
     this.operands = kernel.operands;
-    const holder = (this.#holder = compiler.newHolder());
+    const holder = (this.#holder = new HeldKernels(compiler.cache));
     const direct = (this.#direct = holder.releaseOnFailure(() => compiler.user(holder, source, name)));
     this.#block = holder.releaseOnFailure(() => checkLaunch(kernel, rulesOf(direct, facts)));
     this.#buildWithOffsets = () =>

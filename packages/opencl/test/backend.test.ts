@@ -2,6 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { OutOfMemoryError } from '@custos/core';
+import { HeldKernels } from '@custos/core/backend';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { OpenCLBackend } from '../dist/backend.js';
 import { Compiler } from '../dist/compiler.js';
@@ -64,7 +65,8 @@ withDevice('binaries on disk', () => {
       const watched = new Proxy(native, { get: (_, name) => (name === 'build' ? build : native[name].bind(native)) });
       const compiler = new Compiler(watched, { ...findDevices()[0].facts, platform: 'one with no cache of its own' });
       const [memory, result] = [native.alloc(16, false), new Int32Array(1)];
-      runWords(native, [compiler.generated(compiler.newHolder(), SOURCE, 'first').handle, 1, 1, 1, 1, 1, 1, 0, memory]);
+      const { handle } = compiler.generated(new HeldKernels(compiler.cache), SOURCE, 'first');
+      runWords(native, [handle, 1, 1, 1, 1, 1, 1, 0, memory]);
       await native.read(memory, 0, result);
       expect(result[0]).toBe(42);
       return kinds;

@@ -89,7 +89,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   }
 
   get compiles(): number {
-    return this.runtime.pipelines.compiles;
+    return this.runtime.pipelines.kernels.loads;
   }
 
   alloc(bytes: number): WGPUPtr {

@@ -33,7 +33,7 @@ export function passLoader({ pipelines }: WGPURuntime, dialect: Dialect, target:
   return {
     dialect,
     target,
-    newHolder: () => pipelines.newHolder(),
+    cache: pipelines.kernels,
     load: (held, { source, entry, bindings }) =>
       pipelines.get(held, source, entry, [
         ...bindings.map(({ written }) => (written ? 'write' : 'read')),

@@ -7,14 +7,12 @@ export class WGPUPtr implements Ptr {
   readonly allocation: Allocation;
 
   /** @internal */
-  constructor(allocation: Allocation, len: number, dtype: DType, flag: AllocFlag) {
+  constructor(
+    allocation: Allocation,
+    readonly len: number,
+    readonly dtype: DType,
+    readonly flag: AllocFlag,
+  ) {
     this.allocation = allocation;
-    this.len = len;
-    this.dtype = dtype;
-    this.flag = flag;
   }
-
-  readonly len: number;
-  readonly dtype: DType;
-  readonly flag: AllocFlag;
 }

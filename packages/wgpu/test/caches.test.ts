@@ -1,4 +1,4 @@
-import { backendOf } from '@custos/core/backend';
+import { backendOf, HeldKernels } from '@custos/core/backend';
 import { describe, expect, test } from 'vitest';
 import { WGPU } from '../dist/index.js';
 import { Pipelines } from '../dist/runtime/pipelines.js';
@@ -30,7 +30,7 @@ test('bind groups of ever new combinations of the same allocations take bounded 
     guard: (calls) => calls(),
     request: (calls) => [calls()],
   });
-  const { layout } = pipelines.get(pipelines.newHolder(), '', 'main', ['read', 'write', 'parameters']);
+  const { layout } = pipelines.get(new HeldKernels(pipelines.kernels), '', 'main', ['read', 'write', 'parameters']);
   const allocations = Array.from({ length: 200 }, () => ({ evictions: new Set() }));
   for (const a of allocations) for (const b of allocations) pipelines.bindGroup(layout, [a, b], {});
   const nodes = ({ next }) => [...next.values()].reduce((count, child) => count + nodes(child), 1);

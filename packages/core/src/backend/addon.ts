@@ -30,3 +30,8 @@ export function requireAddon(backend: string, { url, path, createRequire }: Addo
     throw failure(messageOf(error).split('\n')[0]!, advice);
   }
 }
+
+/** The `code` that an addon gave its error. */
+export function codeOf(error: unknown): string | undefined {
+  return (error as { code?: string } | undefined)?.code;
+}

@@ -1,7 +1,10 @@
 /** The little that core takes from the JS host. Node, browsers and workers all have it, or may lack it harmlessly. */
+import { messageOf, OutOfMemoryError } from '../ir/errors.js';
+
 interface Globals {
   readonly process?: { readonly env?: Readonly<Record<string, string | undefined>> };
   readonly performance: { now(): number };
+  queueMicrotask(run: () => void): void;
   setTimeout(run: () => void): unknown;
   structuredClone<T>(value: T, options: { transfer: readonly T[] }): T;
 }
@@ -31,6 +34,15 @@ export async function timeOnHost(run: () => void): Promise<number> {
   return globals.performance.now() - start;
 }
 
+/** A new buffer for `op`, or an `OutOfMemoryError`. */
+export function hostBuffer(op: string, bytes: number): ArrayBuffer {
+  try {
+    return new ArrayBuffer(bytes);
+  } catch (error) {
+    throw new OutOfMemoryError(`${op}: the host has no room for ${bytes} bytes: ${messageOf(error)}`);
+  }
+}
+
 /** The same memory in a new buffer, with the old one detached; `undefined` where the host will not give it up. */
 export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
   try {
@@ -40,6 +52,19 @@ export function detach(buffer: ArrayBuffer): ArrayBuffer | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Gives a function that has `run` called when the running JS yields: once, however often it is asked until then. */
+export function whenYielding(run: () => void): () => void {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    globals.queueMicrotask(() => {
+      isDue = false;
+      run();
+    });
+  };
 }
 
 /** @internal Runs `run` in a later turn of the event loop, after those that were asked for before. */

@@ -15,6 +15,16 @@ export interface DeviceDescription {
   readonly software?: boolean;
 }
 
+/** For `list()`: what `find` gives, and nothing where the backend is unavailable. */
+export async function listOrNone<D extends DeviceDescription>(find: () => D[] | Promise<D[]>): Promise<D[]> {
+  try {
+    return await find();
+  } catch (error) {
+    if (error instanceof DeviceUnavailableError) return [];
+    throw error;
+  }
+}
+
 /** The device that `index` names, or else the environment variable, or else the first. */
 export function chooseDevice<D extends DeviceDescription>(
   devices: readonly D[],

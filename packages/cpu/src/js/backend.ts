@@ -1,9 +1,9 @@
 /** The JS engine: an interpreter in plain TypeScript, for any host. */
-import { DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
+import { DeviceError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
   detach,
-  messageOf,
+  hostBuffer,
   ownsMemory,
   timeOnHost,
   type Backend,
@@ -34,10 +34,14 @@ interface JsProgram extends Program {
   readonly run: Runner;
 }
 
-function programOf(run: Runner): JsProgram {
-  // A program holds nothing but closures, which the garbage collector frees.
-  return { run, scratchBytes: 0, dispose: () => undefined };
-}
+const COMPILERS = {
+  map: compileMap,
+  reduce: compileReduce,
+  scatter: compileScatter,
+  scan: compileScan,
+  sort: compileSort,
+  gemm: compileGemm,
+};
 
 class JsBackend implements Backend<JsPtr, JsProgram> {
   readonly primitives = 3;
@@ -49,11 +53,7 @@ class JsBackend implements Backend<JsPtr, JsProgram> {
   constructor(readonly info: DeviceInfo) {}
 
   alloc(bytes: number): JsPtr {
-    try {
-      return this.own(new ArrayBuffer(bytes));
-    } catch (error) {
-      throw new OutOfMemoryError(`alloc: the host has no room for ${bytes} bytes: ${messageOf(error)}`);
-    }
+    return this.own(hostBuffer('alloc', bytes));
   }
 
   adopt(array: TypedArray): JsPtr | undefined {
@@ -92,25 +92,15 @@ class JsBackend implements Backend<JsPtr, JsProgram> {
     return { buffer, byteOffset, end };
   }
 
-  compile(kernel: KernelWith): JsProgram {
-    switch (kernel.kind) {
-      case 'map':
-        return programOf(compileMap(kernel));
-      case 'reduce':
-        return programOf(compileReduce(kernel));
-      case 'scatter':
-        return programOf(compileScatter(kernel));
-      case 'scan':
-        return programOf(compileScan(kernel));
-      case 'sort':
-        return programOf(compileSort(kernel));
-      case 'raw':
-        throw new DeviceError(`kernel: the ${this.info.backend} device has no kernel language`);
-    }
+  compile(kernel: KernelWith<'gemm'>): JsProgram {
+    if (kernel.kind === 'raw') throw new DeviceError(`kernel: the ${this.info.backend} device has no kernel language`);
+    const run = COMPILERS[kernel.kind](kernel as never);
+    // A program holds nothing but closures, which the garbage collector frees.
+    return { run, scratchBytes: 0, dispose: () => undefined };
   }
 
   gemm(kernel: GemmKernel): JsProgram {
-    return programOf(compileGemm(kernel));
+    return this.compile(kernel);
   }
 
   submit(commands: readonly Command<JsPtr, JsProgram>[]): void {

@@ -2,23 +2,16 @@
  * A tile's rows are rows of the kernel. For each group of rows, one pass along them for each stage feeds that stage's
  * accumulators. Then come the stores along the row, and last the row stores.
  */
-import { stagesOf, type ReduceKernel } from '@custos/core/backend';
+import { contiguousStrides, stagesOf, type ReduceKernel } from '@custos/core/backend';
 import { accumulatorOf, checkedSum, type Accumulator } from './accumulators.js';
 import { Expression } from './expression.js';
 import type { Runner } from './memory.js';
 import { runSteps, type Step } from './tile.js';
 
-/** Row-major strides over the reduced axes, and 0 on the kept ones. */
-function placeStrides({ shape, keptAxes }: ReduceKernel): number[] {
-  return shape.map((_, axis) =>
-    axis < keptAxes ? 0 : shape.slice(axis + 1).reduce((product, length) => product * length, 1),
-  );
-}
-
 export function compileReduce(kernel: ReduceKernel): Runner {
   const { shape, keptAxes, nodes, stores } = kernel;
   const { stage, rowStore, passes: stages } = stagesOf(kernel);
-  const places = placeStrides(kernel);
+  const places = contiguousStrides(shape).fill(0, 0, keptAxes);
   const accumulators = new Map<number, Accumulator>();
   const expression: Expression = new Expression(kernel, keptAxes - 1, (node) => {
     const accumulator = accumulators.get(node)!;

@@ -2,9 +2,11 @@
 import { CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
+  codeOf,
   detach,
   environment,
   gemmAsReduction,
+  hostBuffer,
   messageOf,
   ownsMemory,
   timeOnHost,
@@ -63,8 +65,7 @@ class Words {
 
 function translate(operation: string, error: unknown): CustosError {
   if (error instanceof CustosError) return error;
-  const outOfMemory = (error as { code?: unknown }).code === 'ENOMEM';
-  return new (outOfMemory ? OutOfMemoryError : DeviceError)(`${operation}: ${messageOf(error)}`);
+  return new (codeOf(error) === 'ENOMEM' ? OutOfMemoryError : DeviceError)(`${operation}: ${messageOf(error)}`);
 }
 
 function checked<T>(operation: string, call: () => T): T {
@@ -138,12 +139,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   async read(ptr: NativePtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
-    let copy: ArrayBuffer;
-    try {
-      copy = new ArrayBuffer(byteLength);
-    } catch (error) {
-      throw new OutOfMemoryError(`read: the host has no room for ${byteLength} bytes: ${messageOf(error)}`);
-    }
+    const copy = hostBuffer('read', byteLength);
     checked('read', () => this.engine.read(ptr.memory, byteOffset, copy));
     return copy;
   }

@@ -1,3 +1,4 @@
+import { whenYielding } from '@custos/core/backend';
 import { MIB } from '../protocol/wire.js';
 import type { NetworkPtr } from './handles.js';
 
@@ -8,7 +9,7 @@ const WORTH_TELLING_BYTES = MIB;
 export class IdleBlocks {
   readonly #handles = new Set<number>();
   #bytes = 0;
-  #scheduled = false;
+  readonly #tellSoon = whenYielding(() => this.tell());
   #promptly = false;
 
   constructor(private readonly send: (handles: number[]) => void) {}
@@ -17,13 +18,8 @@ export class IdleBlocks {
     this.#handles.add(handle);
     this.#bytes += bytes;
     if (this.#promptly) return this.tell();
-    if (this.#scheduled || this.#bytes < WORTH_TELLING_BYTES) return;
-    this.#scheduled = true;
     // Most are taken up again before the program yields.
-    queueMicrotask(() => {
-      this.#scheduled = false;
-      this.tell();
-    });
+    if (this.#bytes >= WORTH_TELLING_BYTES) this.#tellSoon();
   }
 
   remove({ handle, bytes }: NetworkPtr): void {

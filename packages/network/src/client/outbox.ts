@@ -1,3 +1,4 @@
+import { whenYielding } from '@custos/core/backend';
 import { MAX_MESSAGE_BYTES, WINDOW_BYTES, windowCost } from '../protocol/wire.js';
 
 /** Items gather into one message for at most this long, even in a loop that never yields. */
@@ -31,7 +32,7 @@ export class Outbox {
   #batchBytes = 0;
   #batchDataBytes = 0;
   #batchStart = 0;
-  #flushScheduled = false;
+  readonly #flushSoon = whenYielding(() => this.flush());
   #first: Waiting | undefined;
   #last: Waiting | undefined;
   #credit = WINDOW_BYTES;
@@ -48,7 +49,7 @@ export class Outbox {
     this.queuedBytes += item.length;
     this.queuedDataBytes += dataBytes;
     if (now - this.#batchStart > BATCH_MS || this.#batchBytes > MAX_MESSAGE_BYTES / 4) this.flush();
-    else if (!this.#flushScheduled) this.#scheduleFlush();
+    else this.#flushSoon();
   }
 
   flush(): void {
@@ -74,14 +75,6 @@ export class Outbox {
   #dropBatch(): void {
     this.#batch = [];
     this.#batchBytes = this.#batchDataBytes = 0;
-  }
-
-  #scheduleFlush(): void {
-    this.#flushScheduled = true;
-    queueMicrotask(() => {
-      this.#flushScheduled = false;
-      this.flush();
-    });
   }
 
   #drain(): void {

@@ -52,15 +52,12 @@ const OPTIONS = ['open', 'host', 'port', 'token', 'origins', 'tls', 'insecure', 
 const LIMITS = ['clients', 'clientMemoryBytes', 'totalMemoryBytes', 'kernelPositions', 'idleMs'];
 
 /** @internal */
-export interface Settings extends Required<Omit<ServerLimits, 'totalMemoryBytes' | 'idleMs'>> {
-  readonly open: ServeOptions['open'];
-  readonly host: string;
-  readonly port: number;
-  readonly token: string;
-  readonly allowKernels: boolean;
+export interface Settings
+  extends
+    Required<Omit<ServerLimits, 'totalMemoryBytes' | 'idleMs'>>,
+    Required<Pick<ServeOptions, 'open' | 'host' | 'port' | 'token' | 'allowKernels' | 'log'>> {
   readonly totalMemoryBytes: number | undefined;
   readonly idleMs: number | undefined;
-  readonly log: (line: string) => void;
 }
 
 /** @internal */

@@ -149,8 +149,9 @@ export class Session {
       case 'compile':
         return void workspace.compile(request[1], request[2]);
       case 'precompile': {
+        const claim = (): number => (this.#compiles += this.shared.claimCompiles());
         const compiled = workspace.precompile(request[2], request[3], request[4]);
-        return void this.#answer(request[1], PRECOMPILE_BYTES, this.#countCompiles(compiled));
+        return void this.#answer(request[1], PRECOMPILE_BYTES, compiled.finally(claim));
       }
       case 'record':
         return void workspace.record(request[1], request[2]);
@@ -171,25 +172,15 @@ export class Session {
       case 'timed':
         return this.#answer(request[1], 0, workspace.prepareTimed([request[2], request[3], request[4], request[5]])());
       case 'sync':
-        return this.#answer(request[1], 0, this.#sync());
+        return this.#answer(request[1], 0, workspace.sync());
     }
   }
 
-  async #countCompiles(compiled: Promise<void>): Promise<null> {
-    await compiled.finally(() => (this.#compiles += this.shared.claimCompiles()));
-    return null;
-  }
-
-  async #sync(): Promise<null> {
-    await this.#workspace.sync();
-    return null;
-  }
-
-  async #answer(id: number, expectedBytes: number, result: Promise<Result>): Promise<void> {
+  async #answer(id: number, expectedBytes: number, result: Promise<Result> | Promise<void>): Promise<void> {
     const reserved = expectedBytes + REPLY_OVERHEAD_BYTES;
     this.#unsentBytes += reserved;
     try {
-      this.#send(['done', id, await result, this.#compiles]);
+      this.#send(['done', id, (await result) ?? null, this.#compiles]);
     } catch (error) {
       this.shared.notice(error);
       this.#send(['failed', id, errorToWire(error)]);

@@ -1,12 +1,5 @@
 import { CustosError } from '@custos/core';
-import {
-  BYTES,
-  writeScalar,
-  type Command,
-  type HeldKernels,
-  type HostValue,
-  type RawKernel,
-} from '@custos/core/backend';
+import { BYTES, HeldKernels, writeScalar, type Command, type HostValue, type RawKernel } from '@custos/core/backend';
 import type { WGPUProgram } from '../program.js';
 import type { WGPUPtr } from '../ptr.js';
 import type { Allocation } from '../runtime/allocation.js';
@@ -71,7 +64,7 @@ export class RawProgram implements WGPUProgram {
     // Without a signature the source is at fault, and the compiler says best how.
     const resources = signature ? variablesOf(kernel, signature, limits) : [];
     this.slots = resources.map(({ access }) => access as BindingKind);
-    this.held = runtime.pipelines.newHolder();
+    this.held = new HeldKernels(runtime.pipelines.kernels);
     this.pipeline = runtime.pipelines.get(this.held, source, name, this.slots);
     this.storageAlignment = limits.minStorageBufferOffsetAlignment;
     this.uniformAlignment = limits.minUniformBufferOffsetAlignment;
@@ -173,8 +166,9 @@ export class RawProgram implements WGPUProgram {
       this.groups.set(key, (group = pipelines.createBindGroup(this.pipeline.layout, resources)));
       pipelines.track(bound, () => this.groups.delete(key));
     }
-    if (first) return (this.trial = queue.tryGroup(this.pipeline, group, bound, this.kernel.grid, risks));
-    queue.dispatchGroup(this.pipeline, group, bound, this.kernel.grid, risks);
+    queue.launch(this.pipeline, group, bound, this.kernel.grid);
+    if (first) return (this.trial = queue.endTrial(risks));
+    queue.endDispatch(risks);
     return undefined;
   }
 }

@@ -1,4 +1,5 @@
 /** WebGPU moves whole words only. These kernels do the rest. */
+import { HeldKernels } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import { including, type Doubts } from './doubt.js';
 import type { Pipeline, Pipelines, BindingKind } from './pipelines.js';
@@ -71,7 +72,7 @@ export class ByteKernels {
 
   /** For the life of the device. */
   private compile(source: string, entry: string, slots: readonly BindingKind[]): Pipeline {
-    return this.pipelines.get(this.pipelines.newHolder(), source, entry, slots);
+    return this.pipelines.get(new HeldKernels(this.pipelines.kernels), source, entry, slots);
   }
 
   private reserve(words: readonly number[], risks: Doubts): number {

@@ -1,5 +1,5 @@
 import { CompileError, type CustosError } from '@custos/core';
-import { HeldKernels, KernelCache, messageOf, Precompiler } from '@custos/core/backend';
+import { KernelCache, messageOf, Precompiler, type HeldKernels } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import type { Doubt } from './doubt.js';
 import { explainAs, ignore, type Failures } from './failures.js';
@@ -67,7 +67,7 @@ export class Pipelines {
   readonly precompiler = new Precompiler();
   private readonly layouts = new Map<string, Layout>();
   /** WebGPU has no call that frees a pipeline: it goes when it is collected. */
-  private readonly kernels = new KernelCache<Pipeline>();
+  readonly kernels = new KernelCache<Pipeline>();
   /** Oldest first. */
   private readonly evictions = new Set<() => void>();
 
@@ -75,15 +75,6 @@ export class Pipelines {
     private readonly device: GPUDevice,
     private readonly failures: Failures,
   ) {}
-
-  get compiles(): number {
-    return this.kernels.loads;
-  }
-
-  /** For one program's calls of `get`. */
-  newHolder(): HeldKernels<Pipeline> {
-    return new HeldKernels(this.kernels);
-  }
 
   get(holder: HeldKernels<Pipeline>, source: string, entry: string, slots: readonly BindingKind[]): Pipeline {
     const key = `${JSON.stringify(entry)} ${slots.join()} ${source}`;

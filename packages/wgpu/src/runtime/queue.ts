@@ -1,5 +1,5 @@
 import type { CustosError } from '@custos/core';
-import type { Dim3Size } from '@custos/core/backend';
+import { whenYielding, type Dim3Size } from '@custos/core/backend';
 import type { Allocation } from './allocation.js';
 import { Backlog } from './backlog.js';
 import { failedAmong, type Doubt, type Doubts } from './doubt.js';
@@ -42,7 +42,7 @@ export class Queue {
   private pipeline: Pipeline | undefined;
   private dispatches = 0;
   private groups = 0;
-  private flushIsDue = false;
+  private readonly flushSoon = whenYielding(() => this.flush());
   private usesForeign = false;
 
   constructor(
@@ -72,34 +72,33 @@ export class Queue {
   dispatch(pipeline: Pipeline, bound: readonly Allocation[], at: number, groups: Dim3Size, risks: Doubts): void {
     const group = this.pipelines.bindGroup(pipeline.layout, bound, this.parameterBinding);
     this.dynamicOffset[0] = at;
-    this.passFor(pipeline).setBindGroup(0, group, this.dynamicOffset);
-    this.launch(bound, groups);
+    this.launch(pipeline, group, bound, groups, this.dynamicOffset);
     this.endDispatch(risks);
   }
 
-  /** Ends a dispatch that brings its own bind group. */
-  dispatchGroup(
-    pipeline: Pipeline,
-    group: GPUBindGroup,
-    bound: readonly Allocation[],
-    groups: Dim3Size,
-    risks: Doubts,
-  ): void {
-    this.passFor(pipeline).setBindGroup(0, group);
-    this.launch(bound, groups);
-    this.endDispatch(risks);
+  /** For a dispatch that brings its own bind group. `endDispatch` or `endTrial` must follow. */
+  launch(pipeline: Pipeline, group: GPUBindGroup, bound: readonly Allocation[], groups: Dim3Size, at?: number[]): void {
+    const pass = this.pass ?? this.beginPass();
+    if (this.pipeline !== pipeline) pass.setPipeline(pipeline.handle);
+    this.pipeline = pipeline;
+    if (at) pass.setBindGroup(0, group, at);
+    else pass.setBindGroup(0, group);
+    pass.dispatchWorkgroups(groups[0], groups[1], groups[2]);
+    for (const allocation of bound) {
+      allocation.batch = this.batch;
+      if (allocation.foreign) this.usesForeign = true;
+    }
+    this.groups += groups[0] * groups[1] * groups[2];
+    this.dispatches++;
   }
 
-  /** As `dispatchGroup`, for a dispatch that may itself be invalid, and was begun after a flush. Gives that doubt. */
-  tryGroup(
-    pipeline: Pipeline,
-    group: GPUBindGroup,
-    bound: readonly Allocation[],
-    groups: Dim3Size,
-    risks: Doubts,
-  ): Doubt | undefined {
-    this.passFor(pipeline).setBindGroup(0, group);
-    this.launch(bound, groups);
+  endDispatch(risks: Doubts): void {
+    if (risks) this.submit((verdict) => this.failures.loseUnless(risks, verdict));
+    else if (this.dispatches >= BATCH_DISPATCHES || this.groups >= BATCH_GROUPS) this.flush();
+  }
+
+  /** Ends a dispatch that may itself be invalid, and was begun after a flush. Gives that doubt. */
+  endTrial(risks: Doubts): Doubt | undefined {
     let trial: Doubt | undefined;
     this.submit((verdict) => {
       trial = this.failures.doubt(failedAmong(risks).then((failed) => (failed.length > 0 ? undefined : verdict)));
@@ -168,45 +167,17 @@ export class Queue {
     this.batch++;
   }
 
-  private passFor(pipeline: Pipeline): GPUComputePassEncoder {
-    const pass = this.pass ?? this.beginPass();
-    if (this.pipeline !== pipeline) pass.setPipeline(pipeline.handle);
-    this.pipeline = pipeline;
-    return pass;
-  }
-
   private beginPass(): GPUComputePassEncoder {
     const { timestamps } = this;
     this.pass = this.copier().beginComputePass(timestamps && { timestampWrites: timestamps });
     // Should the timed command need another pass, that one moves only the end.
     if (timestamps) this.timestamps = { querySet: timestamps.querySet, endOfPassWriteIndex: 1 };
-    if (!this.flushIsDue) {
-      this.flushIsDue = true;
-      queueMicrotask(() => {
-        this.flushIsDue = false;
-        this.flush();
-      });
-    }
+    this.flushSoon();
     return this.pass;
   }
 
   private endPass(): void {
     this.pass?.end();
     this.pass = this.pipeline = undefined;
-  }
-
-  private launch(bound: readonly Allocation[], groups: Dim3Size): void {
-    this.pass!.dispatchWorkgroups(groups[0], groups[1], groups[2]);
-    for (const allocation of bound) {
-      allocation.batch = this.batch;
-      if (allocation.foreign) this.usesForeign = true;
-    }
-    this.groups += groups[0] * groups[1] * groups[2];
-    this.dispatches++;
-  }
-
-  private endDispatch(risks: Doubts): void {
-    if (risks) this.submit((verdict) => this.failures.loseUnless(risks, verdict));
-    else if (this.dispatches >= BATCH_DISPATCHES || this.groups >= BATCH_GROUPS) this.flush();
   }
 }

@@ -3,7 +3,7 @@ import type { Dim3Size, KernelWith, KernelOperand, RawKernel } from '../../ir/ke
 import type { Command, Program } from '../contract.js';
 import type { Ptr } from '../ptr.js';
 import type { Dialect } from './dialect.js';
-import type { HeldKernels } from './kernel-cache.js';
+import { HeldKernels, type KernelCache } from './kernel-cache.js';
 import { planKernel } from './plan-kernel.js';
 import type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
 
@@ -11,7 +11,7 @@ import type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
 export interface PassLoader<K, C = K> {
   readonly dialect: Dialect;
   readonly target: GpuTarget;
-  newHolder(): HeldKernels<C>;
+  readonly cache: KernelCache<C>;
   load(held: HeldKernels<C>, pass: GpuPass): K;
   /** For a driver that tells how large a kernel's groups may be only once that is built. */
   groupLimit?(kernel: K): number;
@@ -49,7 +49,7 @@ export class GeneratedProgram<K, C = K> implements Program {
     protected readonly kernel: Exclude<KernelWith<'gemm'>, RawKernel>,
   ) {
     this.operands = kernel.operands;
-    this.#held = loader.newHolder();
+    this.#held = new HeldKernels(loader.cache);
     this.#plan = planKernel(kernel, loader.dialect, loader.target);
     // Where operands that share an allocation make a kernel of its own, only a launch tells which one is needed.
     if (!loader.dialect.bindsOnce) this.#passes = this.releaseOnFailure(() => this.#loadFitting(loader.target));

@@ -5,15 +5,12 @@ const MAX_IDLE = 1024;
 export class KernelCache<K> {
   /** How many kernels it has had to load. */
   loads = 0;
-  readonly #unload: ((kernel: K) => void) | undefined;
   readonly #entries = new Map<string, { readonly kernel: K; users: number }>();
   /** Oldest first. */
   readonly #idle = new Set<string>();
 
   /** `unload` must not throw, and must let queued launches of the kernel run. */
-  constructor(unload?: (kernel: K) => void) {
-    this.#unload = unload;
-  }
+  constructor(private readonly unload?: (kernel: K) => void) {}
 
   /** The kernel stays loaded until a matching `release`. */
   acquire(key: string, load: () => K): K {
@@ -36,7 +33,7 @@ export class KernelCache<K> {
     const { kernel } = this.#entries.get(oldest)!;
     this.#idle.delete(oldest);
     this.#entries.delete(oldest);
-    this.#unload?.(kernel);
+    this.unload?.(kernel);
   }
 
   /** Forgets every kernel without unloading it, for a device that has closed. */
@@ -48,15 +45,12 @@ export class KernelCache<K> {
 
 /** The kernels that one program has taken from a cache. */
 export class HeldKernels<K> {
-  readonly #cache: KernelCache<K>;
   readonly #keys: string[] = [];
 
-  constructor(cache: KernelCache<K>) {
-    this.#cache = cache;
-  }
+  constructor(private readonly cache: KernelCache<K>) {}
 
   acquire(key: string, load: () => K): K {
-    const kernel = this.#cache.acquire(key, load);
+    const kernel = this.cache.acquire(key, load);
     this.#keys.push(key);
     return kernel;
   }
@@ -73,6 +67,6 @@ export class HeldKernels<K> {
 
   /** May be called twice. */
   release(): void {
-    for (const key of this.#keys.splice(0)) this.#cache.release(key);
+    for (const key of this.#keys.splice(0)) this.cache.release(key);
   }
 }
