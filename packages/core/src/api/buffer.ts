@@ -1,26 +1,21 @@
 import type { MemoryLocation } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
-import { isInteger, type DType } from '../ir/dtype.js';
-import { CustosError, showValue } from '../ir/errors.js';
-import { holds, type IntegerType } from '../ir/host-value.js';
-import { allAxes, checkAxes, checkAxis, type Shape } from '../ir/shape.js';
+import type { DType } from '../ir/dtype.js';
+import { CustosError } from '../ir/errors.js';
+import { allAxes, checkAxes, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
 import { padded, replaced, rolled, shiftsByAxis, SLICE } from '../ops/assemble.js';
 import { COPY } from '../ops/copy.js';
 import { flipCuts, splitCuts } from '../ops/cuts.js';
-import { ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
+import type { ElementOp } from '../ops/elements.js';
 import { FORMULAS } from '../ops/formula.js';
-import { GATHER } from '../ops/gather.js';
 import { hostDTypeOf, type HostData } from '../ops/host-data.js';
-import type { Indexing } from '../ops/indexing.js';
 import { MATMUL } from '../ops/matmul.js';
 import { ONE_HOT } from '../ops/one-hot.js';
-import { apply, type Context } from '../ops/operation.js';
-import { CUMSUM, SORT, type Ordering } from '../ops/ordered.js';
-import { REDUCE, REDUCTIONS, type ReductionOp } from '../ops/reduce.js';
+import { apply } from '../ops/operation.js';
+import { CUMSUM } from '../ops/ordered.js';
 import { SCATTER_ADD } from '../ops/scatter-add.js';
-import { TRIANGLE, type Triangle } from '../ops/triangle.js';
 import {
   BITCAST,
   BROADCAST,
@@ -29,7 +24,6 @@ import {
   lastTwoSwapped,
   PERMUTE,
   RESHAPE,
-  reshaped,
   resolveShape,
   squeezedShape,
   unsqueezedShape,
@@ -40,12 +34,21 @@ import { cutsOf, indicesView, onlyAxis } from '../runtime/indices.js';
 import { CREATION_OPTIONS, limitArguments, optionsOf, REDUCTION_OPTIONS } from '../runtime/options.js';
 import { dispose, keep, unkeep } from '../runtime/ownership.js';
 import { fetchFor, lend, reading, readItem, readNested, readValues } from '../runtime/reads.js';
-import { runtimeOf, type Runtime } from '../runtime/runtime.js';
+import type { Runtime } from '../runtime/runtime.js';
 import { showBuffer } from '../runtime/show.js';
 import { assignTo, checkCopy, copyBetween, isPartner, writeData } from '../runtime/writes.js';
-import type { View } from '../steps/view.js';
 import type { Device } from './device.js';
-import { APPLY, checkOperands, elementMethods, installMethods } from './element-methods.js';
+import { APPLY, elementMethods, installMethods } from './element-methods.js';
+import {
+  alongAxis,
+  elementMethod,
+  gathered,
+  locate,
+  made,
+  REDUCTION_METHODS,
+  sorted,
+  triangular,
+} from './method-parts.js';
 import { refuseArrayUse, refuseAsNumber } from './misuse.js';
 import type {
   Axes,
@@ -125,12 +128,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     const { runtime, storage } = this;
     const { block, form } = runtime.useMemory('ptr', this);
     const flag = this.epoch === storage.epoch ? storage.flag : AllocFlag.Wrapper;
-    return runtime.backend.convert(
-      block.ptr!,
-      form.dtype,
-      flag,
-      form.repeats ? form.span.last - form.span.first + 1 : form.size,
-    );
+    const length = form.repeats ? form.span.last - form.span.first + 1 : form.size;
+    return runtime.backend.convert(block.ptr!, form.dtype, flag, length);
   }
 
   /** Its memory's place in the device's count, for `getExistingBuf`. */
@@ -169,23 +168,15 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 
   /** One length may be -1. Copies only where strides cannot express the new shape. */
   reshape<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
-    return this.runtime.derive(
-      'reshape',
-      RESHAPE,
-      this,
-      this.runtime.lasting(resolveShape('reshape', this.view.shape, shape)),
-    );
+    const resolved = this.runtime.lasting(resolveShape('reshape', this.view.shape, shape));
+    return this.runtime.derive('reshape', RESHAPE, this, resolved);
   }
 
   /** With no axes, reverses them. */
   permute<T extends DType>(this: DeviceBuffer<T>, axes?: readonly number[]): DeviceBuffer<T> {
     const { shape } = this.view;
-    return this.runtime.derive(
-      'permute',
-      PERMUTE,
-      this,
-      checkPermutation(axes ?? allAxes(shape.length).reverse(), shape),
-    );
+    const order = checkPermutation(axes ?? allAxes(shape.length).reverse(), shape);
+    return this.runtime.derive('permute', PERMUTE, this, order);
   }
 
   /** The result cannot be written. */
@@ -251,10 +242,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 
   /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
   cast<U extends DType, B extends DeviceBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>> {
-    return this.runtime.derive('cast', COPY, this, {
-      name: 'cast',
-      dtype: this.runtime.sink.requireDType('cast', dtype),
-    });
+    const { runtime } = this;
+    return runtime.derive('cast', COPY, this, { name: 'cast', dtype: runtime.sink.requireDType('cast', dtype) });
   }
 
   /** A copy with `slice(...specs)` replaced by `values`, which are broadcast: the differentiable form of a write. */
@@ -323,12 +312,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     const [{ runtime }, name] = [this, 'scatterAdd'];
     return made(this, name, (context, x) => {
       const args = [x, indicesView(runtime, name, indices), runtime.argument(name, values)];
-      return apply(context, SCATTER_ADD, args, {
-        name,
-        how: 'take',
-        axis: onlyAxis(name, axis, x.shape),
-        shape: x.shape,
-      });
+      const { shape } = x;
+      return apply(context, SCATTER_ADD, args, { name, how: 'take', axis: onlyAxis(name, axis, shape), shape });
     });
   }
 
@@ -396,13 +381,13 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   sort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): Alike<B>;
   sort<T extends DType>(this: DeviceBuffer<T>, axis: number | null, options?: SortOptions): DeviceBuffer<T>;
   sort(this: DeviceBuffer, axis?: number | null, options?: SortOptions): DeviceBuffer {
-    return sorted(this, 'sort', ['values'], axis, options)[0]!;
+    return sorted<DeviceBuffer>(this, 'sort', ['values'], axis, options)[0]!;
   }
 
   argsort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): DeviceBuffer<'i32', ShapeOf<B>>;
   argsort(axis: number | null, options?: SortOptions): DeviceBuffer<'i32'>;
   argsort(this: DeviceBuffer, axis?: number | null, options?: SortOptions): DeviceBuffer {
-    return sorted(this, 'argsort', ['indices'], axis, options)[0]!;
+    return sorted<DeviceBuffer>(this, 'argsort', ['indices'], axis, options)[0]!;
   }
 
   /** The `k` greatest values, largest first, and their places. */
@@ -549,116 +534,12 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   /** @internal */
   [APPLY](op: ElementOp, operands: readonly unknown[]): DeviceBuffer {
     const formula = FORMULAS[op];
-    return this.runtime.evaluate(
-      formula,
-      operands.map((operand) => this.runtime.argument(formula.name, operand)),
-    );
+    const args = operands.map((operand) => this.runtime.argument(formula.name, operand));
+    return this.runtime.evaluate(formula, args);
   }
 }
 
-function locate(op: string, buffer: Handle): MemoryLocation {
-  const runtime = runtimeOf(buffer);
-  const { backend } = runtime;
-  const { block, form, byteOffset } = runtime.useMemory(op, buffer);
-  if (!backend.locate) throw new CustosError(`${op}: ${backend.info.name} does not tell where its memory lies`);
-  return backend.locate(block.ptr!, form.size > 0 ? byteOffset : 0);
-}
-
-function made<B extends Handle>(buffer: Handle, op: string, run: (context: Context, x: View) => View): B {
-  const runtime = runtimeOf(buffer);
-  return runtime.make(op, (context) => run(context, runtime.use(op, buffer)));
-}
-
-/** The last axis by default; `null` flattens. */
-function alongAxis(context: Context, op: string, x: View, axis: number | null = -1): [x: View, axis: number] {
-  return axis === null ? [reshaped(context, x, [x.form.size]), 0] : [x, checkAxis(op, axis, x.shape)];
-}
-
-function gathered<B extends Handle>(
-  buffer: Handle,
-  name: string,
-  how: Indexing,
-  indices: Indices,
-  given?: number | null,
-): B {
-  return made(buffer, name, (context, view) => {
-    const [x, axis] = alongAxis(context, name, view, given);
-    return apply(context, GATHER, [x, indicesView(runtimeOf(buffer), name, indices)], { name, how, axis });
-  });
-}
-
-function triangular<B extends Handle>(buffer: Handle, name: Triangle['name'], diagonal: number = 0): B {
-  return made(buffer, name, (context, x) => {
-    const matrix = x.shape.length === 1 ? apply(context, BROADCAST, [x], [x.form.size, x.form.size]) : x;
-    return apply(context, TRIANGLE, [matrix], { name, diagonal });
-  });
-}
-
-function sorted(
-  buffer: Handle,
-  name: string,
-  outputs: Ordering['outputs'],
-  given?: number | null,
-  options?: SortOptions,
-  k?: number,
-): DeviceBuffer[] {
-  const runtime = runtimeOf(buffer);
-  const descending = Boolean(optionsOf(name, options, ['descending']).descending);
-  return runtime.settling((context) => {
-    const [x, axis] = alongAxis(context, name, runtime.use(name, buffer), given);
-    const results = apply(context, SORT, [x], { name, axis, outputs, descending, count: k ?? x.shape[axis]! });
-    return results.map((result) => runtime.own(result));
-  });
-}
-
-function reduction(
-  name: ReductionOp,
-): (this: DeviceBuffer, axis?: Axes, options?: VarianceOptions & TotalOptions) => Handle {
-  return function (axis, options) {
-    const { keepDims = false, ddof = 0, dtype } = optionsOf(name, options, REDUCTION_OPTIONS);
-    const x = this.runtime.use(name, this);
-    if (!Number.isFinite(ddof)) throw new CustosError(`${name}: ddof must be a number, not ${showValue(ddof)}`);
-    const axes = checkAxes(name, axis, x.shape);
-    if (axes.length > 1) axes.sort((a, b) => a - b);
-    return this.runtime.apply(REDUCE, [x], { name, axes, keepDims, ddof, dtype });
-  };
-}
-
-function normalization(name: ReductionOp): (this: DeviceBuffer, axis?: number) => Handle {
-  const reduce = reduction(name);
-  return function (axis) {
-    return reduce.call(this, checkAxis(name, axis === undefined ? -1 : axis, this.view.shape));
-  };
-}
-
-function elementMethod(op: ElementOp, arity: number): (this: DeviceBuffer, y?: unknown, z?: unknown) => Handle {
-  const formula = FORMULAS[op];
-  const { name } = formula;
-  // The same answer with one step less. A compiled function does without, so that no value makes it trace again.
-  const shortcut = arity === 2 && ELEMENT_RULES[op].typing === 'test' ? { ...formula, numberFits: true } : null;
-  return function (y, z) {
-    checkOperands(name, arity, y, z);
-    const { runtime } = this;
-    const x = runtime.use(name, this);
-    if (arity === 1) return runtime.evaluate(formula, [x]);
-    if (
-      shortcut !== null &&
-      !runtime.isDeferring &&
-      typeof y === 'number' &&
-      isInteger(x.dtype) &&
-      holds(x.dtype as IntegerType, y)
-    )
-      return runtime.evaluate(shortcut, [x, y]);
-    if (arity === 2) return runtime.evaluate(formula, [x, runtime.argument(name, y)]);
-    return runtime.evaluate(formula, [x, runtime.argument(name, y), runtime.argument(name, z)]);
-  };
-}
-
 refuseArrayUse(Handle.prototype, Object.keys(Reflect.construct(Handle, []) as object));
-installMethods(DeviceBuffer.prototype, {
-  ...Object.fromEntries(REDUCTIONS.map((name) => [name, reduction(name)])),
-  softmax: normalization('softmax'),
-  logSoftmax: normalization('logSoftmax'),
-});
+installMethods(DeviceBuffer.prototype, REDUCTION_METHODS);
 limitArguments(DeviceBuffer.prototype, ['slice']);
 installMethods(DeviceBuffer.prototype, elementMethods(elementMethod));

@@ -22,12 +22,8 @@ function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: nu
   return runtime.make(op, (context) => {
     if (op === 'stack') return stacked(context, parts, checkAxis(op, axis, shape, shape.length + 1));
     if (axis !== null) return concatenated(context, op, parts, checkAxis(op, axis, shape));
-    return concatenated(
-      context,
-      op,
-      parts.map((x) => reshaped(context, x, [x.form.size])),
-      0,
-    );
+    const flat = parts.map((x) => reshaped(context, x, [x.form.size]));
+    return concatenated(context, op, flat, 0);
   });
 }
 

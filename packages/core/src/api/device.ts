@@ -285,10 +285,9 @@ export class Device {
       throw new CustosError('kernel: needs the name of the entry point, as { name }');
     if (typeof source !== 'string' && !isTypedArray(source))
       throw new CustosError('kernel: the source is a string, or a binary as a Uint8Array');
-    const own = typeof source === 'string' ? source : Uint8Array.from(source);
     // A binary may be changed after the call, so only text can be a key.
-    if (typeof own !== 'string') return new UserKernel(runtime, own, name);
-    return runtime.eager.memo.path('kernel', own, name).remember(() => new UserKernel(runtime, own, name));
+    if (typeof source !== 'string') return new UserKernel(runtime, Uint8Array.from(source), name);
+    return runtime.eager.memo.path('kernel', source, name).remember(() => new UserKernel(runtime, source, name));
   }
 
   /** Times each kernel that `fn` launches. Compiled functions run kernel by kernel meanwhile. */
@@ -319,14 +318,8 @@ export class Device {
     const { memory, launcher, backend, closed } = this.runtime;
     const { reservedBytes, peakBytes, allocations } = memory.pool;
     const liveBytes = closed ? 0 : memory.liveBytes;
-    return {
-      liveBytes,
-      reservedBytes,
-      peakBytes,
-      allocations,
-      launches: launcher.launches,
-      compiles: backend.compiles,
-    };
+    const { launches } = launcher;
+    return { liveBytes, reservedBytes, peakBytes, allocations, launches, compiles: backend.compiles };
   }
 
   /** Hands idle memory back to the backend. */
@@ -355,10 +348,8 @@ export class Device {
     const { runtime } = this;
     if (runtime.tracing || runtime.context.replays) return this.empty(shape, options);
     runtime.checkOpen('retrieve');
-    const form = denseForm(
-      runtime.sink.requireDType('retrieve', optionsOf('retrieve', options, CREATION_OPTIONS).dtype ?? 'f32'),
-      checkShape('retrieve', shape),
-    );
+    const dtype = optionsOf('retrieve', options, CREATION_OPTIONS).dtype ?? 'f32';
+    const form = denseForm(runtime.sink.requireDType('retrieve', dtype), checkShape('retrieve', shape));
     return runtime.settling(({ sink }) => {
       const block = runtime.memory.retrieve(form, true);
       sink.pending.push(block);

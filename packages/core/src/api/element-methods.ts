@@ -11,7 +11,7 @@ export interface GeluOptions {
 /** @internal How a buffer or an expression carries out an operation whose first operand is a `Scalar`. */
 export const APPLY: unique symbol = Symbol('apply');
 
-type Functions = typeof ELEMENT_FUNCTIONS;
+export type Functions = typeof ELEMENT_FUNCTIONS;
 
 /** For a class whose types follow neither dtype nor shape. `Binary` is the method with one operand. */
 export type UntypedMethods<Self, Binary> = {
@@ -26,6 +26,15 @@ export function checkOperands(op: string, arity: number, y: unknown, z: unknown)
   if (arity < 3 && (z !== undefined || (arity === 1 && y !== undefined))) refuseExtraArguments(op, arity - 1);
 }
 
+/** @internal Methods that hand all their operands, `this` first, to `run`. */
+export function passingTo<Self>(run: (op: ElementOp, operands: readonly unknown[]) => unknown): MethodMaker<Self> {
+  return (op, arity) =>
+    function (y, z) {
+      checkOperands(op, arity, y, z);
+      return run(op, [this, y, z].slice(0, arity));
+    };
+}
+
 export function installMethods(prototype: object, methods: object): void {
   for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(methods))) {
     Object.defineProperty(prototype, name, { ...descriptor, enumerable: false });
@@ -34,12 +43,10 @@ export function installMethods(prototype: object, methods: object): void {
 
 /** @internal */
 export function elementMethods<Self>(make: MethodMaker<Self>): object {
-  const methodFor = (op: ElementOp): ReturnType<typeof make> => make(op, ELEMENT_RULES[op].arity);
+  type Method = ReturnType<typeof make>;
+  const methodFor = (op: ElementOp): Method => make(op, ELEMENT_RULES[op].arity);
   const names = Object.keys(ELEMENT_FUNCTIONS) as ElementOp[];
-  const methods = Object.fromEntries(names.map((op) => [op, methodFor(op)])) as Record<
-    ElementOp,
-    ReturnType<typeof make>
-  >;
+  const methods = Object.fromEntries(names.map((op) => [op, methodFor(op)])) as Record<ElementOp, Method>;
   const [square, cube, geluTanh] = [methodFor('square'), methodFor('cube'), methodFor('geluTanh')];
   return {
     ...methods,

@@ -75,7 +75,5 @@ export function execOnCpu<const Inputs extends readonly DeviceBuffer[], Result>(
   if (typeof fn !== 'function') throw new CustosError(`${OP}: needs a function, not ${typeof fn}`);
   for (const buffer of buffers)
     refuseFollowed(home.context, OP, home.useMemory(OP, buffer), 'a value to another device');
-  return run(cpuDevice.runtime, home, buffers, fn as unknown as (...inputs: Handle[]) => unknown) as Promise<
-    Awaited<Result>
-  >;
+  return run(cpuDevice.runtime, home, buffers, fn as never) as Promise<Awaited<Result>>;
 }

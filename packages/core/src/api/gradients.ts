@@ -3,7 +3,7 @@ import { isFloat } from '../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { sameNumbers, showShape } from '../ir/shape.js';
-import { cloned, converted, CREATE, filled } from '../ops/copy.js';
+import { cloned, converted, CREATE, filled, type ArrayType } from '../ops/copy.js';
 import { eye } from '../ops/create.js';
 import { apply, type Context } from '../ops/operation.js';
 import { BROADCAST, moveAxis, reshaped } from '../ops/views.js';
@@ -67,29 +67,24 @@ function checkFloats(op: string, what: string, tree: unknown, advice: string = '
   return buffers;
 }
 
+function isWithAux(given: unknown): given is WithAux<unknown, unknown> {
+  if (given instanceof Handle || !isRecord(given)) return false;
+  return 'value' in given && 'aux' in given && Object.keys(given).length === 2;
+}
+
 /** Runs `fn` under a tape, and then `use`. */
 function recorded<R>(op: string, fn: () => unknown, inputs: unknown, use: (context: Context, found: Recorded) => R): R {
   refuseAsync(op, fn);
   const buffers = checkFloats(op, 'the inputs', inputs);
   const runtime = runtimeOf(buffers[0]!);
-  const tape = new Tape(
-    runtime.context,
-    buffers.map((buffer) => runtime.use(op, buffer)),
-  );
+  const viewOf = (buffer: Handle): View => runtime.use(op, buffer);
+  const tape = new Tape(runtime.context, buffers.map(viewOf));
   const depth = recording.push({ runtime, tape }) - 1;
   try {
     const given = runtime.within(tape, () => callWithout(op, fn));
     recording.pop();
-    const hasAux =
-      !(given instanceof Handle) &&
-      isRecord(given) &&
-      'value' in given &&
-      'aux' in given &&
-      Object.keys(given).length === 2;
-    const returned = hasAux ? (given as { value: unknown }) : { value: given };
-    const outputs = checkFloats(op, "the function's results", returned.value, AUX_ADVICE).map((buffer) =>
-      runtime.use(op, buffer),
-    );
+    const returned = isWithAux(given) ? given : { value: given };
+    const outputs = checkFloats(op, "the function's results", returned.value, AUX_ADVICE).map(viewOf);
     return runtime.settling((context) => use(context, { runtime, tape, returned, outputs }));
   } finally {
     if (recording.length > depth) recording.pop();
@@ -103,12 +98,7 @@ function onlyOutput(op: string, { returned, outputs }: Recorded): View {
 }
 
 /** A contiguous buffer with memory of its own. `pull` has left `g` pending, and nothing else may hold it. */
-function ownGradient(
-  { runtime }: Recorded,
-  context: Context,
-  like: Pick<Form, 'dtype' | 'shape'>,
-  g: View | null,
-): Handle {
+function ownGradient({ runtime }: Recorded, context: Context, like: ArrayType, g: View | null): Handle {
   let own = g ?? filled(context, 'gradient', like, 0);
   const { block, form, offset, dynamic } = allLanes(own);
   // The pool rounds sizes up. A trace does not, and its copy spares it the part that is not the gradient.
@@ -160,20 +150,6 @@ export function asCotangent(op: string, context: Context, given: View, of: Form,
   );
 }
 
-function seedsFor(
-  op: string,
-  what: string,
-  context: Context,
-  { runtime }: Recorded,
-  tree: unknown,
-  views: readonly View[],
-  given: unknown,
-): View[] {
-  return matchingBuffers(op, tree, given, `the ${what}s`).map((buffer, place) =>
-    asCotangent(op, context, runtime.use(op, buffer), views[place]!.form, what),
-  );
-}
-
 /** As `valueAndGrad` for results of any shape: the gradients of the sum of the results times `cotangent`. */
 export function vjp<Value extends GradientInputs, Aux, const Inputs extends GradientInputs>(
   fn: () => WithAux<Value, Aux>,
@@ -188,7 +164,9 @@ export function vjp<Value extends GradientInputs, const Inputs extends GradientI
 export function vjp(fn: () => unknown, inputs: unknown, cotangent: unknown, ...extra: []): unknown {
   checkNoMore('vjp', 3, extra);
   return recorded('vjp', fn, inputs, (context, found) => {
-    const seeds = seedsFor('vjp', 'cotangent', context, found, found.returned.value, found.outputs, cotangent);
+    const seeds = matchingBuffers('vjp', found.returned.value, cotangent, 'the cotangents').map((buffer, place) =>
+      asCotangent('vjp', context, found.runtime.use('vjp', buffer), found.outputs[place]!.form),
+    );
     return pulledBack('vjp', context, found, inputs, seeds);
   });
 }
@@ -221,18 +199,13 @@ export function jvp<Value extends GradientInputs>(
 export function jvp(fn: () => unknown, inputs: unknown, tangents: unknown, ...extra: []): unknown {
   checkNoMore('jvp', 3, extra);
   return recorded('jvp', fn, inputs, (context, found) => {
-    const { tape, returned, outputs } = found;
-    const moved = pushForward(
-      context,
-      found,
-      seedsFor('jvp', 'tangent', context, found, inputs, tape.inputs, tangents),
+    const { runtime, tape, returned, outputs } = found;
+    const seeds = matchingBuffers('jvp', inputs, tangents, 'the tangents').map((buffer, place) =>
+      asCotangent('jvp', context, runtime.use('jvp', buffer), tape.inputs[place]!.form, 'tangent'),
     );
-    return {
-      ...returned,
-      tangent: withBuffers('jvp', returned.value, (place) =>
-        ownGradient(found, context, outputs[place]!, moved[place]!),
-      ),
-    };
+    const moved = pushForward(context, found, seeds);
+    const tangentAt = (place: number): Handle => ownGradient(found, context, outputs[place]!, moved[place]!);
+    return { ...returned, tangent: withBuffers('jvp', returned.value, tangentAt) };
   });
 }
 

@@ -43,12 +43,8 @@ export function memoryOf(buffer: DeviceBuffer, op: string = 'memoryOf'): BufferM
   const view = runtime.useMemory(op, buffer);
   refuseFollowed(runtime.context, op, view, 'a value into raw memory');
   runtime.settling((context) => tapesOf(context).forEach((tape) => tape.preserve(view)));
-  return {
-    ptr: view.block.ptr!,
-    byteOffset: view.byteOffset,
-    byteLength: view.form.bytes,
-    contiguous: view.form.contiguous,
-  };
+  const { block, byteOffset, form } = view;
+  return { ptr: block.ptr!, byteOffset, byteLength: form.bytes, contiguous: form.contiguous };
 }
 
 /** Keeps a buffer's memory from being reused or freed until the returned function is called. */
@@ -101,20 +97,14 @@ export function wrapMemory<T extends DType>(device: Device, ptr: Ptr, options: W
   const storage = runtime.memory.begin(block, form, AllocFlag.Wrapper, 0);
   block.release();
   if (owner) runtime.memory.dependOn(storage, owner.storage);
-  const buffer = runtime.share(
-    restride(new View(form, block), form.shape, form.strides, byteOffset / BYTES[dtype]),
-    storage,
-  );
+  const view = restride(new View(form, block), form.shape, form.strides, byteOffset / BYTES[dtype]);
+  const buffer = runtime.share(view, storage);
   buffer.epoch = storage.epoch;
   return buffer as DeviceBuffer<T>;
 }
 
 /** A function apart, so that the block's closure does not keep the buffer from garbage collection. */
-function released(
-  runtime: { readonly closed: boolean },
-  onRelease?: () => void,
-  releaseOwner?: () => void,
-): () => void {
+function released(runtime: Device['runtime'], onRelease?: () => void, releaseOwner?: () => void): () => void {
   return () => {
     try {
       if (!runtime.closed) onRelease?.();

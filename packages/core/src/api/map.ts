@@ -9,7 +9,8 @@ import { refuseAsync } from '../runtime/refusals.js';
 import { runtimeOf, type Runtime } from '../runtime/runtime.js';
 import type { Argument } from '../steps/sink.js';
 import type { DeviceBuffer } from './buffer.js';
-import { APPLY, checkOperands, elementMethods, installMethods, type UntypedMethods } from './element-methods.js';
+import { APPLY, elementMethods, installMethods, passingTo, type UntypedMethods } from './element-methods.js';
+import { applyToAny } from './scalar.js';
 import type { Operand } from './signatures.js';
 import type { Float } from './types.js';
 
@@ -71,16 +72,7 @@ export class Expression {
 }
 
 limitArguments(Expression.prototype);
-installMethods(
-  Expression.prototype,
-  elementMethods<Expression>(
-    (op, arity) =>
-      function (y, z) {
-        checkOperands(op, arity, y, z);
-        return this[APPLY](op, [this, y, z].slice(0, arity));
-      },
-  ),
-);
+installMethods(Expression.prototype, elementMethods(passingTo(applyToAny)));
 
 /**
  * Evaluates a whole expression as one kernel, with no temporaries. The inputs are broadcast, and the expression may

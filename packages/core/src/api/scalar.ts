@@ -3,7 +3,7 @@ import { ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
 import { ScalarHandle } from '../runtime/handle.js';
 import { deriveScalar, HostScalar } from '../steps/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
-import { APPLY, checkOperands, elementMethods, installMethods, type UntypedMethods } from './element-methods.js';
+import { APPLY, elementMethods, installMethods, passingTo, type UntypedMethods } from './element-methods.js';
 import type { Expression } from './map.js';
 import type { ShapeOf, WithValue } from './types.js';
 
@@ -11,8 +11,7 @@ interface Applier {
   [APPLY](op: ElementOp, operands: readonly unknown[]): unknown;
 }
 
-/** @internal */
-export function isApplier(value: unknown): value is Applier {
+function isApplier(value: unknown): value is Applier {
   return typeof value === 'object' && value !== null && APPLY in value;
 }
 
@@ -70,13 +69,4 @@ export function applyToAny(op: ElementOp, operands: readonly unknown[]): unknown
   return new Scalar(deriveScalar(op, host, scalars, logical || typing === 'test'));
 }
 
-installMethods(
-  Scalar.prototype,
-  elementMethods<Scalar>(
-    (op, arity) =>
-      function (y, z) {
-        checkOperands(op, arity, y, z);
-        return applyToAny(op, [this, y, z].slice(0, arity));
-      },
-  ),
-);
+installMethods(Scalar.prototype, elementMethods(passingTo(applyToAny)));

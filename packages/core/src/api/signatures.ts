@@ -2,9 +2,8 @@
 import type { DType } from '../ir/dtype.js';
 import type { Shape } from '../ir/shape.js';
 import type { TypedArray } from '../ir/typed-array.js';
-import type { ELEMENT_FUNCTIONS } from '../ops/elements.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { GeluOptions } from './element-methods.js';
+import type { Functions, GeluOptions } from './element-methods.js';
 import type { Scalar } from './scalar.js';
 import type {
   Alike,
@@ -66,8 +65,6 @@ export interface UnaryOperation<Result extends keyof KeptDTypes, Args extends un
   <B extends DeviceBuffer<KeptDTypes[Result]>>(this: B, ...args: Args): Alike<B>;
   <B extends DeviceBuffer>(this: B, ...args: Args): DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
 }
-
-type Functions = typeof ELEMENT_FUNCTIONS;
 
 /** By a function's typing. */
 interface ResultOf {

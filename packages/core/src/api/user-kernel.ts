@@ -34,12 +34,8 @@ export interface LaunchOptions {
 const LAUNCH_OPTIONS = ['grid', 'block', 'sharedBytes', 'readOnly'];
 
 function threeSizes(op: string, name: string, sizes: readonly number[], least: number): Dim3Size {
-  if (
-    !Array.isArray(sizes) ||
-    sizes.length < 1 ||
-    sizes.length > 3 ||
-    !sizes.every((n) => Number.isSafeInteger(n) && n >= least)
-  ) {
+  const isSize = (size: number): boolean => Number.isSafeInteger(size) && size >= least;
+  if (!Array.isArray(sizes) || sizes.length < 1 || sizes.length > 3 || !sizes.every(isSize)) {
     throw new ShapeError(`${op}: ${name} is one to three whole numbers of ${least} or more, not ${showValue(sizes)}`);
   }
   return [sizes[0]!, sizes[1] ?? 1, sizes[2] ?? 1];

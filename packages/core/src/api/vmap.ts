@@ -24,48 +24,37 @@ export interface VmapOptions {
 }
 
 function axisAt(option: string, axes: unknown, keys: readonly unknown[]): number | null {
-  const axis = keys.reduce((part, key) => (isContainer(part) ? childAt(part, key) : part), axes);
+  const axis = keys.reduce(childOrSelf, axes);
   if (axis === null || typeof axis === 'number') return axis;
   const where = keys.length > 0 ? ` at ${keys.map(String).join('.')}` : '';
   throw new CustosError(`${OP}: ${option} needs an axis or null for the buffer${where}, not ${showValue(axis)}`);
 }
 
 /** The buffers that have lanes. They must agree on how many. */
-function mappedBuffers(
-  args: readonly unknown[],
-  inAxes: unknown,
-): { first: Handle; size: number; places: Set<unknown> } {
+function findLanes(args: readonly unknown[], inAxes: unknown): { first: Handle; size: number; places: Set<unknown> } {
   if (Array.isArray(inAxes) && inAxes.length !== args.length)
     throw new CustosError(
       `${OP}: inAxes has ${inAxes.length} entries, for ${args.length} arguments. Give null for one that the lanes share`,
     );
   let found: { first: Handle; size: number; path: string } | undefined;
   const places = new Set<unknown>();
-  mapLeaves(
-    OP,
-    args.map((arg, place) => (childOrSelf(inAxes, place) === null ? null : arg)),
-    (leaf, keys) => {
-      const axis = leaf instanceof Handle ? axisAt('inAxes', inAxes, keys) : null;
-      if (axis === null) return;
-      const { shape } = (leaf as Handle).view;
-      const path = `argument ${keys.map(String).join('.')}`;
-      const size = shape[checkAxis(`${OP}: ${path} needs null in inAxes to be shared`, axis, shape)]!;
-      found ??= { first: leaf as Handle, size, path };
-      places.add(keys[0]);
-      if (size !== found.size)
-        throw new ShapeError(
-          `${OP}: ${found.path} has ${found.size} lanes, and ${path} has ${size}. Give null in inAxes for what the lanes share`,
-        );
-    },
-  );
+  const mapped = args.map((arg, place) => (childOrSelf(inAxes, place) === null ? null : arg));
+  mapLeaves(OP, mapped, (leaf, keys) => {
+    const axis = leaf instanceof Handle ? axisAt('inAxes', inAxes, keys) : null;
+    if (axis === null) return;
+    const { shape } = (leaf as Handle).view;
+    const path = `argument ${keys.map(String).join('.')}`;
+    const size = shape[checkAxis(`${OP}: ${path} needs null in inAxes to be shared`, axis, shape)]!;
+    found ??= { first: leaf as Handle, size, path };
+    places.add(keys[0]);
+    if (size !== found.size)
+      throw new ShapeError(
+        `${OP}: ${found.path} has ${found.size} lanes, and ${path} has ${size}. Give null in inAxes for what the lanes share`,
+      );
+  });
   args.forEach((arg, place) => {
-    const isList = Array.isArray(arg) || ArrayBuffer.isView(arg);
-    if (
-      isList &&
-      typeof childOrSelf(inAxes, place) === 'number' &&
-      buffersOf(OP, arg).length === 0 &&
-      (arg as unknown[]).length > 0
-    )
+    const isList = (Array.isArray(arg) || ArrayBuffer.isView(arg)) && (arg as unknown[]).length > 0;
+    if (isList && typeof childOrSelf(inAxes, place) === 'number' && buffersOf(OP, arg).length === 0)
       throw new CustosError(
         `${OP}: argument ${place} is host data. Pass it through device.from, or give null in inAxes to share it`,
       );
@@ -75,8 +64,8 @@ function mappedBuffers(
   return { ...found, places };
 }
 
-function childOrSelf(axes: unknown, place: number): unknown {
-  return isContainer(axes) ? childAt(axes, place) : axes;
+function childOrSelf(axes: unknown, key: unknown): unknown {
+  return isContainer(axes) ? childAt(axes, key) : axes;
 }
 
 /** A function that applies `fn` to each entry along an axis, in the launches that one entry takes. */
@@ -89,7 +78,7 @@ export function vmap<Args extends unknown[], Result>(
   refuseAsync(OP, fn);
   const { inAxes = 0, outAxes = 0 } = optionsOf(OP, options, ['inAxes', 'outAxes']);
   return function (this: unknown, ...args) {
-    const { first, size, places } = mappedBuffers(args, inAxes);
+    const { first, size, places } = findLanes(args, inAxes);
     const runtime = runtimeOf(first);
     const batcher = new Batcher(runtime.context, size, true);
     const { below } = batcher;
@@ -97,10 +86,8 @@ export function vmap<Args extends unknown[], Result>(
       const axis = leaf instanceof Handle ? axisAt('inAxes', inAxes, keys) : null;
       if (axis === null) return leaf;
       const x = runtime.use(OP, leaf);
-      return runtime.share(
-        batcher.laneOf(moveAxis(below, x, checkAxis(OP, axis, x.shape), 0)),
-        (leaf as Handle).storage,
-      );
+      const lane = batcher.laneOf(moveAxis(below, x, checkAxis(OP, axis, x.shape), 0));
+      return runtime.share(lane, (leaf as Handle).storage);
     };
     const leave = (leaf: unknown, keys: readonly unknown[]): unknown => {
       if (!(leaf instanceof Handle)) return leaf;

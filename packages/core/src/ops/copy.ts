@@ -95,11 +95,8 @@ export const CREATE: Operation<(sink: Sink) => View> = defineOperation({
   batch: overLeadingAxes,
 });
 
-export function filled(
-  context: Context,
-  name: string,
-  { dtype, shape }: Pick<Form, 'dtype' | 'shape'>,
-  value: HostNumber,
-): View {
+export type ArrayType = Pick<Form, 'dtype' | 'shape'>;
+
+export function filled(context: Context, name: string, { dtype, shape }: ArrayType, value: HostNumber): View {
   return apply(context, CREATE, [], (sink) => full(sink, name, dtype, shape, value));
 }

@@ -26,12 +26,7 @@ function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
   return true;
 }
 
-export async function downloadInputs(
-  op: string,
-  home: Runtime,
-  cpu: Runtime,
-  inputs: readonly Handle[],
-): Promise<Visit> {
+export async function downloadInputs(op: string, home: Runtime, cpu: Runtime, inputs: Handle[]): Promise<Visit> {
   const bytesOf = async (buffer: Handle): Promise<Uint8Array> => new Uint8Array(await readBytes(buffer, op));
   const before = await Promise.all(inputs.map(bytesOf));
   const upload = (x: Handle, place: number): Handle =>
@@ -73,10 +68,8 @@ function lendBlock(lender: Runtime, borrower: Runtime, block: Block): Block | un
 }
 
 export async function borrowInputs(op: string, home: Runtime, cpu: Runtime, inputs: readonly Handle[]): Promise<Visit> {
-  await waitForHost(
-    home,
-    inputs.map(({ view }) => view.block),
-  );
+  const owned = inputs.map(({ view }) => view.block);
+  await waitForHost(home, owned);
   const views = inputs.map((x) => home.use(op, x));
   const blocks = new Map<Block, Block>();
   try {

@@ -7,7 +7,7 @@ import type { Handle, HandleOwner } from './handle.js';
 const LOOP_ADVICE =
   ". A loop takes { history } for more passes. One that awaits owns other code's buffers too, unless it runs in device.task";
 
-export const END_OF_LANES = 'the end of the vmap call whose lanes it stands for. Return it from the function';
+const END_OF_LANES = 'the end of the vmap call whose lanes it stands for. Return it from the function';
 
 /** Some reasons hold their own advice. */
 function adviceFor(ended: string): string {

@@ -1,4 +1,4 @@
-import { BYTES } from '../ir/dtype.js';
+import { BYTES, VALUE_TYPE } from '../ir/dtype.js';
 import { allAxes, showShape } from '../ir/shape.js';
 import { decode } from '../ops/host-data.js';
 import type { View } from '../steps/view.js';
@@ -21,7 +21,7 @@ function showValues(x: View, peek: (byteOffset: number, byteLength: number) => U
   const element = (offset: number): string => {
     const value = decode(Uint8Array.from(peek(offset * BYTES[dtype], BYTES[dtype])).buffer, dtype)[0]!;
     if (dtype === 'bool') return String(value !== 0);
-    return dtype === 'f32' || dtype === 'f16' || dtype === 'bf16' ? showSingle(value as number) : String(value);
+    return VALUE_TYPE[dtype] === 'f32' ? showSingle(value as number) : String(value);
   };
   const show = (axis: number, offset: number): string => {
     const length = shape[axis];
