@@ -1,5 +1,5 @@
 import { AllocFlag } from '../backend/ptr.js';
-import { isFloat } from '../ir/dtype.js';
+import { isFloat, type DType } from '../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { sameNumbers, showShape } from '../ir/shape.js';
@@ -17,7 +17,6 @@ import { allLanes, type View } from '../steps/view.js';
 import { Batcher } from '../transforms/batcher.js';
 import { Tape } from '../transforms/tape.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { Float } from './types.js';
 
 /** An array or a record of buffers, which may nest. */
 export type GradientInputs = readonly unknown[] | object;
@@ -25,7 +24,9 @@ export type GradientInputs = readonly unknown[] | object;
 /** The same form as the inputs. */
 export type Gradients<Inputs> = Inputs extends DeviceBuffer
   ? Inputs
-  : { -readonly [Key in keyof Inputs]: Gradients<Inputs[Key]> };
+  : Inputs extends ReadonlyMap<infer Key, infer Item>
+    ? Map<Key, Gradients<Item>>
+    : { -readonly [Key in keyof Inputs]: Gradients<Inputs[Key]> };
 
 export interface ValueAndGradients<Value, Inputs> {
   value: Value;
@@ -230,19 +231,19 @@ function derivatives(op: string, fn: () => unknown, x: unknown): never {
 }
 
 /** The derivative of each element of `fn`'s value by each element of `x`, in the shape `[...value, ...x]`. */
-export function jacobian<T extends Float>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
+export function jacobian<T extends DType>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
   checkNoMore('jacobian', 2, extra);
   return derivatives('jacobian', fn, x);
 }
 
 /** The second derivatives of `fn`'s one value, in the shape `[...x, ...x]`. */
-export function hessian<T extends Float>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
+export function hessian<T extends DType>(fn: () => DeviceBuffer, x: DeviceBuffer<T>, ...extra: []): DeviceBuffer<T> {
   checkNoMore('hessian', 2, extra);
   return derivatives('hessian', () => gradientOf('hessian', fn, x, 'jacobian').grads, x);
 }
 
 /** A function that gives what `fn` gives. A gradient keeps none of its intermediates, and computes them again. */
-export function checkpoint<Args extends unknown[], Result>(
+export function checkpoint<Args extends unknown[] = DeviceBuffer[], Result = unknown>(
   fn: (...args: Args) => Result,
   ...extra: []
 ): (...args: Args) => Result {

@@ -36,6 +36,23 @@ export type Mapped<Tree, Leaf> = Tree extends DeviceBuffer
       ? Map<Key, Mapped<Item, Leaf>>
       : { [Key in keyof Tree]: Mapped<Tree[Key], Leaf> };
 
+/** A tree's type may contain itself, so the search ends at a depth. */
+type DTypesIn<Tree, Path extends unknown[] = []> =
+  Tree extends DeviceBuffer<infer T>
+    ? T
+    : Tree extends Unmapped
+      ? never
+      : Path['length'] extends 8
+        ? DType
+        : Tree extends readonly (infer Item)[] | ReadonlyMap<unknown, infer Item>
+          ? DTypesIn<Item, [...Path, 0]>
+          : Tree extends object
+            ? DTypesIn<Tree[keyof Tree], [...Path, 0]>
+            : never;
+
+/** Any of a tree's buffers. */
+export type BufferIn<Tree> = [DTypesIn<Tree>] extends [never] ? DeviceBuffer : DeviceBuffer<DTypesIn<Tree> & DType>;
+
 /** A tree whose buffers have gained or lost an axis. */
 export type Unshaped<Tree> =
   Tree extends DeviceBuffer<infer T>

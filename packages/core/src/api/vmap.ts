@@ -9,6 +9,7 @@ import { refuseAsync } from '../runtime/refusals.js';
 import { runtimeOf } from '../runtime/runtime.js';
 import { buffersOf, childAt, isContainer, mapLeaves } from '../runtime/trees.js';
 import { Batcher } from '../transforms/batcher.js';
+import type { DeviceBuffer } from './buffer.js';
 import type { Unshaped } from './types.js';
 
 const OP = 'vmap';
@@ -69,7 +70,7 @@ function childOrSelf(axes: unknown, key: unknown): unknown {
 }
 
 /** A function that applies `fn` to each entry along an axis, in the launches that one entry takes. */
-export function vmap<Args extends unknown[], Result>(
+export function vmap<Args extends unknown[] = DeviceBuffer[], Result = unknown>(
   fn: (...args: Args) => Result,
   options?: VmapOptions,
   ...extra: []
