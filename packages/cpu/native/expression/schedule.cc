@@ -6,8 +6,9 @@
 namespace custos {
 namespace {
 
-// Values that a later pass needs are kept for it while they fit the L2 cache, and otherwise computed again.
-constexpr double kMostRecalledBytes = 512 << 10;
+// Values that a later pass needs are kept for it up to this, and otherwise computed again. A long row has room for
+// several, as separate kernels would have stored them: else a scaled softmax takes its exponentials twice.
+constexpr double kMostRecalledBytes = 2 << 20;
 // A smaller output may still be cached when it is next read. A smaller input needs no prefetch.
 constexpr double kLeastStreamedBytes = 8 << 20;
 constexpr double kLeastPrefetchedBytes = 256 << 10;
