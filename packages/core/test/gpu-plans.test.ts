@@ -42,7 +42,7 @@ describe('generated code', () => {
     for (let earlier = 0; earlier < 70; earlier++) {
       const code = new Code(wgsl);
       for (let i = 0; i < earlier; i++) code.fresh();
-      const names = [code.constant('u32', '0u'), code.variable('u32'), code.array('u32', 1)];
+      const names = [code.constant('u32', '0u'), code.variable('u32')];
       code.for({ to: 1 }, (counter) => names.push(counter));
       expect(names.filter((name) => /^[iuf](16|32|64)$/.test(name))).toEqual([]);
     }

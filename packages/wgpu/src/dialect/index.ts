@@ -111,7 +111,6 @@ export const wgsl: Dialect = {
   convert,
   bitcast: (_from, to, value) => `bitcast<${to}>(${value})`,
   declare: ({ name, type }, value, mutable) => `${mutable ? 'var' : 'let'} ${name}: ${type} = ${value}`,
-  declareArray: ({ name, type }, length) => `var ${name}: array<${type}, ${length}>`,
   signature: (name, parameters, result) =>
     `fn ${name}(${parameters.map((parameter) => `${parameter.name}: ${parameter.type}`).join(', ')}) -> ${result}`,
   localId: 'local_id',

@@ -45,7 +45,6 @@ class GroupNode {
 
 /** A sequence of slots. Kernels that share one share their bind groups too. */
 export interface Layout {
-  readonly slots: readonly BindingKind[];
   readonly group: GPUBindGroupLayout;
   readonly pipeline: GPUPipelineLayout;
   readonly groups: GroupNode;
@@ -136,7 +135,7 @@ export class Pipelines {
       () => {
         const group = this.device.createBindGroupLayout({ entries });
         const pipeline = this.device.createPipelineLayout({ bindGroupLayouts: [group] });
-        return { slots, group, pipeline, groups: new GroupNode() };
+        return { group, pipeline, groups: new GroupNode() };
       },
       explainAs("laying out a kernel's arguments"),
       (verdict) => void verdict.then((failure) => (layout!.failure = failure)),

@@ -149,7 +149,6 @@ export function cDialect(flavour: CFlavour): Dialect {
     convert: (_from, to, value) => `((${types[to]})(${value}))`,
     bitcast: flavour.bitcast,
     declare: ({ name, type }, value, mutable) => `${mutable ? '' : 'const '}${types[type]} ${name} = ${value}`,
-    declareArray: ({ name, type }, length) => `${types[type]} ${name}[${length}]`,
     signature(name, parameters, result): string {
       const list = parameters.map((parameter) => `${types[parameter.type]} ${parameter.name}`);
       return `${flavour.functionQualifier}${types[result]} ${name}(${list.join(', ')})`;

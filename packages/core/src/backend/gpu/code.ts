@@ -10,7 +10,7 @@ export interface CountedLoop {
   readonly step?: string | number;
   /** `u32` by default. */
   readonly type?: ValueType;
-  /** For constant bounds, so that the arrays that the counter indexes can live in registers. */
+  /** For constant bounds, so that the counter is a constant in each copy of the body. */
   readonly unroll?: boolean;
 }
 
@@ -52,13 +52,6 @@ export class Code {
   variable(type: ValueType, value: string = this.literal(type, 0)): string {
     const name = this.fresh('m');
     this.line(`${this.dialect.declare({ name, type }, value, true)};`);
-    return name;
-  }
-
-  /** An array of the thread's own, with any contents. */
-  array(type: ValueType, length: number): string {
-    const name = this.fresh('a');
-    this.line(`${this.dialect.declareArray({ name, type }, length)};`);
     return name;
   }
 

@@ -114,8 +114,6 @@ export interface Dialect {
 
   /** A declaration without its semicolon. A value declared so is never a compile-time constant to the language. */
   declare(variable: Variable, value: string, mutable: boolean): string;
-  /** A thread's own array, with any contents, without the semicolon. */
-  declareArray(variable: Variable, length: number): string;
   /** What stands before a function's opening brace. */
   signature(name: string, parameters: readonly Variable[], result: ValueType): string;
   /** A line that asks for the next loop to be unrolled in full, if the language has one. */
