@@ -12,7 +12,7 @@ import { checkNoMore, refuseExtraArguments } from '../runtime/options.js';
 import { applyToAny, type Scalar } from './scalar.js';
 import type { Alike, WithValue } from './types.js';
 
-function join(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number | null): DeviceBuffer {
+function joined(op: 'concat' | 'stack', buffers: readonly DeviceBuffer[], axis: number | null): DeviceBuffer {
   if (!Array.isArray(buffers) || buffers.length === 0)
     throw new ShapeError(`${op}: needs an array of one buffer or more`);
   const first: unknown = buffers[0];
@@ -34,7 +34,7 @@ export function concat<T extends DType>(
   ...extra: []
 ): DeviceBuffer<T> {
   checkNoMore('concat', 2, extra);
-  return join('concat', buffers, axis) as DeviceBuffer<T>;
+  return joined('concat', buffers, axis) as DeviceBuffer<T>;
 }
 
 /** Joins buffers of one shape along a new axis. */
@@ -44,7 +44,7 @@ export function stack<T extends DType>(
   ...extra: []
 ): DeviceBuffer<T> {
   checkNoMore('stack', 2, extra);
-  return join('stack', buffers, axis) as DeviceBuffer<T>;
+  return joined('stack', buffers, axis) as DeviceBuffer<T>;
 }
 
 export type ChosenDType<A, B> =

@@ -5,7 +5,7 @@ import { Handle } from '../runtime/handle.js';
 import { inScope, keep, unkeep } from '../runtime/ownership.js';
 import { refuseFollowed } from '../transforms/tape.js';
 import { DeviceBuffer } from './buffer.js';
-import { borrowInputs, downloadInputs, handOver, sharesMemory } from '../runtime/cpu-visit.js';
+import { borrowInputs, downloadInputs, lendResult, sharesMemory } from '../runtime/cpu-visit.js';
 import type { Device } from './device.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { forEachBuffer, mapLeaves } from '../runtime/trees.js';
@@ -20,7 +20,7 @@ async function fetchResult(home: Runtime, result: unknown, made: ReadonlySet<Sto
   const buffers = new Set<Handle>();
   forEachBuffer(result, (buffer) => buffers.add(buffer));
   const fetch = async (buffer: Handle): Promise<() => Handle> => {
-    const whole = made.has(buffer.storage) ? handOver(home, buffer) : undefined;
+    const whole = made.has(buffer.storage) ? lendResult(home, buffer) : undefined;
     return whole ? unkeep.bind(null, keep(whole)) : fetchFor(home, OP, buffer);
   };
   const arrivals = await Promise.all([...buffers].map(fetch));

@@ -23,7 +23,7 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'uniform', (context, state) =>
+    return drawn(this, 'uniform', (context, state) =>
       uniform(context, state, shape, optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
@@ -33,7 +33,7 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'normal', (context, state) =>
+    return drawn(this, 'normal', (context, state) =>
       normal(context, state, shape, optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32'),
     );
   }
@@ -45,14 +45,14 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return draw(this, 'integers', (context, state) =>
+    return drawn(this, 'integers', (context, state) =>
       integers(context, state, low, high, shape, optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32'),
     );
   }
 
   /** The numbers below `length`, shuffled. */
   permutation(length: number): DeviceBuffer<'i32'> {
-    return draw(this, 'permutation', (context, state) => permutation(context, state, length));
+    return drawn(this, 'permutation', (context, state) => permutation(context, state, length));
   }
 
   /** The same as `state.keep()`. */
@@ -109,7 +109,7 @@ export class Generators {
   }
 }
 
-function draw<T extends DType>(
+function drawn<T extends DType>(
   { state }: Rng,
   op: string,
   run: (context: Context, state: View) => View,

@@ -24,7 +24,7 @@ export function operandSpans(kernel: Kernel): Span[] {
 }
 
 /** An indexed operand may give another element at each position, even where its stride is 0. */
-function bytesOf(kernel: Kernel, operand: number, indexed: boolean): number {
+function touchedBytes(kernel: Kernel, operand: number, indexed: boolean): number {
   const { dtype, strides } = kernel.operands[operand]!;
   const shape = kindOf(kernel).operandShape(kernel, operand);
   return BYTES[dtype] * sizeOf(shape.filter((_, axis) => indexed || strides[axis] !== 0));
@@ -34,7 +34,7 @@ function bytesOf(kernel: Kernel, operand: number, indexed: boolean): number {
 export function trafficOf(kernel: Kernel): number {
   const accesses = kindOf(kernel).indexed(kernel);
   const indexed = new Set(accesses.map(({ operand }) => operand));
-  return kernel.operands.reduce((total, _, operand) => total + bytesOf(kernel, operand, indexed.has(operand)), 0);
+  return kernel.operands.reduce((total, _, operand) => total + touchedBytes(kernel, operand, indexed.has(operand)), 0);
 }
 
 /** A written operand, and what it is computed from. */
@@ -67,7 +67,7 @@ export function outputsOf(kernel: Kernel): KernelOutput[] {
   return kernel.operands.flatMap(({ written }, operand) => {
     if (!written || operand === faultOperand(kernel)) return [];
     const nodes = nodesBehind(kernel, operand);
-    const overwrittenBytes = kindOf(kernel).overwrites ? bytesOf(kernel, operand, false) : 0;
+    const overwrittenBytes = kindOf(kernel).overwrites ? touchedBytes(kernel, operand, false) : 0;
     return { operand, nodes, sources: sourcesOf(kernel, nodes), overwrittenBytes };
   });
 }

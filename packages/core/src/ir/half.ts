@@ -9,7 +9,7 @@ const singleBits = new Uint32Array(singleView.buffer);
 const ROUNDER = 2 ** 52;
 const POWERS_OF_TWO = Float64Array.from({ length: 512 }, (_, i) => 2 ** (i - 256));
 
-function encode(value: number, fractionBits: number, bias: number): number {
+function toHalfBits(value: number, fractionBits: number, bias: number): number {
   const infinity = (2 * bias + 1) << fractionBits;
   if (Number.isNaN(value)) return infinity | (1 << (fractionBits - 1));
   doubleView[0] = value;
@@ -23,11 +23,11 @@ function encode(value: number, fractionBits: number, bias: number): number {
 }
 
 export function toF16Bits(value: number): number {
-  return encode(value, 10, 15);
+  return toHalfBits(value, 10, 15);
 }
 
 export function toBF16Bits(value: number): number {
-  return encode(value, 7, 127);
+  return toHalfBits(value, 7, 127);
 }
 
 export function fromF16Bits(bits: number): number {

@@ -14,15 +14,15 @@
  */
 import { checksOf, faultOperand } from './checks.js';
 import type { DType } from './dtype.js';
-import { GEMM, validateGemm, type GemmKernel } from './kinds/gemm.js';
+import { GEMM_KIND, validateGemm, type GemmKernel } from './kinds/gemm.js';
 import { MAX_ALIGN, type KernelTarget, type Kind } from './kinds/kind.js';
-import { MAP, validateMap, type MapKernel } from './kinds/map.js';
-import { RAW, validateRaw, type RawKernel } from './kinds/raw.js';
-import { REDUCE, validateReduce, type ReduceKernel } from './kinds/reduce.js';
+import { MAP_KIND, validateMap, type MapKernel } from './kinds/map.js';
+import { RAW_KIND, validateRaw, type RawKernel } from './kinds/raw.js';
+import { REDUCE_KIND, validateReduce, type ReduceKernel } from './kinds/reduce.js';
 import { demand } from './kinds/rules.js';
-import { SCAN, validateScan, type ScanKernel } from './kinds/scan.js';
-import { SCATTER, validateScatter, type ScatterKernel } from './kinds/scatter.js';
-import { SORT, validateSort, type SortKernel } from './kinds/sort.js';
+import { SCAN_KIND, validateScan, type ScanKernel } from './kinds/scan.js';
+import { SCATTER_KIND, validateScatter, type ScatterKernel } from './kinds/scatter.js';
+import { SORT_KIND, validateSort, type SortKernel } from './kinds/sort.js';
 
 export { gemmAsReduction, gemmLayout, type GemmLayout } from './kinds/gemm.js';
 export type { Checked, ExpressionKernelBase, KernelOperand, KernelTarget, Kind, Store } from './kinds/kind.js';
@@ -46,13 +46,13 @@ export type KernelWith<Run extends OptionalKind = never> = Exclude<Kernel, Kerne
 export type Runs = Readonly<Partial<Record<OptionalKind, readonly DType[]>>>;
 
 const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
-  map: MAP,
-  reduce: REDUCE,
-  scatter: SCATTER,
-  scan: SCAN,
-  sort: SORT,
-  gemm: GEMM,
-  raw: RAW,
+  map: MAP_KIND,
+  reduce: REDUCE_KIND,
+  scatter: SCATTER_KIND,
+  scan: SCAN_KIND,
+  sort: SORT_KIND,
+  gemm: GEMM_KIND,
+  raw: RAW_KIND,
 };
 
 type Validator<K> = (kernel: K, target: KernelTarget) => void;

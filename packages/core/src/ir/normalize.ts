@@ -35,7 +35,7 @@ export function dominantStrides({ shape, operands }: Strided): Strides {
   return operands.reduce((most, operand) => (touched(operand) > touched(most) ? operand : most)).strides;
 }
 
-function stridesOver(runs: readonly number[][], strides: Strides): number[] {
+function runStrides(runs: readonly number[][], strides: Strides): number[] {
   return runs.map((run) => (run.length > 0 ? strides[run.at(-1)!]! : 0));
 }
 
@@ -44,17 +44,17 @@ export function regroup<K extends Strided>(kernel: K, runs: readonly number[][])
   const regrouped = {
     ...kernel,
     shape: runs.map((run) => run.reduce((length, axis) => length * kernel.shape[axis]!, 1)),
-    operands: kernel.operands.map((operand) => ({ ...operand, strides: stridesOver(runs, operand.strides) })),
+    operands: kernel.operands.map((operand) => ({ ...operand, strides: runStrides(runs, operand.strides) })),
   };
   if (!kernel.nodes) return regrouped;
   const nodes = kernel.nodes.map((node) =>
-    node.op === 'position' ? { ...node, strides: stridesOver(runs, node.strides) } : node,
+    node.op === 'position' ? { ...node, strides: runStrides(runs, node.strides) } : node,
   );
   return { ...regrouped, nodes };
 }
 
 /** The runs of these axes, of which there is at least one, even if it is empty. */
-export function merged(kernel: Strided, axes: readonly number[]): number[][] {
+export function mergedRuns(kernel: Strided, axes: readonly number[]): number[][] {
   const runs = mergeAxes(kernel.shape, axes, strideListsOf(kernel));
   return runs.length > 0 ? runs : [[]];
 }
@@ -62,5 +62,5 @@ export function merged(kernel: Strided, axes: readonly number[]): number[][] {
 /** For a kernel that works along its last axis. */
 export function withMergedRows<K extends Strided>(kernel: K): K {
   const axes = allAxes(kernel.shape.length);
-  return regroup(kernel, [...merged(kernel, axes.slice(0, -1)), axes.slice(-1)]);
+  return regroup(kernel, [...mergedRuns(kernel, axes.slice(0, -1)), axes.slice(-1)]);
 }

@@ -1,5 +1,5 @@
 /** A word's bits, so that V8 keeps it as a small integer. */
-const WORD = 30;
+const WORD_BITS = 30;
 
 /** A set of small numbers, which never changes. A bigint would do, at several times the cost for each launch. */
 export class Bits {
@@ -11,18 +11,18 @@ export class Bits {
 
   /** `first` plus each of `offsets`, which ascend. */
   static of(first: number, offsets: readonly number[]): Bits {
-    const skipped = Math.floor(first / WORD);
+    const skipped = Math.floor(first / WORD_BITS);
     const words = [0];
     for (let i = 0; i < offsets.length; i++) {
-      const bit = first + offsets[i]! - skipped * WORD;
-      while (words.length * WORD <= bit) words.push(0);
-      words[words.length - 1]! |= 1 << (bit % WORD);
+      const bit = first + offsets[i]! - skipped * WORD_BITS;
+      while (words.length * WORD_BITS <= bit) words.push(0);
+      words[words.length - 1]! |= 1 << (bit % WORD_BITS);
     }
     return new Bits(skipped, words);
   }
 
   has(bit: number): boolean {
-    return (this.#word(Math.floor(bit / WORD)) & (1 << (bit % WORD))) !== 0;
+    return (this.#word(Math.floor(bit / WORD_BITS)) & (1 << (bit % WORD_BITS))) !== 0;
   }
 
   includes({ skipped, words }: Bits): boolean {

@@ -59,7 +59,7 @@ export class NoCache implements CacheAble {
   release(_set?: number): void {}
 }
 
-interface Slot {
+interface CacheSlot {
   readonly len: number;
   readonly dtype: DType;
   readonly block: Block;
@@ -68,9 +68,9 @@ interface Slot {
 interface SlotSet {
   /** The count at the set's first slot. */
   readonly base: number;
-  readonly slots: (Slot | undefined)[];
+  readonly slots: (CacheSlot | undefined)[];
   /** By count, oldest first. The cache holds these blocks, which is what keeps their contents. */
-  readonly byHand: Map<number, Slot[]>;
+  readonly byHand: Map<number, CacheSlot[]>;
 }
 
 const MAX_SLOTS = 1 << 16;
@@ -83,7 +83,7 @@ const MAX_FORMS_BY_HAND = 4;
  */
 export class Cache extends NoCache {
   readonly #sets: (SlotSet | undefined)[] = [];
-  readonly #retrievedByHand = new Map<Block, Slot[]>();
+  readonly #retrievedByHand = new Map<Block, CacheSlot[]>();
 
   override retrieve(ident: Ident, dtype: DType, set: number, byHand: boolean): Block {
     const { idx, len } = ident;
@@ -115,7 +115,7 @@ export class Cache extends NoCache {
     if (set !== undefined) this.#sets[set] = undefined;
   }
 
-  #retrieveByHand(byHand: Map<number, Slot[]>, { idx, len }: Ident, dtype: DType): Block {
+  #retrieveByHand(byHand: Map<number, CacheSlot[]>, { idx, len }: Ident, dtype: DType): Block {
     const slots = byHand.get(idx) ?? [];
     const known = slots.find((slot) => slot.len === len && slot.dtype === dtype);
     if (known) return known.block;

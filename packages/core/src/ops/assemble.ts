@@ -82,7 +82,7 @@ export const SLICE: Operation<Cuts> = defineOperation({
   batch: (lanes, cuts) => lanes.again([...wholeCuts([lanes.size]), ...cuts]),
 });
 
-function commonDType(parts: readonly View[]): DType {
+function promotedDType(parts: readonly View[]): DType {
   return parts.reduce((common, part) => promote(common, part.dtype), parts[0]!.dtype);
 }
 
@@ -98,7 +98,7 @@ export function concatenated(context: Context, name: string, parts: readonly Vie
     end += shape[axis]!;
     return cutsAlong(first, axis, end - shape[axis]!, shape[axis]!);
   });
-  return apply(context, ASSEMBLE, parts, { name, dtype: commonDType(parts), shape: first.with(axis, end), cuts });
+  return apply(context, ASSEMBLE, parts, { name, dtype: promotedDType(parts), shape: first.with(axis, end), cuts });
 }
 
 export function stacked(context: Context, parts: readonly View[], axis: number): View {
@@ -107,7 +107,7 @@ export function stacked(context: Context, parts: readonly View[], axis: number):
   if (odd) throw new ShapeError(`stack: shapes differ: ${showShape(first)} and ${showShape(odd.shape)}`);
   const shape = first.toSpliced(axis, 0, parts.length);
   const cuts = parts.map((_, place) => cutsAlong(shape, axis, place, null));
-  return apply(context, ASSEMBLE, parts, { name: 'stack', dtype: commonDType(parts), shape, cuts });
+  return apply(context, ASSEMBLE, parts, { name: 'stack', dtype: promotedDType(parts), shape, cuts });
 }
 
 export function replaced(context: Context, x: View, cuts: Cuts, values: Argument): View {

@@ -8,7 +8,7 @@ import { convert } from './convert.js';
 import {
   apply,
   defineOperation,
-  kindOf,
+  argumentKind,
   overLeadingAxes,
   passThrough,
   type Context,
@@ -21,7 +21,7 @@ import { mayOverlap, restride, View } from '../steps/view.js';
 
 /** Broadcasts and converts `source` into `target`, which it must not overlap. */
 export function store(sink: Sink, op: string, target: View, source: Argument): View {
-  const kind = kindOf(source);
+  const kind = argumentKind(source);
   const { form } = target;
   const step = sink.memo.path('store', op, form, kind).remember(() => {
     const b = new StepBuilder(op, form.shape);

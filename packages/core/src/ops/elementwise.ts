@@ -21,7 +21,7 @@ import { valueAs } from './operands.js';
 import {
   apply,
   defineOperation,
-  kindOf,
+  argumentKind,
   memoFor,
   type ArgumentKind,
   type Context,
@@ -68,7 +68,7 @@ function lowerSteps(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]
 function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | null {
   const node = memoFor(sink.memo.at(formula), args);
   if (node.value === undefined) {
-    const steps = lowerSteps(sink, formula, args.map(kindOf));
+    const steps = lowerSteps(sink, formula, args.map(argumentKind));
     node.value = steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
   }
   return node.value as Step[] | null;
@@ -83,7 +83,7 @@ export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula
 /** Inside `compile`, the fuser joins the terms again as far as it can. */
 function evaluateByTerms(context: Context, args: readonly Argument[], { name, terms, axes }: Formula): View {
   const { sink } = context;
-  const shape = shapeOfArguments(name, args.map(kindOf));
+  const shape = shapeOfArguments(name, args.map(argumentKind));
   const lastUse = new Map(terms.flatMap((term, index) => term.args.map((arg) => [arg, index] as const)));
   const values: Argument[] = [];
   const held = new Map<number, View>();

@@ -5,7 +5,7 @@ import { forNarrowFloat, INTEGER_RANGE, toHostValue, type IntegerType, type JsVa
 import { promote } from '../ir/promote.js';
 import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.js';
 
-export type Row = TypedArray | readonly JsValue[];
+export type HostRow = TypedArray | readonly JsValue[];
 
 // A loop that has met many kinds of array is several times as slow. So each block passes through these doubles.
 const BLOCK = 4096;
@@ -84,7 +84,7 @@ function converter(op: string, to: DType): (value: JsValue) => HostValue {
 }
 
 /** Whether a typed array's own `set` converts as `converter` does. */
-function convertsNatively(row: Row, from: DType | null, to: DType): boolean {
+function convertsNatively(row: HostRow, from: DType | null, to: DType): boolean {
   if (isHalf(to) || isBigInteger(from ?? 'f64') !== isBigInteger(to)) return false;
   if (from !== null) return isFloat(to) || promote(from, to) === to;
   const values = row as readonly JsValue[];
@@ -92,7 +92,7 @@ function convertsNatively(row: Row, from: DType | null, to: DType): boolean {
 }
 
 /** Writes `row` into `target`, from index `at` on. */
-export function convertRow(op: string, row: Row, target: TypedArray, to: DType, at: number): void {
+export function convertRow(op: string, row: HostRow, target: TypedArray, to: DType, at: number): void {
   const from = isTypedArray(row) ? dtypeOfArray(row) : null;
   if (convertsNatively(row, from, to)) return (target as Float64Array).set(row as Float64Array, at);
   if (from === 'u8' && to === 'bool') return giveBools(row as Uint8Array, target as Uint8Array, at);

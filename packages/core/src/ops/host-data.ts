@@ -7,7 +7,7 @@ import { promote } from '../ir/promote.js';
 import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
 import { deriveScalar, HostScalar, type HostNumber } from '../steps/host-scalar.js';
-import { convertRow, type Row } from './host-convert.js';
+import { convertRow, type HostRow } from './host-convert.js';
 
 /** A value, a typed array, or arrays of those nested to any depth. */
 export type HostData = JsValue | TypedArray | readonly HostData[];
@@ -16,7 +16,7 @@ export type HostData = JsValue | TypedArray | readonly HostData[];
 export interface Surveyed {
   readonly shape: Shape;
   readonly dtype: DType;
-  readonly rows: readonly Row[];
+  readonly rows: readonly HostRow[];
 }
 
 // Limits on nested arrays, as powers of two. A few shared arrays, or an empty buffer, can stand for any number.
@@ -67,7 +67,7 @@ export function survey(op: string, data: HostData): Surveyed {
       throw new ShapeError(`${op}: the arrays nest deeper than the limit of ${MAX_RANK} axes, or contain themselves`);
   }
   checkNesting(op, shape, TAKEN_VALUES_LOG2, 'Pass one typed array');
-  const rows: Row[] = [];
+  const rows: HostRow[] = [];
   let dtype: DType = 'bool';
   const visit = (item: unknown, axis: number): void => {
     if (!isList(item) || item.length !== shape[axis]) {
@@ -79,7 +79,7 @@ export function survey(op: string, data: HostData): Surveyed {
     if (axis < shape.length - 1) for (const inner of item) visit(inner, axis + 1);
     else {
       dtype = promote(dtype, naturalDTypeOf(op, item));
-      rows.push(item as Row);
+      rows.push(item as HostRow);
     }
   };
   visit(data, 0);
@@ -87,7 +87,7 @@ export function survey(op: string, data: HostData): Surveyed {
 }
 
 /** For data that would be `f32` by default. One fraction shows that the numbers are measurements, which may round. */
-export function checkWholeNumbers(op: string, rows: readonly Row[]): void {
+export function checkWholeNumbers(op: string, rows: readonly HostRow[]): void {
   let lost: JsValue | undefined;
   for (const row of rows) {
     if (isTypedArray(row) && isFloat(dtypeOfArray(row))) return;

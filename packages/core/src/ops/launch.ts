@@ -18,7 +18,7 @@ export interface Launched {
   readonly isTrusted: boolean;
 }
 
-function lowerStep(args: readonly Argument[], { name, program, slots, geometry }: Launched): Step {
+function launchStep(args: readonly Argument[], { name, program, slots, geometry }: Launched): Step {
   const operands: KernelOperand[] = [];
   const sources: number[] = [];
   const scalars: ScalarSource[] = [];
@@ -45,7 +45,7 @@ export const LAUNCH: Operation<Launched, readonly View[]> = defineOperation({
     let node = memoFor(sink.memo.at(launched.program).along(grid).along(block).at(sharedBytes), args);
     for (const slot of launched.slots)
       node = node.at('written' in slot ? slot.written : 'id' in slot ? slot.id : slot.dtype);
-    const step = node.remember(() => lowerStep(args, launched));
+    const step = node.remember(() => launchStep(args, launched));
     sink.run(step, args);
     return [];
   },

@@ -115,7 +115,7 @@ function widener(form: Form, dtype: DType): (sink: Sink, x: View) => View {
   return (sink, x) => sink.produce(step, [x]);
 }
 
-function lower(sink: Sink, a: Form, b: Form): Multiplier {
+function chooseMultiplier(sink: Sink, a: Form, b: Form): Multiplier {
   const shapes = `${showShape(a.shape)} × ${showShape(b.shape)}`;
   if (a.shape.length === 0 || b.shape.length === 0) throw new ShapeError(`matmul: needs at least one axis: ${shapes}`);
   const left = a.shape.length === 1 ? withAxis(a, 0) : a;
@@ -135,10 +135,10 @@ function lower(sink: Sink, a: Form, b: Form): Multiplier {
 }
 
 function matmul(sink: Sink, a: View, b: View): View {
-  return sink.memo.path('matmul', a.form, b.form).remember(() => lower(sink, a.form, b.form))(sink, a, b);
+  return sink.memo.path('matmul', a.form, b.form).remember(() => chooseMultiplier(sink, a.form, b.form))(sink, a, b);
 }
 
-function product(context: Context, a: View, b: View): View {
+function multiplied(context: Context, a: View, b: View): View {
   return apply(context, MATMUL, [a, b], null);
 }
 
@@ -168,7 +168,7 @@ function cotangentOf(context: Context, place: number, own: Form, given: View, g:
   const turned = own.shape.length > 1 && own.strides.at(-2) === 1;
   if (turned) c = transposed(context, c);
   else other = transposed(context, other);
-  const found = turned === (place === 0) ? product(context, other, c) : product(context, c, other);
+  const found = turned === (place === 0) ? multiplied(context, other, c) : multiplied(context, c, other);
   if (own.shape.length === 1) return reshaped(context, found, [...found.shape.slice(0, -2), ...own.shape]);
   return turned ? transposed(context, found) : found;
 }
@@ -190,15 +190,15 @@ export const MATMUL: Operation = defineOperation({
     const [a, b] = args as [View, View];
     const shapes = [0, 1].map((place) => asMatrix(forms[place]!.shape, place)) as [Shape, Shape];
     if (!batched[1] && shapes[1].length === 2)
-      return product(context, shapes[0].at(-2) === 1 ? asRows(context, a) : a, b);
+      return multiplied(context, shapes[0].at(-2) === 1 ? asRows(context, a) : a, b);
     if (!batched[0] && shapes[0].length === 2 && shapes[1].at(-1) === 1) {
       const rows = reshaped(context, b, [size * sizeOf(shapes[1].slice(0, -2)), shapes[1].at(-2)!]);
-      return product(context, rows, moveAxis(context, a, 0, a.shape.length - 1));
+      return multiplied(context, rows, moveAxis(context, a, 0, a.shape.length - 1));
     }
     const rank = Math.max(shapes[0].length, shapes[1].length);
     const [left, right] = shapes.map((shape, place) =>
       reshaped(context, args[place] as View, batched[place] ? [size, ...withRank(shape, rank)] : shape),
     );
-    return product(context, left!, right!);
+    return multiplied(context, left!, right!);
   },
 });

@@ -34,7 +34,7 @@ function signedTotal({ b, reduce, x, stored }: Row): NodeId {
   return b.binary('add', b.by('mul', wraps, range), lower);
 }
 
-export function mean(row: Row): NodeId {
+export function rowMean(row: Row): NodeId {
   const { b, reduce, x, stored, dtype, length } = row;
   return reduce.together(() => {
     if (isSignedInteger(dtype)) {
@@ -78,7 +78,7 @@ const CLASSES = {
 } as const;
 const CLASS_MASK = 7;
 
-function clamped(b: NodeBuilder, value: NodeId, bound: NodeId): NodeId {
+function withinBound(b: NodeBuilder, value: NodeId, bound: NodeId): NodeId {
   return b.binary('min', b.binary('max', value, b.unary('neg', bound)), bound);
 }
 
@@ -90,7 +90,7 @@ function scaledVariance(row: Row): { variance: NodeId; unit: NodeId } {
   // A pass gives one value a row, so the class travels in the lowest bits of the centre.
   const packed = reduce.together(() => {
     const peak = reduce('max', b.unary('abs', x));
-    const centre = b.bitcast(clamped(b, shrunkenMean(row), peak), bits);
+    const centre = b.bitcast(withinBound(b, shrunkenMean(row), peak), bits);
     const magnitude = b.by('and', b.by('shr', b.bitcast(peak, bits), shift), CLASS_MASK);
     return b.binary('or', b.by('shl', b.by('shr', centre, 3), 3), magnitude);
   });
@@ -109,13 +109,13 @@ function plainVariance(row: Row): NodeId {
   return varianceAbout(row, x, over(row, row.reduce('sum', x), row.length));
 }
 
-export function variance(row: Row): NodeId {
+export function rowVariance(row: Row): NodeId {
   if (!fillsRange(row.dtype) || row.length < 2) return plainVariance(row);
   const { variance, unit } = scaledVariance(row);
   return row.b.binary('mul', row.b.binary('mul', variance, unit), unit);
 }
 
-export function standardDeviation(row: Row): NodeId {
+export function rowDeviation(row: Row): NodeId {
   if (!fillsRange(row.dtype) || row.length < 2) return row.b.unary('sqrt', plainVariance(row));
   const { variance, unit } = scaledVariance(row);
   return row.b.binary('mul', row.b.unary('sqrt', variance), unit);

@@ -161,7 +161,7 @@ export const passThrough = (): Backward => PASS;
 /** All that a lowering needs to know of an argument: a view's form, or a number's JS type. */
 export type ArgumentKind = Form | 'number' | 'bigint' | 'boolean';
 
-export function kindOf(arg: Argument): ArgumentKind {
+export function argumentKind(arg: Argument): ArgumentKind {
   if (arg instanceof View) return arg.form;
   if (arg instanceof HostScalar) return arg.isBool ? 'boolean' : 'number';
   return typeof arg === 'number' ? 'number' : typeof arg === 'bigint' ? 'bigint' : 'boolean';
@@ -173,6 +173,6 @@ export function formsAmong(kinds: readonly ArgumentKind[]): Form[] {
 
 export function memoFor(root: MemoNode, args: readonly Argument[]): MemoNode {
   let node = root;
-  for (let i = 0; i < args.length; i++) node = node.at(kindOf(args[i]!));
+  for (let i = 0; i < args.length; i++) node = node.at(argumentKind(args[i]!));
   return node;
 }

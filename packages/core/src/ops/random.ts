@@ -35,7 +35,7 @@ export function initialState(seed: number | bigint): Uint32Array {
 }
 
 /** Under `vmap`, a state may have leading axes, with a generator at each place. Each word gets `more` axes after those. */
-function wordsOf(state: View, more: number): View[] {
+function stateWords(state: View, more: number): View[] {
   const { shape, strides } = state.form;
   if (shape.at(-1) !== STATE_WORDS)
     throw new ShapeError(
@@ -50,7 +50,7 @@ const ADVANCE: Write<null> = defineOperation({
   ...WRITING,
   name: 'rng',
   lower(sink, [state]) {
-    const [low, high] = wordsOf(state as View, 0) as [View, View];
+    const [low, high] = stateWords(state as View, 0) as [View, View];
     const [carry, count] = sink.memo.path(ADVANCE, low.form, high.form).remember(() => {
       const [first, second] = [new StepBuilder('rng', low.shape), new StepBuilder('rng', low.shape)];
       const wraps = first.compare('eq', first.input(0, low.form), first.constant('u32', 0xffffffff));
@@ -85,7 +85,7 @@ const DRAW: Operation<Distribution> = defineOperation({
     const generators = state.shape.slice(0, -1);
     const form = denseForm(sink.requireDType(name, dtype), [...generators, ...checkShape(name, shape)]);
     // A draw that reads a copy of the state can be fused into work that comes after the state has advanced.
-    const words = wordsOf(sink.fuses ? copy(sink, 'rng', state) : state, shape.length);
+    const words = stateWords(sink.fuses ? copy(sink, 'rng', state) : state, shape.length);
     const step = sink.memo.path(DRAW, name, form, state.form).remember(() => {
       const b = new StepBuilder(name, form.shape);
       const strides = [...generators.map(() => 0), ...contiguousStrides(shape)];

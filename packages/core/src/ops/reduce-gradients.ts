@@ -82,7 +82,7 @@ function timesOthers(context: Context, x: View, seed: View): View {
   return part(all, cutsAlong(all.shape, 1, 0, length));
 }
 
-export const product: RowGradient = (_, { dtype, shape }, { axes }) => ({
+export const prod: RowGradient = (_, { dtype, shape }, { axes }) => ({
   reads: [0],
   pull(context, g, [x]) {
     const order = [...allAxes(shape.length).filter((axis) => !axes.includes(axis)), ...axes];
@@ -112,7 +112,7 @@ export const deviation = byFormula((element) => {
   return g.times(r.eq(0).where(0, distance.div(r).mul(scale)));
 });
 
-export const extreme = byFormula(({ x, r, g }) => {
+export const maxOrMin = byFormula(({ x, r, g }) => {
   const tied = x.eq(r).or(x.isNaN());
   return tied.where(g.div(tied.where(1, 0).total()), 0);
 });

@@ -10,7 +10,7 @@ import { isFiniteValue } from './elements.js';
 import { masking } from './guard.js';
 import { apply, defineOperation, type Operation } from './operation.js';
 import * as gradients from './reduce-gradients.js';
-import { gapBetween, mean, outgrowsFloat, standardDeviation, variance } from './moments.js';
+import { gapBetween, outgrowsFloat, rowDeviation, rowMean, rowVariance } from './moments.js';
 import { keptShape, lowerRows, runSteps, type Row, type RowProgram } from './rows.js';
 import type { Sink } from '../steps/sink.js';
 import { checkedProduct, checkedSum } from './totals.js';
@@ -79,22 +79,22 @@ const NORMALIZING = { needsDigits: true, works: floatOf, perElement: true, empty
 const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
   sum: { gradient: gradients.sum, works: sumOf, build: checkedSum, wrapping: ({ reduce, x }) => reduce('sum', x) },
   prod: {
-    gradient: gradients.product,
+    gradient: gradients.prod,
     works: sumOf,
     build: checkedProduct,
     wrapping: ({ reduce, x }) => reduce('prod', x),
   },
-  mean: { gradient: gradients.mean, works: floatOf, build: mean, wrapping: truncatedMean },
-  variance: { gradient: gradients.variance, works: floatOf, centres: outgrowsFloat, build: variance },
+  mean: { gradient: gradients.mean, works: floatOf, build: rowMean, wrapping: truncatedMean },
+  variance: { gradient: gradients.variance, works: floatOf, centres: outgrowsFloat, build: rowVariance },
   std: {
     gradient: gradients.deviation,
     needsDigits: true,
     works: floatOf,
     centres: outgrowsFloat,
-    build: standardDeviation,
+    build: rowDeviation,
   },
-  max: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('max', x) },
-  min: { gradient: gradients.extreme, works: same, build: ({ reduce, x }) => reduce('min', x) },
+  max: { gradient: gradients.maxOrMin, works: same, build: ({ reduce, x }) => reduce('max', x) },
+  min: { gradient: gradients.maxOrMin, works: same, build: ({ reduce, x }) => reduce('min', x) },
   argmax: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmax', x) },
   argmin: { works: ordered, gives: 'i32', build: ({ reduce, x }) => reduce('argmin', x) },
   any: { works: () => 'bool', emptyMax: true, build: ({ reduce, x }) => reduce('max', x) },

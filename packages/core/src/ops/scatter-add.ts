@@ -12,7 +12,7 @@ import type { Lowered } from './formula.js';
 import { GATHER } from './gather.js';
 import { masking } from './guard.js';
 import { address, checkedIndex, indexedLanes, isIndexed, type Indexed, type Indexing } from './indexing.js';
-import { apply, defineOperation, kindOf, type ArgumentKind, type Operation } from './operation.js';
+import { apply, defineOperation, argumentKind, type ArgumentKind, type Operation } from './operation.js';
 import { operandAs } from './operands.js';
 import { lowerRows, runSteps } from './rows.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
@@ -150,7 +150,7 @@ function chooseAdder(sink: Sink, request: Request): Adder {
 /** A copy of `base` with the values added at the indices. */
 function scatterAdd(sink: Sink, base: View, indices: View, values: Argument, { name: op, how, axis }: Indexed): View {
   checkNotNarrowed(op, base.dtype, values);
-  const kind = kindOf(values);
+  const kind = argumentKind(values);
   const add = sink.memo
     .path('scatterAdd', op, how, axis, base.form, indices.form, kind)
     .remember(() => chooseAdder(sink, { op, how, axis, base: base.form, indices: indices.form, values: kind }));

@@ -11,15 +11,15 @@ import { convert } from './convert.js';
 import { apartFrom, checkNotNarrowed, checkWritable, CREATE, full, store, trimmedTo } from './copy.js';
 import { masking } from './guard.js';
 import { address, alongShape, checkedIndex, indexedLanes, type Indexed } from './indexing.js';
-import { apply, defineOperation, kindOf, type Operation } from './operation.js';
+import { apply, defineOperation, argumentKind, type Operation } from './operation.js';
 import { broadcastTo, reshape } from './views.js';
 
 export type Write<P> = Operation<P, readonly View[]>;
 
-const FIRST = [0];
+const TARGET = [0];
 
 /** What all writes have in common. */
-export const WRITING = { gradient: 'a value through a write', writes: (): readonly number[] => FIRST };
+export const WRITING = { gradient: 'a value through a write', writes: (): readonly number[] => TARGET };
 
 export const ASSIGN: Write<{ readonly name: string }> = defineOperation({
   ...WRITING,
@@ -59,7 +59,7 @@ export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Ar
 /** With `winners`, each element takes the values of the index whose place that table holds for it. */
 function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
   const { dtype } = target;
-  const kind = kindOf(values);
+  const kind = argumentKind(values);
   const step = sink.memo.path('put', axis, target.form, indices.form, kind, winners?.form).remember(() => {
     const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
     const b = new StepBuilder('put', shape);

@@ -92,7 +92,7 @@ export async function borrowInputs(op: string, home: Runtime, cpu: Runtime, inpu
 }
 
 /** A CPU result as a buffer of `home` on the same memory, where that needs no copy. */
-export function handOver(home: Runtime, buffer: Handle): Handle | undefined {
+export function lendResult(home: Runtime, buffer: Handle): Handle | undefined {
   const { view, storage } = buffer;
   const cpu = runtimeOf(buffer);
   const { form, block, offset } = view;

@@ -32,7 +32,7 @@ interface Ending {
   value: unknown;
 }
 
-function valueOf({ threw, value }: Ending): unknown {
+function returnOrThrow({ threw, value }: Ending): unknown {
   if (threw) throw value;
   return value;
 }
@@ -66,11 +66,11 @@ export class LiveFunction {
     } finally {
       runtime.recorder.clear();
     }
-    return valueOf(outcome);
+    return returnOrThrow(outcome);
   }
 
   inline(args: unknown[], self: unknown): unknown {
-    return valueOf(this.#inScope(args, self));
+    return returnOrThrow(this.#inScope(args, self));
   }
 
   /** Traces without running, and so takes back what the function did to its arguments. */
@@ -80,7 +80,7 @@ export class LiveFunction {
     const before = new Snapshot(args);
     runtime.isRehearsing = true;
     try {
-      valueOf(this.#record(args, undefined, made));
+      returnOrThrow(this.#record(args, undefined, made));
       const { trace, parameters } = this.#find(args, runtime.recorder.results());
       return { trace, inputs: parameters.inputsOf(runtime.recorder) };
     } finally {

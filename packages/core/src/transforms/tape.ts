@@ -3,7 +3,7 @@ import { CustosError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import { cloned } from '../ops/copy.js';
 import {
-  kindOf,
+  argumentKind,
   listOf,
   nameOf,
   type ArgumentKind,
@@ -210,7 +210,7 @@ export class Tape extends Transform {
       args[place] = this.#find(arg, operation, parameters);
       wanted[place] = args[place] !== null;
       isFollowed ||= wanted[place]!;
-      kinds[place] = kindOf(arg);
+      kinds[place] = argumentKind(arg);
     }
     if (!isFollowed) return;
     const first = made[0]!;

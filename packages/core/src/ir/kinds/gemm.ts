@@ -32,7 +32,7 @@ export function gemmLayout({ strides }: KernelOperand): GemmLayout {
   return { transposed, leading: strides[transposed ? 2 : 1]!, batchStride: strides[0]! };
 }
 
-export const GEMM: Kind<GemmKernel> = {
+export const GEMM_KIND: Kind<GemmKernel> = {
   ...PLAIN,
   operandShape: ({ batch, m, n, k }, operand) => [batch, operand === 1 ? k : m, operand === 0 ? k : n],
   work: ({ batch, m, n, k }) => batch * m * n * k,

@@ -1,4 +1,4 @@
-import { byFallingStride, merged, regroup } from '../normalize.js';
+import { byFallingStride, mergedRuns, regroup } from '../normalize.js';
 import { allAxes } from '../shape.js';
 import { checkStores, EXPRESSION, isInStep } from './expression.js';
 import type { ExpressionKernelBase, KernelTarget, Kind, Store } from './kind.js';
@@ -14,11 +14,11 @@ export interface MapKernel extends ExpressionKernelBase {
   readonly stores: readonly Store[];
 }
 
-export const MAP: Kind<MapKernel> = {
+export const MAP_KIND: Kind<MapKernel> = {
   ...EXPRESSION,
   normalize(kernel) {
     const { strides } = kernel.operands[kernel.stores[0]!.operand]!;
-    return regroup(kernel, merged(kernel, byFallingStride(allAxes(kernel.shape.length), strides)));
+    return regroup(kernel, mergedRuns(kernel, byFallingStride(allAxes(kernel.shape.length), strides)));
   },
   stores: ({ stores }) => stores,
   overlap: (kernel, written, other) => (isInStep(kernel, written, other) ? 'same' : 'none'),

@@ -36,7 +36,7 @@ function scalarsOf({ parameters }: RawKernel): Extract<RawParameter, { kind: 'sc
   return parameters.filter((entry) => entry.kind === 'scalar').sort((a, b) => a.slot - b.slot);
 }
 
-export const RAW: Kind<RawKernel> = {
+export const RAW_KIND: Kind<RawKernel> = {
   ...PLAIN,
   // It can reach memory that no operand names, such as a surface.
   effects: true,

@@ -1,4 +1,4 @@
-import { byFallingStride, dominantStrides, merged, regroup } from '../normalize.js';
+import { byFallingStride, dominantStrides, mergedRuns, regroup } from '../normalize.js';
 import { allAxes, showShape, sizeOf } from '../shape.js';
 import { checkStores, EXPRESSION, isInStep } from './expression.js';
 import type { ExpressionKernelBase, KernelTarget, Kind, Store } from './kind.js';
@@ -57,15 +57,15 @@ function givesPlaces({ nodes }: ReduceKernel): boolean {
   return nodes.some((node) => node.op === 'reduce' && node.reducer.startsWith('arg'));
 }
 
-export const REDUCE: Kind<ReduceKernel> = {
+export const REDUCE_KIND: Kind<ReduceKernel> = {
   ...EXPRESSION,
   normalize(kernel) {
     const axes = allAxes(kernel.shape.length);
     const dominant = dominantStrides(kernel);
-    const kept = merged(kernel, byFallingStride(axes.slice(0, kernel.keptAxes), dominant));
+    const kept = mergedRuns(kernel, byFallingStride(axes.slice(0, kernel.keptAxes), dominant));
     const reduced = axes.slice(kernel.keptAxes);
-    let row = merged(kernel, reduced);
-    if (row.length > 1 && !givesPlaces(kernel)) row = merged(kernel, byFallingStride(reduced, dominant));
+    let row = mergedRuns(kernel, reduced);
+    if (row.length > 1 && !givesPlaces(kernel)) row = mergedRuns(kernel, byFallingStride(reduced, dominant));
     return { ...regroup(kernel, [...kept, ...row]), keptAxes: kept.length };
   },
   stores: ({ stores }) => stores,

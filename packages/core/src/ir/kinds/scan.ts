@@ -16,7 +16,7 @@ export interface ScanKernel extends Checked {
   readonly fault?: Fault;
 }
 
-export const SCAN: Kind<ScanKernel> = { ...SHAPED, normalize: withMergedRows };
+export const SCAN_KIND: Kind<ScanKernel> = { ...SHAPED, normalize: withMergedRows };
 
 export function validateScan(kernel: ScanKernel): void {
   const [input, output] = kernel.operands;

@@ -1,6 +1,6 @@
 import { isInteger, VALUE_TYPE } from '../dtype.js';
 import type { Fault } from '../node.js';
-import { merged, regroup } from '../normalize.js';
+import { mergedRuns, regroup } from '../normalize.js';
 import { allAxes } from '../shape.js';
 import { checkNodes, EXPRESSION } from './expression.js';
 import type { ExpressionKernelBase, KernelTarget, Kind } from './kind.js';
@@ -26,10 +26,10 @@ export interface ScatterKernel extends ExpressionKernelBase {
   readonly fault?: Fault;
 }
 
-export const SCATTER: Kind<ScatterKernel> = {
+export const SCATTER_KIND: Kind<ScatterKernel> = {
   ...EXPRESSION,
   overwrites: false,
-  normalize: (kernel) => regroup(kernel, merged(kernel, allAxes(kernel.shape.length))),
+  normalize: (kernel) => regroup(kernel, mergedRuns(kernel, allAxes(kernel.shape.length))),
   indexed: (kernel) => [
     ...EXPRESSION.indexed(kernel),
     { operand: kernel.target, index: kernel.index, stride: kernel.stride },

@@ -18,7 +18,7 @@ export interface SortKernel {
   readonly count: number;
 }
 
-export const SORT: Kind<SortKernel> = {
+export const SORT_KIND: Kind<SortKernel> = {
   ...SHAPED,
   normalize: withMergedRows,
   operandShape: ({ shape, count }, operand) => (operand === 0 ? shape : shape.with(-1, count)),
@@ -41,6 +41,6 @@ export function validateSort(kernel: SortKernel): void {
     const operand = operands[index + 1]!;
     const dtype = output === 'values' ? operands[0]!.dtype : 'i32';
     demand(operand.dtype === dtype, `a sort's ${output} must fit its dtype`);
-    checkDistinctElements(SORT.operandShape(kernel, index + 1), operand);
+    checkDistinctElements(SORT_KIND.operandShape(kernel, index + 1), operand);
   });
 }
