@@ -123,10 +123,8 @@ function attachRule(
   };
   const reads = [...new Set([...sources, ...(isDerived.includes(true) ? allAxes(inputs.length) : [])])];
   return runtime.settling((context) => {
-    const result = runtime.share(
-      apply(context, CUSTOM, args, { inputs: inputs.length, reads, pull })[0]!,
-      made.value.storage,
-    );
+    const [ruled] = apply(context, CUSTOM, args, { inputs: inputs.length, reads, pull });
+    const result = runtime.share(ruled!, made.value.storage);
     // The result takes the place of the value, whose handle the caller never sees.
     result.epoch = made.value.epoch;
     return result;
@@ -154,11 +152,7 @@ export function customGrad<
     const made = first ? undefined : forward(...inputs);
     const found = first ?? made?.value;
     if (!(found instanceof Handle)) return made!.value;
-    return attachRule(
-      runtimeOf(found),
-      made ? () => made : (forward as unknown as Forward),
-      backward as never,
-      inputs,
-    ) as Value;
+    const run = made ? (): typeof made => made : forward;
+    return attachRule(runtimeOf(found), run as unknown as Forward, backward as never, inputs) as Value;
   };
 }

@@ -23,9 +23,8 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return drawn(this, 'uniform', (context, state) =>
-      uniform(context, state, shape, optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32'),
-    );
+    const dtype = optionsOf('uniform', options, CREATION_OPTIONS).dtype ?? 'f32';
+    return drawn(this, 'uniform', (context, state) => uniform(context, state, shape, dtype));
   }
 
   /** With mean 0 and variance 1. */
@@ -33,9 +32,8 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return drawn(this, 'normal', (context, state) =>
-      normal(context, state, shape, optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32'),
-    );
+    const dtype = optionsOf('normal', options, CREATION_OPTIONS).dtype ?? 'f32';
+    return drawn(this, 'normal', (context, state) => normal(context, state, shape, dtype));
   }
 
   /** From `low` up to, and not including, `high`. */
@@ -45,9 +43,8 @@ export class Rng {
     shape: S,
     options?: { readonly dtype?: T },
   ): DeviceBuffer<NoInfer<T>, Literal<S>> {
-    return drawn(this, 'integers', (context, state) =>
-      integers(context, state, low, high, shape, optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32'),
-    );
+    const dtype = optionsOf('integers', options, CREATION_OPTIONS).dtype ?? 'i32';
+    return drawn(this, 'integers', (context, state) => integers(context, state, low, high, shape, dtype));
   }
 
   /** The numbers below `length`, shuffled. */
@@ -109,11 +106,7 @@ export class Generators {
   }
 }
 
-function drawn<T extends DType>(
-  { state }: Rng,
-  op: string,
-  run: (context: Context, state: View) => View,
-): DeviceBuffer<T> {
+function drawn<B extends Handle>({ state }: Rng, op: string, run: (context: Context, state: View) => View): B {
   const { runtime } = state;
-  return runtime.make(op, (context) => run(context, runtime.use(`rng.${op}`, state))) as DeviceBuffer<T>;
+  return runtime.make(op, (context) => run(context, runtime.use(`rng.${op}`, state)));
 }

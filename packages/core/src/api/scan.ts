@@ -29,10 +29,8 @@ function lengthOf(xs: readonly View[], given: number | undefined): number {
   const [length] = lengths;
   if (lengths.size === 0) throw new ShapeError('scan: xs holds no buffer, so give the number of steps as { length }');
   if (lengths.size === 1 && Number.isSafeInteger(length) && length! >= 0) return length!;
-  const found = [
-    ...xs.map(({ shape }) => `shape ${showShape(shape)}`),
-    ...(given === undefined ? [] : [`length ${showValue(given)}`]),
-  ];
+  const found = xs.map(({ shape }) => `shape ${showShape(shape)}`);
+  if (given !== undefined) found.push(`length ${showValue(given)}`);
   throw new ShapeError(
     `scan: the first axis of each buffer in xs, and length, must be one whole number: ${found.slice(0, 8).join(', ')}`,
   );
@@ -64,10 +62,8 @@ export function scan<Carry, Xs, Y>(
   const [first] = buffersOf(op, [init, xs]);
   if (!first) throw new CustosError(`${op}: needs a buffer in init or in xs, to tell the device`);
   const runtime = runtimeOf(first);
-  const [carry, rows] = [init, xs].map((tree) => buffersOf(op, tree).map((buffer) => runtime.use(op, buffer))) as [
-    View[],
-    View[],
-  ];
+  const viewsOf = (tree: unknown): View[] => buffersOf(op, tree).map((buffer) => runtime.use(op, buffer));
+  const [carry, rows] = [viewsOf(init), viewsOf(xs)];
   const length = lengthOf(rows, given);
   const generators = new Generators(op, init);
   let y: unknown;
@@ -78,10 +74,8 @@ export function scan<Carry, Xs, Y>(
     runtime.made = made;
     let outputs!: View[];
     const call = (): void => {
-      const [before, x] = [
-        withBuffers(op, init, (place) => runtime.borrow(own[place]!)),
-        withBuffers(op, xs, (place) => runtime.borrow(row[place]!)),
-      ];
+      const before = withBuffers(op, init, (place) => runtime.borrow(own[place]!));
+      const x = withBuffers(op, xs, (place) => runtime.borrow(row[place]!));
       const result: unknown = fn(generators.into(before) as Carry, x as Unshaped<Xs>);
       if (!Array.isArray(result) || result.length !== 2)
         throw new CustosError(`${op}: the function must return [carry, y]. For no y, return [carry, null]`);
@@ -90,10 +84,7 @@ export function scan<Carry, Xs, Y>(
         if (leaf === null || leaf === undefined || leaf instanceof Handle) return leaf;
         throw new DTypeError(`${op}: y holds buffers or null, not ${describeValue(leaf)}`);
       });
-      outputs = [
-        ...agreeing(op, runtime, init, result[0], 'the carry'),
-        ...buffersOf(op, y).map((buffer) => runtime.use(op, buffer)),
-      ];
+      outputs = [...agreeing(op, runtime, init, result[0], 'the carry'), ...viewsOf(y)];
     };
     try {
       runtime.within(routine, () => inScope(runtime, END_OF_STEP, call));

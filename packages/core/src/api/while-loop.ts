@@ -53,12 +53,8 @@ export function whileLoop<State>(
   type Progress = readonly [state: State, taken: DeviceBuffer];
   const step = ([state, count]: Progress): Progress =>
     runtime.settling((context) => {
-      const taken = truthOf(
-        op,
-        runtime,
-        context,
-        runtime.within(new ReadOnly(context, why), () => test(state)),
-      );
+      const tested = runtime.within(new ReadOnly(context, why), () => test(state));
+      const taken = truthOf(op, runtime, context, tested);
       const before = drawn.map((words) => words.clone());
       const next = runtime.within(new ReadOnly(new Branch(context, taken), why, mayDraw), () =>
         body(generators.into(state)),

@@ -3,8 +3,7 @@ import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, isHalf, isInteger, isSignedInteger, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, type IntegerType, type JsValue } from '../ir/host-value.js';
 import { ELEMENT_RULES, type ElementOp } from './elements.js';
-import type { Lowered } from './formula.js';
-import { greatestOf, roundedFrom } from './operands.js';
+import { greatestOf, roundedFrom, type Lowered } from './operands.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 
 type Exact = number | bigint;

@@ -120,11 +120,10 @@ export function splitCuts(shape: Shape, sections: number | readonly number[], ax
   if (typeof parts !== 'number') throw new ShapeError(`split: needs a number or an array, not ${showValue(sections)}`);
   if (parts > MAX_PARTS) throw new ShapeError(`split: ${parts} parts are over the limit of ${MAX_PARTS}`);
   if (!Array.isArray(sections)) {
-    const count = parts;
-    if (!Number.isInteger(count) || count < 1 || length % count !== 0) {
-      throw new ShapeError(`split: axis ${along} of shape ${showShape(shape)} has no ${count} equal parts`);
+    if (!Number.isInteger(parts) || parts < 1 || length % parts !== 0) {
+      throw new ShapeError(`split: axis ${along} of shape ${showShape(shape)} has no ${parts} equal parts`);
     }
-    return Array.from({ length: count }, (_, part) => cutsAlong(shape, along, (part * length) / count, length / count));
+    return Array.from({ length: parts }, (_, part) => cutsAlong(shape, along, (part * length) / parts, length / parts));
   }
   const bounds = [0, ...(sections as readonly number[]), length].map((bound) => clampBound(bound, length, 1));
   return bounds

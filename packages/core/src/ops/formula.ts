@@ -8,9 +8,9 @@ import { floatOf, promote } from '../ir/promote.js';
 import { allAxes, broadcastShapes, type Shape } from '../ir/shape.js';
 import { compareExactly } from './compare.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './elements.js';
-import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits } from './operands.js';
+import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits, type Lowered } from './operands.js';
 import type { Sink } from '../steps/sink.js';
-import { formsAmong, type ArgumentKind } from './operation.js';
+import type { ArgumentKind } from './operation.js';
 import { StepBuilder } from '../steps/step-builder.js';
 
 /** `args` name earlier terms. */
@@ -67,11 +67,6 @@ export const FORMULAS = Object.fromEntries(ELEMENT_OPS.map((op) => [op, singleOp
   Record<ElementOp, Formula>
 >;
 
-/** A term's node and dtype. A JS number has neither until it meets a buffer. */
-export type Lowered =
-  | { readonly dtype: DType; readonly value: NodeId }
-  | { readonly dtype: null; readonly kind: Exclude<ArgumentKind, Form>; readonly argument: number };
-
 function commonDType(operands: readonly Lowered[]): DType {
   const buffers = operands.reduce<DType>((common, { dtype }) => promote(common, dtype ?? 'bool'), 'bool');
   if (buffers !== 'bool') return buffers;
@@ -100,7 +95,7 @@ function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonl
   const countsBools = dtype === 'bool' && (typing === 'any' || typing === 'test');
   const choosesNumbers = typing === 'choice' && dtype === 'f32' && args.slice(1).every((arg) => arg.dtype === null);
   const operands = args.map((arg, place) => {
-    if (typing === 'choice' && place === 0) return b.cast(valueAs(b, arg, arg.dtype ?? commonDType([arg])), 'bool');
+    if (typing === 'choice' && place === 0) return b.cast(valueAs(b, arg, resultDType(arg)), 'bool');
     if (choosesNumbers) return valueAs(b, arg, dtype, CHOSEN_NUMBER);
     return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : operandAs(b, op, place, arg, dtype);
   });
@@ -148,7 +143,7 @@ export function resultDType(term: Lowered): DType {
 }
 
 export function shapeOfArguments(op: string, kinds: readonly ArgumentKind[]): Shape {
-  const shapes = formsAmong(kinds).map(({ shape }) => shape);
+  const shapes = kinds.filter((kind) => kind instanceof Form).map(({ shape }) => shape);
   return broadcastShapes(op, shapes);
 }
 

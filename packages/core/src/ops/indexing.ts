@@ -24,17 +24,12 @@ export type Indexing = 'take' | 'along';
 
 const zeros = (count: number): number[] => new Array<number>(count).fill(0);
 
-/** Strides of the indices' own axes, among those of a `take` along `axis`. */
-function amongAxes(strides: readonly number[], axis: number, rank: number): number[] {
-  return [...zeros(axis), ...strides, ...zeros(rank - axis - 1)];
-}
-
 export function address(op: string, how: Indexing, x: Form, indices: Form, axis: number): Addressing {
   if (how === 'take') {
     return {
       shape: checkShape(op, x.shape.toSpliced(axis, 1, ...indices.shape)),
       strides: x.strides.toSpliced(axis, 1, ...zeros(indices.shape.length)),
-      indexStrides: amongAxes(indices.strides, axis, x.shape.length),
+      indexStrides: zeros(x.shape.length).toSpliced(axis, 1, ...indices.strides),
     };
   }
   if (indices.shape.length !== x.shape.length) {

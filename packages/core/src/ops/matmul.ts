@@ -64,11 +64,9 @@ function blasStrides(form: Form, batch: Shape): number[] | null {
 }
 
 /** An operand as gemm will read it, and how to get it there. */
-function gemmOperand(
-  form: Form,
-  dtype: DType,
-  batch: Shape,
-): { form: Form; strides: number[]; prepare: (sink: Sink, x: View) => View } {
+type GemmOperand = { form: Form; strides: number[]; prepare: (sink: Sink, x: View) => View };
+
+function gemmOperand(form: Form, dtype: DType, batch: Shape): GemmOperand {
   const direct = form.dtype === dtype ? blasStrides(form, batch) : null;
   if (direct) return { form, strides: direct, prepare: (_, x) => x };
   const ownShape = denseForm(dtype, form.shape);

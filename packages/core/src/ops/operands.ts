@@ -4,9 +4,14 @@ import { BYTES, isHalf, isInteger, type DType } from '../ir/dtype.js';
 import { INTEGER_RANGE, isLostInF32, refuseF32, toHostValue, type IntegerType } from '../ir/host-value.js';
 import { convert } from './convert.js';
 import { isFiniteValue, type ElementOp } from './elements.js';
-import type { Lowered } from './formula.js';
+import type { ArgumentKind } from './operation.js';
 import type { Preparation } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
+
+/** A term's node and dtype. A JS number has neither until it meets a buffer. */
+export type Lowered =
+  | { readonly dtype: DType; readonly value: NodeId }
+  | { readonly dtype: null; readonly kind: Extract<ArgumentKind, string>; readonly argument: number };
 
 export const ARITHMETIC: readonly ElementOp[] = ['add', 'sub', 'mul', 'div', 'floorDiv', 'mod', 'pow', 'atan2'];
 const LEAST_NORMAL = { f16: 2 ** -14, bf16: 2 ** -126 };

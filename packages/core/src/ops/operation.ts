@@ -1,5 +1,5 @@
 /** What an operation is, and what applies one. */
-import { Form } from '../ir/form.js';
+import type { Form } from '../ir/form.js';
 import { HostScalar } from '../steps/host-scalar.js';
 import type { MemoNode } from '../steps/memo.js';
 import type { Argument, Sink } from '../steps/sink.js';
@@ -165,10 +165,6 @@ export function argumentKind(arg: Argument): ArgumentKind {
   if (arg instanceof View) return arg.form;
   if (arg instanceof HostScalar) return arg.isBool ? 'boolean' : 'number';
   return typeof arg === 'number' ? 'number' : typeof arg === 'bigint' ? 'bigint' : 'boolean';
-}
-
-export function formsAmong(kinds: readonly ArgumentKind[]): Form[] {
-  return kinds.filter((kind) => kind instanceof Form);
 }
 
 export function memoFor(root: MemoNode, args: readonly Argument[]): MemoNode {

@@ -106,15 +106,7 @@ const DRAW: Operation<Distribution> = defineOperation({
   },
 });
 
-function draw(
-  context: Context,
-  name: string,
-  state: View,
-  dtype: DType,
-  shape: Shape,
-  numbers: readonly HostValue[],
-  build: Distribution['build'],
-): View {
+function draw(context: Context, state: View, { name, dtype, shape, numbers, build }: Distribution): View {
   const result = apply(context, DRAW, [state], { name, dtype, shape: [...checkShape(name, shape)], numbers, build });
   apply(context, ADVANCE, [state], null);
   return result;
@@ -134,13 +126,14 @@ function fraction(b: StepBuilder, dtype: DType, first: NodeId, second: NodeId): 
 
 export function uniform(context: Context, state: View, shape: Shape, dtype: DType): View {
   checkFloat('uniform', dtype);
-  return draw(context, 'uniform', state, dtype, shape, [], (b, word) => fraction(b, dtype, word(0), word(1)));
+  const build: Distribution['build'] = (b, word) => fraction(b, dtype, word(0), word(1));
+  return draw(context, state, { name: 'uniform', dtype, shape, numbers: [], build });
 }
 
 /** Box and Muller's transform. */
 export function normal(context: Context, state: View, shape: Shape, dtype: DType): View {
   checkFloat('normal', dtype);
-  return draw(context, 'normal', state, dtype, shape, [], (b, word) => {
+  const build: Distribution['build'] = (b, word) => {
     const type = VALUE_TYPE[dtype];
     // Never 0, and finest near 0, where the tails come from.
     const positive =
@@ -150,7 +143,8 @@ export function normal(context: Context, state: View, shape: Shape, dtype: DType
     const radius = b.unary('sqrt', b.by('mul', b.unary('log', positive), -2));
     const angle = b.by('mul', fraction(b, type, word(1), word(3)), 2 * Math.PI);
     return b.narrow(b.binary('mul', radius, b.unary('cos', angle)), dtype);
-  });
+  };
+  return draw(context, state, { name: 'normal', dtype, shape, numbers: [], build });
 }
 
 /** The high half of a product of two `u32`, or of two `u64`, without a wider type. */
@@ -193,25 +187,23 @@ export function integers(
   const wide = range > 2 ** 32;
   const type = dtype === 'bool' ? 'i32' : VALUE_TYPE[dtype];
   const numbers = [low, BigInt.asUintN(wide ? 64 : 32, range)];
-  return draw(context, wide ? 'wide integers' : 'integers', state, dtype, shape, numbers, (b, word) => {
+  const build: Distribution['build'] = (b, word) => {
     const joined = (upper: NodeId, lower: NodeId): NodeId =>
       b.binary('or', b.by('shl', b.cast(upper, 'u64'), 32), b.cast(lower, 'u64'));
     const step = wide
       ? scaledTo(b, joined(word(0), word(1)), joined(word(2), word(3)), b.number(STATE_WORDS + 1, 'u64'))
       : scaledTo(b, word(0), word(1), b.number(STATE_WORDS + 1, 'u32'));
     return convert(b, b.binary('add', b.number(STATE_WORDS, type), b.cast(step, type)), type, dtype);
-  });
+  };
+  return draw(context, state, { name: wide ? 'wide integers' : 'integers', dtype, shape, numbers, build });
 }
 
 /** The order that sorts random keys. A long one is shuffled by a second. */
 export function permutation(context: Context, state: View, length: number): View {
-  const shuffle = (): View => {
-    const keys = draw(context, 'permutation', state, 'u32', [length], [], (_, word) => word(0));
-    const ordering: Ordering = { name: 'permutation', axis: 0, outputs: ['indices'], descending: false, count: length };
-    return apply(context, SORT, [keys], ordering)[0]!;
-  };
-  const order = shuffle();
-  return length <= ONE_ROUND_PERMUTATION
-    ? order
-    : apply(context, GATHER, [order, shuffle()], { name: 'permutation', how: 'take', axis: 0 });
+  const name = 'permutation';
+  const keys: Distribution = { name, dtype: 'u32', shape: [length], numbers: [], build: (_, word) => word(0) };
+  const ordering: Ordering = { name, axis: 0, outputs: ['indices'], descending: false, count: length };
+  const shuffle = (): View => apply(context, SORT, [draw(context, state, keys)], ordering)[0]!;
+  if (length <= ONE_ROUND_PERMUTATION) return shuffle();
+  return apply(context, GATHER, [shuffle(), shuffle()], { name, how: 'take', axis: 0 });
 }

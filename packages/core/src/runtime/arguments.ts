@@ -1,14 +1,9 @@
 /** Looks over a compiled function's arguments, for its errors and its warning. Only a new trace pays for it. */
 import { showShape } from '../ir/shape.js';
-import { isContainer, isMap, isSet } from './trees.js';
+import { contentsOf, isContainer, isMap, isSet } from './trees.js';
 import { Handle, ScalarHandle } from './handle.js';
 
 type Entry = readonly [key: unknown, value: unknown];
-
-function contentsOf(container: object): Entry[] {
-  if (isMap(container)) return [...container];
-  return isSet(container) ? [...container].map((item, place) => [place, item]) : Object.entries(container);
-}
 
 /** Each container within the arguments, once, with its path and its entries. */
 function containersOf(args: readonly unknown[]): Map<object, { path: string; entries: Entry[] }> {

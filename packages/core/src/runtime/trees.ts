@@ -60,17 +60,20 @@ export class ResultMark {
   constructor(readonly place: number) {}
 }
 
+export function contentsOf(container: object): [key: unknown, value: unknown][] {
+  if (isMap(container)) return [...container];
+  return isSet(container) ? [...container].map((item, place) => [place, item]) : Object.entries(container);
+}
+
 /**
  * The children of a map, a plain object, or a class's instance that holds buffers. Any other value is a leaf, and
  * gives `null`.
  */
 export function entriesOf(value: unknown): [unknown, unknown][] | null {
   if (typeof value !== 'object' || value === null || isLeaf(value)) return null;
-  if (isMap(value)) return [...value];
-  if (isSet(value)) return [...value].map((item, place) => [place, item]);
-  let holdsBuffers = isRecord(value);
+  let holdsBuffers = isRecord(value) || isMap(value) || isSet(value);
   if (!holdsBuffers) forEachLeaf(value, () => (holdsBuffers = true));
-  return holdsBuffers ? Object.entries(value) : null;
+  return holdsBuffers ? contentsOf(value) : null;
 }
 
 /** A copy of nested arrays and objects, with every leaf passed through `change`, beside the keys that lead to it. */
