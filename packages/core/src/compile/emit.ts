@@ -9,7 +9,7 @@ import type { Launch, Place, TracedScalar } from './tracer.js';
 
 const MOST_NAMES = 12;
 
-function nameOf(members: readonly Member[]): string {
+function fusedName(members: readonly Member[]): string {
   const names = [...new Set(members.map(({ fusable }) => fusable.name))];
   return [...names.slice(0, MOST_NAMES), ...(names.length > MOST_NAMES ? ['…'] : [])].join(', ');
 }
@@ -79,5 +79,5 @@ export function emit(group: Group, isRead: (block: Block) => boolean): Launch | 
   } else {
     kernel = { kind: 'map', ...base, stores: written };
   }
-  return { name: nameOf(members), kernel, places: pruned.sources, scalars: pruned.scalarSources };
+  return { name: fusedName(members), kernel, places: pruned.sources, scalars: pruned.scalarSources };
 }

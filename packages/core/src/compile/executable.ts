@@ -11,7 +11,7 @@ import type { View } from '../steps/view.js';
 import { CallFaults, FAULT_WORDS } from './call-faults.js';
 import { planMemory, type MemoryPlan } from './memory-plan.js';
 import { Replay } from './replay.js';
-import { partsOf, type PlacedLaunch } from './sections.js';
+import { nestedParts, type PlacedLaunch } from './sections.js';
 import type { Launch } from './tracer.js';
 
 /** A fused program, and the stand-ins that each call replaces. */
@@ -72,7 +72,7 @@ export class Executable {
   ) {
     const { launches, parameters, results } = fused;
     const viewOf = new Map([...parameters, ...results].map((block, place) => [block, place]));
-    const parts = partsOf(launches);
+    const parts = nestedParts(launches);
     const faults = (this.#faults = new CallFaults(launcher.faults, launches, parts, viewOf));
     try {
       for (const program of precompiled ?? []) this.#programs.set(program, program);

@@ -3,8 +3,8 @@ import { kindOf } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import { FAULT_WORDS } from './call-faults.js';
 import type { Executable } from './executable.js';
-import { bytesOf } from './memory-plan.js';
-import { partsOf, type Part } from './sections.js';
+import { plannedBytes } from './memory-plan.js';
+import { nestedParts, type Part } from './sections.js';
 
 function counted(count: number, one: string, many: string = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
@@ -43,8 +43,8 @@ export function explain({ fused, plan }: Executable, operations: number): string
     );
   return [
     `${counted(kernels.length, 'kernel')} from ${counted(operations, 'operation')}`,
-    ...linesOf(partsOf(fused.launches)),
-    `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${bytesOf(plan)} bytes`,
+    ...linesOf(nestedParts(fused.launches)),
+    `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${plannedBytes(plan)} bytes`,
     ...plan.slots.map((slot, place) => `  temporary ${place}: ${slot.bytes} bytes`),
   ].join('\n');
 }

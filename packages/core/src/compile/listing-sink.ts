@@ -4,7 +4,7 @@ import type { Block } from '../memory/block.js';
 import { DynamicOffset } from '../steps/dynamic-offset.js';
 import { Sink } from '../steps/sink.js';
 import { restride, type View } from '../steps/view.js';
-import type { Loop, Section } from './sections.js';
+import type { TracedLoop, Section } from './sections.js';
 
 /** The name of the step that fills a temporary from the block that keeps uploaded data. */
 export const HOST_DATA = 'host data';
@@ -29,7 +29,7 @@ export abstract class ListingSink extends Sink {
   }
 
   /** Those around the next step. */
-  protected get loops(): readonly Loop[] {
+  protected get loops(): readonly TracedLoop[] {
     return this.sections.at(-1)!.loops;
   }
 
@@ -65,7 +65,7 @@ export abstract class ListingSink extends Sink {
     if (this.barriers.length > 0) this.barriers = [];
   }
 
-  #beginSection(loops: readonly Loop[]): void {
+  #beginSection(loops: readonly TracedLoop[]): void {
     this.sections.push({ start: this.listed, loops });
   }
 }

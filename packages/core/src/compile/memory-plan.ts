@@ -61,7 +61,7 @@ function fitsInPlace({ kernel, places }: Launch, source: Block, target: Block): 
   });
 }
 
-export function bytesOf({ slots }: MemoryPlan): number {
+export function plannedBytes({ slots }: MemoryPlan): number {
   return slots.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
@@ -97,5 +97,5 @@ export function planMemory(
     return { slots: free.slots, slotOf, scratch };
   };
   const [sharing, apart] = [planWith(new FreeSlots(Infinity)), planWith(new FreeSlots(0))];
-  return bytesOf(apart) < bytesOf(sharing) ? apart : sharing;
+  return plannedBytes(apart) < plannedBytes(sharing) ? apart : sharing;
 }

@@ -4,7 +4,7 @@ import { alignedKernels, programKey, type FusedProgram } from './executable.js';
 import { planMemory } from './memory-plan.js';
 
 /** For each operand of each launch, the first operand that has its memory. Working memory has no bearing on that. */
-function aliasesOf({ launches, results }: FusedProgram): number[][] {
+function launchAliases({ launches, results }: FusedProgram): number[][] {
   const noScratch = launches.map(() => 0);
   const { slotOf } = planMemory(launches, noScratch, new Set(results));
   return launches.map(({ places }) => {
@@ -19,7 +19,7 @@ export async function precompile(
   byteOffsets: readonly number[],
   launcher: Launcher,
 ): Promise<Program[]> {
-  const aliases = aliasesOf(fused);
+  const aliases = launchAliases(fused);
   const started = new Map<unknown, Promise<Program>>();
   const programs = alignedKernels(fused, byteOffsets).map((kernel, launch) => {
     const key = kernel.kind === 'raw' ? kernel : `${aliases[launch]!.join()} ${programKey(kernel) as string}`;

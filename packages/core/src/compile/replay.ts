@@ -55,7 +55,7 @@ interface Runnable {
 }
 
 /** The commands of one recording: a straight run of launches, for one pass or for several in a row. */
-class Batch implements Runnable {
+class CommandBatch implements Runnable {
   readonly #launcher: Launcher;
   readonly #commands: RecordedCommand[] = [];
   /** For each command. */
@@ -183,7 +183,7 @@ class Batch implements Runnable {
   }
 }
 
-function runAll(parts: readonly Runnable[], passes: number[]): boolean {
+function runParts(parts: readonly Runnable[], passes: number[]): boolean {
   let passed = true;
   for (let i = 0; i < parts.length; i++) if (!parts[i]!.run(passes)) passed = false;
   return passed;
@@ -203,14 +203,14 @@ class Passes implements Runnable {
     let passed = true;
     for (let pass = this.start; pass < this.end; pass += this.step) {
       passes[this.depth] = pass;
-      if (!runAll(this.body, passes)) passed = false;
+      if (!runParts(this.body, passes)) passed = false;
     }
     return passed;
   }
 }
 
 export class Replay {
-  readonly #batches: Batch[] = [];
+  readonly #batches: CommandBatch[] = [];
   readonly #parts: readonly Runnable[];
   readonly #passes: number[] = [];
 
@@ -234,7 +234,7 @@ export class Replay {
     firstWord: number,
   ): boolean {
     for (const batch of this.#batches) batch.bind(views, slots, values, firstWord);
-    return runAll(this.#parts, this.#passes);
+    return runParts(this.#parts, this.#passes);
   }
 
   dispose(): void {
@@ -253,7 +253,7 @@ export class Replay {
     });
   }
 
-  #batchOf(range: Range, passes: number): Batch {
-    return this.#batches[this.#batches.push(new Batch(this.layout, range, passes)) - 1]!;
+  #batchOf(range: Range, passes: number): CommandBatch {
+    return this.#batches[this.#batches.push(new CommandBatch(this.layout, range, passes)) - 1]!;
   }
 }

@@ -3,7 +3,7 @@ import { outputsOf } from '../ir/footprint.js';
 import type { Block } from '../memory/block.js';
 import { isTemporary, type Launch } from './tracer.js';
 
-export interface Loop {
+export interface TracedLoop {
   readonly count: number;
 }
 
@@ -12,7 +12,7 @@ export interface Section {
   /** Its first step, as they were listed. */
   readonly start: number;
   /** Those around it, from the outermost. */
-  readonly loops: readonly Loop[];
+  readonly loops: readonly TracedLoop[];
 }
 
 export interface PlacedLaunch extends Launch {
@@ -45,7 +45,7 @@ export function runsOf<Key>(keys: readonly Key[], first: number = 0): (Range & {
   return runs;
 }
 
-export function partsOf(launches: readonly PlacedLaunch[]): Part[] {
+export function nestedParts(launches: readonly PlacedLaunch[]): Part[] {
   const within = (range: Range, depth: number): Part[] => {
     const loops = launches.slice(range.start, range.end).map(({ section }) => section.loops[depth]);
     return runsOf(loops, range.start).map(({ key: loop, start, end }) => ({
@@ -60,7 +60,7 @@ export function partsOf(launches: readonly PlacedLaunch[]): Part[] {
 
 /** For each launch, the loops around it, from the outermost. */
 export function loopsAround(launches: readonly PlacedLaunch[]): Range[][] {
-  const ranges = new Map<Loop, Range>();
+  const ranges = new Map<TracedLoop, Range>();
   return launches.map(({ section }, index) =>
     section.loops.map((loop) => {
       const range = ranges.get(loop) ?? ranges.set(loop, { start: index, end: index }).get(loop)!;

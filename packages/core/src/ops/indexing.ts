@@ -8,7 +8,7 @@ import { broadcastShapes, checkShape, showShape, sizeOf, type Shape } from '../i
 import type { Argument } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
-import { apply, type Context, type Lanes, type Results } from './operation.js';
+import { apply, type Lanes, type Results } from './operation.js';
 import { BROADCAST, reshaped } from './views.js';
 
 /** How the positions of a result map to the indexed buffer and to the indices. */
