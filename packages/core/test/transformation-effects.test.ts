@@ -64,6 +64,54 @@ describe.each(FORMS)('%s', (_, run) => {
     }
   });
 
+  test('a view that is first made in a branch not taken has its gradient elsewhere', async () => {
+    const device = await openCpu();
+    const w = device.ones([1, 2]);
+    const loss = () => {
+      let cached;
+      const transposed = () => (cached ??= w.T);
+      return cond(
+        device.from(false),
+        () => transposed().neg().sqrt(),
+        () => transposed().mul(2),
+      )
+        .add(transposed())
+        .sum();
+    };
+    expect(await allValuesOf(run(device, () => valueAndGrad(loss, [w]).grads)())).toEqual([3, 3]);
+  });
+
+  test("customGrad's backward may return the same scratch buffer at each call", async () => {
+    const device = await openCpu();
+    const [x, scratch] = [device.ones([2]), device.zeros([])];
+    const f = inPlace((g) => [scratch.assign(g)]);
+    const loss = () =>
+      f(x.slice(0))
+        .mul(3)
+        .add(f(x.slice(1)).mul(5));
+    expect(await allValuesOf(run(device, () => valueAndGrad(loss, [x]).grads)())).toEqual([3, 5]);
+  });
+
+  test('a lane is a value of its own, apart from the buffer that it was taken from', async () => {
+    const device = await openCpu();
+    const points = device.from([1, 2, 4]);
+    const slope = (fn, x) => valueAndGrad(fn, [x]).grads[0];
+    const found = run(device, () => [
+      vmap((x) => slope(() => x.sub(points).pow(2).sum(), x))(points),
+      vmap((x) => vmap((y) => slope(() => x.mul(y), x))(points).sum())(points),
+      vmap((x) => slope(() => x.mul(points.sum()), points).sum())(points),
+    ])();
+    expect(await allValuesOf(found)).toEqual([-8, -2, 10, 7, 7, 7, 3, 6, 12]);
+  });
+
+  test('a write to one row of a mapped buffer does not change what the tape holds of its lanes', async () => {
+    const device = await openCpu();
+    const [w, rows] = [device.ones([]), device.from([1, 2])];
+    const loss = (x) => [x.mul(w), rows.slice(1).assign(9)][0];
+    const found = run(device, () => vmap((x) => valueAndGrad(() => loss(x), [w]).grads[0])(rows))();
+    expect(await valuesOf(found)).toEqual([1, 2]);
+  });
+
   test('an Rng in the carry draws as one that is closed over does', async () => {
     const device = await openCpu();
     const [carried, closed] = [device.rng(1), device.rng(1)];

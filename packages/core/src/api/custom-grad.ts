@@ -92,6 +92,7 @@ function attachRule(
       // A kernel of the user's own takes only contiguous buffers, and may work in place.
       const isOwn = g.form.contiguous && g.block.holds === 1 && g.block.memory === g.block;
       const cotangent = runtime.borrow<DeviceBuffer>(isOwn ? g : cloned(context, OP, g));
+      const called = nextLife();
       const restored = withBuffers(OP, saved, (place) => runtime.borrow(values[sources[place]!]!));
       const returned = trustingKernels(() => backward(cotangent, restored));
       const shares = returned instanceof Handle && numbers.length === 1 ? [returned] : returned;
@@ -99,9 +100,12 @@ function attachRule(
         throw new CustosError(
           `${OP}: backward must return an array of ${numbers.length}, with a buffer or null for each input`,
         );
-      return places.map((place, input) =>
-        shares[place] === null ? null : asCotangent(OP, context, runtime.use(OP, shares[place]), forms[input]!),
-      );
+      return places.map((place, input) => {
+        if (shares[place] === null) return null;
+        const share = asCotangent(OP, context, runtime.use(OP, shares[place]), forms[input]!);
+        // The next call may write to older memory again.
+        return share.block.life > called || share.block === cotangent.view.block ? share : cloned(context, OP, share);
+      });
     });
 
   const pull: CustomRule['pull'] = (context, values, [g, ...ofSaved], wanted) => {

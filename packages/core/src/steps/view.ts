@@ -87,7 +87,8 @@ export function sameElements(a: View, b: View): boolean {
 /** False only when the views certainly share no byte. */
 export function mayOverlap(a: View, b: View): boolean {
   if (a.block.memory !== b.block.memory || a.form.size === 0 || b.form.size === 0) return false;
-  if (a.block !== b.block || a.dynamic?.key !== b.dynamic?.key) return true;
+  // A lane's form tells only of the first lane.
+  if (a.block !== b.block || a.dynamic?.key !== b.dynamic?.key || a.batch?.owner !== b.batch?.owner) return true;
   const start = (x: View): number => (x.offset + x.form.span.first) * BYTES[x.dtype];
   const end = (x: View): number => (x.offset + x.form.span.last + 1) * BYTES[x.dtype];
   return start(a) < end(b) && start(b) < end(a);

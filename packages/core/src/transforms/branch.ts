@@ -47,6 +47,9 @@ export class Branch extends Transform {
 
   handle<P, R extends Results>(operation: Operation<P, R>, given: readonly Argument[], parameters: P): R {
     const { below, taken } = this;
+    // A view of an outside value may outlive the branch, so it too enters only where it is used.
+    if (operation.isView && this.#inside.get(given[0] as View) !== given[0])
+      return below.handle(operation, given, parameters);
     const written = operation.writes?.(parameters) ?? [];
     const args = given.map((arg, place) => (arg instanceof View && !written.includes(place) ? this.#enter(arg) : arg));
     const results = operation.guard?.(below, args, parameters, taken) ?? below.handle(operation, args, parameters);

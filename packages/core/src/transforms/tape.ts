@@ -109,7 +109,7 @@ export class Tape extends Transform {
   }
 
   refuseOverwrite(op: string, target: View): void {
-    if (this.#overlapsOrigin(target, null)) {
+    if (this.#overlapsOrigin(target, false)) {
       throw new CustosError(
         `${op}: cannot write to a value that is being differentiated. Use x.with(specs, values), or write after valueAndGrad returns`,
       );
@@ -259,8 +259,8 @@ export class Tape extends Transform {
     return variable;
   }
 
-  /** A `detachment` excuses the overlap with origins that do not share it. */
-  #overlapsOrigin(x: View, detachment: object | null): boolean {
+  /** What is read is a value of its own if it differs from the origin by a `detach()`, or by the lanes of a `vmap`. */
+  #overlapsOrigin(x: View, isRead: boolean): boolean {
     const { memory } = x.block;
     if (memory.followedLife !== memory.life) return false;
     const origins = (this.#origins ??= new Map<Block, Variable[]>());
@@ -273,9 +273,10 @@ export class Tape extends Transform {
       else origins.set(own, [variable]);
     }
     this.#sorted = this.#variables.length;
+    const isApart = ({ detachment, batch }: View): boolean =>
+      isRead && ((x.detachment !== null && x.detachment !== detachment) || x.batch?.owner !== batch?.owner);
     return (origins.get(memory) ?? []).some(
-      ({ view, originLife }) =>
-        originLife === memory.life && (detachment === null || detachment === view.detachment) && mayOverlap(view, x),
+      ({ view, originLife }) => originLife === memory.life && !isApart(view) && mayOverlap(view, x),
     );
   }
 
@@ -283,7 +284,7 @@ export class Tape extends Transform {
   #find(x: Argument, operation: { readonly name: string }, parameters: unknown = null): Variable | null {
     if (!(x instanceof View)) return null;
     const variable = Variable.of(this, x);
-    if (variable !== null || !this.#overlapsOrigin(x, x.detachment)) return variable;
+    if (variable !== null || !this.#overlapsOrigin(x, true)) return variable;
     throw new CustosError(
       `${nameOf(operation, parameters)}: this buffer shares memory with a differentiated one, but was not derived from ` +
         'it inside the function, so its gradient would be lost. Make the view inside the function, or call detach() on it',
