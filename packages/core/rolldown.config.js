@@ -5,5 +5,7 @@ export default {
   ),
   external: ['#host', /^node:/],
   platform: 'neutral',
-  output: { dir: 'dist', chunkFileNames: 'chunk-[name].js', keepNames: true, minifyInternalExports: false },
+  // Rolldown declares classes with `var`, which keeps V8 from folding each `new` and `instanceof` of them.
+  plugins: [{ name: 'constant-classes', renderChunk: (code) => code.replace(/^var (\w+ = class\b)/gm, 'const $1') }],
+  output: { dir: 'dist', chunkFileNames: 'shared.js', keepNames: true, minifyInternalExports: false },
 };

@@ -3,7 +3,7 @@ import { backendOf } from '@custos/core/backend';
 import { expect, test, vi } from 'vitest';
 import { BoundedList } from '../src/ir/bounded-list.js';
 import { formOf } from '../src/ir/form.js';
-import { Memo } from '../src/steps/memo.js';
+import { newMemo } from '../src/steps/memo.js';
 import { openCpu } from './support/cpu.js';
 
 /** The share of the third pass that gives something other than the second did. */
@@ -44,7 +44,7 @@ test('a loop over a tenth more forms than are kept finds most of them', () => {
 });
 
 test('a loop over a tenth more paths than a memo keeps finds most of them', () => {
-  const memo = new Memo();
+  const memo = newMemo();
   const rate = missRate(18_000, (i) =>
     memo
       .at('add')

@@ -29,7 +29,7 @@ import { compile, type Compiled, type CompileOptions, type Without } from './com
 import { checkNoMore, CREATION_OPTIONS, limitArguments, optionsOf, refuseExtraArguments } from '../runtime/options.js';
 import { Profile } from './profile.js';
 import { Rng } from './rng.js';
-import { Runtime } from '../runtime/runtime.js';
+import { Runtime, type Facade } from '../runtime/runtime.js';
 import { Scalar } from './scalar.js';
 import { isRecord } from '../runtime/trees.js';
 import type { DTypeOfData, Literal, ShapeOfData, Started, Synchronous, UnknownShape, WithValue } from './types.js';
@@ -67,6 +67,9 @@ export interface DeviceStats {
   readonly compiles: number;
 }
 
+/** A function, since V8 constructs a class that it knows several times faster than one that it is given. */
+const newBuffer: Facade['buffer'] = (runtime, view, storage, epoch) => new DeviceBuffer(runtime, view, storage, epoch);
+
 function checkOpening(backend: Backend, { memoryLimit }: OpenOptions): void {
   checkContract(backend);
   if (memoryLimit !== undefined && !(typeof memoryLimit === 'number' && memoryLimit >= 0)) {
@@ -87,7 +90,7 @@ export class Device {
   constructor(backend: Backend, options: OpenOptions = {}) {
     try {
       checkOpening(backend, options);
-      this.runtime = new Runtime(backend, options, { device: this, Buffer: DeviceBuffer as never, Scalar });
+      this.runtime = new Runtime(backend, options, { device: this, buffer: newBuffer, Scalar });
       this.realloc = options.realloc ?? false;
     } catch (error) {
       backend.dispose();

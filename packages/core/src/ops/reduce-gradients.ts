@@ -123,15 +123,16 @@ export const logSumExp = byFormula(({ x, r, g }) => {
   return x.eq(-Infinity).where(0, g.times(weight.over(weight.total())));
 });
 
-// In both of these, what is found first should total 0. Taking out what it does total gives a saturated row its digits.
 export const softmax = byFormula(({ r, g }) => {
-  const own = r.eq(0).where(0, g);
-  const lessMean = (value: Symbolic): Symbolic => value.sub(value.times(r).total());
-  return lessMean(lessMean(own)).times(r);
+  const weight = r.isNaN().and(g.eq(0)).where(0, r);
+  const lessMean = (value: Symbolic): Symbolic => value.sub(value.mul(weight).total());
+  // The second time takes out what rounding left of the mean, which is all that a saturated row has.
+  return lessMean(lessMean(r.eq(0).where(0, g))).mul(weight);
 }, true);
 
 export const logSoftmax = byFormula(({ r, g }) => {
-  const probability = r.exp();
-  const settled = (value: Symbolic): Symbolic => value.sub(value.total().times(probability));
-  return settled(settled(g));
+  const total = g.total();
+  // A probability near 1 has its digits only in its distance from 1.
+  const isLikely = r.like(-0.5).lt(r);
+  return isLikely.where(g.sub(total), g).sub(total.times(isLikely.where(r.expm1(), r.exp())));
 }, true);

@@ -125,7 +125,14 @@ const REDUCTION_RULES: Readonly<Record<ReductionOp, ReductionRule>> = {
     build: (row) => {
       const { b, reduce } = row;
       const shifted = lessMax(row);
-      return b.binary('sub', shifted, b.unary('log', reduce('sum', b.unary('exp', shifted))));
+      // The greatest value's 1 is kept out of the sum, where it would swallow the digits of a saturated row.
+      const isGreatest = b.compare('eq', shifted, b.like(shifted, 0));
+      const logTotal = reduce.together(() => {
+        const others = reduce('sum', b.select(isGreatest, shifted, b.unary('exp', shifted)));
+        const ties = b.by('sub', reduce('sum', b.cast(isGreatest, b.typeOf(shifted))), 1);
+        return b.unary('log1p', b.binary('add', others, ties));
+      });
+      return b.binary('sub', shifted, logTotal);
     },
   },
 };

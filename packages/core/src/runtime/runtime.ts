@@ -30,7 +30,7 @@ export interface Tracing {
 /** What users see of a runtime. */
 export interface Facade {
   readonly device: object;
-  readonly Buffer: typeof Handle;
+  buffer(runtime: Runtime, view: View, storage: Storage, epoch: number): Handle;
   readonly Scalar: typeof ScalarHandle;
 }
 
@@ -232,7 +232,7 @@ export class Runtime {
   }
 
   #handle<B extends Handle>(view: View, storage: Storage, epoch: number): B {
-    const buffer = new this.facade.Buffer(this, view, storage, epoch);
+    const buffer = this.facade.buffer(this, view, storage, epoch);
     if (this.tracing !== null) this.tracing.made.add(buffer);
     return buffer as B;
   }

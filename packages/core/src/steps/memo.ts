@@ -66,8 +66,6 @@ export class MemoNode {
 }
 
 /** The root of a bounded tree of paths. */
-export class Memo extends MemoNode {
-  constructor() {
-    super(new BoundedList(MAX_ENTRIES), null, undefined);
-  }
+export function newMemo(): MemoNode {
+  return new MemoNode(new BoundedList(MAX_ENTRIES), null, undefined);
 }

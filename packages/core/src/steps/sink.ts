@@ -7,7 +7,7 @@ import type { Kernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { FaultFlow } from './fault-flow.js';
 import { checkScalar, HostScalar, type HostNumber } from './host-scalar.js';
-import { Memo } from './memo.js';
+import { newMemo } from './memo.js';
 import { restride, View } from './view.js';
 
 /** What a step runs on: its views and numbers, in the order that the operation chose. */
@@ -64,7 +64,7 @@ export function scalarValue(op: string, source: ScalarSource, args: readonly Arg
 export abstract class Sink {
   /** Whether steps are fused and reordered before they run. */
   readonly fuses: boolean = false;
-  readonly memo = new Memo();
+  readonly memo = newMemo();
   /** Blocks that operations have made, each held once until `settle`. */
   readonly pending: Block[] = [];
 
