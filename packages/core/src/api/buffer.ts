@@ -5,6 +5,7 @@ import { CustosError } from '../ir/errors.js';
 import { allAxes, checkAxes, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
+import type { Storage } from '../memory/storage.js';
 import { padded, replaced, rolled, shiftsByAxis, SLICE } from '../ops/assemble.js';
 import { COPY } from '../ops/copy.js';
 import { flipCuts, splitCuts } from '../ops/cuts.js';
@@ -102,9 +103,17 @@ export interface DeviceBuffer<out D extends DType = DType, out S extends Shape =
   extends ElementMethods, IrregularElementMethods {}
 
 /** An array on a device: a handle on strided elements, with a checked lifetime. Devices make them. */
-export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> extends Handle {
+export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> {
   /** @internal */
-  declare readonly runtime: Runtime;
+  ended: string | null = null;
+
+  /** @internal */
+  constructor(
+    /** @internal */ readonly runtime: Runtime,
+    /** @internal */ readonly view: View,
+    /** @internal */ readonly storage: Storage,
+    /** @internal */ public epoch: number,
+  ) {}
 
   get dtype(): D {
     return this.view.form.dtype as D;
@@ -517,7 +526,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     dispose(this);
   }
 
-  override toString(): string {
+  toString(): string {
     return showBuffer(this);
   }
 
@@ -539,7 +548,9 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 }
 
-refuseArrayUse(Handle.prototype, Object.keys(Reflect.construct(Handle, []) as object));
+// With `extends`, the call of a second constructor would be a tenth of a small operation's time.
+Object.setPrototypeOf(DeviceBuffer.prototype, Handle.prototype);
+refuseArrayUse(Handle.prototype, Object.keys(Reflect.construct(DeviceBuffer, []) as object));
 installMethods(DeviceBuffer.prototype, REDUCTION_METHODS);
 limitArguments(DeviceBuffer.prototype, ['slice']);
 installMethods(DeviceBuffer.prototype, elementMethods(elementMethod));

@@ -6,17 +6,17 @@ import type { View } from '../steps/view.js';
 export const NOT_OWNER = -1;
 
 /** A buffer, without its methods. */
-export class Handle {
-  /** @internal What ended this handle, apart from its memory. */
-  ended: string | null = null;
-
+export abstract class Handle {
   /** @internal */
-  constructor(
-    /** @internal */ readonly runtime: HandleOwner,
-    /** @internal */ readonly view: View,
-    /** @internal */ readonly storage: Storage,
-    /** @internal The storage's epoch when this handle became one of its owners. */ public epoch: number,
-  ) {}
+  declare readonly runtime: HandleOwner;
+  /** @internal */
+  declare readonly view: View;
+  /** @internal */
+  declare readonly storage: Storage;
+  /** @internal The storage's epoch when this handle became one of its owners. */
+  declare epoch: number;
+  /** @internal What ended this handle, apart from its memory. */
+  declare ended: string | null;
 }
 
 /** @internal */
