@@ -78,3 +78,10 @@ test('floats become integers only where they are whole and in range', async () =
     }
   }
 });
+
+test.each(['f16', 'bf16'])('a long Float32Array becomes the same %s on the device as on the host', async (dtype) => {
+  const device = await openCpu();
+  const values = Float32Array.from({ length: 2 ** 21 + 3 }, (_, i) => Math.sin(i) * 2 ** ((i % 50) - 30));
+  const [cast, written] = [device.from(values, { dtype }), device.empty([values.length], { dtype }).write(values)];
+  expect(await cast.bitcast('u16').eq(written.bitcast('u16')).all().item()).toBe(1);
+});

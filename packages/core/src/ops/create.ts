@@ -1,13 +1,15 @@
-import { isBigInteger, isFloat, type DType, type HostValue } from '../ir/dtype.js';
+import { isBigInteger, isFloat, isHalf, type DType, type HostValue } from '../ir/dtype.js';
 import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { toHostValue } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
+import { bytesOf, isTypedArray } from '../ir/typed-array.js';
 import { convert } from './convert.js';
+import { store } from './copy.js';
 import { encode, hostArray, type Surveyed } from './host-data.js';
 import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import type { View } from '../steps/view.js';
+import { restride, type View } from '../steps/view.js';
 
 /** What a new buffer holds, and in which kind of memory. */
 export interface Placement {
@@ -15,8 +17,34 @@ export interface Placement {
   readonly kind: string | undefined;
 }
 
+/** A device rounds to 16 bits many times faster than JS. It does so for this many values or more, a slab at a time. */
+const [LEAST_CAST, SLAB] = [2 ** 16, 2 ** 21];
+
 export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, { dtype, kind }: Placement): View {
-  return sink.upload(denseForm(dtype, shape), encode(op, data, dtype), kind);
+  const form = denseForm(dtype, shape);
+  const [row] = data.rows;
+  if (
+    !isHalf(dtype) ||
+    sink.fuses ||
+    form.size < LEAST_CAST ||
+    data.rows.length > 1 ||
+    data.dtype !== 'f32' ||
+    !isTypedArray(row)
+  )
+    return sink.upload(form, encode(op, data, dtype), kind);
+  const result = sink.allocate(form, kind);
+  for (let start = 0; start < form.size; start += SLAB) {
+    const mark = sink.pending.length;
+    const slab = row.subarray(start, start + SLAB);
+    store(
+      sink,
+      op,
+      restride(result, [slab.length], [1], start),
+      sink.upload(denseForm('f32', [slab.length]), bytesOf(slab)),
+    );
+    sink.settle(mark);
+  }
+  return result;
 }
 
 /** Fractional sequences are computed on the host, in `f64`, so that each value is rounded once on every device. */
