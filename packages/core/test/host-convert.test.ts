@@ -42,7 +42,8 @@ test.each(['f16', 'bf16'])('every %s is read, and the values around each tie rou
   ]) {
     const data = Type.from([...values, 1e300, 1e-300, ...ties.flatMap((x) => [x, x * (1 + nudge), x * (1 - nudge)])]);
     const expected = await device.from(data).cast(dtype).read();
-    expect(firstDifference(await device.from(data, { dtype }).read(), expected)).toBe(-1);
+    for (const made of [device.from(data, { dtype }), device.empty([data.length], { dtype }).write(data)])
+      expect(firstDifference(await made.read(), expected)).toBe(-1);
   }
 });
 

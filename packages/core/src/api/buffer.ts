@@ -38,6 +38,7 @@ import { fetchFor, lend, reading, readItem, readNested, readValues } from '../ru
 import type { Runtime } from '../runtime/runtime.js';
 import { showBuffer } from '../runtime/show.js';
 import { assignTo, checkCopy, copyBetween, isPartner, writeData } from '../runtime/writes.js';
+import type { View } from '../steps/view.js';
 import type { Device } from './device.js';
 import { APPLY, elementMethods, installMethods } from './element-methods.js';
 import {
