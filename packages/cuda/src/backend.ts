@@ -8,6 +8,7 @@ import {
   messageOf,
   ownsMemory,
   programOf,
+  templateRuns,
   type AllocFlag,
   type Backend,
   type ConvertedPtr,
@@ -16,7 +17,7 @@ import {
   type ForeignPtr,
   type GemmKernel,
   type HostLoan,
-  type KernelWith,
+  type Kernel,
   type Limits,
   type MemoryLocation,
   type PassLoader,
@@ -24,7 +25,7 @@ import {
   type Recording,
 } from '@custos/core/backend';
 import { Allocator, type MemoryKind } from './allocator.js';
-import { Blas, GEMM_TYPES, isSmallProduct } from './blas.js';
+import { Blas, isSmallProduct } from './blas.js';
 import { CommandWriter, MOST_HELD_WORDS, type CUDACommand, type CUDAProgram } from './commands.js';
 import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
@@ -46,7 +47,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly info: DeviceInfo;
   readonly limits: Limits = GPU_LIMITS;
   readonly memoryKinds: readonly string[];
-  readonly runs = { gemm: Object.keys(GEMM_TYPES) as DType[] };
+  readonly runs = templateRuns(DTYPES);
   readonly connection: Connection;
   readonly userKernels: UserKernels;
   readonly allocator: Allocator;
@@ -136,7 +137,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.connection.call((native) => native.describe(ptr.handle, byteOffset));
   }
 
-  compile(kernel: KernelWith): CUDAProgram {
+  compile(kernel: Kernel): CUDAProgram {
     return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
@@ -145,7 +146,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return library ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
-  precompile(kernel: KernelWith<'gemm'>): Promise<CUDAProgram> {
+  precompile(kernel: Kernel): Promise<CUDAProgram> {
     return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 

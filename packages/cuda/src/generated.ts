@@ -1,12 +1,5 @@
 /** Programs from core's kernel templates. */
-import {
-  BYTES,
-  GeneratedProgram,
-  type Kernel,
-  type KernelWith,
-  type PassLoader,
-  type RawKernel,
-} from '@custos/core/backend';
+import { BYTES, GeneratedProgram, type GeneratedKernel, type Kernel, type PassLoader } from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
 import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
@@ -35,7 +28,7 @@ export class CUDAGeneratedProgram extends GeneratedProgram<NativeKernel> impleme
   readonly brief: boolean;
   readonly #copy = plainCopyOf(this.kernel);
 
-  constructor(loader: PassLoader<NativeKernel>, kernel: Exclude<KernelWith<'gemm'>, RawKernel>) {
+  constructor(loader: PassLoader<NativeKernel>, kernel: GeneratedKernel) {
     super(loader, kernel);
     const { groups } = this.passes[0]!.pass;
     this.brief = this.steps === 1 && groups[0] * groups[1] * groups[2] <= loader.target.computeUnits;

@@ -56,7 +56,7 @@ test('a hello with an unknown field is refused by name', async () => {
 
 test.each([
   ['1.rank', (welcome) => welcome.with(1, { ...welcome[1], rank: 0 })],
-  ['1.runs.conv', (welcome) => welcome.with(1, { ...welcome[1], runs: { conv: ['f32'] } })],
+  ['1.runs.teleport', (welcome) => welcome.with(1, { ...welcome[1], runs: { teleport: ['f32'] } })],
   ['2', (welcome) => [...welcome, 'more']],
 ])('a welcome with the unknown field %s is refused by name', async (field, change) => {
   const { replies } = await RawClient.admitted((await startServer()).server);

@@ -13,13 +13,13 @@ import {
   CommandList,
   convertedLength,
   GeneratedProgram,
-  isFloat,
+  templateRuns,
   messageOf,
   type Backend,
   type Command,
   type GemmKernel,
   type HostLoan,
-  type KernelWith,
+  type Kernel,
   type Limits,
   type PassLoader,
   type RecordedCommand,
@@ -60,7 +60,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.#facts = facts;
     this.info = infoOf(facts);
     this.limits = limitsOf(facts);
-    this.runs = { gemm: this.info.dtypes.filter(isFloat) };
+    this.runs = templateRuns(this.info.dtypes);
     const dialect = openclDialect({
       inlinePtx: isNvidia(facts),
       f64: this.info.dtypes.includes('f64'),
@@ -133,7 +133,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.#call(() => ptr.hostView?.(byteOffset, byteLength));
   }
 
-  compile(kernel: KernelWith<'gemm'>): CLProgram {
+  compile(kernel: Kernel): CLProgram {
     return this.#call(() =>
       kernel.kind === 'raw'
         ? new RawProgram(kernel, this.#compiler, this.#facts)
@@ -145,7 +145,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: KernelWith<'gemm'>): Promise<CLProgram> {
+  precompile(kernel: Kernel): Promise<CLProgram> {
     return this.#compiler.precompiler.run(() => {
       const program = this.compile(kernel);
       return program instanceof RawProgram ? this.#call(() => program.readyForViews()) : program;

@@ -4,6 +4,7 @@ import {
   convertedLength,
   GPU_LIMITS,
   ownsMemory,
+  templateRuns,
   type Backend,
   type Command,
   type ConvertedPtr,
@@ -11,7 +12,7 @@ import {
   type ForeignPtr,
   type GemmKernel,
   type GpuTarget,
-  type KernelWith,
+  type Kernel,
   type Limits,
   type PassLoader,
 } from '@custos/core/backend';
@@ -60,7 +61,7 @@ export interface BackendOptions {
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
   readonly primitives = 3;
-  readonly runs = { gemm: ['f32', 'f16', 'bf16'] } as const;
+  readonly runs = templateRuns(['f32', 'f16', 'bf16']);
   readonly info: DeviceInfo;
   readonly limits: Limits;
   readonly runtime: WGPURuntime;
@@ -131,7 +132,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.runtime.read(ptr.allocation, byteOffset, byteLength);
   }
 
-  compile(kernel: KernelWith<'gemm'>): WGPUProgram {
+  compile(kernel: Kernel): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
     return new WGPUGeneratedProgram(this.runtime, this.loader, kernel);
@@ -141,7 +142,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.compile(kernel);
   }
 
-  async precompile(kernel: KernelWith<'gemm'>, aliases: readonly number[]): Promise<WGPUProgram> {
+  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
     const [program, requests] = await this.runtime.pipelines.precompiler.run(() => {
       if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
       const program = this.compile(kernel);

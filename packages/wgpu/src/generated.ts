@@ -5,10 +5,9 @@ import {
   type Command,
   type Dialect,
   type GpuTarget,
-  type KernelWith,
+  type GeneratedKernel,
   type LoadedPass,
   type PassLoader,
-  type RawKernel,
 } from '@custos/core/backend';
 import { bindingWords } from './dialect/index.js';
 import { Flow } from './flow.js';
@@ -56,7 +55,7 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
   constructor(
     private readonly runtime: WGPURuntime,
     loader: PassLoader<Pipeline>,
-    kernel: Exclude<KernelWith<'gemm'>, RawKernel>,
+    kernel: GeneratedKernel,
   ) {
     super(loader, kernel);
   }

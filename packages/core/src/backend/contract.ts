@@ -4,7 +4,7 @@
  * reference to an array or command that it is passed, except where a member says so.
  */
 import type { DType, HostValue } from '../ir/dtype.js';
-import { isOptional, type GemmKernel, type Kernel, type KernelWith, type Runs } from '../ir/kernel.js';
+import type { GemmKernel, Kernel, KernelWith, Runs } from '../ir/kernel.js';
 import type { Limits } from '../ir/kinds/kind.js';
 import type { Alloc, Ptr, PtrConv } from './ptr.js';
 
@@ -33,6 +33,8 @@ export interface DeviceInfo {
 export interface Program {
   /** The working memory that each command of this program needs, with any contents. */
   readonly scratchBytes: number;
+  /** What runs it, where a backend has a choice: a library's name, say. `explain` shows it. */
+  readonly runner?: string;
   /** Commands that were already submitted still run. Compiled code that other programs share stays cached. */
   dispose(): void;
 }
@@ -114,7 +116,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   readonly primitives: number;
   readonly info: DeviceInfo;
   readonly limits: Limits;
-  /** The optional kinds that it runs. Each is compiled by the method of its name. */
+  /** The optional kinds that it runs. A `gemm` goes to the method of that name, and the others to `compile`. */
   readonly runs?: Runs | undefined;
   /** The values that the creation option `memory` takes, besides `'device'`. */
   readonly memoryKinds?: readonly string[];
@@ -125,6 +127,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   write(ptr: P, byteOffset: number, data: Uint8Array): void;
   /** The bytes as of the call, in a buffer of exactly that length. The range is as for `write`. */
   read(ptr: P, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
+  /** A backend that runs optional kinds widens the parameter by them. */
   compile(kernel: KernelWith): G;
   /** Starts the commands without waiting for a read. */
   submit(commands: readonly Command<P, G>[]): Outcome;
@@ -154,5 +157,5 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
 
 /** Compiles a kernel of any kind that the backend runs. */
 export function programOf<G extends Program>(backend: Backend<Ptr, G>, kernel: Kernel): G {
-  return isOptional(kernel) ? backend[kernel.kind]!(kernel as never) : backend.compile(kernel);
+  return kernel.kind === 'gemm' ? backend.gemm!(kernel) : backend.compile(kernel as KernelWith);
 }

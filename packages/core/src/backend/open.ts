@@ -1,5 +1,4 @@
 import { DeviceUnavailableError } from '../ir/errors.js';
-import { OPTIONAL_KINDS } from '../ir/kernel.js';
 import { PRIMITIVES_VERSION, type Backend } from './contract.js';
 import { environment } from './globals.js';
 
@@ -52,6 +51,6 @@ export function checkPrimitives(op: string, what: string, primitives: number): v
 export function checkContract(backend: Backend): void {
   const what = `the ${backend.info.backend} backend`;
   checkPrimitives('open', what, backend.primitives);
-  const missing = OPTIONAL_KINDS.find((kind) => backend.runs?.[kind]?.length && !backend[kind]);
-  if (missing) throw new DeviceUnavailableError(`open: ${what} lists ${missing} in runs, and has no such method`);
+  if (backend.runs?.gemm?.length && !backend.gemm)
+    throw new DeviceUnavailableError(`open: ${what} lists gemm in runs, and has no such method`);
 }

@@ -14,9 +14,17 @@
  */
 import { checksOf, faultOperand } from './checks.js';
 import type { DType } from './dtype.js';
-import { GEMM_KIND, validateGemm, type GemmKernel } from './kinds/gemm.js';
+import {
+  ATTENTION_KIND,
+  validateAttention,
+  type AttentionGradKernel,
+  type AttentionKernel,
+} from './kinds/attention.js';
+import { CONV_KIND, validateConv, type ConvKernel } from './kinds/conv.js';
+import { GEMM_KIND, validateFusedGemm, validateGemm, type FusedGemmKernel, type GemmKernel } from './kinds/gemm.js';
 import { MAX_ALIGN, type KernelTarget, type Kind } from './kinds/kind.js';
 import { MAP_KIND, validateMap, type MapKernel } from './kinds/map.js';
+import { QUANTIZED_GEMM_KIND, validateQuantizedGemm, type QuantizedGemmKernel } from './kinds/quantized-gemm.js';
 import { RAW_KIND, validateRaw, type RawKernel } from './kinds/raw.js';
 import { REDUCE_KIND, validateReduce, type ReduceKernel } from './kinds/reduce.js';
 import { demand } from './kinds/rules.js';
@@ -24,25 +32,39 @@ import { SCAN_KIND, validateScan, type ScanKernel } from './kinds/scan.js';
 import { SCATTER_KIND, validateScatter, type ScatterKernel } from './kinds/scatter.js';
 import { SORT_KIND, validateSort, type SortKernel } from './kinds/sort.js';
 
-export { gemmAsReduction, gemmLayout, type GemmLayout } from './kinds/gemm.js';
+export type { AttentionBase, PerSequence } from './kinds/attention.js';
+export { convOperands, type ConvAxis } from './kinds/conv.js';
+export { epilogueAsMap, firstEpilogueInput, type Epilogue, type ProductBase } from './kinds/epilogue.js';
+export { gemmAsReduction, gemmLayout, type GemmLayout, type GemmSizes } from './kinds/gemm.js';
 export type { Checked, ExpressionKernelBase, KernelOperand, KernelTarget, Kind, Store } from './kinds/kind.js';
 export type { Dim3Size, RawParameter } from './kinds/raw.js';
 export { stagesOf, type Stages } from './kinds/reduce.js';
 export { MAX_ALIGN };
+export type { AttentionGradKernel, AttentionKernel, ConvKernel, FusedGemmKernel, QuantizedGemmKernel };
 export type { GemmKernel, MapKernel, RawKernel, ReduceKernel, ScanKernel, ScatterKernel, SortKernel };
 
 export type ExpressionKernel = MapKernel | ReduceKernel | ScatterKernel;
-export type Kernel = ExpressionKernel | ScanKernel | SortKernel | GemmKernel | RawKernel;
+/** The kinds that may have an epilogue. */
+export type ProductKernel = FusedGemmKernel | QuantizedGemmKernel | ConvKernel;
+export type Kernel =
+  | ExpressionKernel
+  | ScanKernel
+  | SortKernel
+  | GemmKernel
+  | ProductKernel
+  | AttentionKernel
+  | AttentionGradKernel
+  | RawKernel;
 export type KernelOf<Name extends Kernel['kind']> = Extract<Kernel, { kind: Name }>;
 
 /** The kinds that a backend need not run. Where it does not, the operation is made of the others. */
-export const OPTIONAL_KINDS = ['gemm'] as const;
+export const OPTIONAL_KINDS = ['gemm', 'fusedGemm', 'quantizedGemm', 'conv', 'attention', 'attentionGrad'] as const;
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
 /** What comes to a backend that runs these optional kinds. A new optional kind leaves it as it is. */
 export type KernelWith<Run extends OptionalKind = never> = Exclude<Kernel, KernelOf<Exclude<OptionalKind, Run>>>;
 
-/** For each optional kind that a backend runs, the dtypes that its first operand may have. */
+/** For each optional kind that a backend runs, the dtypes that its first operand may have; or either factor of a fused gemm. */
 export type Runs = Readonly<Partial<Record<OptionalKind, readonly DType[]>>>;
 
 const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
@@ -52,6 +74,11 @@ const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
   scan: SCAN_KIND,
   sort: SORT_KIND,
   gemm: GEMM_KIND,
+  fusedGemm: GEMM_KIND,
+  quantizedGemm: QUANTIZED_GEMM_KIND,
+  conv: CONV_KIND,
+  attention: ATTENTION_KIND,
+  attentionGrad: ATTENTION_KIND,
   raw: RAW_KIND,
 };
 
@@ -64,6 +91,11 @@ const VALIDATORS: { readonly [Name in Kernel['kind']]: Validator<KernelOf<Name>>
   scan: validateScan,
   sort: validateSort,
   gemm: validateGemm,
+  fusedGemm: validateFusedGemm,
+  quantizedGemm: validateQuantizedGemm,
+  conv: validateConv,
+  attention: validateAttention,
+  attentionGrad: validateAttention,
   raw: validateRaw,
 };
 
@@ -92,8 +124,8 @@ export function validateKernel(kernel: Kernel, target: KernelTarget & { readonly
   }
   (VALIDATORS[kernel.kind] as Validator<Kernel>)(kernel, target);
   if (isOptional(kernel)) {
-    const { dtype } = kernel.operands[0];
-    demand(runsKind(target, kernel.kind, dtype), `the device runs no ${kernel.kind} of ${dtype}`);
+    for (const { dtype } of kernel.operands.slice(0, kernel.kind === 'fusedGemm' ? 2 : 1))
+      demand(runsKind(target, kernel.kind, dtype), `the device runs no ${kernel.kind} of ${dtype}`);
   }
   const faults = faultOperand(kernel);
   const expected = checksOf(kernel).length > 0 ? kernel.operands.length - 1 : -1;

@@ -73,8 +73,6 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     };
     this.limits = server.limits;
     this.runs = server.runs;
-    // Every kind travels the same way.
-    for (const kind of Object.keys(server.runs)) Object.assign(this, { [kind]: this.compile });
     this.#account = new Account(server.quota);
   }
 
@@ -135,6 +133,10 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     const program = this.#newProgram(kernel);
     this.#post('compile', program.handle, kernelToWire(kernel));
     return program;
+  }
+
+  gemm(kernel: Kernel): NetworkProgram {
+    return this.compile(kernel);
   }
 
   async precompile(kernel: Kernel, aliases: readonly number[]): Promise<NetworkProgram> {

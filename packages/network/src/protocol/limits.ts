@@ -1,6 +1,6 @@
 /** Limits that the server enforces, and that the client checks first, so that the refusal comes at the call. */
 import { CustosError, OutOfMemoryError } from '@custos/core';
-import { kindOf, type Kernel, type Limits } from '@custos/core/backend';
+import { isOptional, kindOf, type Kernel, type Limits } from '@custos/core/backend';
 
 const MAX_RANK = 32;
 export const MAX_SOURCE_LENGTH = 2 ** 18;
@@ -9,14 +9,14 @@ export const MAX_BLOCKS = 2 ** 17;
 /** The most that a client's live programs and recordings weigh together. */
 export const MAX_WEIGHT = 2 ** 20;
 /** The server's limits on a kernel are the lesser of these and its device's. */
-export const KERNEL_CEILING: Omit<Limits, 'code'> = {
+export const KERNEL_CEILING: Omit<Limits, 'code' | 'headSize'> = {
   operands: 256,
   scalars: 1024,
   nodes: 4096,
   reductions: 64,
   chainedRow: 2 ** 30,
 };
-/** A matrix product may do this many multiplications for each position that another kernel may visit. */
+/** A product, a convolution or attention may do this many multiplications for each position that another kernel may visit. */
 const MULTIPLICATIONS_PER_POSITION = 1024;
 
 export interface Quota {
@@ -26,7 +26,7 @@ export interface Quota {
 
 /** A measure of the server's memory that a description occupies. */
 export function weightOfKernel(kernel: Kernel): number {
-  const nodes = 'nodes' in kernel ? kernel.nodes.length : 0;
+  const nodes = 'nodes' in kernel ? kernel.nodes.length : 'epilogue' in kernel ? kernel.epilogue.nodes.length : 0;
   const raw = kernel.kind === 'raw' ? kernel.parameters.length + Math.ceil(kernel.source.length / 128) : 0;
   return 8 + kernel.operands.length + nodes + raw;
 }
@@ -50,7 +50,7 @@ export function checkKernelSize(kernel: Kernel, quota: Quota): void {
   }
   if ('shape' in kernel) atMost(kernel.shape.length, MAX_RANK, 'axes');
   const work = kindOf(kernel).work(kernel);
-  if (kernel.kind === 'gemm') atMost(work, quota.kernelPositions * MULTIPLICATIONS_PER_POSITION, 'multiplications');
+  if (isOptional(kernel)) atMost(work, quota.kernelPositions * MULTIPLICATIONS_PER_POSITION, 'multiplications');
   else atMost(work, quota.kernelPositions, 'positions');
 }
 

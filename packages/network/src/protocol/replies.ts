@@ -19,6 +19,7 @@ const capabilities = v.strictObject({
     code: v.exactOptional(positive),
     reductions: positive,
     chainedRow: natural,
+    headSize: v.exactOptional(positive),
   }),
   quota: v.strictObject({ memoryBytes: positive, kernelPositions: positive }),
 });

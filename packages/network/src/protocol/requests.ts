@@ -53,6 +53,23 @@ const expression = { shape, operands, scalars: v.array(valueType), nodes: v.arra
 const stores = v.array(v.strictObject({ operand: natural, node: natural }));
 const dim3 = v.strictTuple([positive, positive, positive]);
 
+const gemmSizes = { batch: positive, m: positive, n: positive, k: positive };
+const product = {
+  operands: v.tupleWithRest([operand, operand, operand], operand),
+  epilogue: v.exactOptional(v.strictObject({ inputs: natural, scalars: v.array(valueType), nodes: v.array(node) })),
+};
+const perSequence = v.exactOptional(v.union([v.strictObject({ slot: natural }), v.strictObject({ operand: natural })]));
+const attention = {
+  ...v.entriesFromList(['batch', 'heads', 'keyHeads', 'queries', 'keys', 'size', 'valueSize'], positive),
+  scale: v.pipe(value, v.number()),
+  causal: v.boolean(),
+  window: v.exactOptional(positive),
+  mask: v.exactOptional(natural),
+  keyLength: perSequence,
+  queryOffset: perSequence,
+  operands: v.tupleWithRest([operand, operand, operand, operand], operand),
+};
+
 const KINDS = {
   map: v.strictObject({ kind: v.literal('map'), ...expression, stores }),
   reduce: v.strictObject({ kind: v.literal('reduce'), ...expression, keptAxes: positive, stores }),
@@ -81,14 +98,28 @@ const KINDS = {
     descending: v.boolean(),
     count: positive,
   }),
-  gemm: v.strictObject({
-    kind: v.literal('gemm'),
-    batch: positive,
-    m: positive,
-    n: positive,
-    k: positive,
-    operands: v.strictTuple([operand, operand, operand]),
+  gemm: v.strictObject({ kind: v.literal('gemm'), ...gemmSizes, operands: v.strictTuple([operand, operand, operand]) }),
+  fusedGemm: v.strictObject({ kind: v.literal('fusedGemm'), ...gemmSizes, ...product }),
+  quantizedGemm: v.strictObject({
+    kind: v.literal('quantizedGemm'),
+    ...v.entriesFromList(['m', 'n', 'k', 'groupSize'], positive),
+    bits: v.picklist([4, 8]),
+    ...product,
   }),
+  conv: v.strictObject({
+    kind: v.literal('conv'),
+    computes: v.picklist(['output', 'input', 'weights']),
+    ...v.entriesFromList(['batch', 'groups', 'channels', 'filters'], positive),
+    axes: v.array(
+      v.strictObject({
+        ...v.entriesFromList(['input', 'output', 'size', 'stride', 'dilation'], positive),
+        before: natural,
+      }),
+    ),
+    ...product,
+  }),
+  attention: v.strictObject({ kind: v.literal('attention'), ...attention, logSumExp: v.boolean() }),
+  attentionGrad: v.strictObject({ kind: v.literal('attentionGrad'), ...attention }),
   raw: v.strictObject({
     kind: v.literal('raw'),
     source: v.union([v.string(), bytes]),

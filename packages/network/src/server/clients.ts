@@ -31,6 +31,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
       ...(backend.limits.code && { code: backend.limits.code }),
       reductions: limit('reductions'),
       chainedRow: limit('chainedRow'),
+      ...(backend.limits.headSize && { headSize: backend.limits.headSize }),
     },
     quota: { memoryBytes: settings.clientMemoryBytes, kernelPositions: settings.kernelPositions },
   };

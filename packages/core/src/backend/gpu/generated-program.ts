@@ -1,10 +1,10 @@
 import { DeviceError } from '../../ir/errors.js';
-import type { Dim3Size, KernelWith, KernelOperand, RawKernel } from '../../ir/kernel.js';
+import type { Dim3Size, KernelOperand } from '../../ir/kernel.js';
 import type { Command, Program } from '../contract.js';
 import type { Ptr } from '../ptr.js';
 import type { Dialect } from './dialect.js';
 import { HeldKernels, type KernelCache } from './kernel-cache.js';
-import { planKernel } from './plan-kernel.js';
+import { planKernel, type GeneratedKernel } from './plan-kernel.js';
 import type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
 
 /** How a backend turns a pass's source into a kernel `K`, by way of a cache of `C`. */
@@ -46,7 +46,7 @@ export class GeneratedProgram<K, C = K> implements Program {
 
   constructor(
     protected readonly loader: PassLoader<K, C>,
-    protected readonly kernel: Exclude<KernelWith<'gemm'>, RawKernel>,
+    protected readonly kernel: GeneratedKernel,
   ) {
     this.operands = kernel.operands;
     this.#held = new HeldKernels(loader.cache);

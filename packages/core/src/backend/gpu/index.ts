@@ -4,7 +4,7 @@ export type { Code, CountedLoop } from './code.js';
 export type * from './dialect.js';
 export * from './generated-program.js';
 export { HeldKernels, KernelCache } from './kernel-cache.js';
-export { GPU_LIMITS, planKernel } from './plan-kernel.js';
+export { GPU_LIMITS, planKernel, templateRuns, type GeneratedKernel } from './plan-kernel.js';
 export type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
 export { Postponed, Precompiler, type SlowStep } from './precompiler.js';
 export * from './user-launch.js';

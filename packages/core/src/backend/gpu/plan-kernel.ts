@@ -1,5 +1,6 @@
 import { checksOf, faultOperand } from '../../ir/checks.js';
-import type { KernelWith, RawKernel } from '../../ir/kernel.js';
+import { isFloat, type DType } from '../../ir/dtype.js';
+import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import type { PlanContext } from './builder.js';
 import type { Dialect } from './dialect.js';
@@ -25,12 +26,22 @@ export const GPU_LIMITS: Limits = {
   chainedRow: 32768,
 };
 
+/** The optional kinds that the templates run, on a device with these dtypes. */
+export function templateRuns(dtypes: readonly DType[]): Runs {
+  const floats = dtypes.filter(isFloat);
+  return {
+    gemm: floats,
+  };
+}
+
+export type GeneratedKernel = Exclude<Kernel, RawKernel>;
+
 /**
  * The launches that carry out a kernel. `aliases[i]` is the first operand that shares operand i's allocation; only a
  * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
  */
 export function planKernel(
-  description: Exclude<KernelWith<'gemm'>, RawKernel>,
+  description: GeneratedKernel,
   dialect: Dialect,
   target: GpuTarget,
   aliases?: readonly number[],
@@ -55,5 +66,7 @@ export function planKernel(
       return planSort(kernel, context);
     case 'gemm':
       return planGemm(kernel, context);
+    default:
+      throw new Error(`no template for ${kernel.kind}`);
   }
 }

@@ -1,8 +1,16 @@
-import { VALUE_TYPE } from '../dtype.js';
-import { showShape } from '../shape.js';
-import { PLAIN, type KernelOperand, type Kind } from './kind.js';
+import { isFloat, VALUE_TYPE } from '../dtype.js';
+import { showShape, type Shape } from '../shape.js';
+import { checkProduct, epilogueScalars, type ProductBase } from './epilogue.js';
+import { PLAIN, type KernelOperand, type KernelTarget, type Kind } from './kind.js';
 import type { ReduceKernel } from './reduce.js';
 import { checkRank, checkWritten, demand, isPositive, MAX_I32 } from './rules.js';
+
+export interface GemmSizes {
+  readonly batch: number;
+  readonly m: number;
+  readonly n: number;
+  readonly k: number;
+}
 
 /**
  * `C = A × B` for each of `batch` matrices. The operands are A (`[batch, m, k]`), B (`[batch, k, n]`) and C
@@ -10,13 +18,17 @@ import { checkRank, checkWritten, demand, isPositive, MAX_I32 } from './rules.js
  * `gemmLayout` gives its transpose flag and leading dimension. A batch stride may be 0, and is never negative.
  * 16-bit floats accumulate in `f32`.
  */
-export interface GemmKernel {
+export interface GemmKernel extends GemmSizes {
   readonly kind: 'gemm';
-  readonly batch: number;
-  readonly m: number;
-  readonly n: number;
-  readonly k: number;
   readonly operands: readonly [KernelOperand, KernelOperand, KernelOperand];
+}
+
+/**
+ * A gemm that may have an epilogue, and whose dtypes may differ. A and B have any two of `f32`, `f16` and `bf16`; or both
+ * are `f64`; or both are `i8`, whose sums wrap in `i32`. Where A has 16 bits, B may be rounded to its dtype. Any size may be 1.
+ */
+export interface FusedGemmKernel extends GemmSizes, ProductBase {
+  readonly kind: 'fusedGemm';
 }
 
 export interface GemmLayout {
@@ -32,19 +44,17 @@ export function gemmLayout({ strides }: KernelOperand): GemmLayout {
   return { transposed, leading: strides[transposed ? 2 : 1]!, batchStride: strides[0]! };
 }
 
-export const GEMM_KIND: Kind<GemmKernel> = {
+type AnyGemm = GemmKernel | FusedGemmKernel;
+
+export const GEMM_KIND = {
   ...PLAIN,
-  operandShape: ({ batch, m, n, k }, operand) => [batch, operand === 1 ? k : m, operand === 0 ? k : n],
+  operandShape: ({ batch, m, n, k }, operand): Shape => [batch, operand === 1 ? k : m, operand === 0 ? k : n],
+  scalarTypes: epilogueScalars,
   work: ({ batch, m, n, k }) => batch * m * n * k,
   heading: ({ batch, m, n, k }) => `gemm ${batch > 1 ? `${batch} × ` : ''}${showShape([m, k])} × ${showShape([k, n])}`,
-};
+} satisfies Kind<AnyGemm>;
 
-export function validateGemm(kernel: GemmKernel): void {
-  const { batch, m, n, k, operands } = kernel;
-  const [a, b, c] = operands;
-  checkRank(kernel, [batch, m, n], 3);
-  checkWritten(kernel, [2]);
-  demand(a.dtype === c.dtype && b.dtype === c.dtype, "a gemm's operands must have one dtype");
+function checkLayout({ batch, m, n, k, operands: [a, b, c] }: AnyGemm): void {
   demand(isPositive(k) && Math.max(batch, m, n, k) <= MAX_I32, "a gemm's sizes must be positive, and fit an i32");
   const isBlasMatrix = (operand: KernelOperand, rows: number, columns: number): boolean => {
     const { transposed, leading, batchStride } = gemmLayout(operand);
@@ -56,6 +66,24 @@ export function validateGemm(kernel: GemmKernel): void {
     c.strides[2] === 1 && c.strides[1] === n && (c.strides[0] === m * n || (batch === 1 && c.strides[0] === 0)),
     "a gemm's result must be contiguous",
   );
+}
+
+export function validateGemm(kernel: GemmKernel): void {
+  const [a, b, c] = kernel.operands;
+  checkRank(kernel, [kernel.batch, kernel.m, kernel.n], 3);
+  checkWritten(kernel, [2]);
+  demand(a.dtype === c.dtype && b.dtype === c.dtype, "a gemm's operands must have one dtype");
+  checkLayout(kernel);
+}
+
+export function validateFusedGemm(kernel: FusedGemmKernel, target: KernelTarget): void {
+  const [a, b] = kernel.operands;
+  checkProduct(kernel, 3, [kernel.batch, kernel.m, kernel.n], target);
+  demand(
+    isFloat(a.dtype) ? VALUE_TYPE[a.dtype] === VALUE_TYPE[b.dtype] : a.dtype === 'i8' && b.dtype === 'i8',
+    "a fused gemm's factors must be floats of one value type, or both i8",
+  );
+  checkLayout(kernel);
 }
 
 /** The product as a sum over the inner axis, for each element of C by itself, on the same operands. */

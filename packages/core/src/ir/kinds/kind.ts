@@ -59,6 +59,8 @@ export interface Limits {
   readonly reductions: number;
   /** The longest row of a chained reduce kernel; 0 where the backend runs none. */
   readonly chainedRow: number;
+  /** The longest head of an attention kernel, where there is a bound. */
+  readonly headSize?: number;
 }
 
 /** An access `index × stride` elements past an operand's position. `index` is a `checkIndex` node. */

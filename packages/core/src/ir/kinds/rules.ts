@@ -2,7 +2,8 @@
 import { faultOperand } from '../checks.js';
 import { isNarrow, type DType } from '../dtype.js';
 import { CustosError } from '../errors.js';
-import type { Shape } from '../shape.js';
+import { sizeOf, type Shape } from '../shape.js';
+import { spanOf } from '../span.js';
 import type { KernelBase, KernelOperand } from './kind.js';
 
 export const MAX_I32 = 2 ** 31 - 1;
@@ -43,4 +44,11 @@ export function checkWritten(kernel: KernelBase, outputs: readonly number[]): vo
       outputs.every((operand) => operand !== faults && kernel.operands[operand]?.written),
     'the written operands must be the outputs, each once',
   );
+}
+
+/** With no gaps, and the axes in any order. */
+export function checkDense(shape: Shape, operand: KernelOperand): void {
+  checkDistinctElements(shape, operand);
+  const { first, last } = spanOf(shape, operand.strides);
+  demand(first === 0 && last === sizeOf(shape) - 1, 'a result of this kind must be dense');
 }
