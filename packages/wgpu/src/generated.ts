@@ -1,7 +1,6 @@
 import {
   boundPtr,
   GeneratedProgram,
-  planKernel,
   type Command,
   type Dialect,
   type GpuTarget,
@@ -108,10 +107,7 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
     const key = `${aliases.join()} ${ragged}`;
     if (!this.variants.has(key)) {
       const { dialect, target } = this.loader;
-      this.variants.set(
-        key,
-        this.load(planKernel(this.kernel, ragged ? bindingWords(dialect) : dialect, target, aliases)),
-      );
+      this.variants.set(key, this.load(this.plan(ragged ? bindingWords(dialect) : dialect, target, aliases)));
     }
     return this.variants.get(key)!;
   }

@@ -253,6 +253,20 @@ export class PassBuilder extends Code {
     return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
   }
 
+  /** Notes an access to so many elements. A template that prints the access by itself must call it too. */
+  address(kind: BindingAccess['kind'], view: BoundArray, index: string, elements: number): Address {
+    const { accesses } = view.binding;
+    const access: BindingAccess = {
+      kind,
+      dtype: view.dtype,
+      bytes: elements * BYTES[view.dtype],
+      alone: this.storesAlone,
+    };
+    const keys = Object.keys(access) as (keyof BindingAccess)[];
+    if (!accesses.some((known) => keys.every((key) => known[key] === access[key]))) accesses.push(access);
+    return { ...view, index: `(${index})`, indexType: this.indexType, parts: this.partsOf(index) };
+  }
+
   /** `index + elements`. */
   advance(index: string, elements: number): string {
     if (elements === 0) return index;
@@ -335,19 +349,6 @@ export class PassBuilder extends Code {
   private bind(key: string, source: GpuBinding): BoundMemory {
     if (!this.bindings.has(key)) this.bindings.set(key, { name: `b${this.bindings.size}`, accesses: [], source });
     return this.bindings.get(key)!;
-  }
-
-  private address(kind: BindingAccess['kind'], view: BoundArray, index: string, elements: number): Address {
-    const { accesses } = view.binding;
-    const access: BindingAccess = {
-      kind,
-      dtype: view.dtype,
-      bytes: elements * BYTES[view.dtype],
-      alone: this.storesAlone,
-    };
-    const keys = Object.keys(access) as (keyof BindingAccess)[];
-    if (!accesses.some((known) => keys.every((key) => known[key] === access[key]))) accesses.push(access);
-    return { ...view, index: `(${index})`, indexType: this.indexType, parts: this.partsOf(index) };
   }
 
   private partsOf(index: string): Address['parts'] {

@@ -4,7 +4,7 @@ import type { Command, Program } from '../contract.js';
 import type { Ptr } from '../ptr.js';
 import type { Dialect } from './dialect.js';
 import { HeldKernels, type KernelCache } from './kernel-cache.js';
-import { planKernel, type GeneratedKernel } from './plan-kernel.js';
+import { planKernel, type GeneratedKernel, type OwnPlanner } from './plan-kernel.js';
 import type { GpuBinding, GpuPass, GpuPlan, GpuTarget } from './plan.js';
 
 /** How a backend turns a pass's source into a kernel `K`, by way of a cache of `C`. */
@@ -12,6 +12,7 @@ export interface PassLoader<K, C = K> {
   readonly dialect: Dialect;
   readonly target: GpuTarget;
   readonly cache: KernelCache<C>;
+  readonly ownPlan?: OwnPlanner;
   load(held: HeldKernels<C>, pass: GpuPass): K;
   /** For a driver that tells how large a kernel's groups may be only once that is built. */
   groupLimit?(kernel: K): number;
@@ -26,7 +27,7 @@ export interface LoadedPass<K> {
 export interface LaunchWriter<K, P> {
   /** May be replaced by `valueArgument`. */
   readonly view: DataView;
-  launch(kernel: K, grid: Dim3Size, block: Dim3Size, argumentCount: number): void;
+  launch(kernel: K, grid: Dim3Size, block: Dim3Size, argumentCount: number, sharedBytes?: number): void;
   pointerArgument(ptr: P): void;
   /** Gives the byte of `view` at which the caller writes the value. */
   valueArgument(bytes: number): number;
@@ -39,6 +40,7 @@ export function boundPtr<P extends Ptr>(binding: GpuBinding, command: Command<P>
 /** A kernel description, carried out by the templates' passes. */
 export class GeneratedProgram<K, C = K> implements Program {
   scratchBytes = 0;
+  readonly runner?: string;
   readonly operands: readonly KernelOperand[];
   readonly #held: HeldKernels<C>;
   #plan: GpuPlan;
@@ -50,10 +52,11 @@ export class GeneratedProgram<K, C = K> implements Program {
   ) {
     this.operands = kernel.operands;
     this.#held = new HeldKernels(loader.cache);
-    this.#plan = planKernel(kernel, loader.dialect, loader.target);
+    this.#plan = this.plan(loader.dialect, loader.target);
     // Where operands that share an allocation make a kernel of its own, only a launch tells which one is needed.
     if (!loader.dialect.bindsOnce) this.#passes = this.releaseOnFailure(() => this.#loadFitting(loader.target));
     this.scratchBytes = this.#plan.scratchBytes;
+    if (this.#plan.runner) this.runner = this.#plan.runner;
   }
 
   /** For operands whose memory is apart. */
@@ -66,7 +69,7 @@ export class GeneratedProgram<K, C = K> implements Program {
     for (let step = 0; step < passes.length; step++) {
       const { pass, kernel } = passes[step]!;
       const { bindings } = pass;
-      out.launch(kernel, pass.groups, pass.groupSize, bindings.length + 1);
+      out.launch(kernel, pass.groups, pass.groupSize, bindings.length + 1, pass.sharedBytes);
       for (let i = 0; i < bindings.length; i++) out.pointerArgument(boundPtr(bindings[i]!, command));
       const at = out.valueArgument(pass.parameterBytes);
       pass.writeParameters(out.view, at, command.offsets, command.scalars);
@@ -75,6 +78,10 @@ export class GeneratedProgram<K, C = K> implements Program {
 
   dispose(): void {
     this.#held.release();
+  }
+
+  protected plan(dialect: Dialect, target: GpuTarget, aliases?: readonly number[]): GpuPlan {
+    return planKernel(this.kernel, dialect, target, aliases, this.loader.ownPlan);
   }
 
   protected load(plan: GpuPlan): LoadedPass<K>[] {
@@ -97,7 +104,7 @@ export class GeneratedProgram<K, C = K> implements Program {
       }
       this.#held.release();
       const smaller = { ...target, maxGroupSize: 2 ** Math.floor(Math.log2(limit)) };
-      this.#plan = planKernel(this.kernel, loader.dialect, smaller);
+      this.#plan = this.plan(loader.dialect, smaller);
       return this.#loadFitting(smaller);
     }
     return passes;

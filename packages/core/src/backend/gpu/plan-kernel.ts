@@ -36,6 +36,9 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
 
 export type GeneratedKernel = Exclude<Kernel, RawKernel>;
 
+/** A backend's own templates, which get the first try at a kernel. `undefined` leaves it to the shared ones. */
+export type OwnPlanner = (kernel: GeneratedKernel, context: PlanContext) => GpuPlan | undefined;
+
 /**
  * The launches that carry out a kernel. `aliases[i]` is the first operand that shares operand i's allocation; only a
  * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
@@ -45,6 +48,7 @@ export function planKernel(
   dialect: Dialect,
   target: GpuTarget,
   aliases?: readonly number[],
+  ownPlan?: OwnPlanner,
 ): GpuPlan {
   const faults = { operand: faultOperand(description), nodes: checksOf(description).map(({ node }) => node) };
   const kernel = { ...description };
@@ -53,6 +57,8 @@ export function planKernel(
     delete kernel.faults;
   }
   const context: PlanContext = { dialect, target, aliases, faults };
+  const own = ownPlan?.(kernel, context);
+  if (own) return own;
   switch (kernel.kind) {
     case 'map':
       return planMap(kernel, context);

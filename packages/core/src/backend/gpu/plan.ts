@@ -28,6 +28,8 @@ export interface GpuPass {
   readonly entry: string;
   readonly groups: Dim3Size;
   readonly groupSize: Dim3Size;
+  /** Shared memory that the launch must ask for, besides the arrays that the source declares. Only CUDA has it. */
+  readonly sharedBytes?: number;
   readonly bindings: readonly GpuBinding[];
   /** A positive multiple of 16. */
   readonly parameterBytes: number;
@@ -39,4 +41,6 @@ export interface GpuPass {
 export interface GpuPlan {
   readonly passes: readonly GpuPass[];
   readonly scratchBytes: number;
+  /** See `Program.runner`. */
+  readonly runner?: string;
 }
