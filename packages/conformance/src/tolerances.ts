@@ -35,6 +35,7 @@ export const TOLERANCES = Object.freeze({
   tanh: 5,
   atan2: 6,
   sigmoid: 8,
+  silu: 8,
   softplus: 8,
   erf: 16,
   pow: 16,

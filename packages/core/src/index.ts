@@ -21,9 +21,11 @@ export {
   type Gradients,
   type ValueAndGradients,
 } from './api/gradients.js';
+export { linear, type LinearOptions } from './api/linear.js';
 export { map, type Expression } from './api/map.js';
 export { openFirst, type DeviceClass } from './api/open-first.js';
 export type { KernelProfile, Profile } from './api/profile.js';
+export { quantize, Quantized, type QuantizedState, type QuantizeOptions } from './api/quantized.js';
 export type { Rng } from './api/rng.js';
 export { Scalar } from './api/scalar.js';
 export type {

@@ -36,6 +36,7 @@ const SLOPES = {
   tanh: (x) => cosh(x) ** -2,
   erf: (x) => (2 / sqrt(PI)) * exp(-x * x),
   sigmoid: (x) => 0.25 / cosh(x / 2) ** 2,
+  silu: (x) => (Math.abs(x) > 800 ? Number(x > 0) : (1 + x / (1 + exp(x))) / (1 + exp(-x))),
   softplus: (x) => 1 / (1 + exp(-x)),
   relu: (x) => (x <= 0 ? 0 : 1),
 } satisfies Record<string, (x: number) => number>;

@@ -343,9 +343,16 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     this: DeviceBuffer<T, Readonly<Dim2<M, K>>>,
     other: DeviceBuffer<NoInfer<T>, Readonly<Dim2<NoInfer<K>, N>>>,
   ): DeviceBuffer<T, Dim2<M, N>>;
-  matmul(this: DeviceBuffer, other: DeviceBuffer): DeviceBuffer {
+  /** With the result's dtype, as for `i32` from `i8`, or `f32` from `f16`. Integers wrap in it. */
+  matmul<B extends DeviceBuffer, O extends DeviceBuffer, U extends DType = CommonDType<B['dtype'], O>>(
+    this: B,
+    other: O & InnerSizesAgree<ShapeOf<B>, ShapeOf<O>>,
+    options: Pick<TotalOptions<U>, 'dtype'> | undefined,
+  ): DeviceBuffer<NoInfer<U>, Product<ShapeOf<B>, ShapeOf<O>>>;
+  matmul(this: DeviceBuffer, other: DeviceBuffer, options?: TotalOptions): DeviceBuffer {
     const { runtime } = this;
-    return runtime.apply(MATMUL, [runtime.use('matmul', this), runtime.use('matmul', other)], null);
+    const dtype = options === undefined ? null : (optionsOf('matmul', options, ['dtype']).dtype ?? null);
+    return runtime.apply(MATMUL, [runtime.use('matmul', this), runtime.use('matmul', other)], dtype);
   }
 
   /** `bool` and integers of up to 32 bits add up in 32 bits. A total that does not fit is an `OverflowError`. */

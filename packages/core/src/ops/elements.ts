@@ -134,6 +134,13 @@ function gelu(cdf: (b: NodeBuilder, x: NodeId) => NodeId): Lowering {
   return (b, x) => b.binary('mul', b.by('max', x, -64), cdf(b, x));
 }
 
+/** Beyond this, `silu` is 0 or x in every dtype, and at an infinity its terms would come to NaN. */
+const SILU_END = 1024;
+
+function silu(b: NodeBuilder, x: NodeId): NodeId {
+  return b.binary('div', b.by('max', x, -SILU_END), b.by('add', b.unary('exp', b.unary('neg', x)), 1));
+}
+
 /** By the series whose terms are all positive, so that nothing cancels. */
 function hostErf(x: number): number {
   if (Math.abs(x) >= 6) return Math.sign(x);
@@ -369,6 +376,13 @@ export const ELEMENT_FUNCTIONS = {
     ({ g, r }) => r.le(0).where(0, g),
   ),
   sigmoid: unary('float', sigmoid, hostSigmoid, ({ g, x }) => g.times(x.sigmoidSlope())),
+  /** `x × sigmoid(x)`. */
+  silu: unary(
+    'float',
+    silu,
+    (x) => Math.max(x, -SILU_END) * hostSigmoid(x),
+    ({ g, x }) => g.times(x.sigmoid().add(x.clip(-SILU_END, SILU_END).mul(x.sigmoidSlope()))),
+  ),
   gelu: unary(
     'float',
     gelu(normalCdf),

@@ -20,6 +20,7 @@ const capabilities = v.strictObject({
     reductions: positive,
     chainedRow: natural,
     headSize: v.exactOptional(positive),
+    vectorGemm: v.exactOptional(positive),
   }),
   quota: v.strictObject({ memoryBytes: positive, kernelPositions: positive }),
 });

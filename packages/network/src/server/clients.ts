@@ -32,6 +32,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
       reductions: limit('reductions'),
       chainedRow: limit('chainedRow'),
       ...(backend.limits.headSize && { headSize: backend.limits.headSize }),
+      ...(backend.limits.vectorGemm && { vectorGemm: backend.limits.vectorGemm }),
     },
     quota: { memoryBytes: settings.clientMemoryBytes, kernelPositions: settings.kernelPositions },
   };

@@ -61,6 +61,8 @@ export interface Limits {
   readonly chainedRow: number;
   /** The longest head of an attention kernel, where there is a bound. */
   readonly headSize?: number;
+  /** The fewest elements of a matrix whose product with one row of its own dtype is a fused gemm, and not a reduce kernel. */
+  readonly vectorGemm?: number;
 }
 
 /** An access `index × stride` elements past an operand's position. `index` is a `checkIndex` node. */
