@@ -34,9 +34,11 @@ import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
 import type { NativeKernel } from './native.js';
+import type { Settings } from './options.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
+import { planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
 
@@ -53,10 +55,16 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly allocator: Allocator;
   readonly #compiler: Compiler;
   readonly #loader: PassLoader<NativeKernel>;
-  readonly #blas: Blas;
+  readonly #blas: Blas | undefined;
   readonly #out: CommandWriter;
 
-  private constructor(connection: Connection, card: Card, compiler: Compiler, driverVersion: number) {
+  private constructor(
+    connection: Connection,
+    card: Card,
+    compiler: Compiler,
+    driverVersion: number,
+    settings: Settings,
+  ) {
     this.info = {
       backend: 'cuda',
       name: card.name,
@@ -69,13 +77,16 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection = connection;
     this.userKernels = new UserKernels(connection, compiler, card);
     this.allocator = new Allocator(connection, card.index);
-    this.#blas = new Blas(connection, compiler.precompiler, driverVersion);
+    this.#blas = settings.cublas ? new Blas(connection, compiler.precompiler, driverVersion) : undefined;
     this.#out = new CommandWriter(connection);
     this.#compiler = compiler;
+    const { architecture, maxSharedBytes } = card;
     this.#loader = {
       dialect: CUDA_DIALECT,
       target: card.target,
       cache: connection.kernelCache(),
+      ownPlan: (kernel, context) =>
+        planTensorCores(kernel, { ...context, architecture, maxSharedBytes, tf32: settings.tf32 }),
       load: (held, { source, entry }) =>
         held.acquire(source, () =>
           connection.call((native) => native.addKernel(compiler.compileGenerated(source).image, entry, true)),
@@ -83,14 +94,14 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     };
   }
 
-  static open(index: number | undefined): CUDABackend {
+  static open(index: number | undefined, settings: Settings): CUDABackend {
     const driver = loadDriver();
     const card = describeCard(driver, chooseDevice(listCards(driver), index, 'CUSTOS_CU_DEVICE_IDX'));
     const compiler = Compiler.load(driver.version, card.architecture);
     let connection: Connection | undefined;
     try {
       connection = new Connection(driver.open(card.index));
-      return new CUDABackend(connection, card, compiler, driver.version);
+      return new CUDABackend(connection, card, compiler, driver.version, settings);
     } catch (error) {
       connection?.close();
       throw new DeviceUnavailableError(`cuda: ${card.name} could not be opened: ${messageOf(error)}`);
@@ -142,7 +153,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   gemm(kernel: GemmKernel): CUDAProgram {
-    const library = isSmallProduct(kernel) ? undefined : this.#blas.gemm(kernel);
+    const library = isSmallProduct(kernel) ? undefined : this.#blas?.gemm(kernel);
     return library ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
 

@@ -17,9 +17,10 @@ function preloadBuiltins(folder: string): void {
   if (file) addon().preload(join(folder, file));
 }
 
-/** A card newer than the compiler gets PTX, which the driver translates. */
+/** A card newer than the compiler gets PTX, which the driver translates. Hopper's warp-group products need `sm_90a`. */
 function targetOption({ architectures, version }: NativeCompiler, architecture: number): string {
-  if (architectures.includes(architecture)) return `--gpu-architecture=sm_${architecture}`;
+  const suffix = architecture === 90 ? 'a' : '';
+  if (architectures.includes(architecture)) return `--gpu-architecture=sm_${architecture}${suffix}`;
   const older = architectures.filter((known) => known < architecture);
   if (older.length === 0) throw new Error(`NVRTC ${Math.floor(version / 1000)} no longer supports sm_${architecture}`);
   return `--gpu-architecture=compute_${Math.max(...older)}`;

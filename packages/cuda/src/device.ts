@@ -15,7 +15,6 @@ import {
   dtypeOfArray,
   isTypedArray,
   listOrNone,
-  optionsOf,
   wrapMemory,
   type DTypeOfData,
 } from '@custos/core/backend';
@@ -25,6 +24,7 @@ import { CUDABackend } from './backend.js';
 import { listCards, loadDriver } from './driver.js';
 import { AddressPtr, checkAddress } from './foreign.js';
 import type { Allocatable, MemoryType } from './memory-model.js';
+import { checkOptions, type CUDAOptions } from './options.js';
 import { CUDAEvent, CUDAStream } from './streams.js';
 
 /** An NVIDIA card. */
@@ -38,9 +38,9 @@ export class CUDA extends Device implements Allocatable {
   }
 
   /** Opens the card that `index` names, or else `CUSTOS_CU_DEVICE_IDX`, or else the first. */
-  static async open(options: OpenOptions = {}): Promise<CUDA> {
-    options = optionsOf('CUDA.open', options);
-    return new CUDA(CUDABackend.open(options.index), options);
+  static async open(options: CUDAOptions = {}): Promise<CUDA> {
+    const checked = checkOptions(options);
+    return new CUDA(CUDABackend.open(checked.index, checked), checked);
   }
 
   /** Empty where there is no driver or no card. */

@@ -18,6 +18,7 @@ export const ATTRIBUTES = {
   COMPUTE_CAPABILITY_MAJOR: 75,
   COMPUTE_CAPABILITY_MINOR: 76,
   CONCURRENT_MANAGED_ACCESS: 89,
+  MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: 97,
 } as const;
 
 export interface Card extends DeviceDescription {
@@ -25,6 +26,8 @@ export interface Card extends DeviceDescription {
   readonly architecture: number;
   readonly totalBytes: number;
   readonly target: GpuTarget;
+  /** What a block may have when it asks at the launch. `target.sharedBytes` bounds only what its source declares. */
+  readonly maxSharedBytes: number;
   readonly maxBlockDepth: number;
   /** Whether the host may touch managed memory while kernels run. Elsewhere that would end the process. */
   readonly managedMemory: boolean;
@@ -65,6 +68,7 @@ export function describeCard(driver: NativeDriver, description: DeviceDescriptio
       subgroupSize: get('WARP_SIZE'),
       computeUnits: get('MULTIPROCESSOR_COUNT'),
     },
+    maxSharedBytes: get('MAX_SHARED_MEMORY_PER_BLOCK_OPTIN'),
     maxBlockDepth: get('MAX_BLOCK_DIM_Z'),
     managedMemory: get('CONCURRENT_MANAGED_ACCESS') !== 0,
   };

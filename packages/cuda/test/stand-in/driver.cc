@@ -32,7 +32,7 @@ enum {
 };
 static std::atomic<int> counters[kCounters];
 static std::atomic<Result> fault;
-// A launch keeps the card busy for as many milliseconds as it has bytes of shared memory, and faults on this grid.
+// A launch of one thread keeps the card busy for a millisecond for each byte of shared memory. This grid faults.
 static std::atomic<std::chrono::steady_clock::time_point> busy_until;
 constexpr unsigned kFaultingGrid = 666;
 constexpr size_t kCardBytes = 64 << 20;
@@ -89,7 +89,7 @@ Result cuDeviceGetAttribute(int* value, int attribute, int) {
   const char* chosen = std::getenv("STAND_IN_ARCHITECTURE");
   const int architecture = chosen ? std::atoi(chosen) : 90;
   card[16] = 132, card[75] = architecture / 10, card[76] = architecture % 10;
-  card[89] = 1, card[kDeviceMaxSharedOptIn] = 49152;
+  card[89] = 1, card[kDeviceMaxSharedOptIn] = architecture >= 90 ? 232448 : architecture >= 80 ? 101376 : 65536;
   return *value = attribute >= 1000 ? counters[attribute - 1000].load() : card[attribute], kSuccess;
 }
 Result cuFuncGetAttribute(int* value, int attribute, Function) { return *value = attribute ? 0 : 1024, kSuccess; }
@@ -144,7 +144,8 @@ Result cuMemcpyAsync(Address to, Address from, size_t bytes, Stream) {
 
 Result cuLaunchKernelEx(const LaunchConfig* config, Function, void**, void**) {
   counters[kLaunches]++;
-  busy_until = std::chrono::steady_clock::now() + std::chrono::milliseconds(config->shared_bytes);
+  const std::chrono::milliseconds busy(config->block[0] == 1 ? config->shared_bytes : 0);
+  busy_until = std::chrono::steady_clock::now() + busy;
   return config->grid[0] == kFaultingGrid ? fault.exchange(700) : fault.load();
 }
 Result cuEventRecord(Event, Stream stream) { return counters[kRecordsOnDefault] += !stream, kSuccess; }
