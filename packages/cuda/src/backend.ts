@@ -34,7 +34,7 @@ import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
 import type { NativeKernel } from './native.js';
-import type { Settings } from './options.js';
+import { checkOptions, type Settings } from './options.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
@@ -94,7 +94,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     };
   }
 
-  static open(index: number | undefined, settings: Settings): CUDABackend {
+  static open(index?: number, settings: Settings = checkOptions({})): CUDABackend {
     const driver = loadDriver();
     const card = describeCard(driver, chooseDevice(listCards(driver), index, 'CUSTOS_CU_DEVICE_IDX'));
     const compiler = Compiler.load(driver.version, card.architecture);
