@@ -39,8 +39,11 @@ std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
       return CompileSort(kernel, machine);
     case Kind::kGemm:
       return CompileGemm(kernel, machine);
-    default:
+    case Kind::kMap:
+    case Kind::kScatter:
       return CompileMap(std::move(kernel), machine);
+    default:
+      throw std::invalid_argument("the engine does not run this kind of kernel");
   }
 }
 

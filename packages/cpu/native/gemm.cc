@@ -5,7 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "program.h"
+#include "expression/epilogue.h"
+#include "multiplier.h"
+#include "reader.h"
 
 namespace custos {
 namespace {
@@ -26,31 +28,20 @@ struct Matrix {
   ptrdiff_t column;
 };
 
-struct Range {
-  int64_t begin;
-  int64_t end;
-};
-
-// Part i of [0, length), cut at multiples of `unit`.
-Range PartOf(int64_t length, int64_t unit, int64_t parts, int64_t i) {
-  if (parts == 1) return {0, length};
-  const int64_t units = DivideUp(length, unit);
-  return {ThreadPool::RangeStart(units, parts, i) * unit,
-          std::min(length, ThreadPool::RangeStart(units, parts, i + 1) * unit)};
-}
-
 class GemmProgram : public Program {
  public:
   GemmProgram(const Kernel& kernel, Machine machine)
       : pool_(machine.pool),
         primitive_(machine.primitives.gemm(kernel.operands[0].dtype)),
+        multiplier_(machine.primitives, kernel.operands[0].dtype),
+        dtype_(kernel.operands[0].dtype),
         bytes_(StoredBytes(kernel.operands[0].dtype)),
         move_(machine.primitives.move(bytes_)),
         add_(machine.primitives.reduction(Reducer::kSum, kernel.operands[0].dtype, Weights::kNone)),
-        batch_(kernel.shape[0]),
-        m_(kernel.shape[1]),
-        n_(kernel.shape[2]),
-        k_(kernel.shape[3]),
+        batch_(kernel.operands[2].shape[0]),
+        m_(kernel.operands[2].shape[1]),
+        n_(kernel.operands[2].shape[2]),
+        k_(kernel.operands[0].shape[2]),
         a_(MatrixOf(kernel.operands[0])),
         b_(MatrixOf(kernel.operands[1])),
         c_(MatrixOf(kernel.operands[2])),
@@ -107,38 +98,6 @@ class GemmProgram : public Program {
     tasks_ = wanted == 1 ? 1 : std::min(blocks_, 16 * wanted);
   }
 
-  // Panels of B lie one after another, each with its rows padded by zeros to whole vectors.
-  void PackB(char* to, char* b, int64_t depth, int64_t columns) const {
-    for (int64_t column = 0; column < columns; column += tile_columns_, to += depth * tile_columns_ * bytes_) {
-      const int64_t width = std::min(tile_columns_, columns - column);
-      const int64_t padded = RoundUp<int64_t>(width, primitive_.lanes);
-      if (padded > width) std::fill_n(to, depth * padded * bytes_, 0);
-      move_({to, padded * bytes_, bytes_}, {b + column * b_.column, b_.row, b_.column}, depth, width);
-    }
-  }
-
-  void MultiplyRows(GemmTile tile, int64_t rows, int64_t columns) const {
-    const GemmTile first = tile;
-    const int64_t rows_ahead_each = DivideUp(tile_rows_, DivideUp(columns, tile_columns_));
-    for (int64_t row = 0; row < rows; row += tile_rows_) {
-      tile.a = first.a + row * tile.a_row;
-      tile.rows = std::min(tile_rows_, rows - row);
-      // The tiles share the fetching of the next rows of A, unless those are packed or transposed.
-      const int64_t ahead_end = tile.a_column == bytes_ ? std::min(rows, row + 2 * tile_rows_) : 0;
-      int64_t ahead_row = row + tile_rows_;
-      for (int64_t column = 0; column < columns; column += tile_columns_) {
-        tile.b = first.b + column * static_cast<int64_t>(tile.depth) * bytes_;
-        tile.c = first.c + row * tile.c_row + column * bytes_;
-        tile.columns = std::min(tile_columns_, columns - column);
-        for (int64_t i = 0; i < rows_ahead_each && ahead_row < ahead_end; i++, ahead_row++) {
-          const char* next = first.a + ahead_row * tile.a_row;
-          for (size_t at = 0; at < tile.depth * bytes_; at += kCacheLine) __builtin_prefetch(next + at, 0, 2);
-        }
-        primitive_.multiply(tile);
-      }
-    }
-  }
-
   void MultiplyBlock(const Launch& launch, int64_t block, char* packed_b) const {
     const auto next_digit = [&](int64_t base) { return base == 1 ? 0 : std::exchange(block, block / base) % base; };
     const Range columns = PartOf(n_, tile_columns_, column_parts_, next_digit(column_parts_));
@@ -157,10 +116,13 @@ class GemmProgram : public Program {
     for (int64_t k = inner.begin; k < inner.end; k += depth_) {
       const int64_t depth = std::min(depth_, inner.end - k);
       char* const a = launch.operands[0] + matrix * a_.batch + rows.begin * a_.row + k * a_.column;
-      PackB(packed_b, launch.operands[1] + matrix * b_.batch + k * b_.row + columns.begin * b_.column, depth, width);
+      char* const b = launch.operands[1] + matrix * b_.batch + k * b_.row + columns.begin * b_.column;
+      multiplier_.PackB(packed_b, {b, b_.row, b_.column}, dtype_, depth, width);
       GemmTile tile{a, a_.row, a_.column, packed_b, c, c_row, 0, 0, static_cast<size_t>(depth), k > inner.begin};
       if (a_.column <= kPackedRows * bytes_) {
-        MultiplyRows(tile, height, width);
+        tile.rows = height;
+        tile.columns = width;
+        multiplier_.Multiply(tile);
         continue;
       }
       // Far-apart columns would evict each other from the L1 cache.
@@ -171,7 +133,9 @@ class GemmProgram : public Program {
         tile.a_row = bytes_;
         tile.a_column = kPackedRows * bytes_;
         tile.c = c + row * c_row;
-        MultiplyRows(tile, count, width);
+        tile.rows = count;
+        tile.columns = width;
+        multiplier_.Multiply(tile);
       }
     }
   }
@@ -193,6 +157,8 @@ class GemmProgram : public Program {
 
   ThreadPool& pool_;
   GemmPrimitive primitive_;
+  Multiplier multiplier_;
+  DType dtype_;
   int64_t bytes_;
   Move move_;
   Reduction add_;
@@ -212,6 +178,12 @@ class GemmProgram : public Program {
 }  // namespace
 
 std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine) {
+  const Operand &a = kernel.operands[0], &b = kernel.operands[1], &c = kernel.operands[2];
+  Require(a.shape.size() == 3 && c.shape.size() == 3 && a.shape == Sizes{c.shape[0], c.shape[1], a.shape[2]} &&
+              b.shape == Sizes{c.shape[0], a.shape[2], c.shape[2]},
+          "a gemm's shapes agree");
+  Require(a.dtype == c.dtype && b.dtype == c.dtype, "a gemm's operands have one dtype");
+  Require(c.shape[2] == 1 || c.strides[2] == 1, "a product's rows are contiguous");
   return std::make_unique<GemmProgram>(kernel, machine);
 }
 

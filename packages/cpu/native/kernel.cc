@@ -1,62 +1,17 @@
 #include "kernel.h"
 
 #include <algorithm>
-#include <cmath>
-#include <stdexcept>
-#include <string>
+
+#include "reader.h"
 
 namespace custos {
 namespace {
-
-// Bounds every size and reach, so that sums of them, in bytes, stay far from overflow.
-constexpr int64_t kLargest = int64_t{1} << 53;
-
-void Require(bool holds, const char* rule) {
-  if (!holds) throw std::invalid_argument(std::string("a kernel description breaks the rule that ") + rule);
-}
 
 int64_t CheckedProduct(int64_t a, int64_t b) {
   Require(std::abs(static_cast<double>(a) * static_cast<double>(b)) <= static_cast<double>(kLargest),
           "sizes are at most 2^53");
   return a * b;
 }
-
-class Reader {
- public:
-  Reader(const double* words, size_t count) : next_(words), end_(words + count) {}
-
-  int64_t Integer(int64_t least = -kLargest, int64_t most = kLargest) {
-    Require(next_ < end_, "it is complete");
-    const double word = *next_++;
-    Require(word >= static_cast<double>(least) && word <= static_cast<double>(most) && word == std::floor(word),
-            "its numbers are integers in range");
-    return static_cast<int64_t>(word);
-  }
-
-  int Index(size_t count) { return static_cast<int>(Integer(0, static_cast<int64_t>(count) - 1)); }
-
-  template <class Enum>
-  Enum Name() {
-    return static_cast<Enum>(Index(static_cast<size_t>(Enum::kCount)));
-  }
-
-  template <class Read>
-  auto List(size_t longest, Read read) {
-    std::vector<decltype(read())> list;
-    for (int left = Index(longest + 1); left > 0; left--) list.push_back(read());
-    return list;
-  }
-
-  Sizes Strides(size_t rank) {
-    Sizes strides = List(rank, [&] { return Integer(); });
-    Require(strides.size() == rank, "there is a stride for each axis");
-    return strides;
-  }
-
- private:
-  const double* next_;
-  const double* end_;
-};
 
 Node ReadNode(Reader& in, Kernel& kernel) {
   Node node{in.Name<Op>(), in.Name<DType>(), {}, 0, 0, {}};
@@ -159,21 +114,43 @@ void ReadSort(Reader& in, Kernel& kernel) {
   for (size_t i = 0; i < kernel.sorts_places.size(); i++) {
     Require(kernel.operands[i + 1].dtype == (kernel.sorts_places[i] ? DType::kI32 : kernel.operands[0].dtype),
             "a sort gives values of its input's dtype, and i32 places");
+    kernel.operands[i + 1].shape.back() = kernel.count;
   }
 }
 
-void RequireAlike(const Kernel& kernel, size_t operands) {
-  Require(kernel.operands.size() == operands, "a scan has two operands and a gemm three");
-  for (const Operand& operand : kernel.operands) {
-    Require(operand.dtype == kernel.operands[0].dtype, "the operands of a scan or gemm have one dtype");
+// The kinds whose operands have shapes of their own. Each checks those, and its parameters, as it is compiled.
+void ReadNetworkKernel(Reader& in, Kernel& kernel) {
+  kernel.operands = in.List(kMaxOperands, [&] {
+    const DType dtype = in.Name<DType>();
+    const Sizes shape = in.List(kMaxRank, [&] { return in.Integer(1); });
+    Product(shape);
+    return Operand{dtype, in.Strides(shape.size()), shape};
+  });
+  constexpr size_t kMaxParameters = 64;
+  kernel.parameters = in.List(kMaxParameters, [&] { return in.Number(); });
+  if (kernel.kind >= Kind::kAttention) {
+    kernel.scalars = in.List(kMaxScalars, [&] { return in.Name<DType>(); });
+    return;
   }
-}
-
-Sizes OperandShape(const Kernel& kernel, size_t operand) {
-  Sizes shape = kernel.shape;
-  if (kernel.kind == Kind::kGemm) return {shape[0], shape[operand == 1 ? 3 : 1], shape[operand == 0 ? 3 : 2]};
-  if (kernel.kind == Kind::kSort && operand > 0) shape.back() = kernel.count;
-  return shape;
+  Require(kernel.operands.size() > kProductResult, "a product has two factors and a result");
+  const Operand& result = kernel.operands[kProductResult];
+  const auto epilogue = std::make_shared<Kernel>();
+  epilogue->kind = Kind::kMap;
+  epilogue->shape = result.shape;
+  epilogue->operands = {{ValueTypeOf(kernel.operands[0].dtype), result.strides, result.shape}};
+  const int inputs = in.Index(kernel.operands.size() - kProductResult);
+  epilogue->operands.insert(epilogue->operands.end(), kernel.operands.end() - inputs, kernel.operands.end());
+  epilogue->operands.push_back(result);
+  ReadExpression(in, *epilogue);
+  for (const Operand& operand : epilogue->operands) {
+    Require(operand.shape == result.shape, "an epilogue's inputs have the result's shape");
+  }
+  const auto is_elementwise = [](const Node& node) { return node.op != Op::kPosition && node.word < 0; };
+  Require(std::all_of(epilogue->nodes.begin(), epilogue->nodes.end(), is_elementwise) && epilogue->stores.size() == 1 &&
+              epilogue->stores[0].operand == inputs + 1,
+          "an epilogue is element-wise, and stores the result");
+  kernel.scalars = epilogue->scalars;
+  kernel.epilogue = epilogue;
 }
 
 }  // namespace
@@ -188,16 +165,19 @@ Kernel DecodeKernel(const double* words, size_t count) {
   Reader in(words, count);
   Kernel kernel;
   kernel.kind = in.Name<Kind>();
+  if (kernel.kind >= Kind::kGemm) {
+    ReadNetworkKernel(in, kernel);
+    return kernel;
+  }
   kernel.shape = in.List(kMaxRank, [&] { return in.Integer(1); });
-  const bool gemm = kernel.kind == Kind::kGemm;
-  Require(gemm ? kernel.shape.size() == 4 : !kernel.shape.empty(), "it has the rank of its kind");
+  Require(!kernel.shape.empty(), "it has the rank of its kind");
   Product(kernel.shape);
   kernel.operands = in.List(kMaxOperands, [&] {
-    return Operand{in.Name<DType>(), in.Strides(gemm ? 3 : kernel.shape.size())};
+    return Operand{in.Name<DType>(), in.Strides(kernel.shape.size()), kernel.shape};
   });
-  if (gemm || kernel.kind == Kind::kScan) {
-    RequireAlike(kernel, gemm ? 3 : 2);
-    Require(!gemm || kernel.shape[2] == 1 || kernel.operands[2].strides[2] == 1, "a product's rows are contiguous");
+  if (kernel.kind == Kind::kScan) {
+    Require(kernel.operands.size() == 2 && kernel.operands[0].dtype == kernel.operands[1].dtype,
+            "a scan has two operands of one dtype");
   } else if (kernel.kind == Kind::kSort) {
     ReadSort(in, kernel);
   } else {
@@ -229,7 +209,7 @@ std::vector<Span> SpansOf(const Kernel& kernel) {
 
   for (size_t i = 0; i < spans.size(); i++) {
     const Operand& operand = kernel.operands[i];
-    const Sizes shape = OperandShape(kernel, i);
+    const Sizes& shape = operand.shape;
     for (size_t axis = 0; axis < shape.size(); axis++) {
       const int64_t reach = CheckedProduct(shape[axis] - 1, operand.strides[axis]);
       (reach < 0 ? spans[i].begin : spans[i].end) += reach;

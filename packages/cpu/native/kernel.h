@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "vocabulary.h"
@@ -12,6 +13,8 @@ namespace custos {
 constexpr size_t kMaxRank = 64;
 constexpr size_t kMaxOperands = 64;
 constexpr size_t kMaxScalars = 128;
+// The operand that a product writes.
+constexpr size_t kProductResult = 2;
 
 using Sizes = std::vector<int64_t>;
 
@@ -19,6 +22,8 @@ struct Operand {
   DType dtype;
   // In elements, one for each axis.
   Sizes strides;
+  // What its span covers.
+  Sizes shape;
 };
 
 struct Node {
@@ -45,7 +50,7 @@ struct Store {
 // Each kind uses only some of the members.
 struct Kernel {
   Kind kind;
-  // For a gemm: batch, m, n and k.
+  // Products and attention have none.
   Sizes shape;
   // The fault words are not among them: where there are `checks`, they follow in each command.
   std::vector<Operand> operands;
@@ -67,6 +72,14 @@ struct Kernel {
   std::vector<bool> sorts_places;
   bool descending = false;
   int64_t count = 0;
+
+  // Of a product or attention: whatever the operands' shapes do not tell.
+  std::vector<double> parameters;
+  // Every product has one, if only to copy: a map whose operands are the sums, the kernel's last few, and the result.
+  std::shared_ptr<const Kernel> epilogue;
+
+  // How many of a product's operands come before its epilogue's inputs.
+  size_t OwnOperands() const { return operands.size() + 2 - epilogue->operands.size(); }
 };
 
 // The bytes that a kernel can touch, relative to an operand's offset.

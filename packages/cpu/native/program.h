@@ -1,6 +1,7 @@
 // A kernel made ready to run.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -48,6 +49,21 @@ std::unique_ptr<Program> CompileReduce(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine);
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+};
+
+// Part i of [0, length), cut at multiples of `unit`.
+inline Range PartOf(int64_t length, int64_t unit, int64_t parts, int64_t i) {
+  if (parts == 1) return {0, length};
+  const int64_t units = DivideUp(length, unit);
+  return {ThreadPool::RangeStart(units, parts, i) * unit,
+          std::min(length, ThreadPool::RangeStart(units, parts, i + 1) * unit)};
+}
 
 // The offset in elements of position number `index` among the first `axes` axes.
 inline int64_t OffsetOf(int64_t index, const Sizes& shape, const Sizes& strides, size_t axes) {

@@ -23,8 +23,10 @@
 #define CUSTOS_REDUCERS(X) \
   X(kSum, "sum") X(kProd, "prod") X(kMax, "max") X(kMin, "min") X(kArgmax, "argmax") X(kArgmin, "argmin")
 
+// Products begin at gemm, which stands for a fused gemm too, and end before attention.
 #define CUSTOS_KINDS(X) \
-  X(kMap, "map") X(kReduce, "reduce") X(kScatter, "scatter") X(kScan, "scan") X(kSort, "sort") X(kGemm, "gemm")
+  X(kMap, "map") X(kReduce, "reduce") X(kScatter, "scatter") X(kScan, "scan") X(kSort, "sort") X(kGemm, "gemm") \
+  X(kQuantizedGemm, "quantizedGemm") X(kConv, "conv") X(kAttention, "attention") X(kAttentionGrad, "attentionGrad")
 
 #define CUSTOS_COMBINES(X) X(kSet, "set") X(kAdd, "add") X(kMax, "max")
 // clang-format on

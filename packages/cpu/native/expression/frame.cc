@@ -85,6 +85,16 @@ void Frame::Advance(size_t first, size_t end) {
   }
 }
 
+void Frame::Place(Range rows, Range columns) {
+  uint64_t* position = positions_;
+  for (const Stream& stream : schedule_.streams) {
+    *position++ = reinterpret_cast<uintptr_t>(launch_.operands[stream.operand]) + rows.begin * stream.strides[0] +
+                  columns.begin * stream.strides[1];
+  }
+  kept_ = rows.size();
+  run_ = columns.size();
+}
+
 void Frame::RunElements(const Section& steps, int64_t tile) { Run(steps, RegisterExtent(), tile); }
 
 void Frame::RunRows(const Section& steps) {

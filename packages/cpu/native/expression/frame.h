@@ -19,6 +19,8 @@ class Frame {
   // Tiles are numbered in row-major order among the axes [first, end). After the last comes the first.
   void Seek(size_t first, size_t end, int64_t tile);
   void Advance(size_t first, size_t end);
+  // Instead of those, in a map of two axes that has no position nodes: a tile that begins anywhere.
+  void Place(Range rows, Range columns);
 
   // `tile` is the tile's number within its row.
   void RunElements(const Section& steps, int64_t tile);

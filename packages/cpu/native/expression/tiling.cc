@@ -9,8 +9,6 @@ namespace custos {
 namespace {
 
 constexpr int64_t kLine = kCacheLine;
-// Such a row makes a tile by itself, and is worked where it lies. Several would have to be copied together.
-constexpr int64_t kLongRow = 192;
 
 constexpr int64_t kLeastTile = 32;
 

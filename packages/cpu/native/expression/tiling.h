@@ -8,6 +8,9 @@
 
 namespace custos {
 
+// Such a row makes a tile by itself, and is worked where it lies. Several would have to be copied together.
+constexpr int64_t kLongRow = 192;
+
 // A tile extends along two axes and is one element thick along the rest. In a reduce kernel, one of the two is kept and
 // the other, the run axis, is reduced. In a map, the run axis is the last.
 struct Tiling {

@@ -17,7 +17,7 @@ import {
   type GemmKernel,
   type HostLoan,
   type HostValue,
-  type KernelWith,
+  type Kernel,
   type Limits,
   type Program,
   type RecordedCommand,
@@ -154,7 +154,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     return copy;
   }
 
-  compile(kernel: KernelWith<'gemm'>): NativeProgram {
+  compile(kernel: Kernel): NativeProgram {
     if (kernel.kind === 'raw') throw new DeviceError('kernel: the cpu device has no kernel language');
     const handle = checked('compile', () => this.engine.compile(encodeKernel(kernel, this.addon)));
     const dispose = (): void => {

@@ -1,13 +1,18 @@
 /** Kernel descriptions as lists of numbers, which native/kernel.cc reads. A list is written after its length. */
 import { DeviceError } from '@custos/core';
 import {
+  epilogueAsMap,
   faultOperand,
   hasSmallTerms,
+  isOptional,
+  kindOf,
   STORAGE_ARRAY,
   type ConstNode,
   type ExpressionKernel,
-  type KernelWith,
+  type Kernel,
+  type KernelOf,
   type Node,
+  type OptionalKind,
   type RawKernel,
 } from '@custos/core/backend';
 import type { Vocabulary } from './addon.js';
@@ -71,11 +76,35 @@ function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocab
   if (kernel.kind === 'reduce') words.push(kernel.keptAxes);
 }
 
-export function encodeKernel(kernel: Exclude<KernelWith<'gemm'>, RawKernel>, names: Vocabulary): Float64Array {
-  const shape = kernel.kind === 'gemm' ? [kernel.batch, kernel.m, kernel.n, kernel.k] : kernel.shape;
+/** What the operands' shapes do not tell of a product or of attention. */
+function settingsOf(kernel: KernelOf<OptionalKind>): number[] {
+  switch (kernel.kind) {
+    default:
+      return [];
+  }
+}
+
+function encodeNetworkKernel(kernel: KernelOf<OptionalKind>, names: Vocabulary): number[] {
+  const kind = kindOf(kernel);
+  const words = [placeIn(names.kinds, kernel.kind === 'fusedGemm' ? 'gemm' : kernel.kind), kernel.operands.length];
+  kernel.operands.forEach(({ dtype, strides }, operand) => {
+    words.push(placeIn(names.dtypes, dtype), ...list(kind.operandShape(kernel, operand)), ...list(strides));
+  });
+  words.push(...list(settingsOf(kernel)));
+  if (kernel.kind === 'attention' || kernel.kind === 'attentionGrad') {
+    return [...words, ...list(kind.scalarTypes(kernel).map((type) => placeIn(names.dtypes, type)))];
+  }
+  const epilogue = epilogueAsMap(kernel, kind.operandShape(kernel, 2));
+  words.push(epilogue.operands.length - 2);
+  writeExpression(words, epilogue, names);
+  return words;
+}
+
+export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabulary): Float64Array {
+  if (isOptional(kernel)) return Float64Array.from(encodeNetworkKernel(kernel, names));
   // The engine counts the checks, and knows from them that there is an operand for their words.
   const operands = kernel.operands.filter((_, operand) => operand !== faultOperand(kernel));
-  const words = [placeIn(names.kinds, kernel.kind), ...list(shape), operands.length];
+  const words = [placeIn(names.kinds, kernel.kind), ...list(kernel.shape), operands.length];
   for (const { dtype, strides } of operands) words.push(placeIn(names.dtypes, dtype), ...list(strides));
   if ('nodes' in kernel) writeExpression(words, kernel, names);
   if (kernel.kind === 'sort') {
