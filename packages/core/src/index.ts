@@ -8,6 +8,7 @@ export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type Ra
 export { DeviceBuffer } from './api/buffer.js';
 export { barrier, concat, stack, where } from './api/combine.js';
 export { cond } from './api/cond.js';
+export { conv, convTranspose, type ConvOptions, type ConvTransposeOptions } from './api/conv.js';
 export { customGrad } from './api/custom-grad.js';
 export type { Compiled, CompileOptions } from './api/compiled.js';
 export { execOnCpu } from './api/exec-on-cpu.js';
@@ -47,6 +48,7 @@ export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, Unknown
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export { vmap, type BatchAxes, type VmapOptions } from './api/vmap.js';
 export { whileLoop, type WhileLoopOptions } from './api/while-loop.js';
+export type { Padding, PerAxis, WindowOptions } from './api/window-options.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
 export { AllocFlag, type Alloc, type ForeignPtr, type Ptr, type PtrConv } from './backend/ptr.js';

@@ -25,7 +25,7 @@ interface Assembly {
   readonly onto?: 'replace' | 'add';
 }
 
-function addInto(sink: Sink, name: string, target: View, source: View): void {
+export function addInto(sink: Sink, name: string, target: View, source: View): void {
   const { form } = target;
   const step = sink.memo.path('addInto', form, source.form).remember(() => {
     const b = new StepBuilder(name, form.shape);

@@ -21,6 +21,7 @@ const capabilities = v.strictObject({
     chainedRow: natural,
     headSize: v.exactOptional(positive),
     vectorGemm: v.exactOptional(positive),
+    channelsLast: v.exactOptional(v.pipe(v.array(dtype), v.readonly())),
   }),
   quota: v.strictObject({ memoryBytes: positive, kernelPositions: positive }),
 });

@@ -33,6 +33,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
       chainedRow: limit('chainedRow'),
       ...(backend.limits.headSize && { headSize: backend.limits.headSize }),
       ...(backend.limits.vectorGemm && { vectorGemm: backend.limits.vectorGemm }),
+      ...(backend.limits.channelsLast && { channelsLast: backend.limits.channelsLast }),
     },
     quota: { memoryBytes: settings.clientMemoryBytes, kernelPositions: settings.kernelPositions },
   };

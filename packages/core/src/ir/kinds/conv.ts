@@ -29,9 +29,14 @@ export interface ConvAxis {
  *
  * The result is dense, with its axes in any order.
  */
-export interface ConvKernel extends ProductBase {
+export interface ConvKernel extends ProductBase, ConvSizes {
   readonly kind: 'conv';
-  readonly computes: 'output' | 'input' | 'weights';
+  readonly computes: ConvRole;
+}
+
+export type ConvRole = 'output' | 'input' | 'weights';
+
+export interface ConvSizes {
   readonly batch: number;
   readonly groups: number;
   /** Of the input and of the output, in each group. */
@@ -41,47 +46,46 @@ export interface ConvKernel extends ProductBase {
   readonly axes: readonly ConvAxis[];
 }
 
-type Role = ConvKernel['computes'];
-
-const ROLES: Record<Role, readonly Role[]> = {
+/** The arrays in the order of the operands. */
+export const CONV_ROLES: Record<ConvRole, readonly ConvRole[]> = {
   output: ['input', 'weights', 'output'],
   input: ['output', 'weights', 'input'],
   weights: ['input', 'output', 'weights'],
 };
 
-function shapeOf({ batch, groups, channels, filters, axes }: ConvKernel, role: Role): Shape {
+export function convShape({ batch, groups, channels, filters, axes }: ConvSizes, role: ConvRole): Shape {
   if (role === 'weights') return [groups * filters, channels, ...axes.map(({ size }) => size)];
   return [batch, groups * (role === 'input' ? channels : filters), ...axes.map((axis) => axis[role])];
 }
 
 /** The three arrays, whichever is computed. */
-export function convOperands(kernel: ConvKernel): Record<Role, KernelOperand & { place: number; shape: Shape }> {
-  const entries = ROLES[kernel.computes].map((role, place) => [
+export function convOperands(kernel: ConvKernel): Record<ConvRole, KernelOperand & { place: number; shape: Shape }> {
+  const entries = CONV_ROLES[kernel.computes].map((role, place) => [
     role,
-    { ...kernel.operands[place]!, place, shape: shapeOf(kernel, role) },
+    { ...kernel.operands[place]!, place, shape: convShape(kernel, role) },
   ]);
   return Object.fromEntries(entries) as ReturnType<typeof convOperands>;
 }
 
 export const CONV_KIND: Kind<ConvKernel> = {
   ...PLAIN,
-  operandShape: (kernel, operand) => shapeOf(kernel, ROLES[kernel.computes][operand] ?? kernel.computes),
+  operandShape: (kernel, operand) => convShape(kernel, CONV_ROLES[kernel.computes][operand] ?? kernel.computes),
   scalarTypes: epilogueScalars,
   // An input that strides skip is still visited, when it is the result.
   work: (kernel) =>
     Math.max(
-      sizeOf(shapeOf(kernel, 'output')) * kernel.channels,
-      kernel.computes === 'input' ? sizeOf(shapeOf(kernel, 'input')) * kernel.filters : 0,
+      sizeOf(convShape(kernel, 'output')) * kernel.channels,
+      kernel.computes === 'input' ? sizeOf(convShape(kernel, 'input')) * kernel.filters : 0,
     ) * sizeOf(kernel.axes.map(({ size }) => size)),
   heading: (kernel) =>
-    `conv${kernel.computes === 'output' ? '' : `'s ${kernel.computes}`} ${showShape(shapeOf(kernel, 'input'))} * ${showShape(shapeOf(kernel, 'weights'))}`,
+    `conv${kernel.computes === 'output' ? '' : `'s ${kernel.computes}`} ${showShape(convShape(kernel, 'input'))} * ${showShape(convShape(kernel, 'weights'))}`,
 };
 
 export function validateConv(kernel: ConvKernel, target: KernelTarget): void {
   const { axes, operands } = kernel;
   const [first, second] = operands;
   demand(axes.length >= 1 && axes.length <= 3, 'a convolution must have one to three spatial axes');
-  const sizes = ROLES.output.flatMap((role) => shapeOf(kernel, role));
+  const sizes = CONV_ROLES.output.flatMap((role) => convShape(kernel, role));
   const reaches = axes.map(({ input, output, size, stride, dilation, before }) =>
     isPositive(stride) && isPositive(dilation) && before >= 0 ? output * stride + size * dilation + before + input : 0,
   );
@@ -89,7 +93,7 @@ export function validateConv(kernel: ConvKernel, target: KernelTarget): void {
     [kernel.groups, ...sizes, ...reaches].every((size) => isPositive(size) && size <= MAX_I32),
     "a convolution's sizes and steps must be positive, and its reach must fit an i32",
   );
-  const shape = shapeOf(kernel, kernel.computes);
+  const shape = convShape(kernel, kernel.computes);
   checkProduct(kernel, 3, shape, target);
   demand(isFloat(first.dtype) && first.dtype === second.dtype, "a convolution's factors must have one float dtype");
   demand(Math.min(...first.strides, ...second.strides) >= 0, "a convolution's strides must not be negative");

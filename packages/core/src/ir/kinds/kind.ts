@@ -63,6 +63,8 @@ export interface Limits {
   readonly headSize?: number;
   /** The fewest elements of a matrix whose product with one row of its own dtype is a fused gemm, and not a reduce kernel. */
   readonly vectorGemm?: number;
+  /** The dtypes whose convolutions it wants channels-last. Core then gives the second axis of all three arrays stride 1. */
+  readonly channelsLast?: readonly DType[];
 }
 
 /** An access `index × stride` elements past an operand's position. `index` is a `checkIndex` node. */
