@@ -147,3 +147,25 @@ test('misuse of a transformation gets an error that says what to write, and harm
     [2, 3],
   ]);
 });
+
+test.each(['input', 'value'])("a second derivative refuses a backward that closes over forward's %s", async (which) => {
+  const make = (read) => {
+    let kept;
+    return customGrad(
+      (x) => {
+        const value = x.exp();
+        kept = which === 'input' ? x : value;
+        return { value };
+      },
+      (g) => [g.mul(which === 'input' ? read(kept).exp() : read(kept))],
+    );
+  };
+  const device = await openCpu();
+  const x = device.from([0]);
+  const slope = (f) => valueAndGrad(() => f(x).sum(), [x]).grads[0].sum();
+  const [closing, constant] = [make((kept) => kept), make((kept) => kept.detach())];
+  expect(await slope(closing).item()).toBe(1);
+  expect(await jvp(() => closing(x), [x], [device.from([2])]).tangent.item()).toBe(2);
+  expect(() => valueAndGrad(() => slope(closing), [x])).toThrow(/Return it in saved/);
+  expect(await valueAndGrad(() => slope(constant), [x]).grads[0].item()).toBe(0);
+});

@@ -13,7 +13,7 @@ import { runtimeOf, type Runtime } from '../runtime/runtime.js';
 import { buffersOf, withBuffers } from '../runtime/trees.js';
 import type { View } from '../steps/view.js';
 import { ReadOnly } from '../transforms/branch.js';
-import { CUSTOM, type CustomRule } from '../transforms/custom.js';
+import { CUSTOM, OnlySaved, type CustomRule } from '../transforms/custom.js';
 import { Tape } from '../transforms/tape.js';
 import type { DeviceBuffer } from './buffer.js';
 import { asCotangent } from './gradients.js';
@@ -72,6 +72,7 @@ function attachRule(
   const detached = places.map((place) => (given[place] as DeviceBuffer).detach());
   const start = nextLife();
   const made = trustingKernels(() => forward(...argumentsWith(detached)));
+  const end = nextLife();
   const value = runtime.use(OP, made?.value);
   const { saved } = made;
   const buffers = buffersOf(OP, saved);
@@ -87,8 +88,14 @@ function attachRule(
       sources[place]! > args.length && (block.life > start || inputs.some((x) => x.block === block)),
   );
 
+  const detachments = detached.map(({ view }) => view.detachment);
+  const isOfForward = ({ block: { life }, detachment }: View): boolean =>
+    detachments.includes(detachment) || (detachment === null && life > start && life < end);
+  const guarded = (context: Context): Context =>
+    inputs.some((x) => context.follows(x)) ? new OnlySaved(context, isOfForward) : context;
+
   const userShares = (context: Context, values: readonly View[], g: View): Shares =>
-    callIn(runtime, context, () => {
+    callIn(runtime, guarded(context), () => {
       // A kernel of the user's own takes only contiguous buffers, and may work in place.
       const isOwn = g.form.contiguous && g.block.holds === 1 && g.block.memory === g.block;
       const cotangent = runtime.borrow<DeviceBuffer>(isOwn ? g : cloned(context, OP, g));

@@ -1,9 +1,13 @@
 /** `customGrad`: a value that has been computed already is given a gradient rule. */
 import { isFloat } from '../ir/dtype.js';
-import { defineOperation, type Context, type Operation } from '../ops/operation.js';
-import { alias, type View } from '../steps/view.js';
+import { CustosError } from '../ir/errors.js';
+import { defineOperation, type Context, type Operation, type Results } from '../ops/operation.js';
+import { DETACH } from '../ops/views.js';
+import type { Argument } from '../steps/sink.js';
+import { alias, View } from '../steps/view.js';
 import { Batcher } from './batcher.js';
 import { conform } from './cotangents.js';
+import { Transform } from './transform.js';
 
 /** The operation's arguments are the inputs, the value, and what was saved. Its results are those but the inputs. */
 export interface CustomRule {
@@ -50,3 +54,24 @@ export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
       .map((x, place) => (isShared[args.length + place] ? lanes.shared(x) : x));
   },
 });
+
+/** For a backward function that is itself differentiated. What it reads of `forward` by closure would count as a constant. */
+export class OnlySaved extends Transform {
+  constructor(
+    below: Context,
+    readonly isOfForward: (x: View) => boolean,
+  ) {
+    super(below);
+  }
+
+  handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
+    const isLost = (x: Argument): boolean =>
+      x instanceof View && isFloat(x.dtype) && this.isOfForward(x) && !this.below.follows(x);
+    if (operation.name !== DETACH.name && args.some(isLost))
+      throw new CustosError(
+        'customGrad: backward uses a buffer of forward that is not in saved, so a second derivative would miss it. ' +
+          'Return it in saved, or call detach() on it if it is a constant',
+      );
+    return this.below.handle(operation, args, parameters);
+  }
+}
