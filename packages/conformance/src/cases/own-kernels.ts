@@ -93,6 +93,11 @@ export function ownKernelCases(): Case[] {
       const kernel = device.kernel(source, { name: 'add_scaled' });
       const options = { grid: [1], block: [64], readOnly: [0] };
       const args = [x, y, { f32: 1 }, { i32: 2 }];
+      // A remote device refuses at the next wait.
+      const launch = (...given: Parameters<typeof kernel.launch>): Promise<void> => {
+        kernel.launch(...given);
+        return device.sync();
+      };
       for (const wrong of [
         args.slice(0, 3),
         [...args, x],
@@ -100,10 +105,10 @@ export function ownKernelCases(): Case[] {
         args.with(3, x),
         args.with(1, { f32: 1 }),
       ]) {
-        await refuses(DTypeError, () => kernel.launch(wrong, options), /argument/);
+        await refuses(DTypeError, () => launch(wrong, options), /argument/);
       }
       for (const wrong of [{ block: [2 ** 20] }, { grid: [1, 2 ** 32] }, { sharedBytes: 2 ** 30 }]) {
-        await refuses(ShapeError, () => kernel.launch(args, { ...options, ...wrong }), RegExp(Object.keys(wrong)[0]!));
+        await refuses(ShapeError, () => launch(args, { ...options, ...wrong }), RegExp(Object.keys(wrong)[0]!));
       }
       await holds(x, [1, 2, 3, 4]);
       // A refusal that comes late spoils what the kernel would have written.
