@@ -52,3 +52,9 @@ export function sumRoundings(count: number): number {
 export function dotRoundings(count: number): number {
   return Math.min(count + 1, Math.sqrt(count) + 16);
 }
+
+/**
+ * For inputs of about 1, an element of attention's result or gradient may be off by this, times a scale: the greatest
+ * magnitude in its row, plus a quarter of the greatest in its array or of 1.
+ */
+export const ATTENTION_TOLERANCES = Object.freeze({ f64: 1e-13, f32: 1e-5, f16: 2 ** -9, bf16: 2 ** -6 });

@@ -1,4 +1,5 @@
 import type { Case } from '../context.js';
+import { attentionCases } from './attention.js';
 import { collectionCases } from './collection.js';
 import { compilingCases } from './compiling.js';
 import { elementwiseCases } from './elementwise.js';
@@ -42,6 +43,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   taskCases,
   gradientCases,
   transformationCases,
+  attentionCases,
   compilingCases,
   faultCases,
   totalCases,
