@@ -29,6 +29,10 @@ def along(x, i, axis=-1):
     return x.take_along_dim(i % x.shape[axis], axis)
 
 
+def framed(n):
+    return F.pad(F.pad(n, (1, 0)), (0, 1), value=15)
+
+
 def network(first, second, x, label):
     def loss(first, second):
         return F.cross_entropy(((x @ first).tanh() @ second)[None], label)
@@ -64,6 +68,7 @@ ROWS = {
     "floorDiv": lambda x, y: torch.div(x, y, rounding_mode="floor"),
     "mod": torch.remainder,
     "gelu": F.gelu,
+    "silu": F.silu,
     "softplus": F.softplus,
     "mul, by a number": lambda x: x * 0.3,
     "div, by a number": lambda x: x / 0.3,
@@ -136,6 +141,12 @@ ROWS = {
     "matmul, right transposed": lambda a, b: a @ b.T,
     "matmul, both transposed": lambda a, b: a.mT @ b.mT,
     "matmul, by itself": lambda a: a @ a.T,
+    "matmul, in a dtype": lambda a, b: 40 * a @ b,
+    **{f"linear{form}": F.linear for form in ("", ", one row", ", no inputs", ", no rows")},
+    "linear, a stack, transposed": lambda x, w: F.linear(x.mT, w.T),
+    "linear, quantised": lambda x, n, bias: F.linear(x, framed(n).double(), bias),
+    "quantize": lambda n: framed(n).double(),
+    "quantize, take": lambda n, i: take(framed(n), i, 0).double(),
     "a network's gradients for one example": network,
     "a recurrent network by scan": recurrent,
     "a checkpointed block": block,

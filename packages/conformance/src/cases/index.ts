@@ -10,6 +10,7 @@ import { hostCases } from './host.js';
 import { indexingCases } from './indexing.js';
 import { knownCases } from './known.js';
 import { layoutCases } from './layouts.js';
+import { linearCases } from './linear.js';
 import { loopCases } from './loops.js';
 import { matmulCases } from './matmul.js';
 import { memoryCases } from './memory.js';
@@ -19,6 +20,7 @@ import { orderingCases } from './ordering.js';
 import { ownKernelCases } from './own-kernels.js';
 import { preparingCases } from './preparing.js';
 import { programCases } from './programs.js';
+import { quantizedCases } from './quantized.js';
 import { randomCases } from './random.js';
 import { reductionCases } from './reductions.js';
 import { taskCases } from './tasks.js';
@@ -36,6 +38,8 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   reductionCases,
   orderingCases,
   matmulCases,
+  linearCases,
+  quantizedCases,
   indexingCases,
   randomCases,
   memoryCases,

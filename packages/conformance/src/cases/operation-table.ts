@@ -1,6 +1,18 @@
 /** Every public operation, in each form that its gradient or batch rule tells apart; and a few whole programs. */
-import { barrier, checkpoint, concat, cond, map, scan, stack, valueAndGrad, where } from '@custos/core';
-import type { Device, DeviceBuffer, DType } from '@custos/core';
+import {
+  barrier,
+  checkpoint,
+  concat,
+  cond,
+  linear,
+  map,
+  quantize,
+  scan,
+  stack,
+  valueAndGrad,
+  where,
+} from '@custos/core';
+import type { Device, DeviceBuffer, DType, Quantized } from '@custos/core';
 import { BINARY_NAMES, UNARY_NAMES } from '../oracle/functions.js';
 import { sizeOf } from '../oracle/table.js';
 
@@ -41,6 +53,10 @@ const rows = <Name extends string>(names: readonly Name[], make: (name: Name) =>
 
 const kindFor = (name: string): string =>
   /^(and|or|xor|not|shl|shr)$/.test(name) ? 'n' : /^(r?sqrt|log|pow)$/.test(name) ? 'p' : 'f';
+
+/** Each row lies between a 0 and a 15, so that 4 bits hold it exactly. */
+const exactly = (n: DeviceBuffer): Quantized =>
+  quantize(n.pad([[0, 0], [1, 0]]).pad([[0, 0], [0, 1]], { value: 15 }).cast('f32'), { bits: 4, groupSize: 8 }); // prettier-ignore
 
 const REDUCTIONS = ['sum', 'prod', 'mean', 'variance', 'std', 'logSumExp', 'max', 'min', 'argmax', 'argmin'] as const;
 
@@ -150,6 +166,16 @@ export const OPERATIONS = Object.freeze<Record<string, Row>>({
   'matmul, right transposed': ['f223 f23', (a, b) => a.matmul(b.T)],
   'matmul, both transposed': ['f222 f222', (a, b) => a.mT.matmul(b.mT)],
   'matmul, by itself': ['f23', (a) => a.matmul(a.T)],
+  'matmul, in a dtype': ['n23 n32', (a, b) => a.mul(40).cast('i8').matmul(b.cast('i8'), { dtype: 'i32' })],
+
+  linear: ['f23 f23 f2', (x, w, bias) => linear(x, w, { bias })],
+  'linear, one row': ['f3 f23 f2', (x, w, bias) => linear(x, w, { bias })],
+  'linear, a stack, transposed': ['f232 f32', (x, w) => linear(x.mT, w.T)],
+  'linear, no inputs': ['f20 f20 f2', (x, w, bias) => linear(x, w, { bias })],
+  'linear, no rows': ['f02 f22 f2', (x, w, bias) => linear(x, w, { bias })],
+  'linear, quantised': ['f28 n26 f2', (x, n, bias) => linear(x, exactly(n), { bias })],
+  quantize: ['n26', (n) => exactly(n).dequantize()],
+  'quantize, take': ['n26 i3', (n, i) => exactly(n).take(i)],
 });
 
 // prettier-ignore
