@@ -7,6 +7,7 @@ import {
   DeviceUnavailableError,
   DTypeError,
   OutOfMemoryError,
+  ShapeError,
 } from '@custos/core';
 import { messageOf, type HostValue } from '@custos/core/backend';
 import { decodeFirst, encode } from 'cborg';
@@ -74,7 +75,7 @@ export interface WireError {
   readonly log: string;
 }
 
-const ERRORS = { DeviceError, DeviceLostError, DeviceUnavailableError, DTypeError, OutOfMemoryError };
+const ERRORS = { DeviceError, DeviceLostError, DeviceUnavailableError, DTypeError, OutOfMemoryError, ShapeError };
 const MAX_ERROR_TEXT = 65_536;
 
 export function errorToWire(error: unknown): WireError {
