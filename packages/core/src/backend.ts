@@ -14,6 +14,7 @@ export * from './backend/globals.js';
 export { checkPrimitives, chooseDevice, listOrNone, type DeviceDescription } from './backend/open.js';
 export * from './backend/ptr.js';
 export * from './backend/recording.js';
+export { KernelBuilder } from './ir/builder.js';
 export * from './ir/checks.js';
 export * from './ir/dtype.js';
 export { messageOf } from './ir/errors.js';
