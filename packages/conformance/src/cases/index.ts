@@ -2,6 +2,7 @@ import type { Case } from '../context.js';
 import { attentionCases } from './attention.js';
 import { collectionCases } from './collection.js';
 import { compilingCases } from './compiling.js';
+import { convCases } from './conv.js';
 import { elementwiseCases } from './elementwise.js';
 import { faultCases } from './faults.js';
 import { gradientCases } from './gradients.js';
@@ -40,6 +41,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   matmulCases,
   linearCases,
   quantizedCases,
+  convCases,
   indexingCases,
   randomCases,
   memoryCases,

@@ -12,6 +12,7 @@ import {
   valueAndGrad,
   where,
 } from '@custos/core';
+import { conv, convTranspose } from '@custos/core';
 import type { Device, DeviceBuffer, DType, Quantized } from '@custos/core';
 import { BINARY_NAMES, UNARY_NAMES } from '../oracle/functions.js';
 import { sizeOf } from '../oracle/table.js';
@@ -166,6 +167,11 @@ export const OPERATIONS = Object.freeze<Record<string, Row>>({
   'matmul, right transposed': ['f223 f23', (a, b) => a.matmul(b.T)],
   'matmul, both transposed': ['f222 f222', (a, b) => a.mT.matmul(b.mT)],
   'matmul, by itself': ['f23', (a) => a.matmul(a.T)],
+
+  conv: ['f2132 f2122 f2', (x, w, bias) => conv(x, w, { bias, stride: [2, 1], padding: [1, 0] })],
+  'conv, groups': ['f143 f422 f4', (x, w, bias) => conv(x, w, { bias, groups: 2, dilation: 2 })],
+  'conv, no images': ['f013 f212', (x, w) => conv(x, w)],
+  convTranspose: ['f222 f222 f4', (x, w, bias) => convTranspose(x, w, { bias, stride: 2, padding: 1, outputPadding: 1, groups: 2 })],
   'matmul, in a dtype': ['n23 n32', (a, b) => a.mul(40).cast('i8').matmul(b.cast('i8'), { dtype: 'i32' })],
 
   linear: ['f23 f23 f2', (x, w, bias) => linear(x, w, { bias })],
