@@ -7,7 +7,7 @@ import numpy as np
 
 MLP_RATE = 0.1
 SEARCH_COUNT = 10
-DTYPE_NAMES = {"f16": "float16", "f32": "float32", "f64": "float64"}
+DTYPE_NAMES = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "float64"}
 
 
 def read_period(spec):

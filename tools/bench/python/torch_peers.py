@@ -6,6 +6,14 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from inputs import DTYPE_NAMES, MLP_RATE, SEARCH_COUNT, five_slices, heat, host_input, read_period, repeat_into
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+ATTENTION_ORDER = [
+    SDPBackend.CUDNN_ATTENTION,
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.MATH,
+]
 
 
 def cross_entropy(weights, x, labels):
@@ -56,6 +64,16 @@ def captured(step, weights):
     return replay
 
 
+def attention(q, k, v):
+    # PyTorch puts the first query at the first key. A single one at the last needs no mask.
+    return F.scaled_dot_product_attention(q, k, v, is_causal=q.shape[2] > 1)
+
+
+def attention_gradients(q, k, v, g):
+    inputs = [x.detach().requires_grad_() for x in (q, k, v)]
+    return torch.autograd.grad(attention(*inputs), inputs, g)
+
+
 FORMULAS = {
     "copy": torch.clone,
     "tiny-add": torch.add,
@@ -69,6 +87,10 @@ FORMULAS = {
     "matmul": lambda a, b: a @ b,
     "search": lambda table, query: torch.topk(table @ (query / torch.linalg.vector_norm(query)), SEARCH_COUNT)[1],
     "sort": lambda x: torch.sort(x)[0],
+    "attention": attention,
+    "attention-gradients": attention_gradients,
+    "conv": lambda x, w: F.conv2d(x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2), padding=1),
+    "item": lambda a, b: (a + b).item(),
 }
 
 
@@ -83,6 +105,11 @@ class TorchPeer:
         self.device_name = torch.cuda.get_device_name() if self.on_gpu else f"CPU, {self.default_threads} threads"
         self.compiled = {}
         torch.set_float32_matmul_precision("highest")
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = True
+        # For the rest of the process. By default, cuDNN's attention need not come first.
+        self.order = sdpa_kernel(ATTENTION_ORDER, set_priority=True)
+        self.order.__enter__()
         if name == "torch.compile":
             from torch._dynamo import config
 
@@ -110,7 +137,8 @@ class TorchPeer:
         if workload == "search":
             inputs[0] = F.normalize(inputs[0], dim=1)
         if workload != "mlp-step":
-            return partial(self.prepared(FORMULAS[workload]), *inputs)
+            call = partial(self.prepared(FORMULAS[workload]), *inputs)
+            return captured(call, []) if self.name == "torch-graph" else call
 
         x, *weights = inputs
         labels = torch.arange(len(x), device=self.device) % len(weights[-1])

@@ -17,6 +17,14 @@ def open_peer(name, machine):
     return TorchPeer(name, "cuda" if machine == "gpu" else "cpu")
 
 
+def probed(result, places):
+    """Several results have one size, and are counted one after another."""
+    if isinstance(result, float):
+        return [result]
+    parts = [part.reshape(-1) for part in (result if isinstance(result, tuple) else [result])]
+    return [float(parts[place // len(parts[0])][place % len(parts[0])]) for place in places]
+
+
 class Worker:
     def __init__(self, peer):
         self.peer = peer
@@ -38,9 +46,7 @@ class Worker:
         self.unload()
         self.call = self.peer.load(task)
         first = self.seconds_of(1)
-        flat = self.call().reshape(-1)
-        values = [repr(float(flat[place])) for place in task["probes"]]
-        del flat
+        values = [repr(value) for value in probed(self.call(), task["probes"])]
         self.peer.reset_peak()
         return {"firstCallSeconds": first, "values": values}
 

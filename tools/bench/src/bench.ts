@@ -49,7 +49,8 @@ const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !=
 
 function restAfter({ kind }: Contender, { machine, suite, task }: Row): number {
   if (machine === 'cpu') return SPIN_DOWN_MS[kind];
-  return task.workload === 'matmul' && suite !== 'awkward' ? COOL_DOWN_MS : 0;
+  const isLargeProduct = (task.workload === 'matmul' && suite !== 'awkward') || task.workload.startsWith('attention');
+  return isLargeProduct ? COOL_DOWN_MS : 0;
 }
 
 /** One contender's part in one row. Once it has failed or is settled, it does nothing more. */

@@ -38,7 +38,7 @@ const entryOf = (row: RowResult, name: string): Entry | undefined =>
 
 type Target = [base: Entry | undefined, limit: number | undefined];
 
-/** For our fastest form. OpenCL and WebGPU are held to our CUDA time where memory is the limit, and to cuBLAS for a product. */
+/** For our fastest form. OpenCL and WebGPU are held to our CUDA time where memory is the limit or the kernels are alike, and to cuBLAS for a product. */
 function rowTarget(row: RowResult, { contender }: Entry): Target {
   const native = fastest(row, 'native');
   if (row.suite === 'host') return [undefined, undefined];
@@ -47,7 +47,9 @@ function rowTarget(row: RowResult, { contender }: Entry): Target {
     return [entryOf(row, 'torch.compile'), contender === 'custos cuda' ? row.target : undefined];
   if (contender === 'custos cpu' || contender === 'custos cuda') return [native, row.target];
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
-  const limit = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload) ? 1.25 : undefined;
+  if (row.name === 'matmul f16') return [native, contender === 'custos wgpu' ? 4 : undefined];
+  const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload);
+  const limit = isStreamed ? 1.25 : row.suite === 'networks' && !row.task.cudnn ? 2 : undefined;
   return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];
 }
 
@@ -65,7 +67,7 @@ function goalOf(entry: Entry | undefined, [base, limit]: Target): Goal | undefin
   return { base, limit, met: entry.seconds <= limit * base.seconds };
 }
 
-const inputBytes = ({ task }: RowResult): number => (sizeOf(task.inputs[0]!.shape) * Number(task.dtype.slice(1))) / 8;
+const inputBytes = ({ task }: RowResult): number => (sizeOf(task.inputs[0]!.shape) * Number(task.dtype.slice(-2))) / 8;
 
 export function compare(row: RowResult, results: Results): Comparison[] {
   const copyRow = results.rows.find(({ name, machine }) => name === 'copy' && machine === row.machine);

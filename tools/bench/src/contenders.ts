@@ -33,6 +33,12 @@ const TAKES_PART: Record<Form, (row: Row) => boolean> = {
   eager: ({ suite }) => suite === 'host',
 };
 
+/** Only CUDA has tensor cores for attention and convolution. */
+function suits(device: DeviceName, { suite, task }: Row): boolean {
+  if (suite === 'networks' && task.dtype !== 'f32') return device === 'cuda';
+  return device !== 'wgpu' || task.dtype !== 'f64';
+}
+
 export function custosOn(device: DeviceName): Contender[] {
   return (Object.keys(TAKES_PART) as Form[]).map((form) => ({
     name: form === 'default' ? `custos ${device}` : `custos ${device} ${form}`,
@@ -41,7 +47,7 @@ export function custosOn(device: DeviceName): Contender[] {
     command: node('custos', device, form),
     trainer: [process.execPath, here('../../examples/dist/mnist/main.js')],
     env: { CUSTOS_DEVICE: device },
-    runs: (row) => TAKES_PART[form](row) && (device !== 'wgpu' || row.task.dtype !== 'f64'),
+    runs: (row) => TAKES_PART[form](row) && suits(device, row),
   }));
 }
 
@@ -68,8 +74,9 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
       (suite === 'main' || (suite === 'startup' && machine === 'cpu')),
   });
   const compiles = ({ suite, task }: Row): boolean =>
-    task.style !== 'eager' && suite !== 'threads' && suite !== 'training';
-  const arrays = ({ suite, task }: Row): boolean => suite !== 'training' && suite !== 'eager' && task.threads === 0;
+    task.style !== 'eager' && !['threads', 'training', 'networks'].includes(suite);
+  const arrays = ({ suite, task }: Row): boolean =>
+    !['training', 'eager', 'networks'].includes(suite) && task.threads === 0;
   const torch = (machine: Machine): Contender[] => [
     {
       ...inPython('torch', machine, () => true),
@@ -83,7 +90,11 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
     inJs('jax-js', 'cpu', node('jax', 'wasm')),
     inJs('tfjs', 'cpu', node('tfjs')),
     ...torch('gpu'),
-    inPython('torch-graph', 'gpu', ({ name }) => name === 'mlp-step'),
+    inPython(
+      'torch-graph',
+      'gpu',
+      ({ name, suite }) => name === 'mlp-step' || (suite === 'networks' && name !== 'item'),
+    ),
     { ...inPython('cupy', 'gpu', arrays), lanes: 2 },
     ...(devices.includes('wgpu') ? [{ ...inJs('jax-js', 'gpu', node('jax', 'webgpu')), timeoutSeconds: 12 }] : []),
   ];

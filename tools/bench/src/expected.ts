@@ -1,30 +1,8 @@
 /** What each workload must give, worked out in `f64` at the few places that are checked. */
+import { total, valuesOf, type Expectation, type Source } from './expectation.js';
+import { attention, attentionGradients, conv } from './expected-networks.js';
 import { PERIOD } from './numbers.js';
-import { MLP_RATE, SEARCH_COUNT, sizeOf, type Shape, type Task, type Workload } from './protocol.js';
-
-interface Source {
-  readonly shape: Shape;
-  readonly at: (place: number) => number;
-}
-
-interface Expectation {
-  readonly size: number;
-  readonly at: (place: number) => number;
-  /** The size against which errors are measured, where that is not 1. */
-  readonly scale?: number;
-}
-
-function total(count: number, term: (i: number) => number): number {
-  let sum = 0;
-  for (let i = 0; i < count; i++) sum += term(i);
-  return sum;
-}
-
-function valuesOf({ shape, at }: Source): Float64Array {
-  const values = new Float64Array(sizeOf(shape));
-  for (let i = 0; i < values.length; i++) values[i] = at(i);
-  return values;
-}
+import { MLP_RATE, SEARCH_COUNT, sizeOf, type Task, type Workload } from './protocol.js';
 
 const pointwise =
   (formula: (x: number, y: number) => number) =>
@@ -125,6 +103,10 @@ const EXPECTATIONS: Record<Workload, (...inputs: Source[]) => Expectation> = {
     scale: Math.sqrt(k),
   }),
   'mlp-step': (...inputs) => ({ size: 1, at: () => secondLoss(...inputs) }),
+  attention,
+  'attention-gradients': attentionGradients,
+  conv,
+  item: pointwise((x, y) => x + y),
   search: (table, query) => {
     const best = bestRows(table, query);
     return { size: SEARCH_COUNT, at: (place) => best[place]! };
@@ -136,7 +118,7 @@ const EXPECTATIONS: Record<Workload, (...inputs: Source[]) => Expectation> = {
 };
 
 /** The `f32` figure is tight enough to catch a product in TF32. */
-const TOLERANCE = { f16: 8e-3, f32: 2e-5, f64: 1e-11 };
+const TOLERANCE = { bf16: 2e-2, f16: 8e-3, f32: 2e-5, f64: 1e-11 };
 const PROBES = 16;
 
 export interface Check {
@@ -150,9 +132,9 @@ export function checkFor({ workload, dtype, inputs }: Omit<Task, 'probes'>, numb
     shape,
     at: (place: number) => numbers[(offset + place) % PERIOD]! * scale,
   }));
-  const { size, at, scale = 1 } = EXPECTATIONS[workload](...sources);
+  const { size, at, scale = 1, probeFor = (place) => place } = EXPECTATIONS[workload](...sources);
   const scattered = Array.from({ length: PROBES }, (_, i) => Math.floor(((i * 0.618033988749895) % 1) * size));
-  const probes = [...new Set([...scattered, size - 1])];
+  const probes = [...new Set([...scattered, size - 1].map(probeFor))];
   const expected = probes.map(at);
   return {
     probes,

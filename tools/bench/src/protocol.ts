@@ -14,7 +14,11 @@ export type Workload =
   | 'mlp-step'
   | 'upload'
   | 'search'
-  | 'sort';
+  | 'sort'
+  | 'attention'
+  | 'attention-gradients'
+  | 'conv'
+  | 'item';
 
 export type Shape = readonly number[];
 
@@ -27,13 +31,15 @@ export interface Input {
 
 export interface Task {
   readonly workload: Workload;
-  readonly dtype: 'f16' | 'f32' | 'f64';
+  readonly dtype: 'bf16' | 'f16' | 'f32' | 'f64';
   readonly inputs: readonly Input[];
   /** How custos runs it. Each peer has one way of its own. */
   readonly style: 'compiled' | 'eager' | 'map';
   /** CPU threads; 0 leaves the default. */
   readonly threads: number;
-  /** The places in the flat result whose values are checked. */
+  /** Whether custos may use cuDNN. */
+  readonly cudnn: boolean;
+  /** The places in the flat result, or results one after another, whose values are checked. */
   readonly probes: readonly number[];
 }
 

@@ -11,6 +11,7 @@ export const SUITES = [
   'awkward',
   'dtypes',
   'extra',
+  'networks',
   'large',
   'threads',
   'startup',
@@ -61,8 +62,12 @@ const AWKWARD_SHAPES = [
   [1_000_003, 7],
 ];
 
+/** The keys that a single query attends to. */
+const LONG_CACHE = 4000;
+
 function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
   const width = shape.at(-1)!;
+  const keys = shape[2] === 1 ? shape.with(2, LONG_CACHE) : shape;
   const others: Partial<Record<Workload, Shape[]>> = {
     'tiny-add': [shape],
     axpy: [shape],
@@ -70,15 +75,21 @@ function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
     matmul: [[width, width]],
     search: [[width]],
     'mlp-step': [[width, 256], [256], [256, 10], [10]],
+    item: [shape],
+    attention: [keys, keys],
+    'attention-gradients': [shape, shape, shape],
+    conv: [[64, 3, 3, width]],
   };
+  // Large queries make some keys stand out, as they do in a trained model.
+  const scales = { first: workload.startsWith('attention') ? 8 : 1, rest: workload === 'mlp-step' ? 1 / 16 : 1 };
   return [shape, ...(others[workload] ?? [])].map((own, i) => ({
     shape: own,
     offset: i * 1_000_003,
-    scale: workload === 'mlp-step' && i > 0 ? 1 / 16 : 1,
+    scale: i === 0 ? scales.first : scales.rest,
   }));
 }
 
-interface Variant extends Partial<Pick<Task, 'dtype' | 'style' | 'threads'>> {
+interface Variant extends Partial<Pick<Task, 'dtype' | 'style' | 'threads' | 'cudnn'>> {
   readonly label?: string;
   readonly shape?: Shape;
   readonly target?: number | undefined;
@@ -90,13 +101,55 @@ function tenfold(workload: Workload, shape: Shape): Shape {
   return shape.with(0, shape[0]! * 10);
 }
 
+/** A convolution's input is given channels-last. */
+function networkVariants(machine: Machine): [Workload, Variant][] {
+  const image = [32, 56, 56, 64];
+  const [low, half] = machine === 'gpu' ? (['bf16', 'f16'] as const) : (['f32', 'f32'] as const);
+  const batch = machine === 'gpu' ? 16 : 1;
+  const awkward = (workload: Workload, dtype: Task['dtype'], shape: Shape): [Workload, Variant] => [
+    workload,
+    { label: shape.join('×'), dtype, shape, target: 1.5 },
+  ];
+  const awkwardOnes = [
+    ...[
+      [77, 40],
+      [1000, 80],
+      [1000, 96],
+      [1, 64],
+    ].map((last) => awkward('attention', low, [batch, 12, ...last])),
+    awkward('conv', half, [batch, 224, 224, 3]),
+  ];
+  if (machine === 'cpu')
+    return [
+      ['attention', { shape: [1, 16, 2048, 64], target: 0.9 }],
+      ['conv', { shape: image, target: 1 }],
+      ...awkwardOnes,
+    ];
+  const bothWays = (workload: Workload, variant: Variant, generated: number): [Workload, Variant][] => [
+    [workload, { ...variant, target: 1.05 }],
+    [workload, { ...variant, label: `${variant.label} without cuDNN`, cudnn: false, target: generated }],
+  ];
+  const heads = (size: number): Variant => ({ label: `size ${size}`, dtype: low, shape: [4, 16, 4096, size] });
+  return [
+    ...bothWays('attention', heads(64), 1.7),
+    ...bothWays('attention-gradients', heads(64), 1.8),
+    ...bothWays('attention', heads(128), 1.9),
+    ...bothWays('attention-gradients', heads(128), 1.9),
+    ...bothWays('conv', { label: half, dtype: half, shape: image }, 2),
+    ['attention', { label: 'f32', shape: [4, 16, 4096, 64], cudnn: false }],
+    ['conv', { label: 'f32', shape: image, cudnn: false }],
+    ...awkwardOnes,
+    ['item', { shape: [1], target: 1.2 }],
+  ];
+}
+
 export function rowsFor(machine: Machine): Row[] {
   const main = (workload: Workload): [Shape, number?] => MAIN[workload]![machine]!;
   const row = (suite: Suite, workload: Workload, variant: Variant = {}): Row => {
-    const { label, shape = main(workload)[0], target, dtype = 'f32', threads = 0 } = variant;
-    const style = variant.style ?? (['copy', 'tiny-add', 'upload'].includes(workload) ? 'eager' : 'compiled');
+    const { label, shape = main(workload)[0], target, dtype = 'f32', threads = 0, cudnn = true } = variant;
+    const style = variant.style ?? (['copy', 'tiny-add', 'upload', 'item'].includes(workload) ? 'eager' : 'compiled');
     const memoryBound = MEMORY_BOUND.includes(workload) && sizeOf(shape) >= 2 ** 22 && threads === 0;
-    const task = { workload, dtype, style, threads, inputs: inputsOf(workload, shape) };
+    const task = { workload, dtype, style, threads, cudnn, inputs: inputsOf(workload, shape) };
     return { name: label ? `${workload} ${label}` : workload, suite, machine, task, target, memoryBound };
   };
   const inDType = (dtype: Task['dtype'], workloads: Workload[]): Row[] =>
@@ -136,6 +189,7 @@ export function rowsFor(machine: Machine): Row[] {
     ...inDType('f16', ['axpy', 'chain', 'softmax']),
     row('extra', 'search', { shape: [1_000_000, 384] }),
     row('extra', 'sort', { shape: [2 ** 24] }),
+    ...networkVariants(machine).map(([workload, variant]) => row('networks', workload, variant)),
     ...onlyHere,
     row('startup', 'chain', { label: 'first call', shape: [2 ** 20], target: machine === 'gpu' ? 0.3 : undefined }),
     row('startup', 'tiny-add', { label: 'from process start' }),

@@ -1,22 +1,24 @@
 /** The workloads in custos, through the public API as a user would write them. */
 import { readFileSync } from 'node:fs';
-import { map, valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
+import { isDeepStrictEqual } from 'node:util';
+import { attention, concat, conv, map, valueAndGrad, vjp, type Device, type DeviceBuffer } from '@custos/core';
 import type { DeviceName, Form } from '../contenders.js';
 import { PERIOD, readInput } from '../numbers.js';
+import { open } from '../open.js';
 import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type Task, type Workload } from '../protocol.js';
 import { NUMBERS, serve, type Loaded } from './serve.js';
 
 type Buffer = DeviceBuffer<'f32'>;
-type Formula = (...inputs: Buffer[]) => DeviceBuffer;
+type Formula = (...inputs: Buffer[]) => DeviceBuffer | DeviceBuffer[];
 
 const [NAME, FORM] = process.argv.slice(2) as [DeviceName, Form];
-const CLASS_NAMES: Record<DeviceName, string> = { cpu: 'CPU', cuda: 'CUDA', opencl: 'OpenCL', wgpu: 'WGPU' };
 
-/** Only the one backend is imported, as in a user's program. */
-async function open(name: DeviceName, threads: number): Promise<Device> {
-  const exported = (await import(`@custos/${name}`)) as Record<string, { open(options: object): Promise<Device> }>;
-  return exported[CLASS_NAMES[name]]!.open(threads ? { threads } : {});
-}
+const optionsFor = ({ threads, cudnn }: Task): object => ({
+  ...(threads > 0 && { threads }),
+  ...(NAME === 'cuda' && !cudnn && { cudnn }),
+});
+
+const channelsFirst = (x: Buffer): Buffer => x.permute([0, 3, 1, 2]);
 
 const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
   copy: (x) => x.clone(),
@@ -45,6 +47,10 @@ const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
   },
   search: (table, query) => table.matmul(query).div(query.mul(query).sum().sqrt()).topK(SEARCH_COUNT).indices,
   sort: (x) => x.sort(),
+  attention: (q, k, v) => attention(q, k, v, { causal: true }),
+  'attention-gradients': (q, k, v, g) => vjp(() => attention(q, k, v, { causal: true }), [q, k, v], g).grads,
+  conv: (x, w) => conv(channelsFirst(x), channelsFirst(w), { padding: 1 }),
+  item: (a, b) => a.add(b),
 };
 
 const chainByMap: Formula = (...inputs) =>
@@ -86,8 +92,14 @@ async function load(device: Device, task: Task): Promise<Loaded> {
   await device.sync();
   device.trim();
 
+  const readEach = (calls: number): Promise<void> =>
+    device.task(async () => {
+      for (const _ of device.range(calls)) await (call(...inputs) as Buffer).item();
+    });
+
   return {
     run(calls) {
+      if (task.workload === 'item') return readEach(calls);
       device.scope(() => {
         for (const _ of device.range(calls)) call(...inputs);
       });
@@ -95,7 +107,8 @@ async function load(device: Device, task: Task): Promise<Loaded> {
     },
     probe: (places) =>
       device.scope(() => {
-        const flat = call(...inputs).reshape([-1]);
+        const result = call(...inputs);
+        const flat = Array.isArray(result) ? concat(result, null) : result.reshape([-1]);
         return Promise.all(places.map(async (place) => Number(await flat.slice(place).item())));
       }),
     unload() {
@@ -110,15 +123,16 @@ async function load(device: Device, task: Task): Promise<Loaded> {
 }
 
 await serve(async () => {
-  let [device, threads] = [await open(NAME, 0), 0];
+  let [device, options] = [await open(NAME, {}), {}];
   const manifest = readFileSync(new URL(`../../node_modules/@custos/${NAME}/package.json`, import.meta.url), 'utf8');
   return {
     device: device.info.name + (device.info.engine ? ` (${device.info.engine} engine)` : ''),
     version: (JSON.parse(manifest) as { version: string }).version,
     async load(task) {
-      if (task.threads !== threads) {
+      if (!isDeepStrictEqual(optionsFor(task), options)) {
         device.dispose();
-        [device, threads] = [await open(NAME, task.threads), task.threads];
+        options = optionsFor(task);
+        device = await open(NAME, options);
       }
       return load(device, task);
     },
