@@ -78,6 +78,17 @@ export function randomCases(): Case[] {
         check(Math.abs(moment - expected) < fourDeviations, `moment ${power} is near ${expected}; it is ${moment}`);
       }
     }),
+    test('categorical draws with the chances of softmax, and never a masked class', async ({ device }) => {
+      const [count, chances] = [8000, [0, 0.1, 0.6, 0, 0.3]];
+      const [rng, logits] = [device.rng(5), device.from(chances.map(Math.log)).broadcastTo([count, chances.length])];
+      using draw = device.compile(() => rng.categorical(logits));
+      const drawn = await draw().read();
+      chances.forEach((chance, place) => {
+        const share = drawn.filter((each) => each === place).length / count;
+        const fourDeviations = 4 * Math.sqrt((chance * (1 - chance)) / count);
+        check(Math.abs(share - chance) <= fourDeviations, `class ${place} has a share near ${chance}; it is ${share}`);
+      });
+    }),
     test('permutation holds each place once, out of order', async ({ device }) => {
       for (const length of [100, 5000]) {
         const order = await device.rng(4).permutation(length).read();

@@ -2,13 +2,14 @@ import type { DType } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { Shape } from '../ir/shape.js';
 import type { Context } from '../ops/operation.js';
-import { integers, normal, permutation, uniform } from '../ops/random.js';
+import { bernoulli, categorical, forked, integers, normal, permutation, uniform } from '../ops/random.js';
 import { Handle } from '../runtime/handle.js';
 import { childAt, mapLeaves, matchingBuffers, withBuffers } from '../runtime/trees.js';
 import type { View } from '../steps/view.js';
 import type { DeviceBuffer } from './buffer.js';
 import { CREATION_OPTIONS, limitArguments, optionsOf } from '../runtime/options.js';
-import type { Literal } from './types.js';
+import type { Scalar } from './scalar.js';
+import type { Literal, UnknownShape } from './types.js';
 
 /** Philox 4×32-10. Each call draws anew, and `uniform` and `integers` give the same bits on every backend. */
 export class Rng {
@@ -50,6 +51,30 @@ export class Rng {
   /** The numbers below `length`, shuffled. */
   permutation(length: number): DeviceBuffer<'i32'> {
     return drawn(this, 'permutation', (context, state) => permutation(context, state, length));
+  }
+
+  /** True with the chance `p`, which is broadcast to `shape`, and gives it by default. */
+  bernoulli<const S extends Shape = UnknownShape>(
+    p: number | Scalar | DeviceBuffer,
+    shape?: S,
+  ): DeviceBuffer<'bool', Literal<S>> {
+    const { runtime } = this.state;
+    return drawn(this, 'bernoulli', (context, state) =>
+      bernoulli(context, state, runtime.argument('bernoulli', p), shape),
+    );
+  }
+
+  /** A place along the last axis for each row, with the chances `softmax(logits)`. A logit of `-Infinity` is never drawn. */
+  categorical(logits: DeviceBuffer): DeviceBuffer<'i32'> {
+    const { runtime } = this.state;
+    return drawn(this, 'categorical', (context, state) =>
+      categorical(context, state, runtime.use('categorical', logits)),
+    );
+  }
+
+  /** An independent generator, whose state is one draw of this one. */
+  fork(): Rng {
+    return new Rng(drawn(this, 'fork', forked));
   }
 
   /** The same as `state.keep()`. */

@@ -5,19 +5,23 @@
  */
 import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, VALUE_TYPE, type DType, type HostValue } from '../ir/dtype.js';
-import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
-import { denseForm } from '../ir/form.js';
+import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
+import { broadcastStrides, denseForm } from '../ir/form.js';
 import { toHostValue } from '../ir/host-value.js';
 import { allAxes, checkShape, contiguousStrides, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
-import { copy } from './copy.js';
+import { converted, copy } from './copy.js';
+import { ELEMENTWISE } from './elementwise.js';
+import { FORMULAS } from './formula.js';
 import { GATHER } from './gather.js';
 import { apply, defineOperation, overLeadingAxes, type Context, type Operation } from './operation.js';
 import { SORT, type Ordering } from './ordered.js';
+import { REDUCE } from './reduce.js';
 import { moveAxis } from './views.js';
 import { WRITING, type Write } from './writes.js';
+import type { Argument } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import { restride, type View } from '../steps/view.js';
+import { restride, View } from '../steps/view.js';
 
 type Word = (word: 0 | 1 | 2 | 3) => NodeId;
 
@@ -145,6 +149,55 @@ export function normal(context: Context, state: View, shape: Shape, dtype: DType
     return b.narrow(b.binary('mul', radius, b.unary('cos', angle)), dtype);
   };
   return draw(context, state, { name: 'normal', dtype, shape, numbers: [], build });
+}
+
+/** In (0, 1), and finest near 0, where rare events come from. */
+function openFraction(b: StepBuilder, word: Word): NodeId {
+  return b.by('min', b.by('mul', b.by('add', b.cast(word(0), 'f32'), 0.5), 2 ** -32), 1 - 2 ** -24);
+}
+
+export function bernoulli(context: Context, state: View, p: Argument, given: Shape | undefined): View {
+  const name = 'bernoulli';
+  const shape = checkShape(name, given ?? (p instanceof View ? p.shape : []));
+  if (p instanceof View) {
+    checkFloat(name, p.dtype);
+    broadcastStrides(name, p.form, shape);
+  } else if (typeof p !== 'object' && !(typeof p === 'number' && p >= 0 && p <= 1)) {
+    throw new CustosError(`${name}: p must be a number from 0 to 1, not ${showValue(p)}`);
+  }
+  const drawn = draw(context, state, { name, dtype: 'f32', shape, numbers: [], build: openFraction });
+  return apply(context, ELEMENTWISE, [drawn, p], FORMULAS.lt);
+}
+
+/** The place of the greatest logit, once each has Gumbel's noise. That is finite, so a logit of -∞ never wins. */
+export function categorical(context: Context, state: View, logits: View): View {
+  const name = 'categorical';
+  const { shape, dtype } = logits;
+  checkFloat(name, dtype);
+  if (!shape.at(-1)) throw new ShapeError(`${name}: needs a last axis of one class or more, not ${showShape(shape)}`);
+  const build: Distribution['build'] = (b, word) => {
+    const exponential = b.unary('neg', b.unary('log1p', b.unary('neg', openFraction(b, word))));
+    return b.unary('neg', b.unary('log', exponential));
+  };
+  const noise = draw(context, state, { name, dtype: 'f32', shape, numbers: [], build });
+  const along = { axes: [shape.length - 1], ddof: 0 };
+  const wide = converted(context, name, logits, VALUE_TYPE[dtype]);
+  // Beside large logits, the noise would lose its digits.
+  const greatest = apply(context, REDUCE, [wide], { ...along, name: 'max', keepDims: true });
+  const shifted = apply(context, ELEMENTWISE, [wide, greatest], FORMULAS.sub);
+  const noisy = apply(context, ELEMENTWISE, [shifted, noise], FORMULAS.add);
+  return apply(context, REDUCE, [noisy], { ...along, name: 'argmax', keepDims: false });
+}
+
+/** Another generator's state, all of which is drawn. */
+export function forked(context: Context, state: View): View {
+  return draw(context, state, {
+    name: 'fork',
+    dtype: 'u32',
+    shape: [STATE_WORDS],
+    numbers: [],
+    build: (_, word) => word(0),
+  });
 }
 
 /** The high half of a product of two `u32`, or of two `u64`, without a wider type. */
