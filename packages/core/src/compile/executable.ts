@@ -4,6 +4,7 @@ import { DTypeError } from '../ir/errors.js';
 import { alignmentOf } from '../ir/form.js';
 import { valueKey } from '../ir/host-value.js';
 import type { Kernel } from '../ir/kernel.js';
+import type { Node } from '../ir/node.js';
 import type { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
 import type { Launcher } from '../steps/launcher.js';
@@ -46,11 +47,11 @@ export function alignedKernels({ launches, parameters }: FusedProgram, byteOffse
 /** Equal for kernels that can share a program. */
 export function programKey(kernel: Kernel): unknown {
   if (kernel.kind === 'raw') return kernel;
-  const exact =
-    'nodes' in kernel
-      ? kernel.nodes.map((node) => (node.op === 'const' ? { ...node, value: valueKey(node.value) } : node))
-      : [];
-  return JSON.stringify({ ...kernel, nodes: exact });
+  const exact = (nodes: readonly Node[]): unknown[] =>
+    nodes.map((node) => (node.op === 'const' ? { ...node, value: valueKey(node.value) } : node));
+  if ('nodes' in kernel) return JSON.stringify({ ...kernel, nodes: exact(kernel.nodes) });
+  const epilogue = 'epilogue' in kernel && { ...kernel.epilogue, nodes: exact(kernel.epilogue.nodes) };
+  return JSON.stringify({ ...kernel, epilogue });
 }
 
 /** A fused program compiled for one alignment of its arguments, with its memory planned and its commands recorded. */

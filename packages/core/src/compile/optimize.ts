@@ -1,7 +1,7 @@
 /** From the steps that a function listed to the kernels that run. */
-import type { Limits } from '../backend/contract.js';
 import { Block } from '../memory/block.js';
 import { withLastingFaults } from './call-faults.js';
+import { withEpilogues, type Target } from './epilogues.js';
 import { fuse } from './fuse.js';
 import { inSection, livesOf, runsOf, type PlacedLaunch, type Section } from './sections.js';
 import { withBlocks, withoutDead, withoutRepeats, withoutUploads } from './simplify.js';
@@ -15,7 +15,7 @@ export interface Listing {
 }
 
 /** Each section is fused as a function of its own, which gets earlier temporaries as arguments and leaves results. */
-export function optimize(listing: Listing, limits: Limits): readonly PlacedLaunch[] {
+export function optimize(listing: Listing, target: Target): readonly PlacedLaunch[] {
   const [results, barriers] = [new Set(listing.results), new Set(listing.barriers)];
   const listed = listing.sections.flatMap((section, place) =>
     listing.launches.slice(section.start, listing.sections[place + 1]?.start).map((each) => inSection(each, section)),
@@ -38,7 +38,8 @@ export function optimize(listing: Listing, limits: Limits): readonly PlacedLaunc
     }
     const asTemporary = new Map([...asArgument].map(([block, argument]) => [argument, block]));
     const steps = own.map((launch) => withBlocks(launch, asArgument));
-    const kernels = fuse(withoutRepeats(steps, new Set([...wanted, ...stored])), wanted, limits, stored);
+    const kept = new Set([...wanted, ...stored]);
+    const kernels = withEpilogues(fuse(withoutRepeats(steps, kept), wanted, target.limits, stored), kept, target);
     return kernels.map((launch) => inSection(withBlocks(launch, asTemporary), section));
   });
   return withLastingFaults(fused);

@@ -47,7 +47,7 @@ export class Trace {
     readonly pool: Pool,
   ) {
     const { launches, parameters, results, constants } = traced;
-    this.#fused = { launches: optimize(traced, launcher.backend.limits), parameters, results };
+    this.#fused = { launches: optimize(traced, launcher.backend), parameters, results };
     this.#operations = launches.length;
     this.#constants = constants.map((block) => block.hold());
     this.#loosest = parameters.map(() => FULL_ALIGNMENT);
