@@ -39,6 +39,12 @@ std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
       return CompileSort(kernel, machine);
     case Kind::kGemm:
       return CompileGemm(kernel, machine);
+    case Kind::kConv:
+      return CompileConv(kernel, machine);
+    case Kind::kAttention:
+      return CompileAttention(kernel, machine);
+    case Kind::kAttentionGrad:
+      return CompileAttentionGrad(kernel, machine);
     case Kind::kMap:
     case Kind::kScatter:
       return CompileMap(std::move(kernel), machine);

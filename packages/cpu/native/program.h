@@ -49,6 +49,9 @@ std::unique_ptr<Program> CompileReduce(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileConv(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileAttention(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileAttentionGrad(const Kernel& kernel, Machine machine);
 
 struct Range {
   int64_t begin;

@@ -18,5 +18,7 @@ void Count(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t colum
 void Philox(char* out, const char* const arguments[6], int word, size_t n);
 void Stream(char* to, const char* from, size_t lines, uintptr_t ahead);
 void Fence();
+extern const AttentionPrimitives kAttention;
+ConvPrimitive FindConv(DType type);
 
 }  // namespace custos::CUSTOS_ISA

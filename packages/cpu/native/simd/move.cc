@@ -1,8 +1,6 @@
 // Copies between strided rectangles, and streaming stores.
-#include <utility>
-
 #include "lookups.h"
-#include "vector.h"
+#include "shuffle.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
@@ -44,21 +42,6 @@ void MoveOneByOne(Strided to, Strided from, size_t rows, size_t columns) {
 #pragma GCC unroll 4
     for (size_t column = 0; column < columns; column++) Store(At(to, row, column), Load<T>(At(from, row, column)));
   }
-}
-
-// Swaps the Size-lane groups that lie off the diagonal of the two rows.
-template <size_t Size, class V, size_t... Lane>
-CUSTOS_INLINE void SwapGroups(V& upper, V& lower, std::index_sequence<Lane...>) {
-  constexpr size_t kCount = sizeof...(Lane);
-  const V a = upper;
-  const V b = lower;
-#if defined(__clang__)
-  upper = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane - Size : Lane)...);
-  lower = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane : Lane + Size)...);
-#else
-  upper = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane - Size : Lane)...});
-  lower = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane : Lane + Size)...});
-#endif
 }
 
 template <size_t Size, class V, size_t Lanes>

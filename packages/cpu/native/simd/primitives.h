@@ -9,6 +9,8 @@
 #include <cstdint>
 
 #include "../vocabulary.h"
+#include "attention.h"
+#include "conv.h"
 
 namespace custos {
 
@@ -141,6 +143,8 @@ struct Primitives {
   // Copies whole cache lines to an aligned address, past the caches. `fence` makes them visible to other threads.
   void (*stream)(char* to, const char* from, size_t lines, uintptr_t ahead);
   void (*fence)();
+  const AttentionPrimitives* attention;
+  ConvPrimitive (*conv)(DType type);
 };
 
 namespace baseline {

@@ -79,7 +79,12 @@ function checked<T>(operation: string, call: () => T): T {
 class NativeBackend implements Backend<NativePtr, NativeProgram> {
   readonly primitives = 3;
   readonly limits: Limits;
-  readonly runs = { gemm: ['f32', 'f64'] } as const;
+  readonly runs = {
+    gemm: ['f32', 'f64'],
+    conv: ['f16', 'bf16', 'f32', 'f64'],
+    attention: ['f16', 'bf16', 'f32'],
+    attentionGrad: ['f16', 'bf16', 'f32'],
+  } as const;
   readonly compiles = 0;
   private readonly command: Words;
   private heldBytes = 0;

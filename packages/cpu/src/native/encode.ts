@@ -79,6 +79,25 @@ function writeExpression(words: number[], kernel: ExpressionKernel, names: Vocab
 /** What the operands' shapes do not tell of a product or of attention. */
 function settingsOf(kernel: KernelOf<OptionalKind>): number[] {
   switch (kernel.kind) {
+    case 'conv':
+      return [
+        ['output', 'input', 'weights'].indexOf(kernel.computes),
+        kernel.groups,
+        ...kernel.axes.flatMap(({ stride, dilation, before }) => [stride, dilation, before]),
+      ];
+    case 'attention':
+    case 'attentionGrad':
+      return [
+        kernel.scale,
+        Number(kernel.causal),
+        kernel.window ?? 0,
+        Number(kernel.kind === 'attention' && kernel.logSumExp),
+        kernel.mask ?? -1,
+        ...[kernel.keyLength, kernel.queryOffset].flatMap((source) => [
+          source && 'slot' in source ? source.slot : -1,
+          source && 'operand' in source ? source.operand : -1,
+        ]),
+      ];
     default:
       return [];
   }

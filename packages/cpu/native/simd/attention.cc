@@ -1,0 +1,196 @@
+#include "attention.h"
+
+#include "load_floats.h"
+#include "lookups.h"
+#include "math.h"
+#include "shuffle.h"
+
+namespace custos::CUSTOS_ISA {
+namespace {
+
+constexpr size_t kWidth = kLanes<float>;
+using Integers = Vector<int32_t>;
+
+// x = change(x, column, place), for each vector.
+template <class Change>
+CUSTOS_INLINE void Update(const Panel& panel, Change change) {
+  const auto [values, rows, width] = panel;
+  for (size_t row = 0, place = 0; row < rows; row++) {
+    for (size_t column = 0; column < width; column += kWidth, place += kWidth) {
+      Store(values + place, change(Load<Floats>(values + place), row, column, place));
+    }
+  }
+}
+
+void Hide(const Panel& scores, int32_t key, const int32_t* first, const int32_t* end) {
+  Update(scores, [=](Floats x, size_t row, size_t column, size_t) {
+    const Integers keys = Splat<Integers>(key + static_cast<int32_t>(row));
+    const Floats begun = keys >= Load<Integers>(first + column) ? x : -Infinity<Floats>();
+    return keys < Load<Integers>(end + column) ? begun : -Infinity<Floats>();
+  });
+}
+
+void HideWhereFalse(const Panel& scores, const float* mask) {
+  Update(scores, [=](Floats x, size_t, size_t, size_t place) {
+    return Load<Integers>(mask + place) != 0 ? x : -Infinity<Floats>();
+  });
+}
+
+void Add(const Panel& scores, const float* mask) {
+  Update(scores, [=](Floats x, size_t, size_t, size_t place) { return x + Load<Floats>(mask + place); });
+}
+
+void ScaleColumns(const Panel& panel, const float* factors) {
+  Update(panel, [=](Floats x, size_t, size_t column, size_t) { return x * Load<Floats>(factors + column); });
+}
+
+void ScaleAll(const Panel& panel, float factor) {
+  Update(panel, [=](Floats x, size_t, size_t, size_t) { return x * factor; });
+}
+
+void PullBack(const Panel& cotangents, const float* weights, const float* means) {
+  Update(cotangents, [=](Floats x, size_t, size_t column, size_t place) {
+    return Load<Floats>(weights + place) * (x - Load<Floats>(means + column));
+  });
+}
+
+CUSTOS_INLINE Floats Larger(Floats a, Floats b) { return a > b ? a : b; }
+
+void RaiseMaxima(const Panel& scores, float* maxima) {
+  const auto [values, rows, width] = scores;
+  for (size_t column = 0; column < width; column += kWidth) {
+    const float* const at = values + column;
+    Floats even = Load<Floats>(maxima + column);
+    Floats odd = Larger(Load<Floats>(at + (rows - 1) * width), even);
+    for (size_t row = 0; row + 1 < rows; row += 2) {
+      even = Larger(Load<Floats>(at + row * width), even);
+      odd = Larger(Load<Floats>(at + (row + 1) * width), odd);
+    }
+    Store(maxima + column, Larger(even, odd));
+  }
+}
+
+void Exponentiate(const Panel& scores, const float* shifts, float* sums) {
+  // A smaller weight is dropped: it is far below the sum's last place, and its products could be subnormal and slow.
+  constexpr float kLeast = -70;
+  const auto [values, rows, width] = scores;
+  for (size_t column = 0; column < width; column += kWidth) {
+    const Floats given = Load<Floats>(shifts + column);
+    const Floats shift = given == -Infinity<Floats>() ? Floats{} : given;
+    Floats sum{};
+    float* at = values + column;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < rows; row++, at += width) {
+      const Floats x = Load<Floats>(at) - shift;
+      const Floats weight = x < kLeast ? Floats{} : EasyExp(AtLeast(x, kLeast));
+      Store(at, weight);
+      sum += weight;
+    }
+    if (sums) Store(sums + column, Load<Floats>(sums + column) + sum);
+  }
+}
+
+// Each lane gets the sum of two lanes that lie Size apart: of `a` where its own number lacks that bit, or else of `b`.
+template <size_t Size>
+CUSTOS_INLINE Floats Fold(Floats a, Floats b) {
+  SwapGroups<Size>(a, b, std::make_index_sequence<kWidth>());
+  return a + b;
+}
+
+template <size_t Size>
+CUSTOS_INLINE Floats FoldAll(const Floats* parts) {
+  if constexpr (Size == 4) {
+    return parts[0];
+  } else {
+    return Fold<Size / 2>(FoldAll<Size / 2>(parts), FoldAll<Size / 2>(parts + Size / 8));
+  }
+}
+
+// Far enough ahead to hide the memory's latency.
+constexpr ptrdiff_t kKeysAhead = 32;
+
+template <DType Stored>
+constexpr size_t kBytes = Stored == DType::kF32 ? 4 : 2;
+
+template <DType Stored, size_t Queries>
+void Score(const FewQueries& block) {
+  constexpr size_t kKeys = 4 / Queries;
+  const auto [rows, pitch, keys, length, queries, scores, own] = block;
+  for (size_t key = 0; key < keys;) {
+    float* const out = scores + key * Queries;
+    Floats parts[kWidth / 4];
+#pragma GCC unroll 1
+    for (Floats& part : parts) {
+      const char* row[kKeys];
+      for (size_t i = 0; i < kKeys; i++, key++) row[i] = rows + (key < keys ? key : keys - 1) * pitch;
+      Floats sums[4] = {};
+      for (size_t at = 0; at < length; at += kWidth) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < kKeys; i++) {
+          const char* const from = row[i] + at * kBytes<Stored>;
+          Prefetch(reinterpret_cast<uintptr_t>(from) + kKeysAhead * pitch);
+          const Floats x = LoadFloats<Stored>(from);
+#pragma GCC unroll 4
+          for (size_t query = 0; query < Queries; query++) {
+            sums[i * Queries + query] = MulAdd(x, Load<Floats>(own + query * length + at), sums[i * Queries + query]);
+          }
+        }
+      }
+      part = Fold<2>(Fold<1>(sums[0], sums[1]), Fold<1>(sums[2], sums[3]));
+    }
+    Store(out, FoldAll<kWidth>(parts));
+  }
+}
+
+// Works on from element `at`, in the widest pieces that fit the registers and what is left.
+template <DType Stored, size_t Queries, size_t Vectors = (Queries == 4 && kWidth < 16 ? 2 : 4)>
+void Weigh(const FewQueries& block, size_t at = 0) {
+  const auto [rows, pitch, keys, length, queries, scores, own] = block;
+  for (; at + Vectors * kWidth <= length; at += Vectors * kWidth) {
+    Floats sums[Queries][Vectors] = {};
+    const char* row = rows + at * kBytes<Stored>;
+    for (size_t key = 0; key < keys; key++, row += pitch) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < Vectors; i++) {
+        const size_t offset = i * kWidth * kBytes<Stored>;
+        if (offset % kCacheLine == 0) Prefetch(reinterpret_cast<uintptr_t>(row) + offset + kKeysAhead * pitch);
+        const Floats x = LoadFloats<Stored>(row + offset);
+#pragma GCC unroll 4
+        for (size_t query = 0; query < Queries; query++) {
+          sums[query][i] = MulAdd(Splat<Floats>(scores[key * Queries + query]), x, sums[query][i]);
+        }
+      }
+    }
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Queries * Vectors; i++) {
+      float* const to = own + i / Vectors * length + at + i % Vectors * kWidth;
+      Store(to, Load<Floats>(to) + sums[i / Vectors][i % Vectors]);
+    }
+  }
+  if constexpr (Vectors > 1) Weigh<Stored, Queries, Vectors / 2>(block, at);
+}
+
+template <DType Stored>
+constexpr FewQueriesPrimitive kFewQueries = {
+    [](const FewQueries& block) {
+      (block.queries == 1 ? Score<Stored, 1> : block.queries == 2 ? Score<Stored, 2> : Score<Stored, 4>)(block);
+    },
+    [](const FewQueries& block) {
+      (block.queries == 1 ? Weigh<Stored, 1> : block.queries == 2 ? Weigh<Stored, 2> : Weigh<Stored, 4>)(block, 0);
+    }};
+
+}  // namespace
+
+constexpr AttentionPrimitives kAttention = {Hide,
+                                            HideWhereFalse,
+                                            Add,
+                                            RaiseMaxima,
+                                            Exponentiate,
+                                            ScaleColumns,
+                                            ScaleAll,
+                                            PullBack,
+                                            kFewQueries<DType::kF32>,
+                                            kFewQueries<DType::kF16>,
+                                            kFewQueries<DType::kBF16>};
+
+}  // namespace custos::CUSTOS_ISA
