@@ -57,6 +57,8 @@ export function programKey(kernel: Kernel): unknown {
 /** A fused program compiled for one alignment of its arguments, with its memory planned and its commands recorded. */
 export class Executable {
   readonly plan: MemoryPlan;
+  /** For each launch. */
+  readonly runners: readonly (string | undefined)[];
   readonly #programs = new Map<unknown, Program>();
   readonly #replay: Replay;
   /** The slots' blocks in the last call. They are idle between calls, and taken again if nobody else has them. */
@@ -78,6 +80,7 @@ export class Executable {
     try {
       for (const program of precompiled ?? []) this.#programs.set(program, program);
       const programs = precompiled ?? alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
+      this.runners = programs.map((program) => program.runner);
       this.plan = planMemory(
         launches,
         programs.map((program) => program.scratchBytes),

@@ -11,7 +11,7 @@ function counted(count: number, one: string, many: string = `${one}s`): string {
 }
 
 /** The kernels and the memory plan, as text. */
-export function explain({ fused, plan }: Executable, operations: number): string {
+export function explain({ fused, plan, runners }: Executable, operations: number): string {
   const names = new Map<Block, string>([
     [FAULT_WORDS, 'fault words'],
     ...fused.parameters.map((block, place) => [block, `argument ${place}`] as const),
@@ -30,9 +30,10 @@ export function explain({ fused, plan }: Executable, operations: number): string
         ),
       ].join(', ') || 'nothing';
     const scratch = plan.scratch[index]! < 0 ? '' : `; works in temporary ${plan.scratch[index]}`;
+    const runner = runners[index] === undefined ? '' : `; run by ${runners[index]}`;
     return [
       `  ${index}: ${kindOf(kernel).heading(kernel)}: ${name}`,
-      `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes`,
+      `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes${runner}`,
     ];
   });
   const linesOf = (parts: readonly Part[]): string[] =>
