@@ -57,6 +57,13 @@ const BF16_BY_HAND =
 
 const WIDEN_F16 = 'float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)h)); return x;';
 
+const DOT4 = `#if __CUDA_ARCH__ >= 610
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+#else
+  for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
+#endif
+  return sum;`;
+
 /** Cards before Pascal have no atomic addition of doubles. */
 const atomicAddDouble = helper(
   'void',
@@ -99,6 +106,7 @@ const PLAIN_DIALECT: Dialect = cDialect({
     // A product with a stated rounding is never contracted with an addition, whatever the compiler's options.
     mul: (_code, type, a, b) => (isFloat(type) ? `__${type === 'f32' ? 'f' : 'd'}mul_rn(${a}, ${b})` : undefined),
     mulhi: (_code, _type, a, b) => `__umulhi(${a}, ${b})`,
+    dot4: helper('int', 'custos_dot4', 'unsigned a, unsigned b, int sum', DOT4),
     min: extreme('min'),
     max: extreme('max'),
     toF16: helper('unsigned', 'custos_to_f16', 'float x', `  ${narrowTo('f16')}`),

@@ -40,6 +40,8 @@ Napi::Object Describe(Napi::Env env, Device device) {
   facts["unifiedMemory"] = word(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   facts["exactDivision"] = (wide(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   facts["computeUnits"] = word(CL_DEVICE_MAX_COMPUTE_UNITS);
+  const bool nvidia = text(CL_DEVICE_EXTENSIONS).find("cl_nv_device_attribute_query") != std::string::npos;
+  facts["nvidiaGeneration"] = nvidia ? word(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) : 0;
   facts["memoryBytes"] = static_cast<double>(wide(CL_DEVICE_GLOBAL_MEM_SIZE));
   facts["maxBufferBytes"] = static_cast<double>(wide(CL_DEVICE_MAX_MEM_ALLOC_SIZE));
   facts["localBytes"] = static_cast<double>(wide(CL_DEVICE_LOCAL_MEM_SIZE));

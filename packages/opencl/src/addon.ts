@@ -21,6 +21,8 @@ export interface DeviceFacts {
   /** Whether it offers correctly rounded `f32` division and square roots. */
   readonly exactDivision: boolean;
   readonly computeUnits: number;
+  /** The major number of an NVIDIA card's compute capability, and 0 on other devices. */
+  readonly nvidiaGeneration: number;
   readonly memoryBytes: number;
   readonly maxBufferBytes: number;
   readonly localBytes: number;

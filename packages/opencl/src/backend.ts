@@ -63,6 +63,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     this.runs = templateRuns(this.info.dtypes);
     const dialect = openclDialect({
       inlinePtx: isNvidia(facts),
+      dp4a: facts.nvidiaGeneration >= 7,
       f64: this.info.dtypes.includes('f64'),
       int64Atomics: hasExtension(facts, 'cl_khr_int64_base_atomics'),
       closingBarrier: isPocl(facts),

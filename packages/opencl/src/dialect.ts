@@ -21,6 +21,8 @@ export interface OpenCLFeatures {
   readonly closingBarrier?: boolean;
   /** NVIDIA's compiler offers no subgroups, but takes inline PTX. */
   readonly inlinePtx?: boolean;
+  /** Whether PTX has `dp4a` on this card. */
+  readonly dp4a?: boolean;
 }
 
 const TYPES = {
@@ -78,6 +80,11 @@ const SHUFFLE_XOR = `uint custos_shuffle_xor(uint value, uint mask) {
   return other;
 }`;
 
+const DOT4 = `int custos_dot4(uint a, uint b, int sum) {
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}`;
+
 const IN_PTX: Pick<CFlavour, 'prefetch' | 'shuffleXor'> = {
   prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
   shuffleXor: (code, value, mask) => `${code.helper('custos_shuffle_xor', () => SHUFFLE_XOR)}(${value}, ${mask})`,
@@ -90,7 +97,7 @@ function tanh(code: Code, type: ValueType, x: string): string {
 }
 
 /** A device with `f64` but without 64-bit atomics cannot scatter-add `f64`, and must not list that dtype. */
-export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx }: OpenCLFeatures): Dialect {
+export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx, dp4a }: OpenCLFeatures): Dialect {
   const enable = (extension: string): string => `#pragma OPENCL EXTENSION ${extension} : enable`;
   const dialect = cDialect({
     types: f64 ? { ...TYPES, f64: 'double' } : TYPES,
@@ -122,6 +129,8 @@ export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx }: 
     formulas: {
       tanh,
       mulhi: (_code, _type, a, b) => `mul_hi(${a}, ${b})`,
+      dot4: (code, _type, ...args) =>
+        dp4a ? `${code.helper('custos_dot4', () => DOT4)}(${args.join(', ')})` : undefined,
       toF16: (code, _type, x) => `${code.helper('custos_to_f16', () => TO_F16)}(${x})`,
       fromF16: (code, _type, bits) => `${code.helper('custos_from_f16', () => FROM_F16)}(${bits})`,
     },

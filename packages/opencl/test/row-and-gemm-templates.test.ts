@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, test } from 'vitest';
 import { OpenCLBackend } from '../dist/backend.js';
 import { findDevices } from '../dist/devices.js';
 import { withDevice } from './support.js';
-import { checkGemm, checkScan, checkSort } from './template-checks.js';
+import { checkGemm, checkQuantizedGemm, checkScan, checkSort } from './template-checks.js';
 
 function onDevice(name, facts, check, cases) {
   describe(name, () => {
@@ -34,8 +34,16 @@ withDevice('templates', () => {
 
   onDevice('gemm', { type: 'gpu', computeUnits: 16 }, checkGemm, [
     ['the largest tile, with vector loads', { m: 500, n: 1020, k: 36, layout: 'tn' }],
-    ['a long inner axis in parts and slices', { m: 13, n: 19, k: 9001, layout: 'nt', pad: 1, shift: 1 }],
+    ['a long inner axis in parts and slices', { m: 17, n: 19, k: 9001, layout: 'nt', pad: 1, shift: 1, fused: true }],
     ['a tile in slices, of which only some store', { m: 32, n: 32, k: 32, layout: 'tn' }],
-    ['tiny matrices as a reduction', { batch: 50, m: 3, n: 4, k: 5, sharesB: true }],
+    ['tiny matrices as a reduction', { batch: 50, m: 3, n: 4, k: 5, sharesB: true, fused: true }],
+    ['few rows, with B along the inner axis', { m: 3, n: 50, k: 576, layout: 'nt', second: 'bf16', fused: true }],
+    ['few rows, with B across it, in parts', { batch: 2, m: 2, n: 24, k: 20_002, layout: 'tn', dtype: 'f16' }],
+  ]);
+
+  onDevice('quantised gemm', { type: 'gpu', computeUnits: 16 }, checkQuantizedGemm, [
+    ['one row by 4 bits', { m: 1, n: 77, k: 1600, bits: 4, dtype: 'bf16' }],
+    ['two rows by 8 bits, with nothing aligned', { m: 2, n: 50, k: 192, bits: 8, groupSize: 96, shift: 1, pad: 1 }],
+    ['tiles', { m: 37, n: 45, k: 128, bits: 4, groupSize: 64 }],
   ]);
 });

@@ -1,6 +1,15 @@
 /** Runs a scan, sort or product on a bare backend, and holds the whole output against plain JS. */
 import assert from 'node:assert/strict';
-import { BYTES, fromBF16Bits, fromF16Bits, spanOf, STORAGE_ARRAY, toBF16Bits, toF16Bits } from '@custos/core/backend';
+import {
+  BYTES,
+  fromBF16Bits,
+  fromF16Bits,
+  spanOf,
+  STORAGE_ARRAY,
+  toBF16Bits,
+  toF16Bits,
+  VALUE_TYPE,
+} from '@custos/core/backend';
 
 const GUARD = 16;
 const UNTOUCHED = 0xab;
@@ -93,26 +102,83 @@ export async function checkSort(backend, options) {
   });
 }
 
-/** `layout` has `n` for a row-major factor and `t` for a column-major one. `pad` lengthens the leading dimensions. */
+/** `2 × sum + bias + residual`, where the bias is one row. */
+function withEpilogue(type, dtype, shape, shift) {
+  const fill = (i) => (scramble(i + 77) % 9) - 4;
+  const bias = tensor(dtype, shape, { strides: shape.map(() => 0).with(-1, 1), fill, shift });
+  const residual = tensor(type, shape, { fill });
+  const load = (operand) => ({ op: 'load', type, args: [], operand });
+  const add = (...args) => ({ op: 'add', type, args });
+  return {
+    inputs: [bias, residual],
+    fields: {
+      epilogue: { inputs: 2, scalars: [], nodes: [load(1), load(0), add(1, 1), add(2, 0), load(2), add(3, 4)] },
+    },
+    finish: (sum, place) => 2 * sum + bias.valueAt(place) + residual.valueAt(place),
+  };
+}
+
+const NO_EPILOGUE = { inputs: [], fields: {}, finish: (sum) => sum };
+
+/** `left` has the rows of each matrix, and `right` its columns. */
+function multiply({ batch = 1, m, n, k }, left, right, c, finish) {
+  for (let place = 0; place < batch * m * n; place++) {
+    const row = Math.floor(place / n);
+    const column = Math.floor(row / m) * n + (place % n);
+    let sum = 0;
+    for (let i = 0; i < k; i++) sum += left[row * k + i] * right[column * k + i];
+    c.data[c.offset + place] = (ENCODE[c.operand.dtype] ?? Number)(finish(sum, place));
+  }
+}
+
+/**
+ * `layout` has `n` for a row-major factor and `t` for a column-major one. `pad` lengthens the leading dimensions. With
+ * `fused`, there is an epilogue, and B may have the dtype `second`.
+ */
 export async function checkGemm(backend, options) {
   const { dtype = 'f32', batch = 1, m, n, k, layout = 'nn', pad = 0, shift = 0, sharesB = false } = options;
-  const factor = (rows, columns, order, shared, salt) => {
+  const { fused = false, second = dtype } = options;
+  const factor = (own, rows, columns, order, shared, salt) => {
     const leading = (order === 't' ? rows : columns) + pad;
     const matrix = shared ? 0 : leading * (order === 't' ? columns : rows);
     const strides = order === 't' ? [matrix, 1, leading] : [matrix, leading, 1];
-    return tensor(dtype, [batch, rows, columns], { strides, shift, fill: (i) => (scramble(i + salt) % 5) - 2 });
+    return tensor(own, [batch, rows, columns], { strides, shift, fill: (i) => (scramble(i + salt) % 5) - 2 });
   };
-  const [a, b] = [factor(m, k, layout[0], false, 0), factor(k, n, layout[1], sharesB, 12345)];
-  const c = tensor(dtype, [batch, m, n], { shift });
-  await run(backend, { kind: 'gemm', batch, m, n, k }, [a, b, c], () => {
+  const [a, b] = [factor(dtype, m, k, layout[0], false, 0), factor(second, k, n, layout[1], sharesB, 12345)];
+  const c = tensor(dtype === 'i8' ? 'i32' : dtype, [batch, m, n], { shift });
+  const { inputs, fields, finish } = fused ? withEpilogue(VALUE_TYPE[dtype], dtype, [batch, m, n], shift) : NO_EPILOGUE;
+  await run(backend, { kind: fused ? 'fusedGemm' : 'gemm', batch, m, n, k, ...fields }, [a, b, c, ...inputs], () => {
     const left = Float64Array.from({ length: batch * m * k }, (_, place) => a.valueAt(place));
-    const right = Float64Array.from({ length: batch * k * n }, (_, place) => b.valueAt(place));
-    for (let place = 0; place < batch * m * n; place++) {
-      const row = Math.floor(place / n);
-      const column = Math.floor(row / m) * k * n + (place % n);
-      let sum = 0;
-      for (let i = 0; i < k; i++) sum += left[row * k + i] * right[column + i * n];
-      c.data[c.offset + place] = (ENCODE[dtype] ?? Number)(sum);
-    }
+    const right = Float64Array.from({ length: batch * k * n }, (_, place) =>
+      b.valueAt((Math.floor(place / (k * n)) * k + (place % k)) * n + (Math.floor(place / k) % n)),
+    );
+    multiply(options, left, right, c, finish);
+  });
+}
+
+/** Each 16 elements of X are bytes that reach 127, times 1 or 2 for each 32, so that rounding them to 8 bits is exact. */
+export async function checkQuantizedGemm(backend, options) {
+  const { dtype = 'f32', m, n, k, bits, groupSize = 32, pad = 0, shift = 0 } = options;
+  const x = tensor(dtype, [m, k], { strides: [k + pad, 1], shift, fill: () => NaN });
+  const left = Float64Array.from({ length: m * k }, (_, i) => {
+    const byte = i % 16 === scramble(i >> 4) % 16 ? 127 - 254 * (scramble(i) % 2) : (scramble(i) % 7) - 3;
+    return byte * (1 + (scramble(i >> 5) % 2));
+  });
+  left.forEach((value, place) => (x.data[x.indexOf(place)] = (ENCODE[dtype] ?? Number)(value)));
+  const levels = tensor('u32', [n, (k * bits) / 32], { shift, fill: (i) => scramble(i) ^ (scramble(i + 5) << 16) });
+  const scaleOf = (i) => (1 + (scramble(i) % 2)) / 2 ** bits;
+  const offsetOf = (i) => -(1 + (scramble(i + 9) % 3)) / 4;
+  const fill = (i) => toBF16Bits(scaleOf(i)) | (toBF16Bits(offsetOf(i)) << 16);
+  const ranges = tensor('u32', [n, k / groupSize], { shift, fill });
+  const y = tensor(dtype, [m, n], { shift });
+  const { inputs, fields, finish } = withEpilogue('f32', dtype, [m, n], shift);
+  const kernel = { kind: 'quantizedGemm', m, n, k, bits, groupSize, ...fields };
+  await run(backend, kernel, [x, levels, y, ranges, ...inputs], () => {
+    const right = Float64Array.from({ length: n * k }, (_, i) => {
+      const level = (levels.data[levels.offset + Math.floor((i * bits) / 32)] >>> ((i * bits) % 32)) % 2 ** bits;
+      const group = ranges.offset + Math.floor(i / groupSize);
+      return scaleOf(group) * level + offsetOf(group);
+    });
+    multiply(options, left, right, y, finish);
   });
 }

@@ -1,6 +1,7 @@
 import { platform } from '#platform';
 import { DeviceUnavailableError, type DeviceDescription } from '@custos/core';
 import { chooseDevice, messageOf } from '@custos/core/backend';
+import { MATRIX_FEATURE } from './matrices/units.js';
 
 /** WebGPU cannot enumerate adapters. These requests find what it will show, the fastest first. */
 const REQUESTS: readonly GPURequestAdapterOptions[] = [
@@ -9,8 +10,8 @@ const REQUESTS: readonly GPURequestAdapterOptions[] = [
   { forceFallbackAdapter: true },
 ];
 
-/** Generated kernels need none of them. `shader-f16` is for users' own kernels. */
-const WANTED_FEATURES: readonly GPUFeatureName[] = ['subgroups', 'timestamp-query', 'shader-f16'];
+/** Generated kernels need none of them. */
+const WANTED_FEATURES: readonly GPUFeatureName[] = ['subgroups', 'timestamp-query', 'shader-f16', MATRIX_FEATURE];
 
 interface FoundAdapter extends DeviceDescription {
   readonly adapter: GPUAdapter;

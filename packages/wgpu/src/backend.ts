@@ -18,6 +18,7 @@ import {
 } from '@custos/core/backend';
 import { adapterName, type AdapterInfo } from './adapters.js';
 import { passLoader, WGPUGeneratedProgram } from './generated.js';
+import type { MatrixUnit } from './matrices/units.js';
 import type { WGPUProgram } from './program.js';
 import { WGPUPtr } from './ptr.js';
 import { RawProgram } from './raw/program.js';
@@ -57,6 +58,7 @@ export interface BackendOptions {
   readonly errorsAreImmediate: boolean;
   readonly dialect: Dialect;
   readonly adapterInfo: AdapterInfo;
+  readonly matrixUnit: MatrixUnit | undefined;
 }
 
 export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
@@ -76,7 +78,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     // A read stages one word more than it returns.
     const largest = Math.min(limits.maxBufferSize - 16, limits.maxStorageBufferBindingSize, MAX_INDEXED_BYTES);
     this.runtime = new WGPURuntime(device, options.errorsAreImmediate);
-    this.loader = passLoader(this.runtime, options.dialect, targetOf(device, options.adapterInfo));
+    this.loader = passLoader(this.runtime, options.dialect, targetOf(device, options.adapterInfo), options.matrixUnit);
     this.info = {
       backend: 'wgpu',
       name: adapterName(options.adapterInfo),

@@ -10,6 +10,8 @@ import {
 } from '@custos/core/backend';
 import { bindingWords } from './dialect/index.js';
 import { Flow } from './flow.js';
+import { matrixPlanner } from './matrices/gemm.js';
+import type { MatrixUnit } from './matrices/units.js';
 import type { WGPUProgram } from './program.js';
 import type { WGPUPtr } from './ptr.js';
 import type { Allocation } from './runtime/allocation.js';
@@ -27,8 +29,14 @@ interface Aliasable {
 
 const isRagged = ({ allocation }: WGPUPtr): boolean => allocation.bytes % 16 !== 0;
 
-export function passLoader({ pipelines }: WGPURuntime, dialect: Dialect, target: GpuTarget): PassLoader<Pipeline> {
+export function passLoader(
+  { pipelines }: WGPURuntime,
+  dialect: Dialect,
+  target: GpuTarget,
+  unit: MatrixUnit | undefined,
+): PassLoader<Pipeline> {
   return {
+    ...(unit && target.subgroupSize > 0 && { ownPlan: matrixPlanner(unit) }),
     dialect,
     target,
     cache: pipelines.kernels,

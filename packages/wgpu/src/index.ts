@@ -15,10 +15,11 @@ import {
 import { BYTES, checkDeviceDType, ForeignPtr, memoryOf, optionsOf } from '@custos/core/backend';
 import { listAdapters, requestDevice, type AdapterInfo } from './adapters.js';
 import { WGPUBackend } from './backend.js';
-import { wgsl, wgslWithNativeHalves } from './dialect/index.js';
+import { packedDot4, wgsl, wgslWithNativeHalves } from './dialect/index.js';
 import { convertsHalvesExactly } from './half-probe.js';
+import { hasPackedDot, numbersSubgroups } from './language-probe.js';
+import { findMatrixUnit } from './matrices/units.js';
 import type { WGPUPtr } from './ptr.js';
-import { numbersSubgroups } from './subgroup-probe.js';
 
 export { WGPUPtr } from './ptr.js';
 
@@ -70,11 +71,23 @@ export class WGPU extends Device {
       ? { device, info: device.adapterInfo as AdapterInfo | undefined }
       : await requestDevice(common.index);
     platform.guardExit(gpuDevice);
-    const [exact, shuffles] = await Promise.all([convertsHalvesExactly(gpuDevice), numbersSubgroups(gpuDevice)]);
+    const [exact, shuffles, packedDot, unit] = await Promise.all([
+      convertsHalvesExactly(gpuDevice),
+      numbersSubgroups(gpuDevice),
+      hasPackedDot(gpuDevice),
+      findMatrixUnit(gpuDevice, info),
+    ]);
     const dialect = { ...(exact ? wgslWithNativeHalves : wgsl) };
     if (!shuffles) delete dialect.shuffleXor;
+    if (packedDot) dialect.formulas = { ...dialect.formulas, dot4: packedDot4 };
     return new WGPU(
-      new WGPUBackend(gpuDevice, { owned, errorsAreImmediate, dialect, adapterInfo: info }),
+      new WGPUBackend(gpuDevice, {
+        owned,
+        errorsAreImmediate,
+        dialect,
+        adapterInfo: info,
+        matrixUnit: shuffles ? unit : undefined,
+      }),
       common,
       owned && platform.remote,
     );

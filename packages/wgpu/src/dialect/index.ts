@@ -148,3 +148,6 @@ export const wgslWithNativeHalves: Dialect = {
     fromF16: (_code, _type, bits) => `unpack2x16float(${bits}).x`,
   },
 };
+
+/** For a device that `hasPackedDot`. */
+export const packedDot4: DialectFormula = (_code, _type, a, b, sum) => `(dot4I8Packed(${a}, ${b}) + ${sum})`;

@@ -4,6 +4,9 @@ import { atExit, messageOf } from '@custos/core/backend';
 /** Dawn crashes the process if this object is collected, so it is held for good. */
 let instance: Promise<GPU> | undefined;
 
+/** Without these, Dawn offers no subgroup matrices, and on NVIDIA's cards no `shader-f16`. */
+const MATRIX_TOGGLES = 'allow_unsafe_apis,vulkan_enable_f16_on_nvidia,use_vulkan_memory_model';
+
 async function load(): Promise<GPU> {
   const { create } = await import('webgpu').catch((error: unknown) => {
     throw new DeviceUnavailableError(
@@ -12,7 +15,7 @@ async function load(): Promise<GPU> {
     );
   });
   // Dawn rounds timestamps to 65 µs to guard web pages from each other, which is longer than most kernels run.
-  return create(['disable-dawn-features=timestamp_quantization']);
+  return create(['disable-dawn-features=timestamp_quantization', `enable-dawn-features=${MATRIX_TOGGLES}`]);
 }
 
 export function dawn(): Promise<GPU> {

@@ -218,11 +218,18 @@ export class PassBuilder extends Code {
   loadBits(view: BoundArray, index: string, lanes: number): string[] {
     const perAccess = elementsPerAccess(view.dtype, lanes);
     return upTo(lanes / perAccess).flatMap((part) => {
-      const address = this.address('load', view, this.advance(index, part * perAccess), perAccess);
-      if (perAccess === 1) return [this.constant(bitsType(VALUE_TYPE[view.dtype]), this.dialect.load(this, address))];
-      const count = ((perAccess * BYTES[view.dtype]) / 4) as WordCount;
-      return unpackWords(this, view.dtype, this.dialect.loadWords(this, address, count));
+      const at = this.advance(index, part * perAccess);
+      if (perAccess > 1) return unpackWords(this, view.dtype, this.loadWords(view, at, perAccess));
+      return [
+        this.constant(bitsType(VALUE_TYPE[view.dtype]), this.dialect.load(this, this.address('load', view, at, 1))),
+      ];
     });
+  }
+
+  /** One access to `lanes` neighbours that fill one, two or four words. Gives the words. */
+  loadWords(view: BoundArray, index: string, lanes: number): string[] {
+    const count = ((lanes * BYTES[view.dtype]) / 4) as WordCount;
+    return this.dialect.loadWords(this, this.address('load', view, index, lanes), count);
   }
 
   /** The counterpart of `loadBits`. */

@@ -7,9 +7,11 @@ import type { Code } from './code.js';
  * The operations of nodes, and a few that templates need:
  * - `isNaN`, `fma`: floats.
  * - `mulhi`: the upper half of the product of two `u32`.
+ * - `dot4`: an `i32` that is the third argument plus the products of the four signed bytes of two `u32`.
  * - `toF16`, `toBF16`: an `f32` to the nearest 16-bit float's bits, as a `u32`. `fromF16` is the way back.
  */
-export type DialectOp = UnaryOp | BinaryOp | Comparison | 'isNaN' | 'fma' | 'mulhi' | 'toF16' | 'toBF16' | 'fromF16';
+export type DialectOp =
+  UnaryOp | BinaryOp | Comparison | 'isNaN' | 'fma' | 'mulhi' | 'dot4' | 'toF16' | 'toBF16' | 'fromF16';
 
 /**
  * Prints an operation on arguments of `type`, as an expression that needs no brackets round it. It may repeat its
@@ -151,6 +153,11 @@ export interface Dialect {
   storeWords(code: Code, address: Address, words: readonly string[]): void;
   /** Emits a hint that some group will soon load this element. */
   prefetch?(code: Code, address: Address): void;
+  /**
+   * Where a kernel starts before the one in front has ended: a statement that waits for that. Only prefetches may touch
+   * memory before it. `module` puts it first in a body that lacks it.
+   */
+  readonly awaitPrevious?: string;
   /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. An integer `add` gives the name of the element's earlier value. */
   atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): string | undefined;
 

@@ -111,6 +111,12 @@ const mulhi = called('mulhi', 'u32', always, (code, _type, a, b) => {
   return `${aHigh} * ${bHigh} + (${first} >> 16u) + (${second} >> 16u)`;
 });
 
+const dot4: DialectFormula = (code, _type, a, b, sum) => {
+  const byte = (word: string, place: number): string =>
+    `(${code.bitcast('u32', 'i32', `(${word} << ${24 - 8 * place}u)`)} >> 24u)`;
+  return `(${sum} + ${[0, 1, 2, 3].map((place) => `${byte(a, place)} * ${byte(b, place)}`).join(' + ')})`;
+};
+
 /** `bits >> places`, rounded to even. */
 function shiftToNearest(bits: string, places: string): string {
   return `((${bits} + ((1u << (${places} - 1u)) - 1u) + ((${bits} >> ${places}) & 1u)) >> ${places})`;
@@ -172,6 +178,7 @@ export const PORTABLE_FORMULAS: DialectFormulas = {
     return `((${code.bitcast(type, bits, x)} & ${code.literal(bits, mask)}) > ${code.literal(bits, infinity)})`;
   },
   mulhi,
+  dot4,
   toF16,
   fromF16,
   toBF16,

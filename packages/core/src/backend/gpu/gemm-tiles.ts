@@ -1,29 +1,34 @@
 /** How a matrix product is cut up among groups and threads. */
-import { BYTES, VALUE_TYPE } from '../../ir/dtype.js';
-import type { GemmKernel } from '../../ir/kernel.js';
-import { ceilDiv } from './geometry.js';
+import { BYTES } from '../../ir/dtype.js';
+import type { GemmSizes } from '../../ir/kernel.js';
+import type { PassBuilder } from './builder.js';
+import { gemmSizes, sumType, type AnyGemm } from './gemm-operands.js';
+import { ceilDiv, product } from './geometry.js';
 import type { GpuTarget } from './plan.js';
 
 /** Everything moves in fours, which is one access to shared or global memory. */
 export const QUAD = 4;
 
-export interface Tile {
+export interface TileSize {
   /** The part of C that a group computes. */
   readonly rows: number;
   readonly columns: number;
   /** The part of the inner axis that is in shared memory at a time. */
   readonly depth: number;
+  /** Its rate on a full device, over that of the first of `TILES`. */
+  readonly speed: number;
+}
+
+export interface Tile extends TileSize {
   /** The part of C that a thread holds. */
   readonly ownRows: number;
   readonly ownColumns: number;
   /** The sets of threads that share out the depth. Each sums the whole tile, so a small tile still fills a group. */
   readonly slices: number;
-  /** Its rate on a full device, as a fraction of the largest tile's. */
-  readonly speed: number;
 }
 
-export interface GemmTiling {
-  readonly tile: Tile;
+export interface Tiling<T extends TileSize = Tile> {
+  readonly tile: T;
   /** The groups that share out the inner axis of each tile. With more than one, a second pass adds their results. */
   readonly parts: number;
   /** A multiple of the tile's depth. */
@@ -72,15 +77,23 @@ export function sharedQuads(tile: Tile): number {
   return Math.max(sums, panelQuads(tile, tile.rows, true) + panelQuads(tile, tile.columns, true));
 }
 
-/** The tiling that should end first. Large tiles do more with each load, but may leave compute units idle. */
-export function chooseGemmTiling({ batch, m, n, k, operands }: GemmKernel, target: GpuTarget): GemmTiling {
-  const bytes = BYTES[VALUE_TYPE[operands[0].dtype]];
+export function chooseGemmTiling(kernel: AnyGemm, target: GpuTarget): Tiling {
+  const bytes = BYTES[sumType(kernel)];
   const fits = (tile: Tile): boolean =>
     threadsOf(tile) <= target.maxGroupSize &&
     sharedQuads(tile) * QUAD * bytes <= target.sharedBytes &&
     tile.ownRows * tile.ownColumns * bytes <= MAX_SUM_BYTES;
   const fitting = TILES.filter(fits);
-  const options = (fitting.length > 0 ? fitting : [lastResort(target)]).flatMap((tile) => {
+  return cheapestTiling(fitting.length > 0 ? fitting : [lastResort(target)], gemmSizes(kernel), target);
+}
+
+/** The tiling that should end first. Large tiles do more with each load, but may leave compute units idle. */
+export function cheapestTiling<T extends TileSize>(
+  candidates: readonly T[],
+  { batch, m, n, k }: GemmSizes,
+  target: GpuTarget,
+): Tiling<T> {
+  const options = candidates.flatMap((tile) => {
     const tiles = batch * ceilDiv(m, tile.rows) * ceilDiv(n, tile.columns);
     const filling = Math.floor(Math.min((2 * target.computeUnits) / tiles, k / MIN_PART_LENGTH));
     return [1, Math.max(1, filling)].map((wanted) => {
@@ -93,4 +106,42 @@ export function chooseGemmTiling({ batch, m, n, k, operands }: GemmKernel, targe
     });
   });
   return options.reduce((best, option) => (option.cost < best.cost ? option : best));
+}
+
+/** A group's work, as values of the index type. */
+export interface TilePlace {
+  readonly matrix: string;
+  /** The first row and column. */
+  readonly corner: readonly [string, string];
+  /** Only where the inner axis is in parts. */
+  readonly part: string | undefined;
+  readonly innerStart: string;
+  readonly innerEnd: string;
+}
+
+/** Launches a group for each tile and part. Those along a row of C are neighbours, unless `downFirst`. */
+export function placeTile(
+  builder: PassBuilder,
+  kernel: AnyGemm,
+  { tile, parts, partLength }: Omit<Tiling, 'tile'> & { readonly tile: Pick<TileSize, 'rows' | 'columns'> },
+  downFirst = false,
+): TilePlace {
+  const { batch, m, n, k } = gemmSizes(kernel);
+  const inOrder = <T>(pair: T[]): T[] => (downFirst ? pair.toReversed() : pair);
+  const grid = [parts, batch, ...inOrder([ceilDiv(m, tile.rows), ceilDiv(n, tile.columns)])];
+  const [part, matrix, ...tiles] = builder.unraveller(grid)(builder.launch(product(grid)));
+  const [row, column] = inOrder(tiles);
+  const length = builder.size(partLength);
+  const innerStart = builder.index(`${part} * ${length}`);
+  const partEnd = builder.index(`${innerStart} + ${length}`);
+  return {
+    matrix: matrix!,
+    corner: [
+      builder.index(`${row} * ${builder.toIndex(tile.rows)}`),
+      builder.index(`${column} * ${builder.toIndex(tile.columns)}`),
+    ],
+    part: parts > 1 ? part : undefined,
+    innerStart,
+    innerEnd: builder.index(builder.op('min', builder.indexType, partEnd, builder.size(k))),
+  };
 }

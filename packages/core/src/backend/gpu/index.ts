@@ -4,6 +4,18 @@ export { cDialect, type CFlavour } from './c-dialect.js';
 export type { Code, CountedLoop } from './code.js';
 export type * from './dialect.js';
 export { addingParts, EpiloguePrinter, type ResultRun } from './epilogue.js';
+export { Carrier, type CarrierOptions } from './gemm-carrier.js';
+export { cheapestTiling, placeTile, type TilePlace, type TileSize, type Tiling } from './gemm-tiles.js';
+export {
+  factorOf,
+  FactorReader,
+  gemmPlan,
+  gemmSizes,
+  SumsWriter,
+  type AnyGemm,
+  type Factor,
+  type GemmPassOptions,
+} from './gemm-operands.js';
 export * from './generated-program.js';
 export { ceilDiv, upTo } from './geometry.js';
 export { HeldKernels, KernelCache } from './kernel-cache.js';

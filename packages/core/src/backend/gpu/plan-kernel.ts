@@ -31,6 +31,8 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
   const floats = dtypes.filter(isFloat);
   return {
     gemm: floats,
+    fusedGemm: [...floats, 'i8'],
+    quantizedGemm: floats.filter((dtype) => dtype !== 'f64'),
   };
 }
 
@@ -71,6 +73,8 @@ export function planKernel(
     case 'sort':
       return planSort(kernel, context);
     case 'gemm':
+    case 'fusedGemm':
+    case 'quantizedGemm':
       return planGemm(kernel, context);
     default:
       throw new Error(`no template for ${kernel.kind}`);

@@ -1,6 +1,7 @@
 import { isFloat, VALUE_TYPE } from '../dtype.js';
+import type { Node } from '../node.js';
 import { showShape, type Shape } from '../shape.js';
-import { checkProduct, epilogueScalars, type ProductBase } from './epilogue.js';
+import { checkProduct, epilogueAsMap, epilogueScalars, PRODUCT_RESULT, type ProductBase } from './epilogue.js';
 import { PLAIN, type KernelOperand, type KernelTarget, type Kind } from './kind.js';
 import type { ReduceKernel } from './reduce.js';
 import { checkRank, checkWritten, demand, isPositive, MAX_I32 } from './rules.js';
@@ -87,13 +88,27 @@ export function validateFusedGemm(kernel: FusedGemmKernel, target: KernelTarget)
 }
 
 /** The product as a sum over the inner axis, for each element of C by itself, on the same operands. */
-export function gemmAsReduction({ batch, m, n, k, operands: [a, b, c] }: GemmKernel): ReduceKernel {
+export function gemmAsReduction(kernel: AnyGemm): ReduceKernel {
+  const { batch, m, n, k } = kernel;
+  const [a, b, c, ...inputs] = kernel.operands;
   const type = VALUE_TYPE[a.dtype];
   const sizes = [batch, m, n];
   const longAxes = [0, 1, 2].filter((axis) => sizes[axis]! > 1);
   const overKept = (values: readonly number[], alone: number): number[] =>
     longAxes.length > 0 ? longAxes.map((axis) => values[axis]!) : [alone];
   const kept = overKept(sizes, 1);
+  const nodes: Node[] = [
+    { op: 'load', type, args: [], operand: 0 },
+    { op: 'load', type, args: [], operand: 1 },
+    { op: 'mul', type, args: [0, 1] },
+    { op: 'reduce', type, args: [2], reducer: 'sum' },
+  ];
+  const { scalars, nodes: epilogue } = epilogueAsMap(kernel, sizes);
+  const places: number[] = [];
+  for (const node of epilogue) {
+    if (node.op !== 'load') places.push(nodes.push({ ...node, args: node.args.map((arg) => places[arg]!) }) - 1);
+    else places.push(node.operand === 0 ? 3 : nodes.push({ ...node, operand: node.operand + PRODUCT_RESULT }) - 1);
+  }
   return {
     kind: 'reduce',
     shape: [...kept, k],
@@ -102,14 +117,10 @@ export function gemmAsReduction({ batch, m, n, k, operands: [a, b, c] }: GemmKer
       { ...a, strides: [...overKept(a.strides.with(2, 0), 0), a.strides[2]!] },
       { ...b, strides: [...overKept(b.strides.with(1, 0), 0), b.strides[1]!] },
       { ...c, strides: [...overKept([m * n, n, 1], 0), 0] },
+      ...inputs.map((input) => ({ ...input, strides: [...overKept(input.strides, 0), 0] })),
     ],
-    scalars: [],
-    nodes: [
-      { op: 'load', type, args: [], operand: 0 },
-      { op: 'load', type, args: [], operand: 1 },
-      { op: 'mul', type, args: [0, 1] },
-      { op: 'reduce', type, args: [2], reducer: 'sum' },
-    ],
-    stores: [{ operand: 2, node: 3 }],
+    scalars,
+    nodes,
+    stores: [{ operand: 2, node: places.at(-1)! }],
   };
 }

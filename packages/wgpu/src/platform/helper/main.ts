@@ -13,7 +13,10 @@ const objects = new Map<number, unknown>();
 /** WebGPU's dictionaries have getters, which a message would not carry. */
 function plain(source: object): object {
   const copy: Record<string, unknown> = {};
-  for (const key in source) copy[key] = Reflect.get(source, key);
+  for (const key in source) {
+    const value: unknown = Reflect.get(source, key);
+    copy[key] = Array.isArray(value) ? value.map(plain) : value;
+  }
   return copy;
 }
 
