@@ -70,7 +70,7 @@ export function attentionGradients(...inputs: Source[]): Expectation {
     size: 3 * each,
     probeFor: (place) => place - (place % each) + start + (place % (checked * size)),
     at: (place) => [dq, dk, dv][Math.floor(place / each)]![Math.floor(((place % each) - start) / size)]![place % size]!,
-    scale: 3,
+    scale: 2,
   };
 }
 

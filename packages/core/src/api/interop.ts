@@ -22,9 +22,9 @@ export function watchKernels(device: Device, watcher: (kernel: Kernel) => void):
 }
 
 /** For a backend's own method: throws unless the device is open, and has the dtype. */
-export function checkDeviceDType({ runtime }: Device, op: string, dtype: DType): void {
-  runtime.checkOpen(op);
-  runtime.sink.requireDType(op, dtype);
+export function checkDeviceDType(device: Device, op: string, dtype: DType): void {
+  device.runtime.checkOpen(op);
+  device.runtime.sink.requireDType(op, dtype);
 }
 
 export interface BufferMemory {

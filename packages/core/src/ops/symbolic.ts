@@ -1,7 +1,8 @@
 import type { DType } from '../ir/dtype.js';
 
 /** The element-wise functions that gradient rules are written in. */
-export type Unary = 'neg' | 'abs' | 'sign' | 'sqrt' | 'exp' | 'expm1' | 'log' | 'sin' | 'cos' | 'tanh' | 'erf' | 'isNaN';
+export type Unary =
+  'neg' | 'abs' | 'sign' | 'sqrt' | 'exp' | 'expm1' | 'log' | 'sin' | 'cos' | 'tanh' | 'erf' | 'isNaN';
 export type Binary = 'add' | 'sub' | 'mul' | 'div' | 'floorDiv' | 'pow' | 'maximum' | 'eq' | 'lt' | 'le' | 'and' | 'or';
 
 /** A term of a formula that a gradient rule is writing. A number beside it takes its dtype. */
