@@ -3,7 +3,7 @@ import { isFloat, VALUE_TYPE } from '../ir/dtype.js';
 import { DTypeError, IndexError, ShapeError, showValue } from '../ir/errors.js';
 import { broadcastStrides, denseForm, Form, formOf } from '../ir/form.js';
 import { MAX_ALIGN, runsKind, type Kernel, type KernelOperand, type PerSequence } from '../ir/kernel.js';
-import { MAX_ATTENTION_LENGTH } from '../ir/kinds/attention.js';
+import { COUNTED_OPERANDS, MAX_ATTENTION_LENGTH } from '../ir/kinds/attention.js';
 import { contiguousStrides, pick, showShape } from '../ir/shape.js';
 import { deriveScalar, HostScalar } from '../steps/host-scalar.js';
 import { Step, type Argument, type ScalarSource, type Sink } from '../steps/sink.js';
@@ -137,7 +137,7 @@ export function runsAttention(
     VALUE_TYPE[q.dtype] === 'f32' &&
     ![...q.shape.slice(1), ...v.shape.slice(1)].includes(0) &&
     Math.max(q.shape[3]!, v.shape[3]!) <= (backend.limits.headSize ?? Infinity) &&
-    (kind === 'attention' ? 4 : 9) + optional <= backend.limits.operands
+    COUNTED_OPERANDS[kind] + optional <= backend.limits.operands
   );
 }
 

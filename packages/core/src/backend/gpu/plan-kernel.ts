@@ -2,6 +2,7 @@ import { checksOf, faultOperand } from '../../ir/checks.js';
 import { isFloat, type DType } from '../../ir/dtype.js';
 import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
+import { planAttention } from './attention.js';
 import type { PlanContext } from './builder.js';
 import type { Dialect } from './dialect.js';
 import { planGemm } from './gemm.js';
@@ -24,6 +25,7 @@ export const GPU_LIMITS: Limits = {
   code: TUNING.unrolledCost,
   reductions: 8,
   chainedRow: 32768,
+  headSize: 256,
 };
 
 /** The optional kinds that the templates run, on a device with these dtypes. */
@@ -33,6 +35,8 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
     gemm: floats,
     fusedGemm: [...floats, 'i8'],
     quantizedGemm: floats.filter((dtype) => dtype !== 'f64'),
+    attention: floats.filter((dtype) => dtype !== 'f64'),
+    attentionGrad: floats.filter((dtype) => dtype !== 'f64'),
   };
 }
 
@@ -72,6 +76,9 @@ export function planKernel(
       return planScan(kernel, context);
     case 'sort':
       return planSort(kernel, context);
+    case 'attention':
+    case 'attentionGrad':
+      return planAttention(kernel, context);
     case 'gemm':
     case 'fusedGemm':
     case 'quantizedGemm':

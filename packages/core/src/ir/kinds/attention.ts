@@ -60,6 +60,9 @@ type AnyAttention = AttentionKernel | AttentionGradKernel;
 
 const LOG_SUM_EXP = 4;
 
+/** What each kind counts for against `Limits.operands`, besides its mask, lengths and offsets. No launch needs all its operands. */
+export const COUNTED_OPERANDS = { attention: 3, attentionGrad: 5 } as const;
+
 function ownShapes(kernel: AnyAttention): Shape[] {
   const { batch, heads, keyHeads, queries, keys, size, valueSize } = kernel;
   const inputs = [
@@ -121,6 +124,10 @@ export function validateAttention(kernel: AnyAttention, { limits }: KernelTarget
   demand(Number.isFinite(scale) && Math.fround(scale) === scale, "attention's scale must be a finite f32");
   demand(isFloat(dtype) && VALUE_TYPE[dtype] === 'f32', 'attention must be of floats of 32 bits or fewer');
   checkPlaces(kernel);
+  demand(
+    COUNTED_OPERANDS[kernel.kind] + operands.length - shapes.length <= limits.operands,
+    'attention has more operands than the device allows',
+  );
   checkWritten(kernel, kernel.kind === 'attentionGrad' ? [6, 7, 8] : kernel.logSumExp ? [3, LOG_SUM_EXP] : [3]);
   operands.forEach((operand, place) => {
     const [shape, { strides }] = [ATTENTION_KIND.operandShape(kernel, place), operand];
