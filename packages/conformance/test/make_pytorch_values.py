@@ -33,6 +33,11 @@ def framed(n):
     return F.pad(F.pad(n, (1, 0)), (0, 1), value=15)
 
 
+def attend(q, k, v, seen, bias=0, scale=None):
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        return F.scaled_dot_product_attention(q, k, v, torch.where(seen, bias, -torch.inf), scale=scale, enable_gqa=True)
+
+
 def network(first, second, x, label):
     def loss(first, second):
         return F.cross_entropy(((x @ first).tanh() @ second)[None], label)
@@ -151,6 +156,12 @@ ROWS = {
     "linear, quantised": lambda x, n, bias: F.linear(x, framed(n).double(), bias),
     "quantize": lambda n: framed(n).double(),
     "quantize, take": lambda n, i: take(framed(n), i, 0).double(),
+    "attention": lambda q, k, v: attend(q, k, v, torch.ones(2, 3).tril(1) > 0),
+    "attention, with a float mask": lambda q, k, v, m, n: attend(q, k, v, torch.arange(3) < n.reshape(2, 1, 1, 1), m),
+    "attention, in a window": lambda q, k, v, m, p: attend(
+        q, k, v, m & (torch.arange(3) > p + torch.arange(3)[:, None] - 2), scale=3
+    ),
+    "attention, to itself": lambda x: attend(x, x, x, torch.ones(2, 2) > 0),
     "a network's gradients for one example": network,
     "a recurrent network by scan": recurrent,
     "a checkpointed block": block,

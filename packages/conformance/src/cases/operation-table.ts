@@ -1,5 +1,6 @@
 /** Every public operation, in each form that its gradient or batch rule tells apart; and a few whole programs. */
 import {
+  attention,
   barrier,
   checkpoint,
   concat,
@@ -182,6 +183,13 @@ export const OPERATIONS = Object.freeze<Record<string, Row>>({
   'linear, quantised': ['f28 n26 f2', (x, n, bias) => linear(x, exactly(n), { bias })],
   quantize: ['n26', (n) => exactly(n).dequantize()],
   'quantize, take': ['n26 i3', (n, i) => exactly(n).take(i)],
+
+  attention: ['f1222 f1132 f1131', (q, k, v) => attention(q, k, v, { causal: true })],
+  'attention, with a float mask': ['f2111 f2131 f2131 f3 n2', (q, k, v, mask, keyLength) =>
+    attention(q, k, v, { mask, keyLength })],
+  'attention, in a window': ['f1131 f1131 f1131 b33 i1', (q, k, v, mask, queryOffset) =>
+    attention(q, k, v, { mask, queryOffset, window: 2, scale: 3 })],
+  'attention, to itself': ['f1122', (x) => attention(x, x, x)],
 });
 
 // prettier-ignore
