@@ -137,8 +137,8 @@ Napi::Function Bound(Napi::Env env, std::shared_ptr<Session> session, Method met
 
 Napi::Value Open(Arguments info) {
   const Napi::Env env = info.Env();
-  const std::vector<InstructionSet> sets = UsableInstructionSets();
-  const auto session = std::make_shared<Session>(env, *sets.at(ToUint32(info[0])).primitives, ToUint32(info[1]));
+  const auto session =
+      std::make_shared<Session>(env, UsableInstructionSets().at(ToUint32(info[0])).primitives, ToUint32(info[1]));
 
   // Commands come through memory that both sides hold, since reading arguments would cost more than a small kernel.
   Napi::ArrayBuffer command = Napi::ArrayBuffer::New(env, kCommandWords * sizeof(double));

@@ -39,6 +39,8 @@ std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
       return CompileSort(kernel, machine);
     case Kind::kGemm:
       return CompileGemm(kernel, machine);
+    case Kind::kQuantizedGemm:
+      return CompileQuantizedGemm(kernel, machine);
     case Kind::kConv:
       return CompileConv(kernel, machine);
     case Kind::kAttention:

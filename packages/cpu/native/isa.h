@@ -9,10 +9,10 @@ namespace custos {
 
 struct InstructionSet {
   const char* name;
-  const Primitives* primitives;
+  Primitives primitives;
 };
 
 // Best first.
-std::vector<InstructionSet> UsableInstructionSets();
+const std::vector<InstructionSet>& UsableInstructionSets();
 
 }  // namespace custos

@@ -5,38 +5,73 @@
 #include "reader.h"
 
 namespace custos {
+namespace {
 
-Multiplier::Multiplier(const Primitives& primitives, DType type)
-    : primitives_(primitives), primitive_(primitives.gemm(type)), bytes_(StoredBytes(type)) {
-  Require(primitive_.multiply, "a product has a dtype that can be multiplied");
+Strided From(const Strided& grid, int64_t row, int64_t column) {
+  return {grid.at + row * grid.row + column * grid.column, grid.row, grid.column};
 }
 
-void Multiplier::Widen(char* to, ptrdiff_t pitch, Strided from, DType dtype, int64_t rows, int64_t columns) const {
+}  // namespace
+
+Multiplier::Multiplier(const Primitives& primitives, DType a, DType b)
+    : primitives_(primitives), pairs_(nullptr), bytes_(RegisterBytes(a)) {
+  Require(primitives.factor(a) && primitives.factor(b) && ValueTypeOf(a) == ValueTypeOf(b),
+          "a product's factors have dtypes that can be multiplied");
+  if (a == DType::kI8) pairs_ = primitives.factor(a);
+  if (a == DType::kBF16 && b == a) pairs_ = primitives.bf16_pairs;
+  primitive_ = FactorOf(a).gemm;
+}
+
+void Multiplier::Pack(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const {
   const auto stored = static_cast<int64_t>(StoredBytes(dtype));
-  const Move move = primitives_.move(stored);
-  if (stored == bytes_) return move({to, pitch, bytes_}, from, rows, columns);
-  const Elementwise widen = primitives_.widen(dtype);
-  constexpr int64_t kSide = 64;
-  alignas(kCacheLine) char narrow[kSide * kSide * 2];
-  alignas(kCacheLine) char wide[kSide * kSide * 4];
-  for (int64_t row = 0; row < rows; row += kSide) {
-    for (int64_t column = 0; column < columns; column += kSide) {
-      const int64_t height = std::min(kSide, rows - row);
-      const int64_t width = std::min(kSide, columns - column);
-      move({narrow, width * stored, stored}, {from.at + row * from.row + column * from.column, from.row, from.column},
-           height, width);
-      widen(wide, narrow, nullptr, nullptr, height * width, reinterpret_cast<uintptr_t>(narrow));
-      primitives_.move(4)({to + row * pitch + column * 4, pitch, 4}, {wide, width * 4, 4}, height, width);
+  if (stored == bytes_) {
+    const Move move = primitives_.move(bytes_);
+    return to.column == bytes_ ? move(to, from, depth, width) : move(Transposed(to), Transposed(from), width, depth);
+  }
+  const Factor& factor = FactorOf(dtype);
+  if (to.column == bytes_ && from.column == stored) return factor.pack_across(to, from, depth, width);
+  if (to.row == bytes_ && from.row == stored) return factor.pack_along(Transposed(to), Transposed(from), width, depth);
+  // Two neighbours of bf16 are a word as they lie.
+  if (pairs_ && 2 * stored == bytes_ && from.row == stored && depth % 2 == 0) {
+    return primitives_.move(bytes_)(to, {from.at, bytes_, from.column}, depth / 2, width);
+  }
+  PackInPieces(to, from, dtype, depth, width);
+}
+
+// Each piece is made into words as it lies, and then turned.
+void Multiplier::PackInPieces(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const {
+  constexpr int64_t kLong = 256;
+  constexpr int64_t kShort = 16;
+  const auto stored = static_cast<int64_t>(StoredBytes(dtype));
+  const bool along = from.column != stored;
+  const int64_t most_depth = (along ? kLong : kShort) * (pairs_ ? 2 : 1);
+  const int64_t most_width = along ? kShort : kLong;
+  alignas(kCacheLine) char words[kShort * kLong * sizeof(float)];
+  char gathered[sizeof words];
+  const Strided rows{words, kLong * bytes_, bytes_};
+  const Strided piece = along ? Transposed(rows) : rows;
+  for (int64_t column = 0; column < width; column += most_width) {
+    for (int64_t k = 0; k < depth; k += most_depth) {
+      const int64_t height = std::min(most_depth, depth - k);
+      const int64_t length = std::min(most_width, width - column);
+      Strided source = From(from, k, column);
+      if (along && from.row != stored) {
+        const Strided dense{gathered, stored, most_depth * stored};
+        primitives_.move(stored)(dense, source, height, length);
+        source = dense;
+      }
+      Pack(piece, source, dtype, height, length);
+      primitives_.move(bytes_)(From(to, Words(k), column), piece, Words(height), length);
     }
   }
 }
 
 void Multiplier::PackB(char* to, Strided b, DType dtype, int64_t depth, int64_t columns) const {
-  for (int64_t column = 0; column < columns; column += tile_columns(), to += depth * tile_columns() * bytes_) {
+  for (int64_t column = 0; column < columns; column += tile_columns(), to += Words(depth) * tile_columns() * bytes_) {
     const int64_t width = std::min(tile_columns(), columns - column);
     const int64_t padded = RoundUp(width, lanes());
-    if (padded > width) std::memset(to, 0, depth * padded * bytes_);
-    Widen(to, padded * bytes_, {b.at + column * b.column, b.row, b.column}, dtype, depth, width);
+    if (padded > width) std::memset(to, 0, Words(depth) * padded * bytes_);
+    Pack({to, padded * bytes_, bytes_}, From(b, 0, column), dtype, depth, width);
   }
 }
 

@@ -49,6 +49,7 @@ std::unique_ptr<Program> CompileReduce(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileQuantizedGemm(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileConv(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileAttention(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileAttentionGrad(const Kernel& kernel, Machine machine);

@@ -47,6 +47,12 @@ int64_t ThreadPool::TasksFor(double work, int64_t most) const {
   return std::min(most, tasks < threads ? tasks : tasks / threads * threads);
 }
 
+int64_t ThreadPool::TasksForStream(double bytes, double work, int64_t most) const {
+  // One core can't draw all that the memory gives, so threads pay early. But each task starts its stream anew.
+  return std::max(TasksFor(3 * bytes + work, std::min(most, static_cast<int64_t>(size()))),
+                  TasksFor((bytes + work) / 4, most));
+}
+
 void ThreadPool::Grow(size_t seat, size_t bytes) {
   Block& workspace = seats_[seat].workspace;
   workspace = Block(bytes + bytes / 2);

@@ -32,6 +32,9 @@ class ThreadPool {
   // How many tasks to cut this much work into, at most `most`. One unit is an addition within the L1 cache.
   int64_t TasksFor(double work, int64_t most) const;
 
+  // The same for work that streams this many bytes from memory, and is `work` beside that.
+  int64_t TasksForStream(double bytes, double work, int64_t most) const;
+
   // Calls task(i, worker) for each i below `tasks`, and returns when all have ended. A task must not throw.
   template <class Task>
   void Run(int64_t tasks, size_t workspace_bytes, const Task& task) {

@@ -63,14 +63,10 @@ Elementwise FindCastFrom(DType to) {
   // clang-format on
 }
 
-CUSTOS_INLINE uint32_t FromBF16(uint16_t bits) { return uint32_t{bits} << 16; }
-
 CUSTOS_INLINE uint16_t ToBF16(uint32_t bits) {
   const uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1);
   return static_cast<uint16_t>(((bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : rounded) >> 16);
 }
-
-#if defined(__F16C__)
 
 template <class From, class To, To (*Function)(From)>
 void ConvertVectors(char* out, const char* in, const char*, const char*, size_t n, uintptr_t ahead) {
@@ -82,19 +78,13 @@ void ConvertVectors(char* out, const char* in, const char*, const char*, size_t 
   }
 }
 
-constexpr Elementwise WidenF16 = ConvertVectors<Halves, Floats, FromF16>;
+#if defined(__F16C__)
+
 constexpr Elementwise PackF16 = ConvertVectors<Floats, Halves, ToF16>;
 
 #else
 
 constexpr uint32_t kBiasGap = (127 - 15) << 23;
-
-CUSTOS_INLINE uint32_t FromF16(uint16_t bits) {
-  const uint32_t size = bits & 0x7fff;
-  const uint32_t normal = (size << 13) + (size >= 0x7c00 ? 2 * kBiasGap : kBiasGap);
-  const uint32_t subnormal = As<uint32_t>(static_cast<float>(static_cast<int32_t>(size)) * 0x1p-24f);
-  return (size < 0x400 ? subnormal : normal) | (uint32_t{bits} & 0x8000) << 16;
-}
 
 CUSTOS_INLINE uint16_t ToF16(uint32_t bits) {
   const uint32_t size = bits & 0x7fffffff;
@@ -106,7 +96,6 @@ CUSTOS_INLINE uint16_t ToF16(uint32_t bits) {
   return static_cast<uint16_t>((size < As<uint32_t>(0x1p16f) ? finite : beyond) | ((bits >> 16) & 0x8000));
 }
 
-constexpr Elementwise WidenF16 = Convert<uint16_t, uint32_t, FromF16>;
 constexpr Elementwise PackF16 = Convert<uint32_t, uint16_t, ToF16>;
 
 #endif
@@ -134,8 +123,8 @@ Elementwise FindWiden(DType dtype) {
     case DType::kU8: return kCast<uint8_t, uint32_t>;
     case DType::kI16: return kCast<int16_t, int32_t>;
     case DType::kU16: return kCast<uint16_t, uint32_t>;
-    case DType::kF16: return WidenF16;
-    case DType::kBF16: return Convert<uint16_t, uint32_t, FromBF16>;
+    case DType::kF16: return ConvertVectors<Halves, Floats, FromF16>;
+    case DType::kBF16: return ConvertVectors<Halves, Floats, FromBF16>;
     default: return nullptr;
   }
 }

@@ -1,93 +1,30 @@
-// The innermost loop of a matrix product: a tile of C that stays in the vector registers.
+// The factors that every instruction set multiplies.
+#include "factor.h"
 #include "lookups.h"
-#include "vector.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
 
-constexpr size_t kMaxRows = 6;
-// Three quarters of the registers hold sums. The rest hold a row of B and an element of A.
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr size_t kMaxVectors = 4;
-#else
-constexpr size_t kMaxVectors = 2;
-#endif
-
-template <class T>
-__attribute__((noinline)) void StoreRagged(const GemmTile& tile, const T* sums, size_t pitch) {
-  for (size_t row = 0; row < tile.rows; row++, sums += pitch) {
-    T* c = reinterpret_cast<T*>(tile.c + static_cast<ptrdiff_t>(row) * tile.c_row);
-    for (size_t column = 0; column < tile.columns; column++) {
-      c[column] = tile.accumulate ? c[column] + sums[column] : sums[column];
-    }
-  }
-}
-
-template <class T, size_t Rows, size_t Vectors>
-void MultiplyTile(const GemmTile& tile) {
-  using V = Vector<T>;
-  V sums[Rows][Vectors];
-#pragma GCC unroll 6
-  for (size_t row = 0; row < Rows; row++) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < Vectors; i++) {
-      sums[row][i] = V{};
-      Prefetch(reinterpret_cast<uintptr_t>(tile.c) + row * tile.c_row + i * sizeof(V) + (i > 0 ? sizeof(V) - 1 : 0));
-    }
-  }
-  const char* a = tile.a;
-  const char* b = tile.b;
-  const ptrdiff_t a_row = tile.a_row;
-  const ptrdiff_t a_column = tile.a_column;
-
-#pragma GCC unroll 4
-  for (size_t left = tile.depth; left > 0; left--, a += a_column, b += Vectors * sizeof(V)) {
-    V b_row[Vectors];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < Vectors; i++) b_row[i] = Load<V>(b + i * sizeof(V));
-#pragma GCC unroll 6
-    for (size_t row = 0; row < Rows; row++) {
-      const V factor = Splat<V>(Load<T>(a + static_cast<ptrdiff_t>(row) * a_row));
-#pragma GCC unroll 4
-      for (size_t i = 0; i < Vectors; i++) sums[row][i] = MulAdd(factor, b_row[i], sums[row][i]);
-    }
-  }
-  constexpr size_t kColumns = Vectors * kLanes<T>;
-  T ragged[Rows * kColumns];
-  const bool whole = tile.columns == kColumns;
-  const bool accumulate = whole && tile.accumulate;
-  char* c = whole ? tile.c : reinterpret_cast<char*>(ragged);
-  const ptrdiff_t c_row = whole ? tile.c_row : kColumns * sizeof(T);
-#pragma GCC unroll 6
-  for (size_t row = 0; row < Rows; row++) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < Vectors; i++) {
-      char* at = c + static_cast<ptrdiff_t>(row) * c_row + i * sizeof(V);
-      Store(at, accumulate ? Load<V>(at) + sums[row][i] : sums[row][i]);
-    }
-  }
-  if (!whole) StoreRagged(tile, ragged, kColumns);
-}
-
-// Steps down to the least tile that covers the work.
-template <class T, size_t Rows = kMaxRows, size_t Vectors = kMaxVectors>
-void Multiply(const GemmTile& tile) {
-  if constexpr (Rows > 1) {
-    if (tile.rows < Rows) return Multiply<T, Rows - 1, Vectors>(tile);
-  }
-  if constexpr (Vectors > 1) {
-    if (tile.columns <= (Vectors - 1) * kLanes<T>) return Multiply<T, Rows, Vectors - 1>(tile);
-  }
-  MultiplyTile<T, Rows, Vectors>(tile);
-}
-
-template <class T>
-constexpr GemmPrimitive kGemm = {Multiply<T>, kMaxRows, kMaxVectors* kLanes<T>, kLanes<T>};
+template <class Format>
+constexpr Factor kFactor = MakeFactor<Format>();
 
 }  // namespace
 
+// clang-format off
+const Factor* FindFactor(DType dtype) {
+  switch (dtype) {
+    case DType::kI8: return &kFactor<I8Pairs>;
+    case DType::kF16: return &kFactor<Widened<DType::kF16>>;
+    case DType::kBF16: return &kFactor<Widened<DType::kBF16>>;
+    case DType::kF32: return &kFactor<Plain<float>>;
+    case DType::kF64: return &kFactor<Plain<double>>;
+    default: return nullptr;
+  }
+}
+// clang-format on
+
 GemmPrimitive FindGemm(DType type) {
-  return type == DType::kF32 ? kGemm<float> : type == DType::kF64 ? kGemm<double> : GemmPrimitive{};
+  return type == DType::kF32 || type == DType::kF64 ? FindFactor(type)->gemm : GemmPrimitive{};
 }
 
 }  // namespace custos::CUSTOS_ISA

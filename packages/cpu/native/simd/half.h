@@ -1,13 +1,28 @@
-// The processor's own conversions between f32 and f16, where it has them.
+// Conversions between vectors of f32 and of 16-bit floats. Only some processors have their own way back to f16.
 #pragma once
 
 #include "vector.h"
 
-#if defined(__F16C__)
-
 namespace custos::CUSTOS_ISA {
 
 using Halves = Vector<uint16_t, kLanes<float>>;
+
+// With zeros above. GCC would make several instructions of __builtin_convertvector.
+CUSTOS_INLINE Bits<Floats> Extend(Halves bits) {
+#if defined(__AVX512F__)
+  return As<Bits<Floats>>(_mm512_maskz_cvtepu16_epi32(0xffff, As<__m256i>(bits)));
+#elif defined(__AVX2__)
+  return As<Bits<Floats>>(_mm256_cvtepu16_epi32(As<__m128i>(bits)));
+#elif defined(__SSE2__)
+  return As<Bits<Floats>>(_mm_unpacklo_epi16(_mm_cvtsi64_si128(As<int64_t>(bits)), __m128i{}));
+#else
+  return __builtin_convertvector(bits, Bits<Floats>);
+#endif
+}
+
+CUSTOS_INLINE Floats FromBF16(Halves bits) { return As<Floats>(Extend(bits) << 16); }
+
+#if defined(__F16C__)
 
 #if defined(__AVX512F__)
 CUSTOS_INLINE Floats FromF16(Halves bits) { return _mm512_maskz_cvtph_ps(0xffff, As<__m256i>(bits)); }
@@ -27,6 +42,21 @@ CUSTOS_INLINE void StorePastCaches(char* to, Halves bits) {
 #endif
 }
 
-}  // namespace custos::CUSTOS_ISA
+#elif defined(__aarch64__)
+
+CUSTOS_INLINE Floats FromF16(Halves bits) { return vcvt_f32_f16(As<float16x4_t>(bits)); }
+
+#else
+
+CUSTOS_INLINE Floats FromF16(Halves bits) {
+  using Signed = SignedBits<Floats>;
+  constexpr int32_t kBiasGap = (127 - 15) << 23;
+  const Signed size = As<Signed>(Extend(bits) & 0x7fff);
+  const Signed normal = (size << 13) + kBiasGap + ((size >= 0x7c00) & kBiasGap);
+  const Signed subnormal = As<Signed>(__builtin_convertvector(size, Floats) * 0x1p-24f);
+  return As<Floats>(As<Bits<Floats>>(size < 0x400 ? subnormal : normal) | (Extend(bits) & 0x8000) << 16);
+}
 
 #endif
+
+}  // namespace custos::CUSTOS_ISA

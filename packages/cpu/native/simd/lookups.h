@@ -14,6 +14,8 @@ Move FindMove(size_t element_bytes);
 Reduction FindReduction(Reducer reducer, DType type, Weights weights);
 Reduction FindCheckedSum(DType type, bool small_terms);
 GemmPrimitive FindGemm(DType type);
+const Factor* FindFactor(DType dtype);
+QuantizedPrimitive FindQuantized(size_t bits);
 void Count(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);
 void Philox(char* out, const char* const arguments[6], int word, size_t n);
 void Stream(char* to, const char* from, size_t lines, uintptr_t ahead);

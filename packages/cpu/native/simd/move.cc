@@ -1,6 +1,6 @@
 // Copies between strided rectangles, and streaming stores.
+#include "lanes.h"
 #include "lookups.h"
-#include "shuffle.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
@@ -42,15 +42,6 @@ void MoveOneByOne(Strided to, Strided from, size_t rows, size_t columns) {
 #pragma GCC unroll 4
     for (size_t column = 0; column < columns; column++) Store(At(to, row, column), Load<T>(At(from, row, column)));
   }
-}
-
-template <size_t Size, class V, size_t Lanes>
-CUSTOS_INLINE void TransposeSquare(V (&square)[Lanes]) {
-#pragma GCC unroll 16
-  for (size_t row = 0; row < Lanes; row++) {
-    if (!(row & Size)) SwapGroups<Size>(square[row], square[row | Size], std::make_index_sequence<Lanes>());
-  }
-  if constexpr (Size > 1) TransposeSquare<Size / 2>(square);
 }
 
 // `to` is contiguous along rows and `from` along columns. The last squares may overlap those before.

@@ -3,8 +3,8 @@
 namespace custos::CUSTOS_ISA {
 
 // Constant, so that loading the addon runs no code of this instruction set.
-constexpr Primitives kPrimitives = {FindArithmetic, FindChain,     FindCast,       FindWiden,   FindPack,
-                                    FindMove,       FindReduction, FindCheckedSum, FindGemm,    Count,
-                                    Philox,         Stream,        Fence,          &kAttention, FindConv};
+constexpr Primitives kPrimitives = {FindArithmetic, FindChain,      FindCast, FindWiden,  FindPack,    FindMove,
+                                    FindReduction,  FindCheckedSum, FindGemm, FindFactor, nullptr,     FindQuantized,
+                                    Count,          Philox,         Stream,   Fence,      &kAttention, FindConv};
 
 }  // namespace custos::CUSTOS_ISA

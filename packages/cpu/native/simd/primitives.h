@@ -122,6 +122,76 @@ struct GemmPrimitive {
   size_t lanes;
 };
 
+// C (rows × columns) = or += A (rows × depth) × B, where A has few rows and B is read once, where it lies. A's rows are
+// words, padded with zeros to a whole cache line. `depth` counts elements.
+struct ThinBlock {
+  const char* a;
+  ptrdiff_t a_row;
+  const char* b;
+  // The one of B's two strides that is not an element's.
+  ptrdiff_t b_pitch;
+  char* c;
+  ptrdiff_t c_row;
+  size_t rows;
+  size_t columns;
+  size_t depth;
+  bool accumulate;
+};
+
+// How a product takes a dtype: as words, which have the size of a sum. A word holds one element, or two that are
+// neighbours along the inner axis.
+struct Factor {
+  size_t per_word;
+  // These make contiguous rows of words from contiguous rows of elements, which run along the inner axis or across it.
+  // A word that lacks its second element gets a zero. They are null where an element is a word.
+  Move pack_along;
+  Move pack_across;
+  // For a B that is contiguous along the inner axis, and across it.
+  void (*thin_along)(const ThinBlock& block);
+  void (*thin_across)(const ThinBlock& block);
+  // Its depth counts words.
+  GemmPrimitive gemm;
+};
+
+constexpr size_t kRoundedBlock = 32;
+
+// A row of X, rounded to signed bytes in blocks. After the bytes come two lists of f32: each block's scale, and the sum
+// of its rounded values. For levels of 4 bits, the even elements come first and then the odd, as a byte's two halves
+// meet them. Each half of the bytes, and each list, is padded to a whole cache line. These are their offsets.
+struct RoundedLayout {
+  size_t blocks;
+  size_t odds;
+  size_t scales;
+  size_t sums;
+  size_t pitch;
+};
+
+// C (rows × columns) = X × Wᵀ, over the whole inner axis.
+struct QuantizedBlock {
+  RoundedLayout layout;
+  const char* x;
+  const char* levels;
+  const char* ranges;
+  size_t groups;
+  // The group of each block. The last is repeated up to a whole granule.
+  const uint32_t* group_of;
+  char* c;
+  ptrdiff_t c_row;
+  size_t rows;
+  size_t columns;
+  // For a panel: `panel_bytes` for each block, with the blocks rounded up to a whole granule.
+  char* workspace;
+};
+
+struct QuantizedPrimitive {
+  void (*round)(char* to, const RoundedLayout& layout, const float* row);
+  // The first reads the weights as they lie for each row, and the second rearranges them once for all rows.
+  void (*by_rows)(const QuantizedBlock& block);
+  void (*by_panels)(const QuantizedBlock& block);
+  size_t panel_columns;
+  size_t panel_bytes;
+};
+
 // A look-up gives null pointers where the operation does not take the type.
 struct Primitives {
   // Unary and binary operations, comparisons and select, by the type of the (last) argument.
@@ -137,6 +207,10 @@ struct Primitives {
   // A tile may have 2^15 terms for each result.
   Reduction (*checked_sum)(DType type, bool small_terms);
   GemmPrimitive (*gemm)(DType type);
+  const Factor* (*factor)(DType dtype);
+  // For two factors of bf16, where the processor multiplies them as they are. Subnormals then count as zero.
+  const Factor* bf16_pairs;
+  QuantizedPrimitive (*quantized)(size_t bits);
   // Exactly rows × columns integers of 4 or 8 bytes: start + r × row + c × column.
   void (*count)(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t column, size_t rows, size_t columns);
   void (*philox)(char* out, const char* const arguments[6], int word, size_t n);
@@ -155,6 +229,19 @@ extern const Primitives kPrimitives;
 }
 namespace avx512 {
 extern const Primitives kPrimitives;
+}
+// These have only what their dot products speed up.
+namespace avx512vnni {
+QuantizedPrimitive FindQuantized(size_t bits);
+}
+namespace avx512bf16 {
+extern const Factor kBF16Pairs;
+}
+namespace neondot {
+QuantizedPrimitive FindQuantized(size_t bits);
+}
+namespace neonbf16 {
+extern const Factor kBF16Pairs;
 }
 
 }  // namespace custos

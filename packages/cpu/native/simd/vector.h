@@ -35,6 +35,12 @@ namespace custos::CUSTOS_ISA {
 
 constexpr size_t kVectorBytes = CUSTOS_VECTOR_BYTES;
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr size_t kRegisters = 32;
+#else
+constexpr size_t kRegisters = 16;
+#endif
+
 template <class T>
 constexpr size_t kLanes = kVectorBytes / sizeof(T);
 
@@ -77,6 +83,15 @@ template <class To, class From>
 CUSTOS_INLINE To As(From value) {
   static_assert(sizeof(To) == sizeof(From));
   return Load<To>(&value);
+}
+
+// Keeps the compiler from loading a value again for each use, or from putting off the sum that gives it.
+template <class V>
+CUSTOS_INLINE V InRegister(V value) {
+#if defined(__SSE2__)
+  __asm__("" : "+v"(value));
+#endif
+  return value;
 }
 
 // Subtracting zero keeps -0, which adding would not.

@@ -5,7 +5,6 @@ import {
   codeOf,
   detach,
   environment,
-  gemmAsReduction,
   hostBuffer,
   messageOf,
   ownsMemory,
@@ -29,7 +28,7 @@ import { encodeKernel } from './encode.js';
 import { usableCores, usableMemory } from './resources.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
-const INSTRUCTION_SETS = ['avx512', 'avx2', 'baseline'];
+const INSTRUCTION_SETS = ['avx512bf16', 'avx512vnni', 'avx512', 'avx2', 'neonbf16', 'neondot', 'baseline'];
 const MAX_THREADS = 1024;
 
 type NativePtr = CPUPtr<number>;
@@ -80,7 +79,9 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   readonly primitives = 3;
   readonly limits: Limits;
   readonly runs = {
-    gemm: ['f32', 'f64'],
+    gemm: ['f16', 'bf16', 'f32', 'f64'],
+    fusedGemm: ['i8', 'f16', 'bf16', 'f32', 'f64'],
+    quantizedGemm: ['f16', 'bf16', 'f32'],
     conv: ['f16', 'bf16', 'f32', 'f64'],
     attention: ['f16', 'bf16', 'f32'],
     attentionGrad: ['f16', 'bf16', 'f32'],
@@ -103,6 +104,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
       nodes: 512,
       reductions: 16,
       chainedRow,
+      vectorGemm: 2 ** 12,
     };
     this.command = new Words(engine.command);
   }
@@ -169,8 +171,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
   }
 
   gemm(kernel: GemmKernel): NativeProgram {
-    // A product with a vector uses each element of the matrix once, so packing it would only double the traffic.
-    return this.compile(kernel.m === 1 || kernel.n === 1 ? gemmAsReduction(kernel) : kernel);
+    return this.compile(kernel);
   }
 
   submit(commands: readonly Command<NativePtr, NativeProgram>[]): boolean {

@@ -13,8 +13,8 @@ import { openNativeBackend } from '../../dist/native/backend.js';
 import { encodeKernel } from '../../dist/native/encode.js';
 import { cpuQuota } from '../../dist/native/resources.js';
 import { kernelOf } from './elementwise.ts';
-import { INSTRUCTION_SETS, withInstructionSet } from './instruction-sets.ts';
-import { RANDOM_KERNELS, randomSource } from './random-kernels.ts';
+import { ALL_INSTRUCTION_SETS, withInstructionSet } from './instruction-sets.ts';
+import { RANDOM_KERNELS, RANDOM_PRODUCTS, randomSource } from './random-kernels.ts';
 
 const PACKAGE = JSON.stringify(new URL('../../dist/index.js', import.meta.url).href);
 
@@ -33,7 +33,7 @@ const commandOf = (program, buffers, offsets = buffers.map(() => 0)) => ({
 });
 
 describe('opening', () => {
-  test.each(INSTRUCTION_SETS)('CUSTOS_CPU_ISA=%s shows in the name', async (name) => {
+  test.each(ALL_INSTRUCTION_SETS)('CUSTOS_CPU_ISA=%s shows in the name', async (name) => {
     using device = await withInstructionSet(name, () => CPU.open({ threads: 3 }));
     expect(device.info.name).toContain(`(${name}, 3 threads)`);
   });
@@ -71,8 +71,8 @@ test.runIf(process.platform === 'linux' && process.arch === 'x64')('AVX is confi
       .filter((code) => pattern.test(code))
       .map((code) => code.split('\n', 1)[0]);
   expect(namesUsing(/%zmm/).length).toBeGreaterThan(100);
-  expect(namesUsing(/%zmm|%k[0-7]/).filter((name) => !name.includes('<_ZN6custos6avx512'))).toEqual([]);
-  expect(namesUsing(/:\tv[a-z]/).filter((name) => !/<_ZN6custos(4avx2|6avx512)/.test(name))).toEqual([]);
+  expect(namesUsing(/%zmm|%k[0-7]/).filter((name) => !/<_ZN6custos\d+avx512/.test(name))).toEqual([]);
+  expect(namesUsing(/:\tv[a-z]/).filter((name) => !/<_ZN6custos\d+avx/.test(name))).toEqual([]);
 });
 
 describe('the addon refuses', () => {
@@ -101,7 +101,7 @@ describe('the addon refuses', () => {
     const outcomes = new Set();
     for (let seed = 0; seed < 3000; seed++) {
       const random = randomSource(seed);
-      const words = encodeKernel(random.pick(Object.values(RANDOM_KERNELS))(random), addon);
+      const words = encodeKernel(random.pick(Object.values({ ...RANDOM_KERNELS, ...RANDOM_PRODUCTS }))(random), addon);
       words[random.below(words.length)] = random.pick([-1, 0, 1, 2, 5, 11, 40, 0.5, NaN, 2 ** 53]);
       try {
         engine.dropProgram(engine.compile(words));

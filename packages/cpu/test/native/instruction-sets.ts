@@ -3,7 +3,9 @@ import { loadAddon } from '../../dist/native/addon.js';
 import { openNativeBackend } from '../../dist/native/backend.js';
 
 /** Those that this processor runs. */
-export const INSTRUCTION_SETS = loadAddon().instructionSets;
+export const ALL_INSTRUCTION_SETS = loadAddon().instructionSets;
+/** Without those that differ from another only in their dot products. */
+export const INSTRUCTION_SETS = ALL_INSTRUCTION_SETS.filter((name) => !/vnni|bf16|dot/.test(name));
 
 export async function withInstructionSet(name, open) {
   vi.stubEnv('CUSTOS_CPU_ISA', name);
@@ -15,10 +17,10 @@ export async function withInstructionSet(name, open) {
 }
 
 /** A backend for each instruction set, open until the file's tests end. */
-export async function openEachInstructionSet(threads = 3) {
+export async function openEachInstructionSet(threads = 3, names = INSTRUCTION_SETS) {
   const backends = [];
   afterAll(() => backends.forEach((backend) => backend.dispose()));
-  for (const name of INSTRUCTION_SETS) {
+  for (const name of names) {
     backends.push(await withInstructionSet(name, () => openNativeBackend({ threads })));
   }
   return backends;

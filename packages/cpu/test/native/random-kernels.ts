@@ -48,6 +48,7 @@ class Expression {
   nodes = [];
   scalars = [];
   summed = true;
+  leaves = ['load', 'load', 'load', 'load', 'scalar', 'position', 'gather'];
 
   constructor(random, shape, type) {
     Object.assign(this, { random, shape, type });
@@ -97,7 +98,7 @@ class Expression {
     const dtype = random.chance(0.6)
       ? this.type
       : random.pick(DTYPES.filter((name) => name !== 'u32' && name !== 'u64'));
-    const kind = random.pick(['load', 'load', 'load', 'load', 'scalar', 'position', 'gather']);
+    const kind = random.pick(this.leaves);
     if (kind === 'scalar') return this.scalar();
     if (kind === 'load') return this.as(this.type, this.load(dtype));
     if (kind === 'gather') {
@@ -198,26 +199,98 @@ function sort(random) {
   return { kind: 'sort', shape, operands, outputs, descending: random.chance(0.5), count };
 }
 
+function factorsOf(random, [m, n, k], dtypes) {
+  const matrix = (dtype, height, width) => {
+    const transposed = height > 1 && width > 1 && random.chance(0.5);
+    const leading = (transposed ? height : width) + random.pick([0, 0, 5]);
+    const batchStride = random.chance(0.3) ? 0 : leading * (transposed ? width : height);
+    return operandOf(dtype, transposed ? [batchStride, 1, leading] : [batchStride, leading, 1], false);
+  };
+  return [matrix(dtypes[0], m, k), matrix(dtypes[1], k, n)];
+}
+
 function gemm(random) {
   const [m, n, k] = randomShape(random, 3, random.pick([3000, 3_000_000])).map((size) =>
     random.chance(0.1) ? 1 : size,
   );
   const batch = random.pick([1, 1, 3]);
   const dtype = random.pick(DTYPES.filter((name) => isFloat(name) && BYTES[name] >= 4));
-  const matrix = (height, width) => {
-    const transposed = height > 1 && width > 1 && random.chance(0.5);
-    const leading = (transposed ? height : width) + random.pick([0, 0, 5]);
-    const batchStride = random.chance(0.3) ? 0 : leading * (transposed ? width : height);
-    return operandOf(dtype, transposed ? [batchStride, 1, leading] : [batchStride, leading, 1], false);
-  };
-  return {
-    kind: 'gemm',
-    batch,
-    m,
-    n,
-    k,
-    operands: [matrix(m, k), matrix(k, n), operandOf(dtype, [m * n, n, 1], true)],
-  };
+  const operands = [...factorsOf(random, [m, n, k], [dtype, dtype]), operandOf(dtype, [m * n, n, 1], true)];
+  return { kind: 'gemm', batch, m, n, k, operands };
 }
+
+/** The result's dtype, and the epilogue with its inputs, if there is one. */
+function randomEpilogue(random, shape, type) {
+  if (random.chance(0.25)) return { dtype: type, inputs: [] };
+  const expression = new Expression(random, shape, type);
+  expression.leaves = ['load', 'load', 'scalar'];
+  let value = expression.load(type);
+  for (let left = random.below(3); left > 0; left--) {
+    value = expression.node(random.pick(['add', 'sub', 'max']), [value, expression.tree(random.below(2))]);
+  }
+  const dtype = random.pick([type, type, type, 'bf16', 'f16', 'f64', 'i32']);
+  expression.as(VALUE_TYPE[dtype], value);
+  const { operands, scalars, nodes } = expression;
+  return { dtype, inputs: operands.slice(1), epilogue: { inputs: operands.length - 1, scalars, nodes } };
+}
+
+const FACTOR_DTYPES = [
+  'f32 f32',
+  'f32 bf16',
+  'f32 f16',
+  'bf16 bf16',
+  'bf16 bf16',
+  'f16 f16',
+  'bf16 f32',
+  'f16 bf16',
+  'f64 f64',
+  'i8 i8',
+  'i8 i8',
+];
+const FEW = [1, 1, 2, 3, 4, 5, 7, 16];
+
+function fusedGemm(random) {
+  const some = () => random.pick([1, 3, 17, 33, 64, 100, 129, 257, 520, 1100]);
+  const [m, n, k] = random.pick([
+    () => [random.pick(FEW), some(), some()],
+    () => [random.pick(FEW), random.pick([520, 1100]), random.pick([257, 520])],
+    () => [some(), random.pick(FEW), some()],
+    () => randomShape(random, 3, 1_000_000),
+    // These take several pieces of the inner axis, parts of it, and blocks of rows or columns.
+    () => [random.pick([17, 53]), random.pick([5, 70]), random.pick([601, 1100, 4101])],
+    () =>
+      random.pick([
+        [1, 3, 20_001],
+        [2, 259, 4200],
+        [1, 4200, 40],
+        [401, 9, 530],
+        [20, 530, 33],
+      ]),
+  ])();
+  const batch = m * n * k < 1_000_000 ? random.pick([1, 1, 3]) : 1;
+  const dtypes = random.pick(FACTOR_DTYPES).split(' ');
+  const { dtype, inputs, epilogue } = randomEpilogue(random, [batch, m, n], VALUE_TYPE[dtypes[0]]);
+  const operands = [...factorsOf(random, [m, n, k], dtypes), operandOf(dtype, [m * n, n, 1], true), ...inputs];
+  return { kind: 'fusedGemm', batch, m, n, k, operands, epilogue };
+}
+
+function quantizedGemm(random) {
+  const bits = random.pick([4, 8]);
+  const groupSize = random.pick([32, 32, 64, 96, 128, 544]);
+  const k = groupSize * random.pick(groupSize > 128 ? [1, 2] : [1, 2, 3, 7, 16, 18, 37]);
+  const m = random.pick([...FEW, 23, 389]);
+  const n = random.pick([1, 5, 16, 33, 100, 700].filter((size) => size === 1 || size * m * k < 4_000_000));
+  const { dtype, inputs, epilogue } = randomEpilogue(random, [m, n], 'f32');
+  const operands = [
+    operandOf(random.pick(['f32', 'f16', 'bf16']), [k + random.pick([0, 5]), 1], false),
+    operandOf('u32', [(k * bits) / 32, 1], false),
+    operandOf(dtype, [n, 1], true),
+    operandOf('u32', [k / groupSize, 1], false),
+  ];
+  return { kind: 'quantizedGemm', m, n, k, bits, groupSize, operands: [...operands, ...inputs], epilogue };
+}
+
+/** The JS engine runs none of these. */
+export const RANDOM_PRODUCTS = { fusedGemm, quantizedGemm };
 
 export const RANDOM_KERNELS = { map, reduce, scatter, scan, sort, gemm };
