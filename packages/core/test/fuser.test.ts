@@ -1,5 +1,5 @@
 // Random programs against the fuser alone: compiled must equal eager, and each kernel must keep core's promises.
-import { concat, Device, where } from '@custos/core';
+import { concat, Device, stack, where } from '@custos/core';
 import { backendOf, BYTES, stagesOf } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
 import fc from 'fast-check';
@@ -121,6 +121,11 @@ const STEPS = {
   oneHot: (a) => a.slice(0).cast('i32').mod(3).oneHot(3),
   scatter: (a, b) => tame(a.scatterAdd(b.slice(0, 0).cast('i32').mod(a.shape[0]), a.slice(0), 0)),
   concat: (a) => cropped(concat([a.add(1), a], 1), [4, 4, 4]),
+  pairs: (a, b, choice) => {
+    const [first, second] = fitted(a, b);
+    const both = stack([first.add(1), second.broadcastTo(first.shape)], choice % 4);
+    return cropped(tame(both.reshape([first.shape[0], first.shape[1], -1]).flip(choice % 3)), [4, 4, 4]);
+  },
   matmul: (a) => tame(a.matmul(a.mT)),
   sort: (a, _, choice) => a.sort(choice % 3),
   assign: writing((target, source) => target.assign(source)),

@@ -1,4 +1,4 @@
-import { valueAndGrad, where } from '@custos/core';
+import { concat, stack, valueAndGrad, where } from '@custos/core';
 import { expect, test } from 'vitest';
 import { launchesOf, openCpu, valuesOf } from './support/cpu.js';
 
@@ -33,6 +33,16 @@ const ONE_KERNEL = {
   'views, broadcasts and casts': (x, _, gain) =>
     x.add(gain).T.slice([1, null, 2]).flip(1).cast('f16').mul(2).cast('i32'),
   'a reshape between steps': (x, y) => x.add(y).reshape([12, 8, 128]).permute([2, 0, 1]).mul(3),
+  'the halves of a small array, turned and put into a cache': (x, y, cos, sin) => {
+    const [[a, b], [c, s]] = [x.slice([0, 8]).split(2, 1), [cos, sin].map((row) => row.slice([0, 64]))];
+    const turned = concat([a.mul(c).sub(b.mul(s)), b.mul(c).add(a.mul(s))], 1).cast('bf16');
+    y.reshape([8, 12, 128]).put(x.device.from([5], { dtype: 'i32' }), turned.unsqueeze(1), 1);
+    return [];
+  },
+  'small pairs of two dtypes, flattened': (x, y, gain) =>
+    stack([x.slice(0, [0, 64]).neg(), y.slice(1, [64]).cast('f16')], 1)
+      .reshape([128])
+      .mul(gain),
   'a forward and a backward pass': (x, y) => valueAndGrad(() => x.mul(y).tanh().sum(), [x, y]).grads,
   'an update with momentum': (x, y) => {
     y.assign(y.mul(0.9).add(x.sin()));

@@ -3,14 +3,15 @@ import { computedNodes, codeSizeOf } from '../ir/code-size.js';
 import { BYTES } from '../ir/dtype.js';
 import type { ExpressionKernel, KernelOperand } from '../ir/kernel.js';
 import { dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
-import { allAxes, contiguousStrides, sizeOf } from '../ir/shape.js';
+import { allAxes, contiguousStrides, sizeOf, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
+import { SMALL_KERNEL } from '../ops/rows.js';
 import { elementPrice } from './price.js';
 import { countWriters } from './simplify.js';
 import { isTemporary, type Launch } from './tracer.js';
 
 export interface Fusable extends Launch {
-  /** Without axes of length 1. */
+  /** Without axes of length 1. A small one's are split as those of the steps that it reads. */
   readonly kernel: ExpressionKernel;
   /** Its place in the program. */
   readonly index: number;
@@ -57,6 +58,29 @@ export const merged = remembering((kernel) =>
   regrouped(kernel, (axes) => mergeAxes(kernel.shape, axes, strideListsOf(kernel))),
 );
 
+/** The same kernel with its axes cut wherever an operand passes from one axis to the next of the array that it reads. */
+function splitLike(kernel: ExpressionKernel, operand: number, array: Shape): ExpressionKernel {
+  return contiguousStrides(array).reduce((split, unit) => {
+    const { shape, operands, nodes } = split;
+    const lengths = operands[operand]!.strides.map((stride) => unit / Math.abs(stride));
+    const axis = lengths.findIndex(
+      (length, each) => Number.isInteger(length) && length > 1 && length < shape[each]! && shape[each]! % length === 0,
+    );
+    if (axis < 0) return split;
+    const inner = lengths[axis]!;
+    const inTwo = <T extends { readonly strides: readonly number[] }>(each: T): T => ({
+      ...each,
+      strides: each.strides.toSpliced(axis, 0, each.strides[axis]! * inner),
+    });
+    return {
+      ...split,
+      shape: shape.toSpliced(axis, 1, shape[axis]! / inner, inner),
+      operands: operands.map(inTwo),
+      nodes: nodes.map((node) => (node.op === 'position' ? inTwo(node) : node)),
+    };
+  }, kernel);
+}
+
 export function keptAxesOf(kernel: ExpressionKernel): number {
   return kernel.kind === 'reduce' ? kernel.keptAxes : kernel.shape.length;
 }
@@ -74,9 +98,16 @@ export function fusablesOf(launches: readonly Launch[]): (Fusable | null)[] {
   const writers = countWriters(launches);
   const chains = new Map<Block, number>();
   const reduced = new Map<Block, number>();
+  // Small results that can be computed only where their axes are kept apart. Their readers take those axes, to save a launch.
+  const unmerged = new Map<Block, Shape>();
   return launches.map((launch, index) => {
     if (!('nodes' in launch.kernel)) return null;
-    const kernel = squeezed(launch.kernel);
+    const isSmall = launch.kernel.kind !== 'reduce' && sizeOf(launch.kernel.shape) <= SMALL_KERNEL;
+    const arrays = isSmall ? launch.places.map(({ block }) => unmerged.get(block)) : [];
+    const kernel = arrays.reduce(
+      (split, array, operand) => (array ? splitLike(split, operand, array) : split),
+      squeezed(launch.kernel),
+    );
     const { shape, operands } = kernel;
     const target = operands.findIndex((operand) => operand.written);
     const { block, offset, dynamic } = launch.places[target]!;
@@ -93,6 +124,8 @@ export function fusablesOf(launches: readonly Launch[]): (Fusable | null)[] {
       .some((stride) => Math.abs(stride) === 1);
     const { name, places, scalars } = launch;
     if (pure && kernel.kind === 'map') chains.set(block, chain);
+    const apart = pure && isSmall ? (arrays.some(Boolean) ? kernel : merged(kernel)).shape : [];
+    if (apart.length > 1) unmerged.set(block, apart);
     const size = sizeOf(shape.slice(0, keptAxes));
     const followsReduction = kernel.kind === 'reduce' || places.some((place) => reduced.get(place.block) === size);
     if (pure && followsReduction) reduced.set(block, size);

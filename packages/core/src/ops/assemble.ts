@@ -1,16 +1,18 @@
 /** Slices, and the copies that are put together from them. Each is the other's gradient. */
 import type { DType } from '../ir/dtype.js';
 import { ShapeError, showValue } from '../ir/errors.js';
-import { denseForm, type Form } from '../ir/form.js';
+import { broadcastStrides, denseForm, type Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
-import { checkAxis, checkShape, sameNumbers, showShape, type Shape } from '../ir/shape.js';
+import { checkAxis, checkShape, sameNumbers, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import type { HostNumber } from '../steps/host-scalar.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import type { View } from '../steps/view.js';
+import { View } from '../steps/view.js';
+import { convert } from './convert.js';
 import { checkNotNarrowed, cloned, store, trimmedTo } from './copy.js';
 import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
 import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
+import { SMALL_KERNEL } from './rows.js';
 import { reshaped } from './views.js';
 
 type Cuts = readonly Cut[];
@@ -34,10 +36,38 @@ export function addInto(sink: Sink, name: string, target: View, source: View): v
   sink.run(step, [target, source]);
 }
 
+/** The axis along which two parts are the halves of a small array, in whose memory they take turns. */
+function halvedAxis({ shape, cuts, onto }: Assembly): number {
+  if (onto || cuts.length !== 2 || sizeOf(shape) === 0 || sizeOf(shape) > SMALL_KERNEL) return -1;
+  const axis = cuts[1]!.findIndex(({ start }, each) => start === shape[each]! / 2);
+  return axis > 0 && sizeOf(shape.slice(0, axis)) > 1 ? axis : -1;
+}
+
+/** Stores that take turns cannot share a kernel. A choice between the parts is one map, which fuses on both sides. */
+function chosenHalves(sink: Sink, parts: readonly View[], { name, dtype, shape, cuts }: Assembly, axis: number): View {
+  const isStacked = cuts[1]![axis]!.length === null;
+  const [step, result] = sink.memo
+    .path(chosenHalves, name, denseForm(dtype, shape), axis, isStacked, parts[0]!.form, parts[1]!.form)
+    .remember(() => {
+      const half = isStacked ? shape.toSpliced(axis, 1) : shape.with(axis, shape[axis]! / 2);
+      const b = new StepBuilder(name, half.toSpliced(axis, 0, 2));
+      const [first, second] = parts.map(({ form }, place) =>
+        convert(b, b.input(place, form, broadcastStrides(name, form, half).toSpliced(axis, 0, 0)), form.dtype, dtype),
+      );
+      const value = b.select(b.cast(b.coordinate(axis), 'bool'), second!, first!);
+      return [b.store(value, 2, denseForm(dtype, b.shape)), denseForm(dtype, shape)] as const;
+    });
+  return new View(result, sink.produce(step, parts).block);
+}
+
 const ASSEMBLE: Operation<Assembly> = defineOperation({
   name: 'concat',
-  lower(sink, parts, { name, dtype, shape, cuts, onto }) {
-    const result = sink.allocate(denseForm(sink.requireDType(name, dtype), checkShape(name, shape)));
+  lower(sink, parts, assembly) {
+    const { name, dtype, shape, cuts, onto } = assembly;
+    const form = denseForm(sink.requireDType(name, dtype), checkShape(name, shape));
+    const axis = sink.fuses ? halvedAxis(assembly) : -1;
+    if (axis >= 0) return chosenHalves(sink, parts as View[], assembly, axis);
+    const result = sink.allocate(form);
     for (let place = 0; place < parts.length; place++) {
       const target = slice(result, cuts[place]!);
       if (onto === 'add' && place > 0) addInto(sink, name, target, parts[place] as View);
