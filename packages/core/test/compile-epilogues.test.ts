@@ -1,11 +1,11 @@
 // Element-wise work joins the product before it. The values of tuned kernels are conformance's concern.
-import { barrier, checkpoint, conv, Device, linear, map, quantize, scan, valueAndGrad, where } from '@custos/core';
+import { barrier, checkpoint, conv, linear, map, quantize, scan, valueAndGrad, where } from '@custos/core';
 import { backendOf, BYTES, epilogueAsMap, firstEpilogueInput, gemmAsReduction, kindOf } from '@custos/core/backend';
-import { operandSpans, validateKernel, VALUE_TYPE } from '@custos/core/backend';
-import { CPU } from '@custos/cpu';
+import { isOptional, operandSpans, VALUE_TYPE } from '@custos/core/backend';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { allValuesOf, FORMS } from './support/cpu.js';
+import { openListing } from './support/listing.js';
 
 const RUNS = Number(process.env.CUSTOS_FUSER_RUNS ?? 300);
 const FLOATS = ['f32', 'f16', 'bf16'];
@@ -18,49 +18,28 @@ function checkApart(kernel, { buffers, offsets }) {
   if (bytes.filter(overlaps).length > 1) throw new Error("a product's result overlaps another operand");
 }
 
-/** The JS engine, with a fused gemm that is a reduction and then a map. Other products are listed, and not run. */
-async function openPlain(limits = {}) {
-  const inner = backendOf(await CPU.open({ engine: 'js' }));
-  const compiled = (kernel) => inner.compile(kindOf(kernel).normalize(kernel));
-  const fusedGemm = (kernel) => {
-    const [a, b, c] = kernel.operands;
-    const dtype = VALUE_TYPE[a.dtype];
-    const sum = compiled(gemmAsReduction({ ...kernel, operands: [a, b, { ...c, dtype }] }));
-    const finish = compiled(epilogueAsMap(kernel, [kernel.batch, kernel.m, kernel.n]));
-    const run = ({ buffers, offsets, scalars, scratch }) => {
-      checkApart(kernel, { buffers, offsets });
-      const inputs = (all) => [...all.slice(firstEpilogueInput(kernel)), all[2]];
-      sum.run({ buffers: [...buffers.slice(0, 2), scratch], offsets: [...offsets.slice(0, 2), 0], scalars: [] });
-      finish.run({ buffers: [scratch, ...inputs(buffers)], offsets: [0, ...inputs(offsets)], scalars });
-    };
-    return { run, scratchBytes: kernel.batch * kernel.m * kernel.n * BYTES[dtype], dispose() {} };
+/** A gemm as a reduction and then a map. */
+function plainGemm(kernel, engine) {
+  const compiled = (part) => engine.compile(kindOf(part).normalize(part));
+  const [a, b, c] = kernel.operands;
+  const dtype = VALUE_TYPE[a.dtype];
+  const sum = compiled(gemmAsReduction({ ...kernel, operands: [a, b, { ...c, dtype }] }));
+  const finish = compiled(epilogueAsMap(kernel, [kernel.batch, kernel.m, kernel.n]));
+  const run = ({ buffers, offsets, scalars, scratch }) => {
+    checkApart(kernel, { buffers, offsets });
+    const inputs = (all) => [...all.slice(firstEpilogueInput(kernel)), all[2]];
+    sum.run({ buffers: [...buffers.slice(0, 2), scratch], offsets: [...offsets.slice(0, 2), 0], scalars: [] });
+    finish.run({ buffers: [scratch, ...inputs(buffers)], offsets: [0, ...inputs(offsets)], scalars });
   };
-  const launched = [];
-  const own = {
-    limits: { ...inner.limits, ...limits },
-    runs: { gemm: FLOATS, fusedGemm: [...FLOATS, 'i8'], quantizedGemm: FLOATS, conv: FLOATS },
-    compile(kernel) {
-      validateKernel(kernel, { ...inner.info, limits: own.limits, runs: own.runs });
-      if (kernel.kind === 'conv' || kernel.kind === 'quantizedGemm')
-        return { kernel, run() {}, scratchBytes: 0, dispose() {} };
-      return { ...(/gemm/i.test(kernel.kind) ? fusedGemm(kernel) : inner.compile(kernel)), kernel };
-    },
-    gemm: (kernel) => own.compile(kernel),
-    submit(commands) {
-      launched.push(...commands.map(({ program }) => program.kernel));
-      inner.submit(commands);
-    },
-  };
-  const member = (_, name) => own[name] ?? (typeof inner[name] === 'function' ? inner[name].bind(inner) : inner[name]);
-  const device = new Device(new Proxy({}, { get: member }));
-  onTestFinished(() => device.dispose());
-  const kernelsOf = (run) => {
-    launched.length = 0;
-    run();
-    return [...launched];
-  };
-  return { device, kernelsOf };
+  return { run, scratchBytes: kernel.batch * kernel.m * kernel.n * BYTES[dtype] };
 }
+
+/** Quantised products and convolutions are listed, and not run. */
+const openPlain = (limits = {}) =>
+  openListing(limits, { fusedGemm: [...FLOATS, 'i8'] }, (kernel, engine) => {
+    if (kernel.kind === 'gemm' || kernel.kind === 'fusedGemm') return plainGemm(kernel, engine);
+    return isOptional(kernel) ? null : engine.compile(kernel);
+  });
 
 function inputsOn(device) {
   const rng = device.rng(1);
@@ -99,11 +78,13 @@ const PROGRAMS = {
 
 describe.each(FORMS.slice(1))('%s', (_, prepare) => {
   test.each(Object.entries(PROGRAMS))('%s', async (_, [kinds, program]) => {
-    const { device, kernelsOf } = await openPlain();
+    const { device, kindsOf } = await openPlain();
     const [compiled, inputs, eagerInputs] = [prepare(device, program), inputsOn(device), inputsOn(device)];
     let results;
-    const kernels = kernelsOf(() => (results = compiled(inputs)));
-    expect(kernels.map(({ kind }) => kind).join(' '), compiled.explain()).toBe(kinds);
+    expect(
+      kindsOf(() => (results = compiled(inputs))),
+      compiled.explain(),
+    ).toBe(kinds);
     expect(await allValuesOf([results, inputs])).toEqual(await allValuesOf([program(eagerInputs), eagerInputs]));
   });
 

@@ -101,7 +101,7 @@ test.each([
   [(rng) => rng.bernoulli(device.zeros([3]), [2]), ShapeError, /bernoulli: cannot broadcast \[3\] to \[2\]/],
   [(rng) => rng.categorical(device.zeros([2, 0])), ShapeError, /one class or more/],
   [(rng) => rng.categorical(device.zeros([2], { dtype: 'i32' })), DTypeError, /float dtype/],
-])('%s is refused, and draws nothing', async (call, kind, message) => {
+])('mistake %# is refused, and draws nothing', async (call, kind, message) => {
   const rng = device.rng(9);
   expect(() => call(rng)).toThrow(kind);
   expect(() => call(rng)).toThrow(message);
