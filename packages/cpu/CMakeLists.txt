@@ -29,6 +29,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(native/simd/arithmetic.cc PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 
+# These unroll by hand, and would only take longer to compile with more.
+set_source_files_properties(native/simd/gemm.cc native/simd/bf16/pairs.cc PROPERTIES COMPILE_OPTIONS -O2)
+
 # Compiles these sources with these flags, into the namespace custos::<name>.
 function(add_instruction_set name sources)
   add_library(${name} OBJECT ${sources})

@@ -16,8 +16,11 @@ constexpr int64_t kLeastSplitDepth = 2048;
 constexpr int64_t kMostSplits = 32;
 
 constexpr int64_t kMostThinRows = 16;
+constexpr int64_t kCachedBytes = 1 << 20;
 constexpr int64_t kMostTurnedColumns = 4;
-constexpr int64_t kMostThinDepth = 4096;
+// Of the piece of A that every few columns of B pass over.
+constexpr int64_t kMostThinElements = 1 << 16;
+constexpr int64_t kMostThinDepth = 16384;
 
 Matrix MatrixOf(const Kernel& kernel, size_t place) {
   const Operand& operand = kernel.operands[place];
@@ -57,13 +60,15 @@ GemmPlan::GemmPlan(const Kernel& kernel, const Multiplier& multiplier, const Thr
 }
 
 void GemmPlan::ChooseThin(const Multiplier& multiplier) {
-  if (m > kMostThinRows) return;
   const auto stored = static_cast<int64_t>(StoredBytes(b.dtype));
+  // A B that comes from memory costs twice as much to pack, since no arithmetic hides the wait.
+  const int64_t rows = n * k * stored > kCachedBytes ? DivideUp<int64_t>(m, 2) : m;
+  if (rows > kMostThinRows) return;
   // Each sum of the first ends with a fold across its vector, which a short inner axis does not pay for.
-  if (b.row == stored && k >= 16 * m) {
+  if (b.row == stored && k >= 24 * rows - 16) {
     thin = multiplier.FactorOf(b.dtype).thin_along;
     b_pitch = b.column;
-  } else if (b.column == stored && n >= 32 * m) {
+  } else if (b.column == stored && n >= 32 * rows) {
     thin = multiplier.FactorOf(b.dtype).thin_across;
     b_pitch = b.row;
   }
@@ -79,10 +84,10 @@ void GemmPlan::SetDepth(int64_t most, int64_t unit) {
 void GemmPlan::CutThin(const Multiplier& multiplier, const ThreadPool& pool) {
   // Threads stream best from runs of whole rows of B, or of whole columns.
   const bool along = thin == multiplier.FactorOf(b.dtype).thin_along;
-  if (along && batch * n <= 256) splits = k / kMostThinDepth;
+  if (along && batch * n <= 256) splits = k / (2 * kLeastSplitDepth);
   if (!along && batch * m * n <= kMostSplitElements) splits = k / (128 * std::max<int64_t>(2, m));
   splits = std::clamp<int64_t>(splits, 1, kMostSplits);
-  SetDepth(kMostThinDepth, kCacheLine);
+  SetDepth(std::min(kMostThinDepth, kMostThinElements / m), kCacheLine);
 
   const double elements = static_cast<double>(batch * n) * k;
   const int64_t panels = DivideUp(n, multiplier.tile_columns());

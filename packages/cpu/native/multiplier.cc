@@ -14,7 +14,7 @@ Strided From(const Strided& grid, int64_t row, int64_t column) {
 }  // namespace
 
 Multiplier::Multiplier(const Primitives& primitives, DType a, DType b)
-    : primitives_(primitives), pairs_(nullptr), bytes_(RegisterBytes(a)) {
+    : primitives_(primitives), pairs_(nullptr), bytes_(RegisterBytes(a)), move_(primitives.move(bytes_)) {
   Require(primitives.factor(a) && primitives.factor(b) && ValueTypeOf(a) == ValueTypeOf(b),
           "a product's factors have dtypes that can be multiplied");
   if (a == DType::kI8) pairs_ = primitives.factor(a);
@@ -22,24 +22,20 @@ Multiplier::Multiplier(const Primitives& primitives, DType a, DType b)
   primitive_ = FactorOf(a).gemm;
 }
 
-void Multiplier::Pack(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const {
+void Multiplier::Convert(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const {
   const auto stored = static_cast<int64_t>(StoredBytes(dtype));
-  if (stored == bytes_) {
-    const Move move = primitives_.move(bytes_);
-    return to.column == bytes_ ? move(to, from, depth, width) : move(Transposed(to), Transposed(from), width, depth);
-  }
   const Factor& factor = FactorOf(dtype);
   if (to.column == bytes_ && from.column == stored) return factor.pack_across(to, from, depth, width);
   if (to.row == bytes_ && from.row == stored) return factor.pack_along(Transposed(to), Transposed(from), width, depth);
   // Two neighbours of bf16 are a word as they lie.
   if (pairs_ && 2 * stored == bytes_ && from.row == stored && depth % 2 == 0) {
-    return primitives_.move(bytes_)(to, {from.at, bytes_, from.column}, depth / 2, width);
+    return move_(to, {from.at, bytes_, from.column}, depth / 2, width);
   }
-  PackInPieces(to, from, dtype, depth, width);
+  ConvertInPieces(to, from, dtype, depth, width);
 }
 
 // Each piece is made into words as it lies, and then turned.
-void Multiplier::PackInPieces(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const {
+void Multiplier::ConvertInPieces(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const {
   constexpr int64_t kLong = 256;
   constexpr int64_t kShort = 16;
   const auto stored = static_cast<int64_t>(StoredBytes(dtype));
@@ -60,16 +56,16 @@ void Multiplier::PackInPieces(Strided to, Strided from, DType dtype, int64_t dep
         primitives_.move(stored)(dense, source, height, length);
         source = dense;
       }
-      Pack(piece, source, dtype, height, length);
-      primitives_.move(bytes_)(From(to, Words(k), column), piece, Words(height), length);
+      Convert(piece, source, dtype, height, length);
+      move_(From(to, Words(k), column), piece, Words(height), length);
     }
   }
 }
 
-void Multiplier::PackB(char* to, Strided b, DType dtype, int64_t depth, int64_t columns) const {
+void Multiplier::PackB(char* to, const Strided& b, DType dtype, int64_t depth, int64_t columns) const {
   for (int64_t column = 0; column < columns; column += tile_columns(), to += Words(depth) * tile_columns() * bytes_) {
     const int64_t width = std::min(tile_columns(), columns - column);
-    const int64_t padded = RoundUp(width, lanes());
+    const int64_t padded = (width + lanes() - 1) & -lanes();
     if (padded > width) std::memset(to, 0, Words(depth) * padded * bytes_);
     Pack({to, padded * bytes_, bytes_}, From(b, 0, column), dtype, depth, width);
   }
@@ -78,6 +74,7 @@ void Multiplier::PackB(char* to, Strided b, DType dtype, int64_t depth, int64_t 
 void Multiplier::Multiply(const GemmTile& block) const {
   const auto rows = static_cast<int64_t>(block.rows);
   const auto columns = static_cast<int64_t>(block.columns);
+  if (rows <= tile_rows() && columns <= tile_columns()) return primitive_.multiply(block);
   const int64_t rows_ahead_each = DivideUp(tile_rows(), DivideUp(columns, tile_columns()));
   GemmTile tile = block;
   for (int64_t row = 0; row < rows; row += tile_rows()) {

@@ -25,27 +25,32 @@ class Multiplier {
 
   // Copies exactly depth × width elements of `dtype`, with any strides, into words. Rows follow the inner axis, and one
   // of the strides of `to` is a word's.
-  void Pack(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const;
+  void Pack(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const {
+    if (static_cast<int64_t>(StoredBytes(dtype)) < bytes_) return Convert(to, from, dtype, depth, width);
+    to.column == bytes_ ? move_(to, from, depth, width) : move_(Transposed(to), Transposed(from), width, depth);
+  }
   // The same for rows of A, into contiguous rows that are `pitch` bytes apart.
   void Widen(char* to, ptrdiff_t pitch, Strided from, DType dtype, int64_t rows, int64_t columns) const {
     Pack({to, bytes_, pitch}, {from.at, from.column, from.row}, dtype, columns, rows);
   }
 
   // Panels of tile_columns() lie one after another, each row by row. The last has its rows padded by zeros to lanes().
-  void PackB(char* to, Strided b, DType dtype, int64_t depth, int64_t columns) const;
+  void PackB(char* to, const Strided& b, DType dtype, int64_t depth, int64_t columns) const;
   size_t PackedBytes(int64_t depth, int64_t columns) const { return Words(depth) * RoundUp(columns, lanes()) * bytes_; }
 
   // As the primitive, with any number of rows and of panels. The packed B should fit the L2 cache.
   void Multiply(const GemmTile& block) const;
 
  private:
-  void PackInPieces(Strided to, Strided from, DType dtype, int64_t depth, int64_t width) const;
+  void Convert(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const;
+  void ConvertInPieces(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const;
 
   const Primitives& primitives_;
   // Null unless words hold two elements.
   const Factor* pairs_;
   GemmPrimitive primitive_;
   int64_t bytes_;
+  Move move_;
 };
 
 }  // namespace custos

@@ -76,6 +76,9 @@ CUSTOS_INLINE WordsOf<Format> LoadAcross(const char* from, ptrdiff_t pitch, bool
   }
 }
 
+// A core draws the most from memory with a few streams that lie far apart, and a prefetch this far ahead of each.
+constexpr size_t kStreamLead = 1024;
+
 CUSTOS_INLINE size_t Least(size_t a, size_t b) { return a < b ? a : b; }
 
 }  // namespace custos::CUSTOS_ISA

@@ -25,23 +25,28 @@ CUSTOS_INLINE V LoadFirst(const void* from, size_t count) {
   }
 #endif
   V value{};
-#pragma GCC unroll 16
-  for (size_t lane = 0; lane + 1 < kLanesOf<V>; lane++) {
-    if (lane >= count) break;
+  if (kLanesOf<V> > 4 || kUnit < 4) {
+    __builtin_memcpy(&value, from, count * kUnit);
+    return value;
+  }
+  for (size_t lane = 0; lane + 1 < kLanesOf<V> && lane < count; lane++) {
     value[lane] = Load<LaneOf<V>>(static_cast<const char*>(from) + lane * kUnit);
   }
   return value;
 }
 
+// For a whole vector with lanes of 32 bits or more.
 template <class V>
 CUSTOS_INLINE void StoreFirst(void* to, V value, size_t count) {
   if (count >= kLanesOf<V>) return Store(to, value);
 #if defined(__AVX512F__)
   _mm512_mask_storeu_epi8(to, (uint64_t{1} << count * sizeof(LaneOf<V>)) - 1, As<__m512i>(value));
+#elif defined(__AVX2__)
+  const Ints mask = LaneNumbers<Ints>() < static_cast<int32_t>(count * sizeof(LaneOf<V>) / 4);
+  _mm256_maskstore_ps(static_cast<float*>(to), As<__m256i>(mask), As<Floats>(value));
 #else
-#pragma GCC unroll 8
-  for (size_t lane = 0; lane + 1 < kLanesOf<V>; lane++) {
-    if (lane < count) Store<LaneOf<V>>(static_cast<char*>(to) + lane * sizeof(LaneOf<V>), value[lane]);
+  for (size_t lane = 0; lane + 1 < kLanesOf<V> && lane < count; lane++) {
+    Store<LaneOf<V>>(static_cast<char*>(to) + lane * sizeof(LaneOf<V>), value[lane]);
   }
 #endif
 }

@@ -78,44 +78,70 @@ struct Weights : ByteDots<LevelBits> {
   }
 };
 
-// One row of X with weights as they lie, which the memory sees as one stream of levels and one of ranges.
+constexpr size_t kStreams = 4;
+
+// One row of X with weights as they lie, in columns that are `apart` from each other.
 template <size_t LevelBits>
-void MultiplyRow(const QuantizedBlock& block, size_t row, size_t column, size_t end) {
+CUSTOS_INLINE void MultiplyRow(const QuantizedBlock& block, size_t row, size_t column, size_t apart) {
   using W = Weights<LevelBits>;
-  constexpr size_t kAhead = 4096;
-  const RoundedLayout layout = block.layout;
+  const RoundedLayout& layout = block.layout;
   const size_t groups = block.groups;
   const char* const x = block.x + row * layout.pitch;
-  for (; column < end; column++) {
-    const char* const levels = block.levels + column * layout.blocks * W::kBlockBytes;
-    const char* const ranges = block.ranges + column * groups * sizeof(uint32_t);
-    Floats totals[2] = {};
-    // A block for each lane, or the few that are left.
-    const auto add = [&](size_t first, size_t blocks) __attribute__((always_inline)) {
-      const size_t group = groups == layout.blocks ? first : block.group_of[first];
-      const char* const own = ranges + group * sizeof(uint32_t);
-      Prefetch(reinterpret_cast<uintptr_t>(own) + kAhead / LevelBits);
+  const char* levels[kStreams];
+  const char* ranges[kStreams];
+#pragma GCC unroll 4
+  for (size_t s = 0; s < kStreams; s++) {
+    const size_t own = Least(column + s * apart, block.columns - 1);
+    levels[s] = block.levels + own * layout.blocks * W::kBlockBytes;
+    ranges[s] = block.ranges + own * groups * sizeof(uint32_t);
+  }
+  Floats totals[kStreams] = {};
+  // A block for each lane at a time.
+  for (size_t first = 0; first < layout.blocks; first += kWidth) {
+    const size_t group = block.group_of[first];
+    const Words groups_of_lanes = Load<Words>(block.group_of + first) - static_cast<uint32_t>(group);
+    Words scales[kStreams];
+#pragma GCC unroll 4
+    for (size_t s = 0; s < kStreams; s++) {
+      const char* const own = ranges[s] + group * sizeof(uint32_t);
+      Prefetch(reinterpret_cast<uintptr_t>(own) + kStreamLead / 2);
       Words range = LoadFirst<Words>(own, groups - group);
-      if (groups < layout.blocks) range = Permute(range, Load<Words>(block.group_of + first) - uint32_t(group));
-      const Words scales = As<Words>(W::Scales(range) * Load<Floats>(x + layout.scales + first * sizeof(float)));
-      totals[1] = MulAdd(W::Offsets(range), Load<Floats>(x + layout.sums + first * sizeof(float)), totals[1]);
-#pragma GCC unroll 8
-      for (uint32_t i = 0; i < LevelBits; i++) {
-        if (i * kWidth >= blocks * LevelBits) break;
-        const size_t at = first * W::kBlockBytes + i * sizeof(Words);
-        if (i * sizeof(Words) % kCacheLine == 0) Prefetch(reinterpret_cast<uintptr_t>(levels) + at + kAhead);
-        const Words words = LoadFirst<Words>(levels + at, LevelBits >= kWidth ? kAll : blocks * LevelBits - i * kWidth);
+      if (groups < layout.blocks) range = Permute(range, groups_of_lanes);
+      scales[s] = As<Words>(W::Scales(range) * Load<Floats>(x + layout.scales + first * sizeof(float)));
+      totals[s] = MulAdd(W::Offsets(range), Load<Floats>(x + layout.sums + first * sizeof(float)), totals[s]);
+    }
+    const auto add = [&](uint32_t word, size_t count) __attribute__((always_inline)) {
+      const size_t at = first * W::kBlockBytes + word * sizeof(uint32_t);
+      const Words blocks_of_lanes = (LaneNumbers<Words>() + word) / uint32_t{LevelBits};
+#pragma GCC unroll 4
+      for (size_t s = 0; s < kStreams; s++) {
+        Prefetch(reinterpret_cast<uintptr_t>(levels[s]) + at + kStreamLead);
+        const Words words = InRegister(LoadFirst<Words>(levels[s] + at, count));
         Ints dots = W::Add(W::Evens(words), Load<Words>(x + at), Ints{});
         if (LevelBits == 4) dots = W::Add(W::Odds(words), Load<Words>(x + layout.odds + at), dots);
-        const Words places = (LaneNumbers<Words>() + i * uint32_t{kWidth}) / uint32_t{LevelBits};
-        totals[i % 2] = MulAdd(ToFloats(W::Total(dots)), As<Floats>(Permute(scales, places)), totals[i % 2]);
+        const Words scale = kWidth <= LevelBits ? Splat<Words>(scales[s][word / LevelBits]) : Permute(scales[s], blocks_of_lanes);
+        totals[s] = MulAdd(ToFloats(W::Total(dots)), As<Floats>(scale), totals[s]);
       }
     };
-    size_t first = 0;
-    for (; first + kWidth <= layout.blocks; first += kWidth) add(first, kWidth);
-    if (first < layout.blocks) add(first, layout.blocks - first);
-    Floats total[1] = {totals[0] + totals[1]};
-    Store<float>(block.c + row * block.c_row + column * sizeof(float), FoldSums(total)[0]);
+    const size_t words = Least(kWidth, layout.blocks - first) * LevelBits;
+    uint32_t word = 0;
+    for (; word + kWidth <= words; word += kWidth) add(word, kAll);
+    if (kWidth > LevelBits && word < words) add(word, words - word);
+  }
+  const Floats sums = FoldSums(totals);
+  char* const c = block.c + row * block.c_row;
+#pragma GCC unroll 4
+  for (size_t s = 0; s < kStreams; s++) {
+    Store<float>(c + Least(column + s * apart, block.columns - 1) * sizeof(float), sums[s]);
+  }
+}
+
+template <size_t LevelBits>
+void MultiplyRows(const QuantizedBlock& given) {
+  const QuantizedBlock block = given;
+  const size_t apart = (block.columns + kStreams - 1) / kStreams;
+  for (size_t column = 0; column < apart; column++) {
+    for (size_t row = 0; row < block.rows; row++) MultiplyRow<LevelBits>(block, row, column, apart);
   }
 }
 
@@ -238,16 +264,6 @@ void MultiplyPanels(const QuantizedBlock& block) {
     for (size_t tile = 0; tile < tiles; tile++) {
       MultiplyTile<LevelBits>(block, tile * kTileRows, column, next + tile * share, step);
     }
-  }
-}
-
-template <size_t LevelBits>
-void MultiplyRows(const QuantizedBlock& block) {
-  // Later rows find the weights in the L1 cache.
-  const size_t together = block.rows == 1 ? block.columns : 2;
-  for (size_t column = 0; column < block.columns; column += together) {
-    const size_t end = Least(block.columns, column + together);
-    for (size_t row = 0; row < block.rows; row++) MultiplyRow<LevelBits>(block, row, column, end);
   }
 }
 
