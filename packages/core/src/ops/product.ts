@@ -20,6 +20,8 @@ import { broadcastTo, reshapedStrides } from './views.js';
 
 /** Up to this many rows, a product with a weight is bound by reading the weight. */
 const FEW_ROWS = 16;
+/** A vector's product with a narrower matrix is faster as a reduce kernel, however long the matrix. */
+const LEAST_VECTOR_SIDE = 32;
 
 export interface Product {
   readonly name: string;
@@ -183,7 +185,8 @@ export function chooseMultiplier(sink: Sink, product: Product): Multiplier {
   const [first, second] = fusedFactors(product);
   const fuses = runsKind(backend, 'fusedGemm', first) && runsKind(backend, 'fusedGemm', second);
   if (m === 1) {
-    const wanted = first !== second || n * k >= (backend.limits.vectorGemm ?? Infinity);
+    const isLarge = Math.min(n, k) >= LEAST_VECTOR_SIDE && n * k >= (backend.limits.vectorGemm ?? Infinity);
+    const wanted = first !== second || isLarge;
     const asItLies = batch === 1 && second === b.dtype && blasStrides(b, product.batch) !== null;
     return fuses && wanted && asItLies ? byGemm('fusedGemm', product, first, second) : byReduction(sink, product);
   }
