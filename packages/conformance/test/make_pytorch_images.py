@@ -10,8 +10,10 @@ import torch.nn.functional as F
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 DUMP = """
 import { convInputs, CONVOLUTIONS } from '../dist/cases/conv-table.js';
+import { IMAGE_ROWS, imageInput } from '../dist/cases/image-table.js';
 const listed = (inputs) => inputs.map(({ shape, table }) => ({ shape, values: Array.from(table.values) }));
 const rows = Object.entries(CONVOLUTIONS).map(([name, row]) => [name, 'conv', row, listed(convInputs(row, 'f64'))]);
+for (const [name, row] of Object.entries(IMAGE_ROWS)) rows.push([name, row.kind, row, listed([imageInput(row, 'f64')])]);
 console.log(JSON.stringify(rows));
 """
 torch.set_default_dtype(torch.float64)
@@ -58,10 +60,33 @@ def conv(row, x, w, bias=None):
     return y if bias is None else y + bias.reshape(-1, *[1] * rank)
 
 
+def maxPool(row, x):
+    rank, padding = x.ndim - 2, row.get("padding", 0)
+    size, stride = each(row["size"], rank), each(row.get("stride", row["size"]), rank)
+    if padding == "same":
+        same = [max((-(-n // s) - 1) * s + reach - n, 0) for n, s, reach in zip(x.shape[2:], stride, size)]
+        x, padding = padded(x, pairs(padding, rank, same), -torch.inf), 0
+    return getattr(F, f"max_pool{rank}d")(x, size, stride, padding, row.get("dilation", 1), row.get("ceil", False))
+
+
+def avgPool(row, x):
+    run = getattr(F, f"avg_pool{x.ndim - 2}d")
+    size = row["size"]
+    return run(x, size, row.get("stride", size), row.get("padding", 0), row.get("ceil", False), row.get("includePadding", True))
+
+
+def resize(row, x):
+    if row["mode"] == "nearest":
+        return F.interpolate(x.float(), row["size"]).double()
+    mode = ["", "bi", "tri"][x.ndim - 3] + row["mode"]
+    return F.interpolate(x, row["size"], None, mode, row.get("alignCorners", False), antialias=row.get("antialias", False))
+
+
+OPERATIONS = {run.__name__: run for run in (conv, maxPool, avgPool, resize)}
 lines = []
 for name, kind, row, inputs in json.loads(subprocess.check_output(["node", "--input-type=module", "-e", DUMP], cwd=SOURCE)):
     inputs = [torch.tensor(x["values"], dtype=torch.float64).reshape(x["shape"]).requires_grad_() for x in inputs]
-    y = globals()[kind](row, *inputs)
+    y = OPERATIONS[kind](row, *inputs)
     arrays = [y.detach(), *torch.autograd.grad(y, inputs[:2], weights(y, 997))]
     sketches = [[float(f"{(x * weights(x, period)).sum():.12g}") for period in (7, 101, 65537)] for x in arrays]
     found = json.dumps({"shape": list(y.shape), "sketches": sketches}, separators=(",", ":"), allow_nan=False)

@@ -26,8 +26,10 @@ export {
 export { linear, type LinearOptions } from './api/linear.js';
 export { map, type Expression } from './api/map.js';
 export { openFirst, type DeviceClass } from './api/open-first.js';
+export { avgPool, maxPool, type AvgPoolOptions, type PoolOptions } from './api/pool.js';
 export type { KernelProfile, Profile } from './api/profile.js';
 export { quantize, Quantized, type QuantizedState, type QuantizeOptions } from './api/quantized.js';
+export { resize, type ResizeOptions } from './api/resize.js';
 export type { Rng } from './api/rng.js';
 export { Scalar } from './api/scalar.js';
 export type {

@@ -8,6 +8,7 @@ import { faultCases } from './faults.js';
 import { gradientCases } from './gradients.js';
 import { hardArgumentCases } from './hard-arguments.js';
 import { hostCases } from './host.js';
+import { imageCases } from './images.js';
 import { indexingCases } from './indexing.js';
 import { knownCases } from './known.js';
 import { layoutCases } from './layouts.js';
@@ -42,6 +43,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   linearCases,
   quantizedCases,
   convCases,
+  imageCases,
   indexingCases,
   randomCases,
   memoryCases,

@@ -13,7 +13,7 @@ import {
   valueAndGrad,
   where,
 } from '@custos/core';
-import { conv, convTranspose } from '@custos/core';
+import { avgPool, conv, convTranspose, maxPool, resize } from '@custos/core';
 import type { Device, DeviceBuffer, DType, Quantized } from '@custos/core';
 import { BINARY_NAMES, UNARY_NAMES } from '../oracle/functions.js';
 import { sizeOf } from '../oracle/table.js';
@@ -173,6 +173,10 @@ export const OPERATIONS = Object.freeze<Record<string, Row>>({
   'conv, groups': ['f143 f422 f4', (x, w, bias) => conv(x, w, { bias, groups: 2, dilation: 2 })],
   'conv, no images': ['f013 f212', (x, w) => conv(x, w)],
   convTranspose: ['f222 f222 f4', (x, w, bias) => convTranspose(x, w, { bias, stride: 2, padding: 1, outputPadding: 1, groups: 2 })],
+  maxPool: ['f1133', (x) => maxPool(x, 2, { stride: [1, 2], padding: [0, 1] })],
+  avgPool: ['f124', (x) => avgPool(x, 3, { stride: 2, padding: 1, ceil: true, includePadding: false })],
+  resize: ['f1123', (x) => resize(x, [3, 2])],
+  'resize, nearest': ['f123', (x) => resize(x, [4], { mode: 'nearest' })],
   'matmul, in a dtype': ['n23 n32', (a, b) => a.mul(40).cast('i8').matmul(b.cast('i8'), { dtype: 'i32' })],
 
   linear: ['f23 f23 f2', (x, w, bias) => linear(x, w, { bias })],

@@ -1,5 +1,5 @@
 /** The options that say where the windows of a convolution or a pool lie. */
-import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
+import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import type { ConvAxis } from '../ir/kernel.js';
 import { MAX_I32 } from '../ir/kinds/rules.js';
 import { showShape, type Shape } from '../ir/shape.js';
@@ -27,6 +27,11 @@ export function runtimeFor(op: string, x: unknown): Runtime {
 
 export const isCount = (value: unknown, least: number): value is number =>
   Number.isInteger(value) && (value as number) >= least;
+
+export function flag(op: string, option: string, given: unknown): boolean {
+  if (typeof given === 'boolean') return given;
+  throw new CustosError(`${op}: ${option} is true or false, not ${showValue(given)}`);
+}
 
 /** The entry of an option for one of `rank` axes. */
 export function along(op: string, option: string, given: unknown, axis: number, rank: number, least = 1): number {

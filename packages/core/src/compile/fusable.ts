@@ -2,7 +2,7 @@
 import { computedNodes, codeSizeOf } from '../ir/code-size.js';
 import { BYTES } from '../ir/dtype.js';
 import type { ExpressionKernel, KernelOperand } from '../ir/kernel.js';
-import { dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
+import { byFallingStride, dominantStrides, mergeAxes, regroup, strideListsOf } from '../ir/normalize.js';
 import { allAxes, contiguousStrides, sizeOf, type Shape } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
 import { SMALL_KERNEL } from '../ops/rows.js';
@@ -53,6 +53,12 @@ const squeezed = remembering((kernel) =>
   regrouped(kernel, (axes) => axes.filter((axis) => kernel.shape[axis] !== 1).map((axis) => [axis])),
 );
 
+/** With the kept axes in the order of the result's memory, as for an image that lies channels-last. */
+const inStoredOrder = remembering((kernel) => {
+  const { strides } = kernel.operands.find((operand) => operand.written)!;
+  return regrouped(kernel, (axes) => byFallingStride(axes, strides).map((axis) => [axis]));
+});
+
 /** With as few axes as its operands allow, which lets the most views be composed with it. */
 export const merged = remembering((kernel) =>
   regrouped(kernel, (axes) => mergeAxes(kernel.shape, axes, strideListsOf(kernel))),
@@ -102,17 +108,18 @@ export function fusablesOf(launches: readonly Launch[]): (Fusable | null)[] {
   const unmerged = new Map<Block, Shape>();
   return launches.map((launch, index) => {
     if (!('nodes' in launch.kernel)) return null;
+    const target = launch.kernel.operands.findIndex((operand) => operand.written);
+    const { block, offset, dynamic } = launch.places[target]!;
+    const soleWriter = isTemporary(block) && writers.get(block) === 1 && offset === 0 && dynamic === null;
+    const mayBePure = launch.kernel.kind !== 'scatter' && soleWriter;
     const isSmall = launch.kernel.kind !== 'reduce' && sizeOf(launch.kernel.shape) <= SMALL_KERNEL;
     const arrays = isSmall ? launch.places.map(({ block }) => unmerged.get(block)) : [];
     const kernel = arrays.reduce(
       (split, array, operand) => (array ? splitLike(split, operand, array) : split),
-      squeezed(launch.kernel),
+      mayBePure ? inStoredOrder(squeezed(launch.kernel)) : squeezed(launch.kernel),
     );
     const { shape, operands } = kernel;
-    const target = operands.findIndex((operand) => operand.written);
-    const { block, offset, dynamic } = launch.places[target]!;
-    const soleWriter = isTemporary(block) && writers.get(block) === 1 && offset === 0 && dynamic === null;
-    const pure = kernel.kind !== 'scatter' && soleWriter && fillsInOrder(kernel, operands[target]!, block);
+    const pure = mayBePure && fillsInOrder(kernel, operands[target]!, block);
     const cost = codeSizeOf(computedNodes(kernel.nodes));
     const chain = operands.reduce((sum, { dtype, written, strides }, operand) => {
       if (written || shape.some((_, axis) => strides[axis] === 0)) return sum;

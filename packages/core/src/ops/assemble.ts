@@ -11,7 +11,8 @@ import { View } from '../steps/view.js';
 import { convert } from './convert.js';
 import { checkNotNarrowed, cloned, store, trimmedTo } from './copy.js';
 import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
-import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
+import { formAfter } from './layout.js';
+import { apply, argumentKind, defineOperation, type Context, type Operation, type Patch } from './operation.js';
 import { SMALL_KERNEL } from './rows.js';
 import { reshaped } from './views.js';
 
@@ -64,8 +65,8 @@ const ASSEMBLE: Operation<Assembly> = defineOperation({
   name: 'concat',
   lower(sink, parts, assembly) {
     const { name, dtype, shape, cuts, onto } = assembly;
-    const form = denseForm(sink.requireDType(name, dtype), checkShape(name, shape));
-    const axis = sink.fuses ? halvedAxis(assembly) : -1;
+    const form = formAfter(sink.requireDType(name, dtype), checkShape(name, shape), parts.map(argumentKind));
+    const axis = sink.fuses && form.contiguous ? halvedAxis(assembly) : -1;
     if (axis >= 0) return chosenHalves(sink, parts as View[], assembly, axis);
     const result = sink.allocate(form);
     for (let place = 0; place < parts.length; place++) {

@@ -14,7 +14,7 @@ import { castIfNeeded, store } from './copy.js';
 import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
 import { matmul } from './matmul.js';
 import { reshape } from './views.js';
-import { allOf, elementAt, isWithin, linear, meetingOf, overlapOf } from './windows.js';
+import { elementAt, inputAt, keysOf, lowerWindows, onlyIf, overlapOf, windowAt } from './windows.js';
 
 /** The columns have no more elements than this, or than one tap of one image needs. */
 const MOST_COLUMNS = 2 ** 22;
@@ -42,28 +42,28 @@ function columnsShape([batch, channels]: Shape, axes: readonly ConvAxis[]): Shap
   return [channels!, ...axes.map(({ size }) => size), batch!, ...axes.map(({ output }) => output)];
 }
 
-const keysOf = (axes: readonly ConvAxis[]): number[] => axes.flatMap((axis) => Object.values(axis) as number[]);
-
 function unfold(sink: Sink, op: string, x: View, axes: readonly ConvAxis[]): View {
   const { form } = x;
   const known = sink.memo.path('unfold', op, form).along(keysOf(axes));
   const step = known.remember(() => {
     const b = new StepBuilder(op, columnsShape(form.shape, axes));
-    const batchAxis = 1 + axes.length;
-    const coordinates = axes.map(({ input, stride, dilation, before }, axis) => ({
-      at: linear(b, -before, [1 + axis, dilation], [batchAxis + 1 + axis, stride]),
-      length: input,
-      stride: form.strides[2 + axis]!,
-    }));
-    const inside = allOf(
+    const inputs = axes.map((axis, i) => inputAt(b, axis, 2 + axes.length + i, { first: 0, axis: 1 + i }));
+    const strides = [form.strides[1]!, ...axes.map(() => 0), form.strides[0]!];
+    const value = elementAt(
       b,
-      coordinates.map(({ at, length }) => isWithin(b, at, length)),
+      [0, form],
+      strides,
+      inputs.map((input, i) => [2 + i, input]),
     );
-    const strides = b.shape.map((_, axis) =>
-      axis === 0 ? form.strides[1]! : axis === batchAxis ? form.strides[0]! : 0,
+    return b.store(
+      onlyIf(
+        b,
+        inputs.map(({ inside }) => inside),
+        value,
+      ),
+      1,
+      denseForm(VALUE_TYPE[form.dtype], b.shape),
     );
-    const value = elementAt(b, [0, form], strides, coordinates, inside);
-    return b.store(b.select(inside, value, b.like(value, 0)), 1, denseForm(VALUE_TYPE[form.dtype], b.shape));
   });
   return sink.produce(step, [x]);
 }
@@ -72,29 +72,27 @@ function unfold(sink: Sink, op: string, x: View, axes: readonly ConvAxis[]): Vie
 function fold(sink: Sink, op: string, columns: View, shape: Shape, axes: readonly ConvAxis[]): View {
   const form = denseForm(columns.dtype, columnsShape(shape, axes));
   const known = sink.memo.path('fold', op, form).along(keysOf(axes));
-  const step = known.remember(() => {
-    const turns = axes.map(overlapOf);
-    const turnAxes = axes.map((_, axis) => shape.length + axis);
-    const b = new StepBuilder(op, [...shape, ...turns], turnAxes);
-    const batchAxis = 1 + axes.length;
-    const meetings = axes.map((own, axis) =>
-      meetingOf(b, own, linear(b, own.before, [2 + axis, 1]), b.coordinate(turnAxes[axis]!)),
-    );
-    const coordinates = meetings.flatMap(({ tap, output }, axis) => [
-      { at: tap, length: axes[axis]!.size, stride: form.strides[1 + axis]! },
-      { at: output, length: axes[axis]!.output, stride: form.strides[batchAxis + 1 + axis]! },
-    ]);
-    const exists = allOf(
-      b,
-      meetings.map((meeting) => meeting.exists),
-    );
-    const strides = b.shape.map((_, axis) => [form.strides[batchAxis]!, form.strides[0]!][axis] ?? 0);
-    const value = elementAt(b, [0, form], strides, coordinates, exists);
-    const term = b.select(exists, value, b.like(value, 0));
-    const result = denseForm(form.dtype, shape);
-    const written = [...result.strides, ...turns.map(() => 0)];
-    return b.store(sizeOf(turns) > 1 ? b.reduce('sum', term) : term, 1, result, written);
-  });
+  const step = known.remember(() =>
+    lowerWindows(sink, {
+      op,
+      result: [1, denseForm(form.dtype, shape)],
+      window: axes.map(overlapOf),
+      reducer: 'sum',
+      term(b, turns) {
+        const windows = axes.map((axis, i) => windowAt(b, axis, 2 + i, turns[i]!));
+        const coordinates = windows.flatMap((window, i) => [
+          [1 + i, { ...window, at: window.tap }] as const,
+          [2 + axes.length + i, window] as const,
+        ]);
+        const value = elementAt(b, [0, form], [form.strides[1 + axes.length]!, form.strides[0]!], coordinates);
+        return onlyIf(
+          b,
+          windows.map(({ inside }) => inside),
+          value,
+        );
+      },
+    }),
+  );
   return sink.produce(step, [columns]);
 }
 

@@ -5,6 +5,7 @@ import { denseForm, Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { convert } from './convert.js';
+import { formAfter } from './layout.js';
 import {
   apply,
   defineOperation,
@@ -73,7 +74,11 @@ export function trimmedTo(source: Argument, rank: number): Argument {
 
 export const COPY: Operation<{ readonly name: string; readonly dtype: DType }> = defineOperation({
   name: 'clone',
-  lower: (sink, [x], { name, dtype }) => copy(sink, name, x as View, dtype),
+  lower(sink, args, { name, dtype }) {
+    const x = args[0] as View;
+    if (dtype === x.dtype) return copy(sink, name, x);
+    return store(sink, name, sink.allocate(formAfter(sink.requireDType(name, dtype), x.shape, [x.form])), x);
+  },
   gradient: passThrough,
   batch: overLeadingAxes,
 });

@@ -1,7 +1,7 @@
 /** Applies a formula: a single element-wise function, a whole `map`, or a gradient. */
 import { codeSizeOf, computedNodes } from '../ir/code-size.js';
 import { CustosError } from '../ir/errors.js';
-import { denseForm, type Form } from '../ir/form.js';
+import type { Form } from '../ir/form.js';
 import { allAxes } from '../ir/shape.js';
 import { HostScalar } from '../steps/host-scalar.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
@@ -17,6 +17,7 @@ import {
   termAlone,
   type Formula,
 } from './formula.js';
+import { formAfter } from './layout.js';
 import { valueAs } from './operands.js';
 import {
   apply,
@@ -33,7 +34,7 @@ import { BROADCAST } from './views.js';
 /** A formula with no more terms is one function, which every backend must fit. */
 const SINGLE_FUNCTION_TERMS = 4;
 
-function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
+export function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
   const { limits } = sink.backend;
   if (kernel === null || !('nodes' in kernel)) return true;
   const { operands, scalars, nodes } = kernel;
@@ -61,7 +62,7 @@ function lowerSteps(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]
   const b = new StepBuilder(name, shape);
   const result = lowerFormula(sink, b, formula, kinds).at(-1)!;
   const dtype = sink.requireDType(name, resultDType(result));
-  return [b.store(valueAs(b, result, dtype), kinds.length, denseForm(dtype, shape))];
+  return [b.store(valueAs(b, result, dtype), kinds.length, formAfter(dtype, shape, kinds))];
 }
 
 /** `null` when the formula is too large for this backend's kernels. */

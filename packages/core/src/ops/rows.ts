@@ -9,6 +9,7 @@ import { pick, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
+import { formAfter } from './layout.js';
 
 /** Up to this many elements, one launch beats coalesced access. */
 export const SMALL_KERNEL = 4096;
@@ -89,7 +90,8 @@ function chainsWell(sink: Sink, { op, shape, axes, inputs, perElement }: RowProg
 export function lowerRows(sink: Sink, program: RowProgram): Step[] {
   const { op, shape, axes, inputs, dtype, perElement } = program;
   const rowShape = keptShape(shape, axes);
-  const result = denseForm(sink.requireDType(op, dtype), perElement ? shape : rowShape);
+  sink.requireDType(op, dtype);
+  const result = perElement ? formAfter(dtype, shape, inputs) : denseForm(dtype, rowShape);
   const rowLength = sizeOf(pick(shape, axes));
   if (rowLength <= 1) return [lowerTrivial(program, result, rowLength)];
 

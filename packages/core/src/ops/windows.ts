@@ -1,60 +1,152 @@
-/** The nodes that read through sliding windows, for convolutions and pools. */
+/** The nodes that read through sliding windows, for convolutions, pools and resizing. */
 import type { NodeId } from '../ir/builder.js';
 import type { Form } from '../ir/form.js';
 import type { ConvAxis } from '../ir/kernel.js';
 import { MAX_I32 } from '../ir/kinds/rules.js';
-import type { Sink } from '../steps/sink.js';
-import type { StepBuilder } from '../steps/step-builder.js';
+import { allAxes, contiguousStrides, gcd, sizeOf, type Shape } from '../ir/shape.js';
+import type { Sink, Step } from '../steps/sink.js';
+import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
 import { copy } from './copy.js';
+import { fitsOneKernel } from './elementwise.js';
 
-/** An `i32` coordinate along one axis of an array. It may lie outside. */
-export interface Coordinate {
-  readonly at: NodeId;
-  readonly length: number;
-  /** Not negative. */
-  readonly stride: number;
+/** Up to this many, a window's taps are spelled out in a map, which is several times faster than so short a reduction. */
+export const SPELLED_TAPS = 16;
+
+/** A place along one axis of a window: `first`, plus the kernel's coordinate on `axis` unless that is -1. */
+export interface Tap {
+  readonly first: number;
+  readonly axis: number;
+}
+
+export interface WindowProgram {
+  readonly op: string;
+  /** The argument that is written. */
+  readonly result: readonly [argument: number, form: Form];
+  readonly window: Shape;
+  readonly reducer: 'sum' | 'max';
+  /** The kernel's first axes are the result's. */
+  term(b: StepBuilder, taps: readonly Tap[]): NodeId;
+  finish?(b: StepBuilder, total: NodeId): NodeId;
+}
+
+/** One kernel that combines a window of terms for each element of the result. */
+export function lowerWindows(sink: Sink, program: WindowProgram): Step {
+  const { op, window, reducer } = program;
+  const [argument, result] = program.result;
+  const store = (b: StepBuilder, total: NodeId): Step => {
+    const value = b.narrow(program.finish?.(b, total) ?? total, result.dtype);
+    return b.store(value, argument, result, padStrides(b, result.strides));
+  };
+  if (sizeOf(window) <= SPELLED_TAPS) {
+    const b = new StepBuilder(op, result.shape);
+    const steps = contiguousStrides(window);
+    const terms = allAxes(sizeOf(window)).map((place) =>
+      program.term(
+        b,
+        window.map((size, axis) => ({ first: Math.floor(place / steps[axis]!) % size, axis: -1 })),
+      ),
+    );
+    const step = store(
+      b,
+      terms.reduce((total, term) => b.binary(reducer === 'sum' ? 'add' : 'max', total, term)),
+    );
+    if (terms.length === 1 || fitsOneKernel(sink, step)) return step;
+  }
+  const axes = window.map((_, axis) => result.shape.length + axis);
+  const b = new StepBuilder(op, [...result.shape, ...window], axes);
+  return store(
+    b,
+    b.reduce(
+      reducer,
+      program.term(
+        b,
+        axes.map((axis) => ({ first: 0, axis })),
+      ),
+    ),
+  );
+}
+
+/** With 0 for the kernel's other axes. */
+export function padStrides(b: StepBuilder, strides: readonly number[]): number[] {
+  return b.shape.map((_, axis) => strides[axis] ?? 0);
 }
 
 /** From the first tap to the last. */
 export const reachOf = ({ size, dilation }: Pick<ConvAxis, 'size' | 'dilation'>): number => (size - 1) * dilation + 1;
+
+export const keysOf = (axes: readonly object[]): number[] => axes.flatMap((axis) => Object.values(axis) as number[]);
 
 /** `x`, or a copy where it runs backwards. */
 export function forwards(sink: Sink, op: string, x: View): View {
   return x.form.span.first < 0 ? copy(sink, op, x) : x;
 }
 
-/** `start` and a multiple of some coordinates, given by axis. */
-export function linear(b: StepBuilder, start: number, ...terms: [axis: number, factor: number][]): NodeId {
+/** `start`, and multiples of the coordinates on some axes. */
+export function affine(b: StepBuilder, start: number, ...terms: [axis: number, factor: number][]): NodeId {
   const strides = b.shape.map((_, axis) => terms.find(([own]) => own === axis)?.[1] ?? 0);
   return b.position('i32', strides, start + 0);
 }
 
-export function allOf(b: StepBuilder, conditions: readonly NodeId[]): NodeId {
-  return conditions.reduce((all, next) => b.binary('and', all, next));
+export function numberOf(b: StepBuilder, { first, axis }: Tap): NodeId {
+  return axis < 0 ? b.constant('i32', first) : affine(b, first, [axis, 1]);
+}
+
+/** `value` where all the conditions hold. */
+export function onlyIf(b: StepBuilder, conditions: readonly (NodeId | null)[], value: NodeId, otherwise = 0): NodeId {
+  const given = conditions.filter((condition) => condition !== null);
+  if (given.length === 0) return value;
+  return b.select(
+    given.reduce((all, next) => b.binary('and', all, next)),
+    value,
+    b.like(value, otherwise),
+  );
 }
 
 /** Whether `0 ≤ at < length`. */
 export function isWithin(b: StepBuilder, at: NodeId, length: number): NodeId {
-  return b.compare('lt', b.bitcast(at, 'u32'), b.bitcast(linear(b, length), 'u32'));
+  return b.compare('lt', b.bitcast(at, 'u32'), b.position('u32', padStrides(b, []), length));
 }
 
-/** An argument's element at these coordinates, past where `strides` lead. It is any element where `inside` is false. */
+/** An `i32` coordinate along one axis of an array. */
+export interface Coordinate {
+  readonly at: NodeId;
+  /** Whether it lies within the axis, or `null` if it always does. */
+  readonly inside: NodeId | null;
+}
+
+/**
+ * An argument's element at `coordinates` along some of its axes, and where `strides` lead along the others. It is any element
+ * where a coordinate is not inside. The argument must not run backwards.
+ */
 export function elementAt(
   b: StepBuilder,
   [argument, form]: readonly [number, Form],
   strides: readonly number[],
-  coordinates: readonly Coordinate[],
-  inside?: NodeId,
+  coordinates: readonly (readonly [axis: number, coordinate: Coordinate])[],
 ): NodeId {
-  const extent = coordinates.reduce((sum, { length, stride }) => sum + (length - 1) * stride, 1);
+  const moving = coordinates.filter(([axis]) => form.strides[axis] !== 0);
+  if (moving.length === 0) return b.input(argument, form, padStrides(b, strides));
+  // An index that counts whole pixels lets a backend load their channels as vectors.
+  const unit = moving.reduce((common, [axis]) => gcd(common, form.strides[axis]!), 0);
+  const extent = moving.reduce((sum, [axis]) => sum + ((form.shape[axis]! - 1) * form.strides[axis]!) / unit, 1);
   const type = extent > MAX_I32 ? 'i64' : 'i32';
-  const still = b.shape.map(() => 0);
-  const offset = coordinates
-    .map(({ at, stride }) => b.binary('mul', b.cast(at, type), b.position(type, still, stride)))
-    .reduce((sum, term) => b.binary('add', sum, term));
-  const args = [inside === undefined ? offset : b.select(inside, offset, b.like(offset, 0))];
-  return b.gather(argument, form, strides, b.add({ op: 'checkIndex', type, args, extent, fault: 'index' }), 1);
+  const terms = moving.map(([axis, { at, inside }]) => {
+    const [safe, step] = [b.cast(onlyIf(b, [inside], at), type), form.strides[axis]! / unit];
+    return step === 1 ? safe : b.binary('mul', safe, b.position(type, padStrides(b, []), step));
+  });
+  const args = [terms.reduce((sum, term) => b.binary('add', sum, term))];
+  const index = b.add({ op: 'checkIndex', type, args, extent, fault: 'index' });
+  return b.gather(argument, form, padStrides(b, strides), index, unit);
+}
+
+/** The input that a tap meets, in the window whose number is the coordinate on `outputAxis`. */
+export function inputAt(b: StepBuilder, axis: ConvAxis, outputAxis: number, tap: Tap): Coordinate {
+  const { input, output, size, stride, dilation, before } = axis;
+  const first = tap.first * dilation - before;
+  const last = first + (output - 1) * stride + (tap.axis < 0 ? 0 : (size - 1) * dilation);
+  const at = affine(b, first, [outputAxis, stride], [tap.axis, dilation]);
+  return { at, inside: first >= 0 && last < input ? null : isWithin(b, at, input) };
 }
 
 /** The most windows that may hold one input. */
@@ -62,24 +154,20 @@ export function overlapOf(axis: ConvAxis): number {
   return Math.min(axis.size, Math.ceil(reachOf(axis) / axis.stride));
 }
 
-export interface Meeting {
-  readonly output: NodeId;
-  readonly tap: NodeId;
-  /** Whether there is such an output and such a tap. */
-  readonly exists: NodeId;
-}
-
-/** The window that holds an input, for each `turn` up to `overlapOf`. `padded` counts from the start of the padding. */
-export function meetingOf(b: StepBuilder, axis: ConvAxis, padded: NodeId, turn: NodeId): Meeting {
+/** One of the `overlapOf` windows that may hold the input whose number is the coordinate on `inputAxis`, and its tap there. */
+export function windowAt(b: StepBuilder, axis: ConvAxis, inputAxis: number, turn: Tap): Coordinate & { tap: NodeId } {
   const { size, stride, dilation } = axis;
+  const padded = affine(b, axis.before, [inputAxis, 1]);
   const over = (value: NodeId, step: number): NodeId => (step === 1 ? value : b.by('div', value, step));
-  const less = (value: NodeId, step: number): NodeId => b.binary('sub', padded, b.by('mul', value, step));
+  const times = (value: NodeId, step: number): NodeId => (step === 1 ? value : b.by('mul', value, step));
   const byTaps = overlapOf(axis) === size;
-  const output = byTaps ? over(less(turn, dilation), stride) : b.binary('sub', over(padded, stride), turn);
-  const offset = less(output, stride);
-  const tap = byTaps ? turn : over(offset, dilation);
-  const conditions = [isWithin(b, output, axis.output)];
-  if (!byTaps) conditions.push(isWithin(b, tap, size));
-  if ((byTaps ? stride : dilation) > 1) conditions.push(b.compare('eq', offset, b.by('mul', tap, dilation)));
-  return { output, tap, exists: allOf(b, conditions) };
+  const at = byTaps
+    ? over(b.binary('sub', padded, times(numberOf(b, turn), dilation)), stride)
+    : b.binary('sub', over(padded, stride), numberOf(b, turn));
+  const offset = b.binary('sub', padded, times(at, stride));
+  const tap = byTaps ? numberOf(b, turn) : over(offset, dilation);
+  let inside = isWithin(b, at, axis.output);
+  if (!byTaps) inside = b.binary('and', inside, isWithin(b, tap, size));
+  if ((byTaps ? stride : dilation) > 1) inside = b.binary('and', inside, b.compare('eq', offset, times(tap, dilation)));
+  return { at, inside, tap };
 }

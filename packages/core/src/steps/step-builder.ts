@@ -14,6 +14,7 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
   /** The kernel's axes: those that are kept, then those that are reduced. */
   readonly #order: readonly number[];
   readonly #loads = new Map<number, NodeId>();
+  readonly #gathered = new Map<number, number>();
   readonly #numbers = new Map<string, NodeId>();
 
   constructor(
@@ -53,8 +54,10 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
     return this.position(this.shape[axis]! < 2 ** 31 ? 'i32' : 'i64', strides);
   }
 
+  /** As with `input`, an argument has the same strides each time. */
   gather(argument: number, form: Form, strides: readonly number[], index: NodeId, stride: number): NodeId {
-    const operand = this.#operand(argument, form, false, strides);
+    const operand = this.#gathered.get(argument) ?? this.#operand(argument, form, false, strides);
+    this.#gathered.set(argument, operand);
     return this.add({ op: 'gather', type: VALUE_TYPE[form.dtype], args: [index], operand, stride });
   }
 
