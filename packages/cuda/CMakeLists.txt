@@ -9,8 +9,12 @@ custos_addon(custos_cuda
   native/compiler.cc
   native/device.cc
   native/device_exports.cc
+  native/dnn.cc
+  native/dnn_search.cc
   native/driver.cc
   native/graph.cc
+  native/library_exports.cc
   native/memory.cc
   native/step.cc
-  native/transfer.cc)
+  native/transfer.cc
+  native/trial.cc)

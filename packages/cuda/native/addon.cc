@@ -47,6 +47,10 @@ Napi::Object Init(Napi::Env, Napi::Object exports) {
     return ExportDriver(call.Env());
   });
   Export(exports, "loadCompiler", [](Call call) { return LoadCompiler(call.Env(), ToText(call[0])); });
+  Export(exports, "dnnVersions", [](Call call) {
+    const dnn::Api api = BindDnn(ToText(call[0]));
+    return ToArray(call.Env(), std::vector{api.cudnnGetVersion(), api.cudnnGetCudartVersion()});
+  });
   Export(exports, "preload", [](Call call) { SharedLibrary{ToText(call[0])}; });
   return exports;
 }

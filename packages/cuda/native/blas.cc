@@ -11,10 +11,25 @@ namespace custos {
 namespace {
 
 uint64_t ElementBytes(int type) {
+  if (type == lt::kI8) return 1;
   if (type == lt::kF16 || type == lt::kBF16) return 2;
-  if (type == lt::kF32) return 4;
+  if (type == lt::kF32 || type == lt::kI32) return 4;
   if (type == lt::kF64) return 8;
   throw std::invalid_argument("unknown type of matrix");
+}
+
+uint64_t SpanOf(const Product& product, const Matrix& matrix) {
+  const uint64_t last = (product.batch - 1) * matrix.batch_stride + (matrix.columns - 1) * matrix.leading;
+  return (last + matrix.rows) * ElementBytes(matrix.type);
+}
+
+int SumTypeOf(int factors) { return factors == lt::kF64 ? lt::kF64 : factors == lt::kI8 ? lt::kI32 : lt::kF32; }
+
+int ComputeTypeOf(const Product& product) {
+  const int type = product.a.type;
+  if (type == lt::kF64) return lt::kComputeF64;
+  if (type == lt::kI8) return lt::kComputeI32;
+  return type == lt::kF32 && product.tf32 ? lt::kComputeTF32 : lt::kComputeF32;
 }
 
 }  // namespace
@@ -36,34 +51,41 @@ void Blas::Check(lt::Status status, const char* call) const {
 
 Gemm::Gemm(std::shared_ptr<Blas> blas, const Product& product)
     : blas_(std::move(blas)),
-      is_double_(product.type == lt::kF64),
+      sum_type_(SumTypeOf(product.a.type)),
+      adds_matrix_(product.c.has_value()),
+      adds_bias_(product.bias),
       operation_(Describe(product)),
-      a_(Describe(product, product.matrices[0])),
-      b_(Describe(product, product.matrices[1])),
-      c_(Describe(product, product.matrices[2])) {
-  for (size_t i = 0; i < product.matrices.size(); i++) {
-    const Matrix& matrix = product.matrices[i];
-    const uint64_t last = (product.batch - 1) * matrix.batch_stride + (matrix.columns - 1) * matrix.leading;
-    bytes_[i] = (last + matrix.rows) * ElementBytes(product.type);
-  }
+      a_(Describe(product, product.a)),
+      b_(Describe(product, product.b)),
+      c_(Describe(product, product.c.value_or(product.d))),
+      d_(Describe(product, product.d)) {
+  if (adds_matrix_ && adds_bias_) throw std::invalid_argument("a product adds a matrix or a bias");
   Choose(product);
-  bytes_.back() = choice_.workspace_bytes;
+  const uint64_t bias_bytes = adds_bias_ ? product.d.rows * ElementBytes(product.d.type) : 0;
+  bytes_ = {SpanOf(product, product.a), SpanOf(product, product.b),
+            adds_matrix_ ? SpanOf(product, *product.c) : bias_bytes, SpanOf(product, product.d),
+            choice_.workspace_bytes};
 }
 
 Gemm::Descriptor<lt::OperationTag> Gemm::Describe(const Product& product) const {
   lt::Operation operation;
-  LT(cublasLtMatmulDescCreate, &operation, is_double_ ? lt::kComputeF64 : lt::kComputeF32,
-     is_double_ ? lt::kF64 : lt::kF32);
+  LT(cublasLtMatmulDescCreate, &operation, ComputeTypeOf(product), sum_type_);
   Descriptor<lt::OperationTag> owned(operation, blas_->api.cublasLtMatmulDescDestroy);
-  const int32_t transpose_a = product.matrices[0].transposed, transpose_b = product.matrices[1].transposed;
-  LT(cublasLtMatmulDescSetAttribute, operation, lt::kTransposeA, &transpose_a, sizeof transpose_a);
-  LT(cublasLtMatmulDescSetAttribute, operation, lt::kTransposeB, &transpose_b, sizeof transpose_b);
+  const auto set = [&](int attribute, auto value) {
+    LT(cublasLtMatmulDescSetAttribute, operation, attribute, &value, sizeof value);
+  };
+  set(lt::kTransposeA, int32_t{product.a.transposed});
+  set(lt::kTransposeB, int32_t{product.b.transposed});
+  const uint32_t epilogue = (product.bias ? lt::kBias : 0) | (product.relu ? lt::kRelu : 0);
+  set(lt::kEpilogue, epilogue ? epilogue : lt::kNoEpilogue);
+  // The heuristic looks only at its alignment.
+  if (product.bias) set(lt::kBiasPointer, uint64_t{16});
   return owned;
 }
 
 Gemm::Descriptor<lt::LayoutTag> Gemm::Describe(const Product& product, const Matrix& matrix) const {
   lt::Layout layout;
-  LT(cublasLtMatrixLayoutCreate, &layout, product.type, matrix.rows, matrix.columns,
+  LT(cublasLtMatrixLayoutCreate, &layout, matrix.type, matrix.rows, matrix.columns,
      static_cast<int64_t>(matrix.leading));
   Descriptor<lt::LayoutTag> owned(layout, blas_->api.cublasLtMatrixLayoutDestroy);
   if (product.batch > 1) {
@@ -82,12 +104,14 @@ void Gemm::Choose(const Product& product) {
   };
   prefer(lt::kMaxWorkspace, product.max_workspace_bytes);
   // Otherwise the partial sums of a 16-bit product may be rounded to 16 bits.
-  if (ElementBytes(product.type) == 2) prefer(lt::kReductionMask, lt::kReduceInComputeType);
-  for (int i = 0; i < 4; i++) prefer(lt::kAlignmentA + i, product.matrices[i < 3 ? i : 2].alignment);
+  if (ElementBytes(product.d.type) == 2) prefer(lt::kReductionMask, lt::kReduceInComputeType);
+  int attribute = lt::kAlignmentA;
+  for (const Matrix& matrix : {product.a, product.b, product.c.value_or(product.d), product.d})
+    prefer(attribute++, matrix.alignment);
 
   int found = 0;
   const lt::Status status = blas_->api.cublasLtMatmulAlgoGetHeuristic(
-      blas_->handle, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), preference, 1, &choice_, &found);
+      blas_->handle, operation_.get(), a_.get(), b_.get(), c_.get(), d_.get(), preference, 1, &choice_, &found);
   if (status != lt::kNotSupported) blas_->Check(status, "cublasLtMatmulAlgoGetHeuristic");
   supported_ = status == 0 && found > 0;
 }
@@ -95,13 +119,17 @@ void Gemm::Choose(const Product& product) {
 void Gemm::Run(const uint64_t* addresses, cu::Stream stream) const {
   static constexpr float kFloats[] = {0, 1};
   static constexpr double kDoubles[] = {0, 1};
+  static constexpr int32_t kIntegers[] = {0, 1};
   const auto factor = [this](int value) -> const void* {
-    if (is_double_) return &kDoubles[value];
+    if (sum_type_ == lt::kF64) return &kDoubles[value];
+    if (sum_type_ == lt::kI32) return &kIntegers[value];
     return &kFloats[value];
   };
-  const auto pointer = [addresses](size_t operand) { return reinterpret_cast<void*>(addresses[operand]); };
-  LT(cublasLtMatmul, blas_->handle, operation_.get(), factor(1), pointer(0), a_.get(), pointer(1), b_.get(), factor(0),
-     pointer(2), c_.get(), pointer(2), c_.get(), &choice_.algorithm, pointer(3), choice_.workspace_bytes, stream);
+  const auto pointer = [addresses](Operand operand) { return reinterpret_cast<void*>(addresses[operand]); };
+  if (adds_bias_) LT(cublasLtMatmulDescSetAttribute, operation_.get(), lt::kBiasPointer, &addresses[kAddend], 8);
+  LT(cublasLtMatmul, blas_->handle, operation_.get(), factor(1), pointer(kA), a_.get(), pointer(kB), b_.get(),
+     factor(adds_matrix_), pointer(adds_matrix_ ? kAddend : kD), c_.get(), pointer(kD), d_.get(), &choice_.algorithm,
+     pointer(kWorkspace), choice_.workspace_bytes, stream);
 }
 
 }  // namespace custos

@@ -2,11 +2,12 @@
 // call, so a product allocates nothing during a capture, and two of them can run side by side in a graph.
 #pragma once
 
-#include <array>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "blas_api.h"
+#include "library_call.h"
 
 namespace custos {
 
@@ -25,35 +26,34 @@ class Blas {
 
 // A column-major matrix as it is stored, in elements.
 struct Matrix {
+  int type;
   uint64_t rows, columns, leading, batch_stride;
   bool transposed;
   // In bytes, of its address in every call.
   uint32_t alignment;
 };
 
-// C = op(A) × op(B) for each matrix of a batch.
+// NativeProduct in native.ts describes it.
 struct Product {
-  int type;
   uint32_t batch;
-  std::array<Matrix, 3> matrices;
+  Matrix a, b, d;
+  std::optional<Matrix> c;
+  bool bias, relu, tf32;
   uint64_t max_workspace_bytes;
 };
 
 // A product with its algorithm chosen.
-class Gemm {
+class Gemm : public LibraryCall {
  public:
-  // A, B, C and the workspace.
-  static constexpr size_t kOperands = 4;
-
   Gemm(std::shared_ptr<Blas> blas, const Product& product);
 
   // False where the library has no algorithm for the product.
   bool supported() const { return supported_; }
-  // The bytes that an operand spans.
-  uint64_t bytes(size_t operand) const { return bytes_[operand]; }
-  void Run(const uint64_t* addresses, cu::Stream stream) const;
+  void Run(const uint64_t* addresses, cu::Stream stream) const override;
 
  private:
+  enum Operand { kA, kB, kAddend, kD, kWorkspace };
+
   template <typename Tag>
   using Descriptor = std::unique_ptr<Tag, lt::Status (*)(Tag*)>;
 
@@ -62,12 +62,12 @@ class Gemm {
   void Choose(const Product& product);
 
   std::shared_ptr<Blas> blas_;
-  bool is_double_;
+  int sum_type_;
+  bool adds_matrix_, adds_bias_;
   Descriptor<lt::OperationTag> operation_;
-  Descriptor<lt::LayoutTag> a_, b_, c_;
+  Descriptor<lt::LayoutTag> a_, b_, c_, d_;
   lt::Heuristic choice_ = {};
   bool supported_ = false;
-  std::array<uint64_t, kOperands> bytes_ = {};
 };
 
 }  // namespace custos

@@ -18,11 +18,17 @@ constexpr Status kNotSupported = 15;
 constexpr int kF32 = 0;
 constexpr int kF64 = 1;
 constexpr int kF16 = 2;
+constexpr int kI8 = 3;
+constexpr int kI32 = 10;
 constexpr int kBF16 = 14;
 constexpr int kComputeF32 = 68;
 constexpr int kComputeF64 = 70;
+constexpr int kComputeI32 = 72;
+constexpr int kComputeTF32 = 77;
 constexpr int kTransposeA = 3;
 constexpr int kTransposeB = 4;
+constexpr int kEpilogue = 7;
+constexpr int kBiasPointer = 8;
 constexpr int kBatchCount = 5;
 constexpr int kBatchStride = 6;
 constexpr int kMaxWorkspace = 1;
@@ -30,6 +36,10 @@ constexpr int kReductionMask = 3;
 // Those of B, C and D follow.
 constexpr int kAlignmentA = 5;
 constexpr uint32_t kReduceInComputeType = 2;
+// The last two combine.
+constexpr uint32_t kNoEpilogue = 1;
+constexpr uint32_t kRelu = 2;
+constexpr uint32_t kBias = 4;
 
 struct Algorithm {
   uint64_t data[8];

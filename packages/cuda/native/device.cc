@@ -89,14 +89,11 @@ void Device::Decode(Reader& reader, Step& step) {
   switch (reader.Uint32()) {
     case Step::kLaunch:
       return DecodeLaunch(reader, step);
-    case Step::kGemm:
-      step.kind = Step::kGemm;
+    case Step::kCall:
+      step.kind = Step::kCall;
       step.handle = reader.Uint32();
-      step.gemm = &gemms.Get(step.handle);
-      for (size_t operand = 0; operand < Gemm::kOperands; operand++) {
-        const uint64_t bytes = step.gemm->bytes(operand);
-        step.words.push_back(bytes ? DecodeAddress(reader, bytes) : 0);
-      }
+      step.call = &calls.Get(step.handle);
+      for (const uint64_t bytes : step.call->bytes()) step.words.push_back(bytes ? DecodeAddress(reader, bytes) : 0);
       return;
     case Step::kCopy: {
       step.kind = Step::kCopy;
@@ -204,10 +201,9 @@ Napi::Value Device::Read(uint32_t handle, uint64_t offset, Napi::ArrayBuffer int
     return Await([] {});
   }
   try {
-    const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(into));
-    return Await([this, ready, held, to, snapshot, bytes] {
+    return AwaitInto(into, [this, ready, snapshot](uint8_t* data, size_t length) {
       ready->Wait();
-      downloader.Collect(to, snapshot, bytes);
+      downloader.Collect(data, snapshot, length);
     });
   } catch (...) {
     // No promise can be made in a worker that is being terminated.
@@ -247,6 +243,11 @@ Napi::Value Device::Sync() {
 
 void Device::Drain() const {
   for (const cu::Stream stream : all_streams_) driver.cuStreamSynchronize(stream);
+}
+
+Napi::Value Device::AwaitInto(Napi::ArrayBuffer into, std::function<void(uint8_t*, size_t)> fill) {
+  const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(into));
+  return Await([held, fill, to = static_cast<uint8_t*>(into.Data()), bytes = into.ByteLength()] { fill(to, bytes); });
 }
 
 Napi::Value Device::Await(std::function<void()> wait) {

@@ -10,13 +10,20 @@
 #include <vector>
 
 #include "array.h"
+#include "blas.h"
 #include "custos/handle_table.h"
 #include "custos/waiter.h"
+#include "dnn_search.h"
 #include "graph.h"
 #include "memory.h"
 #include "transfer.h"
 
 namespace custos {
+
+struct Libraries {
+  std::shared_ptr<Blas> blas;
+  std::shared_ptr<PlanFinder> dnn;
+};
 
 // For the JS thread that opened it, with its context current.
 class Device {
@@ -47,6 +54,8 @@ class Device {
   Napi::Value Sync();
   // Blocks until then.
   void Drain() const;
+  // Fills `into` on the waiting thread, and holds it until then.
+  Napi::Value AwaitInto(Napi::ArrayBuffer into, std::function<void(uint8_t*, size_t)> fill);
   // Runs `wait` on the waiting thread, and resolves to `undefined`.
   Napi::Value Await(std::function<void()> wait);
 
@@ -57,10 +66,11 @@ class Device {
   DefaultStreamFence fence;
   Uploader uploader;
   Downloader downloader;
+  SmallReads small_reads;
   // Shared with a load in the background, which may end after the device.
-  const std::shared_ptr<std::shared_ptr<Blas>> blas = std::make_shared<std::shared_ptr<Blas>>();
+  const std::shared_ptr<Libraries> libraries = std::make_shared<Libraries>();
   HandleTable<Kernel> kernels{"kernel"};
-  HandleTable<Gemm> gemms{"matrix product"};
+  HandleTable<LibraryCall> calls{"call of a library"};
   HandleTable<Graph> graphs{"graph"};
   HandleTable<Event> events{"event"};
   HandleTable<Array> arrays{"array"};

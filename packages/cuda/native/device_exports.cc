@@ -2,43 +2,10 @@
 #include <optional>
 
 #include "custos/loan.h"
-#include "device.h"
-#include "exports.h"
+#include "exporter.h"
 
 namespace custos {
 namespace {
-
-// Shared by the exported functions. The device ends with `close`, with their collection, or with the thread.
-struct Session {
-  Session(Napi::Env env, int card, cu::Context context)
-      : device(std::make_unique<Device>(env, card, context)), teardown(env, [this] { device.reset(); }) {}
-
-  std::unique_ptr<Device> device;
-  TeardownHook teardown;
-};
-
-struct LeaveFence {
-  void operator()(DefaultStreamFence* fence) const { fence->Leave(); }
-};
-
-class Exporter {
- public:
-  Exporter(Napi::Object target, std::shared_ptr<Session> session) : target_(target), session_(std::move(session)) {}
-
-  template <typename Body>
-  void operator()(const char* name, Body body) const {
-    Export(target_, name, [session = session_, body](Call call) {
-      if (!session->device) throw std::logic_error("the device is closed");
-      CU(cuCtxSetCurrent, session->device->context);
-      const std::unique_ptr<DefaultStreamFence, LeaveFence> fence(&session->device->fence);
-      return body(*session->device, call);
-    });
-  }
-
- private:
-  Napi::Object target_;
-  std::shared_ptr<Session> session_;
-};
 
 uint64_t ToUint64(const Napi::Value& value) {
   bool lossless;
@@ -79,6 +46,24 @@ void ExportMemory(const Exporter& add) {
   });
   add("read", [](Device& device, Call call) {
     return device.Read(ToUint32(call[0]), ToSize(call[1]), call[2].As<Napi::ArrayBuffer>());
+  });
+  add("beginSmallRead", [](Device& device, Call call) {
+    const uint64_t bytes = ToSize(call[3]);
+    const cu::Address from = device.Use(ToUint32(call[1]), ToSize(call[2]), bytes);
+    device.small_reads.Begin(ToUint32(call[0]), from, bytes, device.queue.stream());
+  });
+  add("pollSmallRead", [](Device& device, Call call) {
+    const uint32_t slot = ToUint32(call[0]);
+    auto into = call[1].As<Napi::ArrayBuffer>();
+    if (!device.small_reads.Poll(slot)) return false;
+    device.small_reads.Collect(slot, static_cast<uint8_t*>(into.Data()), into.ByteLength());
+    return true;
+  });
+  add("awaitSmallRead", [](Device& device, Call call) {
+    return device.AwaitInto(call[1].As<Napi::ArrayBuffer>(),
+                            [&device, slot = ToUint32(call[0])](uint8_t* to, size_t bytes) {
+                              device.small_reads.Collect(slot, to, bytes);
+                            });
   });
   add("lend", [](Device& device, Call call) {
     return Lend(call.Env(), device.memory.Share(ToUint32(call[0])), ToSize(call[1]), ToSize(call[2]));
@@ -142,38 +127,6 @@ void ExportArrays(const Exporter& add) {
   add("removeView", [](Device& device, Call call) { device.views.Remove(ToUint32(call[0])); });
 }
 
-Matrix ToMatrix(const Napi::Value& value) {
-  const auto matrix = value.As<Napi::Object>();
-  return {ToSize(matrix.Get("rows")),        ToSize(matrix.Get("columns")),    ToSize(matrix.Get("leading")),
-          ToSize(matrix.Get("batchStride")), ToBool(matrix.Get("transposed")), ToUint32(matrix.Get("alignment"))};
-}
-
-Product ToProduct(const Napi::Value& value) {
-  const auto product = value.As<Napi::Object>();
-  return {static_cast<int>(ToUint32(product.Get("type"))),
-          ToUint32(product.Get("batch")),
-          {ToMatrix(product.Get("a")), ToMatrix(product.Get("b")), ToMatrix(product.Get("c"))},
-          ToSize(product.Get("maxWorkspaceBytes"))};
-}
-
-Napi::Promise LoadBlasAsync(Device& device, Call call) {
-  const auto loaded = std::make_shared<std::shared_ptr<Blas>>();
-  const auto load = [loaded, context = device.context, path = ToText(call[0]), product = ToProduct(call[1])] {
-    CU(cuCtxSetCurrent, context);
-    *loaded = std::make_shared<Blas>(path);
-    try {
-      // The library reads much of itself only when it first chooses an algorithm.
-      const Gemm first(*loaded, product);
-    } catch (const CodedError&) {
-      // addGemm reports it.
-    }
-  };
-  return InBackground(call.Env(), load, [loaded, blas = device.blas](Napi::Env env) {
-    if (!*blas) *blas = *loaded;
-    return env.Undefined();
-  });
-}
-
 void ExportPrograms(const Exporter& add) {
   add("addKernel", [](Device& device, Call call) {
     const Bytes image = ToBytes(call[0]);
@@ -190,18 +143,6 @@ void ExportPrograms(const Exporter& add) {
     device.Drain();
     device.kernels.Remove(ToUint32(call[0]));
   });
-  add("loadBlas", [](Device& device, Call call) { *device.blas = std::make_shared<Blas>(ToText(call[0])); });
-  add("loadBlasAsync", LoadBlasAsync);
-  add("addGemm", [](Device& device, Call call) {
-    if (!*device.blas) throw std::logic_error("cuBLAS is not loaded");
-    const auto gemm = std::make_shared<Gemm>(*device.blas, ToProduct(call[0]));
-    if (!gemm->supported()) return call.Env().Undefined();
-    Napi::Object result = Napi::Object::New(call.Env());
-    result.Set("handle", device.gemms.Add(gemm));
-    result.Set("workspaceBytes", gemm->bytes(Gemm::kOperands - 1));
-    return Napi::Value(result);
-  });
-  add("removeGemm", [](Device& device, Call call) { device.gemms.Remove(ToUint32(call[0])); });
   add("addGraph", [](Device& device, Call call) {
     const auto after = ToVector(call[0], [](const Napi::Value& list) { return ToVector(list, ToUint32); });
     return device.graphs.Add(std::make_shared<Graph>(after, ToUint32(call[1])));
@@ -259,6 +200,7 @@ Napi::Object OpenDevice(Napi::Env env, int card) {
   ExportMemory(add);
   ExportArrays(add);
   ExportPrograms(add);
+  ExportLibraries(add);
   ExportQueue(add);
   Export(target, "close", [session](Call) {
     const std::unique_ptr<Device> device = std::move(session->device);

@@ -6,6 +6,25 @@
 
 namespace custos {
 
+OwnedGraph Capture(cu::Stream stream, const std::function<void()>& queue) {
+  CU(cuStreamBeginCapture_v2, stream, cu::kCaptureRelaxed);
+  cu::Graph graph = nullptr;
+  try {
+    queue();
+  } catch (...) {
+    if (driver.cuStreamEndCapture(stream, &graph) == cu::kSuccess) driver.cuGraphDestroy(graph);
+    throw;
+  }
+  CU(cuStreamEndCapture, stream, &graph);
+  return OwnedGraph(graph);
+}
+
+OwnedExecutable Instantiate(cu::Graph graph) {
+  cu::GraphExec executable;
+  CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  return OwnedExecutable(executable);
+}
+
 Graph::Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances)
     : after_(std::move(after)), max_instances_(std::max<size_t>(max_instances, 1)) {
   for (size_t i = 0; i < after_.size(); i++) {
@@ -44,13 +63,11 @@ Graph::Instance Graph::Build(const std::vector<Step>& steps) {
       const cu::KernelNode launch = steps[i].AsNode();
       CU(cuGraphAddKernelNode_v2, &node, graph, waits.data(), waits.size(), &launch);
     } else {
-      CU(cuGraphAddChildGraphNode, &node, graph, waits.data(), waits.size(), Capture(steps[i]).get());
+      CU(cuGraphAddChildGraphNode, &node, graph, waits.data(), waits.size(), GraphOf(steps[i]).get());
     }
     instance.nodes.push_back(node);
   }
-  cu::GraphExec executable;
-  CU(cuGraphInstantiateWithFlags, &executable, graph, 0);
-  instance.executable.reset(executable);
+  instance.executable = Instantiate(graph);
   instance.steps = steps;
   return instance;
 }
@@ -64,7 +81,7 @@ bool Graph::Patch(Instance& instance, const std::vector<Step>& steps) {
       const cu::KernelNode launch = steps[i].AsNode();
       result = driver.cuGraphExecKernelNodeSetParams_v2(executable, instance.nodes[i], &launch);
     } else {
-      result = driver.cuGraphExecChildGraphNodeSetParams(executable, instance.nodes[i], Capture(steps[i]).get());
+      result = driver.cuGraphExecChildGraphNodeSetParams(executable, instance.nodes[i], GraphOf(steps[i]).get());
     }
     if (result != cu::kSuccess) return false;
     instance.steps[i] = steps[i];
@@ -72,19 +89,9 @@ bool Graph::Patch(Instance& instance, const std::vector<Step>& steps) {
   return true;
 }
 
-OwnedGraph Graph::Capture(const Step& step) {
+OwnedGraph Graph::GraphOf(const Step& step) {
   if (!capture_stream_) capture_stream_ = NewStream();
-  cu::Stream stream = capture_stream_.get();
-  CU(cuStreamBeginCapture_v2, stream, cu::kCaptureRelaxed);
-  cu::Graph graph = nullptr;
-  try {
-    step.Run(stream);
-  } catch (...) {
-    if (driver.cuStreamEndCapture(stream, &graph) == cu::kSuccess) driver.cuGraphDestroy(graph);
-    throw;
-  }
-  CU(cuStreamEndCapture, stream, &graph);
-  return OwnedGraph(graph);
+  return Capture(capture_stream_.get(), [&] { step.Run(capture_stream_.get()); });
 }
 
 }  // namespace custos

@@ -2,12 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <vector>
 
 #include "step.h"
 
 namespace custos {
+
+using OwnedExecutable = Owned<cu::GraphExec, &cu::Api::cuGraphExecDestroy>;
+
+// What `queue` puts on the stream, as a graph in place of running it.
+OwnedGraph Capture(cu::Stream stream, const std::function<void()>& queue);
+OwnedExecutable Instantiate(cu::Graph graph);
 
 // In a loop, results alternate among a few allocations, so a few instances are kept, one for each set of allocations.
 // Whatever else differs from an instance's last launch (a scalar, an offset) is patched into its nodes.
@@ -22,7 +29,7 @@ class Graph {
   struct Instance {
     // The driver names the nodes of an executable graph by those of its original.
     OwnedGraph original;
-    Owned<cu::GraphExec, &cu::Api::cuGraphExecDestroy> executable;
+    OwnedExecutable executable;
     std::vector<cu::GraphNode> nodes;
     std::vector<Step> steps;
     std::vector<cu::Address> allocations;
@@ -32,7 +39,7 @@ class Graph {
   // False where the driver refuses a change, and the instance is of no more use.
   bool Patch(Instance& instance, const std::vector<Step>& steps);
   // The kernels that a library call launches, as a graph.
-  OwnedGraph Capture(const Step& step);
+  OwnedGraph GraphOf(const Step& step);
 
   std::vector<std::vector<uint32_t>> after_;
   size_t max_instances_;

@@ -45,7 +45,7 @@ cu::KernelNode Step::AsNode() const {
 }
 
 void Step::Run(cu::Stream stream) const {
-  if (kind == kGemm) return gemm->Run(words.data(), stream);
+  if (kind == kCall) return call->Run(words.data(), stream);
   if (kind == kCopy) return CU(cuMemcpyAsync, words[0], words[1], words[2], stream);
   static constexpr cu::LaunchAttribute kEarly = {cu::kLaunchEarly, 1, {}};
   const auto& g = geometry;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "blas.h"
 #include "driver.h"
+#include "library_call.h"
 
 namespace custos {
 
@@ -31,7 +31,7 @@ class Kernel {
 
 struct Step {
   // In the order of StepKind in commands.ts.
-  enum Kind { kLaunch, kGemm, kCopy };
+  enum Kind { kLaunch, kCall, kCopy };
 
   bool operator==(const Step& other) const { return handle == other.handle && words == other.words; }
 
@@ -40,15 +40,15 @@ struct Step {
   cu::KernelNode AsNode() const;
 
   Kind kind;
-  // Of the kernel or the product. The pointer to it is valid only during the call that decoded the step.
+  // Of the kernel or the call. The pointer to it is valid only during the call that decoded the step.
   uint32_t handle;
   const Kernel* kernel;
-  const Gemm* gemm;
+  const LibraryCall* call;
   // A launch's grid, block and shared bytes, which are the same in every replay of a graph.
   std::array<unsigned, 7> geometry;
   // How many of the words begin an argument of a launch. The last argument may take several.
   size_t arguments;
-  // A launch's arguments; a product's operands; or a copy's target, source and length.
+  // A launch's arguments; a call's operands; or a copy's target, source and length.
   std::vector<uint64_t> words;
 };
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <future>
 #include <thread>
+
+#include "custos/arguments.h"
 
 namespace custos {
 namespace {
@@ -16,6 +19,7 @@ constexpr size_t kMaxLanes = 8;
 constexpr size_t kSlotsPerLane = 2;
 // What the pool of snapshots keeps between reads.
 constexpr uint64_t kKeptSnapshotBytes = 64 << 20;
+constexpr std::chrono::microseconds kPollTime(20);
 
 cu::Address AddressOf(const uint8_t* staged) { return reinterpret_cast<cu::Address>(staged); }
 
@@ -63,8 +67,8 @@ void Send(Staging::Slot slot, cu::Address to, const uint8_t* from, size_t bytes,
 
 }  // namespace
 
-Staging::Slot Staging::Take(size_t index) {
-  Slab& slab = slabs_[index / slots_per_slab_];
+Staging::Slot Staging::At(size_t index) {
+  Slab& slab = slabs_.at(index / slots_per_slab_);
   if (!slab.memory) {
     slab.done.resize(slots_per_slab_);
     void* memory;
@@ -72,8 +76,13 @@ Staging::Slot Staging::Take(size_t index) {
     slab.memory.reset(memory);
   }
   const size_t place = index % slots_per_slab_;
-  slab.done[place].Wait();
   return {static_cast<uint8_t*>(slab.memory.get()) + place * slot_bytes_, slab.done[place]};
+}
+
+Staging::Slot Staging::Take(size_t index) {
+  const Slot slot = At(index);
+  slot.done.Wait();
+  return slot;
 }
 
 Uploader::Uploader(cu::Context context)
@@ -91,6 +100,28 @@ void Uploader::Upload(cu::Address to, const uint8_t* from, size_t bytes, cu::Str
            stream);
     }
   });
+}
+
+void SmallReads::Begin(size_t slot, cu::Address from, size_t bytes, cu::Stream stream) {
+  CheckRange(0, bytes, kSlotBytes);
+  const Staging::Slot staged = staging_.At(slot);
+  CU(cuMemcpyAsync, AddressOf(staged.data), from, bytes, stream);
+  staged.done.Record(stream);
+}
+
+bool SmallReads::Poll(size_t slot) {
+  const Event& done = staging_.At(slot).done;
+  for (const auto end = std::chrono::steady_clock::now() + kPollTime; !done.Done();) {
+    if (std::chrono::steady_clock::now() > end) return false;
+  }
+  return true;
+}
+
+void SmallReads::Collect(size_t slot, uint8_t* to, size_t bytes) {
+  CheckRange(0, bytes, kSlotBytes);
+  const Staging::Slot staged = staging_.At(slot);
+  staged.done.Wait();
+  std::memcpy(to, staged.data, bytes);
 }
 
 Downloader::Downloader(cu::Context context, int card)

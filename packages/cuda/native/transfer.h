@@ -24,7 +24,9 @@ class Staging {
       : slot_bytes_(slot_bytes), slots_per_slab_(slots_per_slab), slabs_(slabs) {}
 
   size_t slots() const { return slots_per_slab_ * slabs_.size(); }
-  // Waits until the slot's last copy has ended. Threads that call this at once must stay in different slabs.
+  // Threads that call either at once must stay in different slabs, until those have been allocated.
+  Slot At(size_t index);
+  // Waits until the slot's last copy has ended.
   Slot Take(size_t index);
 
  private:
@@ -50,7 +52,23 @@ class Uploader {
   size_t next_small_ = 0, next_large_ = 0;
 };
 
-// A read first copies its range within the device, which is quick, so later work need not wait for the bus.
+// Reads that go straight to a slot of page-locked memory. The caller says which slots are free.
+class SmallReads {
+ public:
+  static constexpr size_t kSlots = 64;
+  static constexpr size_t kSlotBytes = 4 << 10;
+
+  void Begin(size_t slot, cu::Address from, size_t bytes, cu::Stream stream);
+  // Whether the read ends within a moment.
+  bool Poll(size_t slot);
+  // Waits for the read. For any thread.
+  void Collect(size_t slot, uint8_t* to, size_t bytes);
+
+ private:
+  Staging staging_{kSlotBytes, kSlots, 1};
+};
+
+// A larger read first copies its range within the device, which is quick, so later work need not wait for the bus.
 class Downloader {
  public:
   Downloader(cu::Context context, int card);

@@ -19,25 +19,30 @@ import {
   type HostLoan,
   type Kernel,
   type Limits,
+  type MapKernel,
   type MemoryLocation,
   type PassLoader,
   type RecordedCommand,
   type Recording,
 } from '@custos/core/backend';
 import { Allocator, type MemoryKind } from './allocator.js';
-import { Blas, isSmallProduct } from './blas.js';
+import { Blas } from './blas.js';
 import { CommandWriter, MOST_HELD_WORDS, type CUDACommand, type CUDAProgram } from './commands.js';
 import { Compiler } from './compiler.js';
 import { Connection } from './connection.js';
+import { Dnn } from './cudnn/index.js';
 import { CUDA_DIALECT } from './dialect.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
+import { blasPays, dnnPays } from './library-choice.js';
+import type { LibraryHost } from './library-host.js';
 import type { NativeKernel } from './native.js';
 import { checkOptions, type Settings } from './options.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
+import { SmallReads } from './small-reads.js';
 import { planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
@@ -47,7 +52,7 @@ const isForeign = ({ kind }: CUDAPtr): boolean => kind === 'foreign';
 export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly primitives = 3;
   readonly info: DeviceInfo;
-  readonly limits: Limits = GPU_LIMITS;
+  readonly limits: Limits;
   readonly memoryKinds: readonly string[];
   readonly runs = templateRuns(DTYPES);
   readonly connection: Connection;
@@ -55,7 +60,10 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly allocator: Allocator;
   readonly #compiler: Compiler;
   readonly #loader: PassLoader<NativeKernel>;
-  readonly #blas: Blas | undefined;
+  readonly #settings: Settings;
+  readonly #blas: Blas;
+  readonly #dnn: Dnn;
+  readonly #smallReads: SmallReads;
   readonly #out: CommandWriter;
 
   private constructor(
@@ -77,7 +85,20 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection = connection;
     this.userKernels = new UserKernels(connection, compiler, card);
     this.allocator = new Allocator(connection, card.index);
-    this.#blas = settings.cublas ? new Blas(connection, compiler.precompiler, driverVersion) : undefined;
+    this.limits = { ...GPU_LIMITS, channelsLast: settings.tf32 ? ['f16', 'bf16', 'f32'] : ['f16', 'bf16'] };
+    const generate = (map: MapKernel): CUDAProgram => new CUDAGeneratedProgram(this.#loader, map);
+    const host: LibraryHost = {
+      connection,
+      precompiler: compiler.precompiler,
+      card,
+      driverVersion,
+      settings,
+      generate,
+    };
+    this.#settings = settings;
+    this.#blas = new Blas(host);
+    this.#dnn = new Dnn(host);
+    this.#smallReads = new SmallReads(connection);
     this.#out = new CommandWriter(connection);
     this.#compiler = compiler;
     const { architecture, maxSharedBytes } = card;
@@ -134,7 +155,8 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
 
   async read(ptr: CUDAPtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
     const bytes = hostBuffer('read', byteLength);
-    await this.connection.wait((native) => native.read(ptr.handle, byteOffset, bytes));
+    const small = this.#smallReads.read(ptr.handle, byteOffset, bytes);
+    await (small ?? this.connection.wait((native) => native.read(ptr.handle, byteOffset, bytes)));
     return bytes;
   }
 
@@ -149,12 +171,12 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   compile(kernel: Kernel): CUDAProgram {
-    return kernel.kind === 'raw' ? this.userKernels.program(kernel) : new CUDAGeneratedProgram(this.#loader, kernel);
+    if (kernel.kind === 'raw') return this.userKernels.program(kernel);
+    return this.#libraryProgram(kernel) ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
 
   gemm(kernel: GemmKernel): CUDAProgram {
-    const library = isSmallProduct(kernel) ? undefined : this.#blas?.gemm(kernel);
-    return library ?? new CUDAGeneratedProgram(this.#loader, kernel);
+    return this.compile(kernel);
   }
 
   precompile(kernel: Kernel): Promise<CUDAProgram> {
@@ -199,9 +221,41 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     await this.connection.wait((native) => native.sync());
   }
 
+  libraries(): Record<'NVRTC' | 'cuBLAS' | 'cuDNN', string> {
+    const orWhyNot = (find: () => string): string => {
+      try {
+        return find();
+      } catch (error) {
+        return `not usable: ${messageOf(error).replace(/^cuda: /, '')}`;
+      }
+    };
+    return {
+      NVRTC: this.#compiler.path,
+      cuBLAS: orWhyNot(() => this.#blas.find()),
+      cuDNN: orWhyNot(() => this.#dnn.find()),
+    };
+  }
+
   dispose(): void {
     this.allocator.forgetAll();
+    this.#smallReads.handOverAll();
     this.connection.close();
+  }
+
+  #libraryProgram(kernel: Kernel): CUDAProgram | undefined {
+    const { cublas, cudnn } = this.#settings;
+    switch (kernel.kind) {
+      case 'gemm':
+      case 'fusedGemm':
+      case 'quantizedGemm':
+        return cublas === 'always' || (cublas && blasPays(kernel)) ? this.#blas.program(kernel) : undefined;
+      case 'conv':
+      case 'attention':
+      case 'attentionGrad':
+        return cudnn === 'always' || (cudnn && dnnPays(kernel)) ? this.#dnn.program(kernel) : undefined;
+      default:
+        return undefined;
+    }
   }
 
   /** Gives the number of words written. */

@@ -4,7 +4,7 @@
  *
  * - launch: kernel, grid (3), block (3), shared bytes, count, and for each argument one of
  *   (pointer, allocation, byte offset), (view, texture or surface), (value, words, the words themselves);
- * - gemm: product, then (allocation, byte offset) for A, B, C and, if it needs one, the workspace;
+ * - call of a library: its handle, then (allocation, byte offset) for each operand and, if it needs one, the workspace;
  * - copy: bytes, then (allocation, byte offset) for the target and the source.
  */
 import type { Command, Dim3Size, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
@@ -12,7 +12,7 @@ import type { Connection } from './connection.js';
 import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
 
-const StepKind = { launch: 0, gemm: 1, copy: 2 } as const;
+const StepKind = { launch: 0, call: 1, copy: 2 } as const;
 const ArgumentTag = { pointer: 0, view: 1, value: 2 } as const;
 
 const INITIAL_WORDS = 4096;
@@ -91,15 +91,15 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
     return at;
   }
 
-  gemm(product: number): void {
-    this.#pair(StepKind.gemm, product);
+  call(handle: number): void {
+    this.#pair(StepKind.call, handle);
   }
 
   copy(bytes: number): void {
     this.#pair(StepKind.copy, bytes);
   }
 
-  /** An operand of a product or a copy. */
+  /** An operand of a call or a copy. */
   address(ptr: CUDAPtr, byteOffset: number): void {
     this.#pair(ptr.handle, byteOffset);
   }

@@ -6,10 +6,10 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import { CompileError } from '@custos/core';
 import { BinaryCache, Precompiler } from '@custos/core/backend';
-import { includeFolders, loadLibrary, NVRTC } from './libraries.js';
+import { includeFolders, loadLibrary, majorsFor, NVRTC } from './libraries.js';
 import { addon, type CompilerInput, type CompilerOutput, type NativeCompiler } from './native.js';
 
-const diskCache = new BinaryCache({ fs, crypto, os }, 'cuda');
+export const diskCache = new BinaryCache({ fs, crypto, os }, 'cuda');
 
 /** NVRTC opens its built-ins by name, which fails in a folder that is not on the loader's path. */
 function preloadBuiltins(folder: string): void {
@@ -31,7 +31,10 @@ export class Compiler {
   readonly #native: NativeCompiler;
   readonly #options: readonly string[];
 
-  private constructor(path: string, architecture: number) {
+  private constructor(
+    readonly path: string,
+    architecture: number,
+  ) {
     if (isAbsolute(path)) preloadBuiltins(dirname(path));
     this.#native = addon().loadCompiler(path);
     // A newer NVRTC would keep a second copy in the driver's cache.
@@ -40,7 +43,7 @@ export class Compiler {
   }
 
   static load(driverVersion: number, architecture: number): Compiler {
-    return loadLibrary(NVRTC, driverVersion, (path) => new Compiler(path, architecture));
+    return loadLibrary(NVRTC, majorsFor(driverVersion), (path) => new Compiler(path, architecture));
   }
 
   compileGenerated(source: string): CompilerOutput {

@@ -3,7 +3,11 @@ import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError, StaleBuffe
 import { codeOf, KernelCache, messageOf, NativeObjects, whenYielding } from '@custos/core/backend';
 import type { NativeDevice, NativeKernel } from './native.js';
 
-const OUT_OF_MEMORY = new Set(['CUDA_ERROR_OUT_OF_MEMORY', 'CUBLAS_STATUS_ALLOC_FAILED']);
+const OUT_OF_MEMORY = new Set([
+  'CUDA_ERROR_OUT_OF_MEMORY',
+  'CUBLAS_STATUS_ALLOC_FAILED',
+  'CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED',
+]);
 
 export class Connection {
   /** Its arrays, streams and events. */

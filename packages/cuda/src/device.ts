@@ -97,6 +97,11 @@ export class CUDA extends Device implements Allocatable {
     return this.#backend.connection.call((native) => native.memoryInfo());
   }
 
+  /** Where each of NVIDIA's libraries was found, or else why not, and how to get it. It loads them, which blocks. */
+  libraries(): { readonly NVRTC: string; readonly cuBLAS: string; readonly cuDNN: string } {
+    return this.#backend.libraries();
+  }
+
   stream(): CUDAStream {
     return new CUDAStream(this.#backend.connection);
   }

@@ -1,5 +1,12 @@
 /** Programs from core's kernel templates. */
-import { BYTES, GeneratedProgram, type GeneratedKernel, type Kernel, type PassLoader } from '@custos/core/backend';
+import {
+  BYTES,
+  GeneratedProgram,
+  isOptional,
+  type GeneratedKernel,
+  type Kernel,
+  type PassLoader,
+} from '@custos/core/backend';
 import type { CommandWriter, CUDACommand, CUDAProgram } from './commands.js';
 import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
@@ -25,11 +32,13 @@ const onHost = ({ kind }: CUDAPtr): boolean => kind === 'pageLocked' || kind ===
 
 export class CUDAGeneratedProgram extends GeneratedProgram<NativeKernel> implements CUDAProgram {
   readonly steps = this.passes.length;
+  declare readonly runner?: string;
   readonly brief: boolean;
   readonly #copy = plainCopyOf(this.kernel);
 
   constructor(loader: PassLoader<NativeKernel>, kernel: GeneratedKernel) {
     super(loader, kernel);
+    if (isOptional(kernel)) this.runner ??= 'generated';
     const { groups } = this.passes[0]!.pass;
     this.brief = this.steps === 1 && groups[0] * groups[1] * groups[2] <= loader.target.computeUnits;
   }

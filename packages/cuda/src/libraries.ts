@@ -1,7 +1,7 @@
 /** Finding the toolkit's libraries, which unlike the driver may be installed in many places. */
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { DeviceUnavailableError } from '@custos/core';
 import { environment, ifPermitted, messageOf, Postponed } from '@custos/core/backend';
 
@@ -11,23 +11,47 @@ export interface Library {
   file(major: number): string;
   /** Its folder in NVIDIA's wheels for CUDA 12. */
   readonly wheel: string;
+  /** A sentence that says how to get it. */
   readonly install: string;
+  /** For a library whose newest copy is wanted, wherever that is: a copy's version, or 0. */
+  versionAt?(path: string): number;
 }
 
 const windows = process.platform === 'win32';
+
+const inToolkit = (conda: string, wheel: string): string =>
+  `Install the CUDA toolkit, or run \`conda install -c conda-forge ${conda}\` or \`pip install ${wheel}\` ` +
+  "(for CUDA 12, add -cu12 to the wheel's name)";
 
 export const NVRTC: Library = {
   title: 'NVRTC',
   file: (major) => (windows ? `nvrtc64_${major}0_0.dll` : `libnvrtc.so.${major}`),
   wheel: 'cuda_nvrtc',
-  install: '`conda install -c conda-forge cuda-nvrtc` or `pip install nvidia-cuda-nvrtc`',
+  install: inToolkit('cuda-nvrtc', 'nvidia-cuda-nvrtc'),
 };
 
 export const CUBLAS: Library = {
   title: 'cuBLAS',
   file: (major) => (windows ? `cublasLt64_${major}.dll` : `libcublasLt.so.${major}`),
   wheel: 'cublas',
-  install: '`conda install -c conda-forge libcublas` or `pip install nvidia-cublas`',
+  install: inToolkit('libcublas', 'nvidia-cublas'),
+};
+
+/** From the file's full name, or from the header that came with it. A copy that has been loaded to ask it would stay. */
+function dnnVersionAt(path: string): number {
+  const header = join(dirname(path), '../include/cudnn_version.h');
+  const named = /\.so\.(\d+)\.(\d+)\.(\d+)$/.exec(realpathSync(path));
+  const text = !named && existsSync(header) ? readFileSync(header, 'utf8') : '';
+  const [, ...parts] = named ?? /MAJOR (\d+)\s.*MINOR (\d+)\s.*PATCHLEVEL (\d+)/s.exec(text) ?? [];
+  return parts.reduce((version, part) => version * 100 + Number(part), 0);
+}
+
+export const CUDNN: Library = {
+  title: 'cuDNN 9',
+  file: () => (windows ? 'cudnn_graph64_9.dll' : 'libcudnn_graph.so.9'),
+  wheel: 'cudnn',
+  install: 'Run `conda install -c conda-forge cudnn` or `pip install -U nvidia-cudnn-cu13` (for CUDA 12, -cu12)',
+  versionAt: dnnVersionAt,
 };
 
 const LIBRARY_FOLDERS = windows ? ['bin', 'bin/x64', 'bin/x86_64', 'Library/bin', 'Library/bin/x64'] : ['lib64', 'lib'];
@@ -64,7 +88,7 @@ function wheelFolders(library: Library, majors: readonly number[]): string[] {
 
 /** Lazily, since asking Python takes a while. A bare file name stands for the loader's own path. */
 function* candidates(library: Library, majors: readonly number[]): Generator<string> {
-  const files = majors.map(library.file);
+  const files = [...new Set(majors.map(library.file))];
   const under = (roots: string[]): string[] =>
     roots
       .flatMap((root) => LIBRARY_FOLDERS.flatMap((folder) => files.map((file) => join(root, folder, file))))
@@ -75,11 +99,27 @@ function* candidates(library: Library, majors: readonly number[]): Generator<str
   yield* under(wheelFolders(library, majors));
 }
 
-/** What `load` makes of the first copy that it can load, among the versions that the driver runs. */
-export function loadLibrary<T>(library: Library, driverVersion: number, load: (path: string) => T): T {
-  const majors = driverVersion >= 13000 ? [13, 12] : [12];
+/** Where the loader would look, as far as can be told without it. */
+function loaderFolders(): string[] {
+  const system = `/usr/lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
+  const listed = (environment(windows ? 'PATH' : 'LD_LIBRARY_PATH') ?? '').split(delimiter).filter(isAbsolute);
+  return windows ? listed : [...listed, system, '/usr/lib64', '/usr/lib'];
+}
+
+function newestFirst(library: Library, majors: readonly number[]): string[] {
+  const onPath = loaderFolders().map((folder) => join(folder, library.file(majors[0]!)));
+  const copies = [...candidates(library, majors), ...onPath.filter(existsSync)];
+  const versions = new Map(copies.map((path) => [path, isAbsolute(path) ? library.versionAt!(path) : 0]));
+  return [...versions.keys()].sort((a, b) => versions.get(b)! - versions.get(a)!);
+}
+
+/** The major versions of CUDA that a driver runs, the better first. */
+export const majorsFor = (driverVersion: number): number[] => (driverVersion >= 13000 ? [13, 12] : [12]);
+
+/** What `load` makes of the first copy that it can load. */
+export function loadLibrary<T>(library: Library, majors: readonly number[], load: (path: string) => T): T {
   const failures: string[] = [];
-  for (const path of candidates(library, majors)) {
+  for (const path of library.versionAt ? newestFirst(library, majors) : candidates(library, majors)) {
     try {
       return load(path);
     } catch (error) {
@@ -89,7 +129,6 @@ export function loadLibrary<T>(library: Library, driverVersion: number, load: (p
   }
   throw new DeviceUnavailableError(
     `cuda: found no ${library.title} of CUDA ${majors.join(' or ')} under CUDA_PATH or CUDA_HOME, on the loader's ` +
-      `path, in the conda prefix or among Python's packages (${failures.join('; ')}). ` +
-      `Install the CUDA toolkit, or run ${library.install} (for CUDA 12, add -cu12 to the wheel's name)`,
+      `path, in the conda prefix or among Python's packages (${failures.join('; ')}). ${library.install}`,
   );
 }

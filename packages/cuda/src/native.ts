@@ -17,6 +17,7 @@ export interface NativeKernel {
 
 /** A column-major matrix as it is stored, in elements. */
 export interface NativeMatrix {
+  readonly type: number;
   readonly rows: number;
   readonly columns: number;
   readonly leading: number;
@@ -26,15 +27,57 @@ export interface NativeMatrix {
   readonly alignment: number;
 }
 
-/** `c = a × b` for each matrix of a batch. */
+/** `d = a × b` for each matrix of a batch; plus `c`, or a bias for each row; and then through any ReLU. */
 export interface NativeProduct {
-  readonly type: number;
   readonly batch: number;
   readonly a: NativeMatrix;
   readonly b: NativeMatrix;
-  readonly c: NativeMatrix;
+  readonly c: NativeMatrix | undefined;
+  readonly d: NativeMatrix;
+  /** It has the type of `d`, and is aligned to 16 bytes. */
+  readonly bias: boolean;
+  readonly relu: boolean;
+  readonly tf32: boolean;
   readonly maxWorkspaceBytes: number;
 }
+
+export interface NativeDescriptor {
+  readonly kind: number;
+  /** A descriptor is given by its place among the earlier ones. A handle's value is ignored. */
+  readonly attributes: readonly { readonly name: number; readonly type: number; readonly values: readonly number[] }[];
+}
+
+/** One of cuDNN's graphs. Its tensors' ids count from 1: first those in memory, then the constants. */
+export interface NativeGraph {
+  /** The last is the graph itself. */
+  readonly descriptors: readonly NativeDescriptor[];
+  /** What each tensor in memory spans. */
+  readonly bytes: readonly number[];
+  /** The 32 bits of each. */
+  readonly constants: readonly number[];
+}
+
+/** Engines are run, if there are several candidates or `keepsNaN`. The graph must then write only its last tensor. */
+export interface NativeSearch extends NativeGraph {
+  /** A bit for each numerical note that rules an engine out. */
+  readonly refusedNotes: number;
+  /** How many of the heuristic's engines are timed, at most. */
+  readonly candidates: number;
+  readonly maxWorkspaceBytes: number;
+  /** Whether an engine must show that it makes NaN of NaN. */
+  readonly keepsNaN: boolean;
+  /** Unless it is empty, it is the same for graphs that differ only in their sizes, which may share compiled kernels. */
+  readonly family: string;
+}
+
+/** A library's work, with all but its addresses settled. */
+export interface NativeCall {
+  readonly handle: number;
+  readonly workspaceBytes: number;
+}
+
+/** What a function gives at once, or later if it is told to work on another thread. */
+type Maybe<Later extends boolean, T> = Later extends true ? Promise<T> : T;
 
 export interface AddressFacts extends MemoryLocation {
   /** Whether it lies in memory from this device's `alloc`. */
@@ -57,6 +100,11 @@ export interface NativeDevice {
   free(memory: number): void;
   write(memory: number, offset: number, data: Uint8Array): void;
   read(memory: number, offset: number, into: ArrayBuffer): Promise<void>;
+  /** Queues a copy to a page-locked slot. Either of the next two fetches it. */
+  beginSmallRead(slot: number, memory: number, offset: number, bytes: number): void;
+  /** False if the copy does not end within a moment. */
+  pollSmallRead(slot: number, into: ArrayBuffer): boolean;
+  awaitSmallRead(slot: number, into: ArrayBuffer): Promise<void>;
   lend(memory: number, offset: number, length: number): { readonly buffer: ArrayBuffer; end(): void };
   describe(memory: number, offset: number): MemoryLocation;
   describeHost(array: TypedArray): MemoryLocation;
@@ -74,12 +122,19 @@ export interface NativeDevice {
   /** `waits` says that the kernel itself waits for the one before it, as generated ones do. */
   addKernel(image: Uint8Array, name: string, waits: boolean): NativeKernel;
   removeKernel(kernel: number): void;
-  loadBlas(path: string): void;
   /** Also warms the library up, for the product that it will be asked for first. */
-  loadBlasAsync(path: string, first: NativeProduct): Promise<void>;
-  /** `undefined` where cuBLAS has no algorithm. */
-  addGemm(product: NativeProduct): { readonly handle: number; readonly workspaceBytes: number } | undefined;
+  loadBlas<Later extends boolean>(later: Later, path: string, first: NativeProduct): Maybe<Later, void>;
+  /** Its operands are `a`, `b`, any addend and `d`. `undefined` where cuBLAS has no algorithm. */
+  addGemm(product: NativeProduct): NativeCall | undefined;
+  /** Runs the product, to see whether it makes NaN of NaN. */
+  keepsNaN<Later extends boolean>(later: Later, product: NativeProduct): Maybe<Later, boolean>;
   removeGemm(gemm: number): void;
+  /** `needs` are libraries that it will open by name. */
+  loadDnn<Later extends boolean>(later: Later, path: string, needs: readonly string[]): Maybe<Later, void>;
+  /** A plan for `addPlan`, in this process or another. Empty where no engine will do. */
+  findPlan<Later extends boolean>(later: Later, search: NativeSearch): Maybe<Later, Uint8Array>;
+  addPlan(graph: NativeGraph, saved: Uint8Array): NativeCall;
+  removePlan(plan: number): void;
   addGraph(after: readonly (readonly number[])[], maxInstances: number): number;
   removeGraph(graph: number): void;
 
@@ -146,6 +201,8 @@ export interface NativeCompiler {
 interface Addon {
   loadDriver(path: string): NativeDriver;
   loadCompiler(path: string): NativeCompiler;
+  /** cuDNN's own, and that of the CUDA that it was built for. */
+  dnnVersions(path: string): [number, number];
   /** Loads a library that another will look for by name. */
   preload(path: string): void;
 }

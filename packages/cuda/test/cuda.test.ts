@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,11 +8,14 @@ import { describeConformance } from '@custos/conformance/vitest';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { checkPreparing } from '../../../tools/integration/test/support/check-preparing.js';
 import { refusingExternalBuffers } from '../../../tools/integration/test/support/electron.js';
+import { GEMM_TYPES } from '../dist/blas.js';
 import { Compiler } from '../dist/compiler.js';
+import * as DNN from '../dist/cudnn/constants.js';
 import { CUDA } from '../dist/index.js';
 import { includeFolders } from '../dist/libraries.js';
 
 const entry = new URL('../dist/index.js', import.meta.url);
+const core = new URL('../../core/dist/index.js', import.meta.url);
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** Whether `attempt` succeeds. A failure is an error if CUSTOS_REQUIRE names the requirement. */
@@ -27,8 +30,12 @@ async function available(requirement, attempt) {
   }
 }
 
-function run(command, args, env = {}) {
-  const { status, stdout, stderr } = spawnSync(command, args, { encoding: 'utf8', env: { ...process.env, ...env } });
+function run(command, args, env = {}, input = '') {
+  const { status, stdout, stderr } = spawnSync(command, args, {
+    encoding: 'utf8',
+    env: { ...process.env, ...env },
+    input,
+  });
   expect(status, `${stdout}${stderr}`).toBe(0);
   return stdout;
 }
@@ -36,16 +43,38 @@ function run(command, args, env = {}) {
 const compiler = process.env.CXX ?? 'c++';
 const hasCard = await available('cuda', async () => (await CUDA.open()).dispose());
 const hasNvrtc = await available('nvrtc', () => Compiler.load(13000, 90));
-const hasHeaders = await available('cuda-headers', () => {
-  const missing = ['cuda.h', 'nvrtc.h', 'cublasLt.h'].filter(
-    (name) => !includeFolders().some((folder) => existsSync(join(folder, name))),
-  );
-  if (missing.length > 0) throw new Error(`found no ${missing.join(', ')}; set CUDA_PATH to a CUDA toolkit`);
-});
+const hasThese = (...headers) =>
+  available('cuda-headers', () => {
+    const missing = headers.filter((name) => !includeFolders().some((folder) => existsSync(join(folder, name))));
+    if (missing.length > 0) throw new Error(`found no ${missing.join(', ')}; set CUDA_PATH to a CUDA toolkit`);
+  });
+const hasHeaders = await hasThese('cuda.h', 'nvrtc.h', 'cublasLt.h');
+const hasDnnHeaders = await hasThese('cudnn_graph.h');
+
+/** A line of C++ for each value that TypeScript has from a header. */
+function sameValues() {
+  const same = (table, name) =>
+    Object.entries(table).map(([key, value]) => `SAME(${[value].flat()[0]}, ${name(key)});`);
+  const dnn = (table, prefix, suffix = '') => same(table, (key) => `CUDNN_${prefix}${key}${suffix}`);
+  const blas = same(GEMM_TYPES, (dtype) => `CUDA_R_${dtype.replace(/(\D+)(\d+)/, '$2$1').toUpperCase()}`);
+  if (!hasDnnHeaders) return blas;
+  return [
+    ...blas,
+    ...dnn(DNN.KINDS, 'BACKEND_', '_DESCRIPTOR'),
+    ...dnn(DNN.TYPES, 'TYPE_'),
+    ...dnn(DNN.ATTRIBUTES, 'ATTR_'),
+    ...dnn(DNN.DATA_TYPES, 'DATA_'),
+    ...dnn(DNN.POINTWISE_MODES, 'POINTWISE_'),
+    ...dnn(DNN.REDUCERS, 'REDUCE_TENSOR_'),
+    ...dnn(DNN.NOTES, 'NUMERICAL_NOTE_'),
+    ...dnn(DNN.OTHERS, ''),
+  ];
+}
 
 test.runIf(hasHeaders)("our declarations agree with NVIDIA's headers", () => {
-  const includes = includeFolders().map((folder) => `-I${folder}`);
-  run(compiler, ['-std=c++17', '-fsyntax-only', ...includes, here('declarations.cc')]);
+  const options = [...includeFolders().map((folder) => `-I${folder}`), ...(hasDnnHeaders ? ['-DWITH_CUDNN'] : [])];
+  const source = [`#include "${here('declarations.cc')}"`, ...sameValues()].join('\n');
+  run(compiler, ['-std=c++17', '-fsyntax-only', ...options, '-xc++', '-'], {}, source);
 });
 
 test("buffers, arrays and the device have the types of accel's contracts, which reject another dtype", () => {
@@ -67,6 +96,16 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
     LD_LIBRARY_PATH: `${folder}:${process.env.LD_LIBRARY_PATH ?? folder}`,
     CUSTOS_CACHE_DIR: folder,
   });
+  const withLibraries = () => ({
+    CUDA_HOME: process.env.CUDA_PATH ?? process.env.CUDA_HOME,
+    CUDA_PATH: folder,
+    LD_LIBRARY_PATH: `${folder}/newer:${standIn().LD_LIBRARY_PATH}`,
+  });
+  /** What a program prints, with stand-ins for the libraries too. */
+  const printed = (body, env = {}) => {
+    const program = `import { attention, conv } from '${core}'; import { CUDA } from '${entry}'; ${body}`;
+    return run(process.execPath, ['--input-type=module', '-e', program], { ...standIn(), ...withLibraries(), ...env });
+  };
   const check = (name, env = {}, options = []) =>
     run(process.execPath, [...options, here(`stand-in/${name}.check.js`)], { ...standIn(), ...env });
 
@@ -79,6 +118,16 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
   beforeAll(() => {
     folder = mkdtempSync(join(tmpdir(), 'custos-cuda-'));
     buildStandIn('driver', 'libcuda.so.1');
+    for (const place of ['lib', 'newer']) mkdirSync(join(folder, place));
+    buildStandIn('blas', 'lib/libcublasLt.so.13');
+    // The newer copy is the one that is looked for later.
+    for (const [place, version] of [
+      ['lib', '9.1.0'],
+      ['newer', '9.99.0'],
+    ]) {
+      buildStandIn('dnn', `${place}/libcudnn_graph.so.${version}`);
+      symlinkSync(`libcudnn_graph.so.${version}`, join(folder, place, 'libcudnn_graph.so.9'));
+    }
   });
   afterAll(() => rmSync(folder, { recursive: true }));
 
@@ -88,16 +137,29 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
   test.runIf(hasHeaders)("users' kernels find the toolkit's headers", () => check('headers'));
   test('prepare compiles off the event loop', () => checkPreparing(entry, 'CUDA', standIn()));
   test('prepare loads cuBLAS on another thread, once', () => {
-    mkdirSync(join(folder, 'lib'));
-    buildStandIn('blas', 'lib/libcublasLt.so.13');
-    const program = `import { CUDA } from '${entry}';
-      const device = await CUDA.open(), x = device.empty([8, 8], { dtype: 'f16' });
+    const program = `const device = await CUDA.open({ cublas: 'always' }), x = device.empty([8, 8], { dtype: 'f16' });
       const cube = device.compile(() => x.matmul(x).matmul(x.T));
       await cube.prepare();
       console.log(device.stats().compiles);`;
-    const env = { ...standIn(), CUDA_HOME: process.env.CUDA_PATH ?? process.env.CUDA_HOME, CUDA_PATH: folder };
-    expect(run(process.execPath, ['--input-type=module', '-e', program], env)).toBe('on another thread\n0\n');
+    expect(printed(program)).toBe('on another thread\n0\n');
   });
+  test("prepare chooses cuDNN's engine on another thread, and a later process finds the choice on disk", () => {
+    const program = `const device = await CUDA.open({ cudnn: 'always' });
+      const x = device.empty([1, 2, 64, 64], { dtype: 'f16' }), attend = device.compile(() => attention(x, x, x));
+      await attend.prepare();
+      attend();
+      console.log(attend.explain().match(/run by .*/)[0]);`;
+    expect(printed(program)).toBe('search on another thread\nrun by cuDNN\n');
+    expect(printed(program)).toBe('run by cuDNN\n');
+  });
+  test('libraries says where the newest cuDNN is, or what is wrong with it', () => {
+    const program = 'console.log((await CUDA.open()).libraries().cuDNN);';
+    expect(printed(program)).toBe(`9.19.0, ${folder}/newer/libcudnn_graph.so.9\n`);
+    expect(printed(program, { STAND_IN_DNN_VERSION: '90100' })).toMatch(
+      /cuDNN 9\.1\.0 .* 9\.16\.0 or later.*pip install/,
+    );
+  });
+  test('what goes to the libraries', () => check('libraries', withLibraries()));
   test('NVRTC compiles kernels of every kind', () => check('compiling'));
   test('NVRTC compiles the operations for a card before Ampere', () =>
     check('compiling', { STAND_IN_ARCHITECTURE: '75' }, ['--test-name-pattern=every operation']));

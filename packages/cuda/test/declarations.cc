@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "../native/blas_api.h"
+#include "../native/dnn_api.h"
 #include "../native/driver_api.h"
 #include "../native/nvrtc_api.h"
 
@@ -11,6 +12,9 @@
 #include <cublasLt.h>
 #include <cuda.h>
 #include <nvrtc.h>
+#ifdef WITH_CUDNN
+#include <cudnn_graph.h>
+#endif
 
 using namespace custos;
 
@@ -90,9 +94,19 @@ SAME(lt::kNotSupported, CUBLAS_STATUS_NOT_SUPPORTED);
 SAME(lt::kF32, CUDA_R_32F);
 SAME(lt::kF64, CUDA_R_64F);
 SAME(lt::kF16, CUDA_R_16F);
+SAME(lt::kI8, CUDA_R_8I);
+SAME(lt::kI32, CUDA_R_32I);
 SAME(lt::kBF16, CUDA_R_16BF);
 SAME(lt::kComputeF32, CUBLAS_COMPUTE_32F);
 SAME(lt::kComputeF64, CUBLAS_COMPUTE_64F);
+SAME(lt::kComputeI32, CUBLAS_COMPUTE_32I);
+SAME(lt::kComputeTF32, CUBLAS_COMPUTE_32F_FAST_TF32);
+SAME(lt::kEpilogue, CUBLASLT_MATMUL_DESC_EPILOGUE);
+SAME(lt::kBiasPointer, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+SAME(lt::kNoEpilogue, CUBLASLT_EPILOGUE_DEFAULT);
+SAME(lt::kRelu, CUBLASLT_EPILOGUE_RELU);
+SAME(lt::kBias, CUBLASLT_EPILOGUE_BIAS);
+SAME(lt::kRelu | lt::kBias, CUBLASLT_EPILOGUE_RELU_BIAS);
 SAME(lt::kTransposeA, CUBLASLT_MATMUL_DESC_TRANSA);
 SAME(lt::kTransposeB, CUBLASLT_MATMUL_DESC_TRANSB);
 SAME(lt::kBatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
@@ -120,3 +134,44 @@ LAYOUT(cu::Copy3D, depth, CUDA_MEMCPY3D, Depth);
 LAYOUT(cu::ResourceDescriptor, array, CUDA_RESOURCE_DESC, res.array.hArray);
 LAYOUT(cu::TextureDescriptor, flags, CUDA_TEXTURE_DESC, flags);
 LAYOUT(lt::Heuristic, status, cublasLtMatmulHeuristicResult_t, state);
+
+#ifdef WITH_CUDNN
+namespace custos::dnn {
+CUSTOS_DNN_FUNCTIONS(X)
+static_assert(std::is_same_v<decltype(Api::cudnnGetVersion), decltype(&cudnnGetVersion)>);
+static_assert(std::is_same_v<decltype(Api::cudnnGetCudartVersion), decltype(&cudnnGetCudartVersion)>);
+static_assert(std::is_same_v<decltype(Api::cudnnGetLastErrorString), decltype(&cudnnGetLastErrorString)>);
+}  // namespace custos::dnn
+SAME(dnn::kEngine, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+SAME(dnn::kConfiguration, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+SAME(dnn::kHeuristic, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+SAME(dnn::kPlan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+SAME(dnn::kVariantPack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+SAME(dnn::kKernelCache, CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR);
+SAME(dnn::kHeuristicMode, CUDNN_ATTR_ENGINEHEUR_MODE);
+SAME(dnn::kHeuristicGraph, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+SAME(dnn::kHeuristicResults, CUDNN_ATTR_ENGINEHEUR_RESULTS);
+SAME(dnn::kConfigurationEngine, CUDNN_ATTR_ENGINECFG_ENGINE);
+SAME(dnn::kPlanHandle, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
+SAME(dnn::kPlanConfiguration, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+SAME(dnn::kPlanWorkspace, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+SAME(dnn::kPlanJson, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION);
+SAME(dnn::kPlanKernelCache, CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE);
+SAME(dnn::kPackIds, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
+SAME(dnn::kPackPointers, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
+SAME(dnn::kPackWorkspace, CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
+SAME(dnn::kEngineNotes, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
+SAME(dnn::kKernelCacheGraph, CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH);
+SAME(dnn::kTypeHandle, CUDNN_TYPE_HANDLE);
+SAME(dnn::kTypeBoolean, CUDNN_TYPE_BOOLEAN);
+SAME(dnn::kTypeInt64, CUDNN_TYPE_INT64);
+SAME(dnn::kTypeFloat, CUDNN_TYPE_FLOAT);
+SAME(dnn::kTypeDouble, CUDNN_TYPE_DOUBLE);
+SAME(dnn::kTypePointer, CUDNN_TYPE_VOID_PTR);
+SAME(dnn::kTypeHeuristicMode, CUDNN_TYPE_HEUR_MODE);
+SAME(dnn::kTypeNote, CUDNN_TYPE_NUMERICAL_NOTE);
+SAME(dnn::kTypeDescriptor, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+SAME(dnn::kTypeChar, CUDNN_TYPE_CHAR);
+SAME(dnn::kModeFallback, CUDNN_HEUR_MODE_FALLBACK);
+SAME(dnn::kModeA, CUDNN_HEUR_MODE_A);
+#endif

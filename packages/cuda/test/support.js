@@ -2,9 +2,9 @@
 import { test } from 'node:test';
 import { CUDA } from '../dist/index.js';
 
-export function withDevice(name, body) {
+export function withDevice(name, body, options = {}) {
   test(name, async () => {
-    const device = await CUDA.open();
+    const device = await CUDA.open(options);
     try {
       await body(device);
     } finally {

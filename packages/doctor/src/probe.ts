@@ -4,7 +4,7 @@ import type { DeviceReport, Findings } from './report.js';
 
 interface DeviceClass {
   list(): Promise<DeviceDescription[]>;
-  open(options: { index?: number }): Promise<Device>;
+  open(options: { index?: number }): Promise<Device & { libraries?(): Record<string, string> }>;
 }
 
 const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
@@ -25,7 +25,7 @@ async function tryDevice(Backend: DeviceClass, description: DeviceDescription): 
   try {
     using device = await Backend.open({ index });
     const { backend: _opened, name: _name, ...info } = device.info;
-    facts = { ...listed, ...info };
+    facts = { ...listed, ...info, ...device.libraries?.() };
     await compute(device);
     return { index, name, facts };
   } catch (error) {

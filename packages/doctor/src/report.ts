@@ -1,7 +1,7 @@
 export interface DeviceReport {
   readonly index: number;
   readonly name: string;
-  /** What the backend's `list()` and the device's `info` say, such as the driver and the dtypes. */
+  /** What the backend's `list()` and the device's `info` say, such as the driver and the dtypes; and its libraries. */
   readonly facts: Readonly<Record<string, unknown>>;
   /** Why the device cannot be used. */
   readonly problem?: string;

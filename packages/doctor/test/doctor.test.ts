@@ -51,6 +51,15 @@ test('reports a device that does not open, and a driver that crashes', () => {
   expect(status).toBe(1);
 });
 
+test('says where the libraries of a device are', () => {
+  const { stdout } = doctor([], ['core', 'cpu'], {
+    cuda: `import { CPU } from '@custos/cpu';
+    const libraries = () => ({ cuDNN: '9.19.0, /opt/libcudnn_graph.so.9' });
+    export const CUDA = { list: CPU.list, open: async () => Object.assign(await CPU.open(), { libraries }) };`,
+  });
+  expect(stdout).toMatch(/^cuda: .*\n {2}0: .*: works\n(?: {4}.*\n)*? {4}cuDNN: 9\.19\.0, \/opt/m);
+});
+
 test('gives up on a driver that hangs, and says that core is missing', () => {
   const { status, stdout } = doctor(['--timeout', '1'], [], { wgpu: 'for (;;);' });
   expect(stdout).toContain('@custos/core is not installed');

@@ -1,0 +1,25 @@
+/** Where a library is faster than the generated kernels. A small problem's time is mostly latency, and should load nothing. */
+import { kindOf, type AttentionGradKernel, type AttentionKernel, type ConvKernel } from '@custos/core/backend';
+import type { AnyGemm } from './blas.js';
+
+/** In multiplications. cuBLAS splits a small product over two launches, and takes half a second to load. */
+const SMALL_PRODUCT = 2 ** 25;
+/** With so few rows or columns, the generated kernels go as fast as the memory. */
+const THIN = 16;
+/** The rows that repay a pass to convert the weights. */
+const ROWS_FOR_CONVERTING = 256;
+const SMALL_CONV = 2 ** 26;
+/** cuDNN compiles each attention, for about a second. */
+const SMALL_ATTENTION = 2 ** 30;
+
+export function blasPays(kernel: AnyGemm): boolean {
+  const [a, b] = kernel.operands;
+  const large = kindOf(kernel).work(kernel) >= SMALL_PRODUCT;
+  if (kernel.kind === 'gemm') return large || a.dtype !== 'f32';
+  return large && kernel.n > THIN && kernel.m >= (a.dtype === b.dtype ? THIN + 1 : ROWS_FOR_CONVERTING);
+}
+
+export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKernel): boolean {
+  const work = kindOf(kernel).work(kernel);
+  return kernel.kind === 'conv' ? work >= SMALL_CONV : work >= SMALL_ATTENTION && kernel.queries > THIN;
+}

@@ -1,0 +1,87 @@
+// Which work goes to cuBLAS and cuDNN, on stand-ins that take whatever they are given.
+import assert from 'node:assert/strict';
+import process from 'node:process';
+import { test } from 'node:test';
+import { attention, conv, linear } from '@custos/core';
+import { CUDA } from '../../dist/index.js';
+import { withDevice } from '../support.js';
+
+const ALWAYS = { cublas: 'always', cudnn: 'always' };
+
+/** What runs the function's product, and whether that needs scratch memory. */
+function runnerOf(device, fn) {
+  const compiled = device.compile(fn);
+  compiled();
+  const [line] = compiled.explain().match(/.*run by .*/);
+  return line.replace(/.*run by /, '') + (line.includes('works in') ? ', with scratch' : '');
+}
+
+withDevice(
+  'a library gets the epilogue up to its first rounding, and a map does the rest in place',
+  (device) => {
+    const [x, bias, wide] = [
+      device.empty([64, 64], { dtype: 'f16' }),
+      device.empty([64], { dtype: 'f16' }),
+      device.empty([64, 64]),
+    ];
+    const runner = (fn) => runnerOf(device, fn);
+    assert.equal(
+      runner(() => linear(x, x, { bias })),
+      'cuBLAS',
+    );
+    assert.equal(
+      runner(() => x.matmul(x, { dtype: 'f32' }).add(wide)),
+      'cuBLAS',
+    );
+    assert.equal(
+      runner(() => x.matmul(x).add(bias)),
+      'cuBLAS and generated',
+    );
+    assert.equal(
+      runner(() => linear(x, wide)),
+      'cuBLAS and generated, with scratch',
+    );
+  },
+  ALWAYS,
+);
+
+withDevice(
+  'cuDNN gets no attention that it might compute otherwise',
+  (device) => {
+    const x = device.empty([1, 2, 64, 64], { dtype: 'f16' });
+    const runner = (options, keys = x) => runnerOf(device, () => attention(x, keys, keys, options));
+    assert.equal(runner({ causal: true, window: 9 }), 'cuDNN');
+    assert.match(runner({ keyLength: 9 }), /^generated/);
+    assert.match(runner({ scale: -1 }), /^generated/);
+    assert.match(runner({ causal: true }, x.slice(0, [0, 2], [0, 32]).reshape([1, 2, 32, 64])), /^generated/);
+  },
+  ALWAYS,
+);
+
+test('an f32 convolution runs on tensor cores only with tf32, and none by Winograd', async () => {
+  const runner = async (options, note, length) => {
+    process.env.STAND_IN_DNN_NOTE = note;
+    const device = await CUDA.open({ ...ALWAYS, ...options });
+    const x = device.empty([1, 1, length]);
+    const name = runnerOf(device, () => conv(x, x));
+    device.dispose();
+    return name.match(/\w+/)[0];
+  };
+  const [tensorCore, winograd] = ['0', '5'];
+  assert.equal(await runner({}, tensorCore, 8), 'generated');
+  assert.equal(await runner({ tf32: true }, tensorCore, 8), 'cuDNN');
+  assert.equal(await runner({ tf32: true }, winograd, 16), 'generated');
+});
+
+withDevice('a small problem gets no library', (device) => {
+  const x = device.empty([1, 8, 8, 8], { dtype: 'f16' });
+  assert.match(
+    runnerOf(device, () => conv(x, x)),
+    /^generated/,
+  );
+});
+
+test('a wrong option is refused', async () => {
+  await assert.rejects(CUDA.open({ cudnn: 'never' }), /cudnn is one of true, false, 'always', not 'never'/);
+  await assert.rejects(CUDA.open({ TF32: true }), /Did you mean tf32/);
+});
