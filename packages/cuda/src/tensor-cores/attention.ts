@@ -1,0 +1,210 @@
+/** Attention in one pass: a group keeps some queries, and folds block after block of keys into their softmax. */
+import { ceilDiv, type AttentionKernel, type GpuPass, type GpuPlan } from '@custos/core/backend';
+import { attentionBuilder, fitted, QUERY_ROWS, unitOf, type AttentionTiling } from './attention-common.js';
+import { TensorBuilder, type TensorCoreContext } from './builder.js';
+import type { Half } from './instructions.js';
+import { multipliesByGroups, rowsOf, tileBytes } from './tiles.js';
+
+const BODY = `
+  const Tile<ROWS, WIDTH> queryTile = {sharedStart()};
+  typedef Tile<STEP, WIDTH> KeyTile;
+  typedef Tile<STEP, VALUE_WIDTH> ValueTile;
+  const auto keyTile = [&](int stage) { return KeyTile{queryTile.end() + stage * (KeyTile::BYTES + ValueTile::BYTES)}; };
+  const auto valueTile = [&](int stage) { return ValueTile{keyTile(stage).end()}; };
+  const Rows keyRows = k(sequence, keyHead), valueRows = v(sequence, keyHead);
+  const auto fetchKeys = [&](int stage, int key) { if (key < any.high) fill<SIZE>(keyTile(stage), keyRows, key, any.high); };
+  const auto fetchValues = [&](int stage, int key) { if (key < any.high) fill<VALUE_SIZE>(valueTile(stage), valueRows, key, any.high); };
+
+  // For each row: the greatest score, this lane's part of the sum of the weights, and what shrinks the earlier sums.
+  float sums[BANDS][VALUE_WIDTH / 2], top[BANDS][2], total[BANDS][2], shrink[BANDS][2];
+  unsigned weights[BANDS][STEP / 4];
+  clear(sums);
+  clear(total);
+  EACH(band, BANDS) EACH(half, 2) top[band][half] = -INFINITE;
+  const float toExponent = unit * LOG2_E;
+  const auto weigh = [&](float (&scores)[BANDS][STEP / 2], int key) {
+    settle(scores);
+    ruleOut(scores, key);
+    float base[BANDS][2];
+    bool large = false;
+    EACH(band, BANDS) EACH(half, 2) {
+      float greatest = top[band][half];
+      EACH(i, STEP / 2) if (halfOf(i) == half) greatest = fmaxf(greatest, scores[band][i]);
+      EACH(i, 2) greatest = fmaxf(greatest, exchange(greatest, 1 + i));
+      base[band][half] = greatest == -INFINITE ? 0 : greatest;
+      shrink[band][half] = powerOfTwo((top[band][half] - base[band][half]) * toExponent);
+      top[band][half] = greatest;
+      large |= fabsf(base[band][half] * toExponent) > 256;
+    }
+    // The rounding of a large base's exponent would show, so that is subtracted first.
+    if (__any_sync(0xffffffffu, large)) {
+      EACH(band, BANDS) EACH(i, STEP / 2) scores[band][i] -= base[band][halfOf(i)];
+      clear(base);
+    }
+    EACH(band, BANDS) {
+      EACH(half, 2) total[band][half] *= shrink[band][half];
+      EACH(i, STEP / 2) {
+        scores[band][i] = powerOfTwo(fmaf(scores[band][i], toExponent, -base[band][halfOf(i)] * toExponent));
+        total[band][halfOf(i)] += scores[band][i];
+      }
+    }
+  };
+  const auto scaleSums = [&]() { EACH(band, BANDS) EACH(i, VALUE_WIDTH / 2) sums[band][i] *= shrink[band][halfOf(i)]; };
+
+  if (any.low < any.high) {
+    fill<SIZE>(queryTile, count, rowsIn(q));
+    fetchKeys(0, any.low);
+#if OVERLAP
+    commitCopies();
+    fetchKeys(1, any.low + STEP);
+    fetchValues(0, any.low);
+    commitCopies();
+    int stage = 0;
+    {
+      float scores[BANDS][STEP / 2];
+      awaitCopies<1>();
+      multiply(scores, queryTile, keyTile(0), false);
+      awaitProducts<0>();
+      weigh(scores, any.low);
+      packAll(weights, scores);
+    }
+    for (int key = any.low + STEP; key < any.high; key += STEP, stage ^= 1) {
+      float scores[BANDS][STEP / 2];
+      awaitCopies<0>();
+      multiply(scores, queryTile, keyTile(stage ^ 1), false);
+      multiply(sums, weights, valueTile(stage).turned(), true);
+      fetchKeys(stage, key + STEP);
+      fetchValues(stage ^ 1, key);
+      commitCopies();
+      awaitProducts<1>();
+      weigh(scores, key);
+      settle(scores);
+      awaitProducts<0>();
+      settle(sums);
+      settle(scores);
+      scaleSums();
+      packAll(weights, scores);
+    }
+    awaitCopies<0>();
+    multiply(sums, weights, valueTile(stage).turned(), true);
+    awaitProducts<0>();
+    settle(sums);
+#else
+    fetchValues(0, any.low);
+    commitCopies();
+    for (int key = any.low, stage = 0; key < any.high; key += STEP, stage ^= 1) {
+      float scores[BANDS][STEP / 2];
+      awaitCopies<0>();
+      multiply(scores, queryTile, keyTile(stage), false);
+      fetchKeys(stage ^ 1, key + STEP);
+      fetchValues(stage ^ 1, key + STEP);
+      commitCopies();
+      awaitProducts<0>();
+      weigh(scores, key);
+      scaleSums();
+      packAll(weights, scores);
+      multiply(sums, weights, valueTile(stage).turned(), true);
+      awaitProducts<0>();
+      settle(sums);
+    }
+#endif
+  }
+
+  EACH(band, BANDS) EACH(half, 2) EACH(i, 2) total[band][half] += exchange(total[band][half], 1 + i);`;
+
+const STORE = `
+  EACH(band, BANDS) EACH(half, 2) {
+    shrink[band][half] = total[band][half] == 0 ? 0 : 1 / total[band][half];
+    if (logSumExp && LANE % 4 == 0 && rowOf(band, half) < count)
+      logSumExp[flatRow(rowOf(band, half))] = top[band][half] * unit + logf(total[band][half]);
+  }
+  scaleSums();
+  storeRows<VALUE_SIZE>(sums, count, rowsIn(o));`;
+
+/** In the scratch memory, a part of a row is its sums, the greatest score, the total of the weights, and two spare floats. */
+const PART_EXTRA = 4;
+
+const STORE_PART = `
+  EACH(band, BANDS) EACH(half, 2) if (rowOf(band, half) < count) {
+    float* to = partial + (flatRow(rowOf(band, half)) * parts + part) * (VALUE_SIZE + ${PART_EXTRA});
+    EACH(i, VALUE_SIZE / 2) if (i % 4 == 2 * half) *(float2*)(to + columnOf(i)) = make_float2(sums[band][i], sums[band][i + 1]);
+    if (LANE % 4 == 0) *(float2*)(to + VALUE_SIZE) = make_float2(top[band][half], total[band][half]);
+  }`;
+
+/** A warp takes 16 columns of a row: each quad every eighth part, and each lane four columns. */
+const JOIN = `
+  const float* from = partial + (Wide)row * parts * (VALUE_SIZE + ${PART_EXTRA});
+  const int column = 16 * sixteen + 4 * (LANE % 4);
+  float top = -INFINITE, sums[5] = {};
+  for (int part = LANE; part < parts; part += 32) top = fmaxf(top, from[part * (VALUE_SIZE + ${PART_EXTRA}) + VALUE_SIZE]);
+  EACH(i, 5) top = fmaxf(top, exchange(top, 1 << i));
+  _Pragma("unroll 4") for (int part = LANE / 4; part < parts; part += 8) {
+    const float* own = from + part * (VALUE_SIZE + ${PART_EXTRA});
+    const float2 note = *(float2*)(own + VALUE_SIZE);
+    const float4 more = *(float4*)(own + min(column, VALUE_SIZE - 4));
+    const float weight = note.x == -INFINITE ? 0 : __expf((note.x - top) * unit), terms[5] = {more.x, more.y, more.z, more.w, note.y};
+    EACH(i, 5) sums[i] += weight * terms[i];
+  }
+  EACH(i, 5) EACH(j, 3) sums[i] += exchange(sums[i], 4 << j);
+  const float inverse = sums[4] == 0 ? 0 : 1 / sums[4];
+  if (LANE < 4 && column < VALUE_SIZE)
+    *(uint2*)(to + column) = make_uint2(pack(sums[0] * inverse, sums[1] * inverse), pack(sums[2] * inverse, sums[3] * inverse));
+  if (logSumExp && LANE == 0 && column == 0) logSumExp[row] = top * unit + logf(sums[4]);`;
+
+function nameLogSumExp(builder: TensorBuilder, { logSumExp }: AttentionKernel): void {
+  builder.line(`float* logSumExp = ${logSumExp ? builder.pointer('float', builder.operand(4), 'store') : '0'};`);
+}
+
+function joiningPass(kernel: AttentionKernel, parts: number, context: TensorCoreContext): GpuPass {
+  const { batch, heads, queries, valueSize, operands } = kernel;
+  const half = operands[0].dtype as Half;
+  const builder = new TensorBuilder(context, { name: 'attention_parts', groupSize: 128, operands, half, resident: 1 });
+  const [rows, sixteens] = [batch * heads * queries, ceilDiv(valueSize, 16)];
+  const [row, sixteen] = builder.divider(sixteens)(builder.index(`${builder.launch(ceilDiv(rows * sixteens, 4))} * 4 + WARP`));
+  builder.fix({ VALUE_SIZE: valueSize });
+  builder.name('i32', { rows, parts });
+  builder.name('f32', { unit: unitOf(kernel) });
+  const places = builder.unraveller([batch, heads, queries])(row);
+  const start = places.map((place, axis) => `${place} * ${builder.parameter('i64', operands[3].strides[axis]!)}`);
+  builder.line(`const int row = ${row}, sixteen = ${sixteen};
+  if (row >= rows) return;
+  const float* partial = ${builder.pointer('float', builder.scratch('f32'))};
+  Half* to = ${builder.pointer('Half', builder.operand(3), 'store')} + ${start.join(' + ')};`);
+  nameLogSumExp(builder, kernel);
+  builder.line(JOIN);
+  return builder.finish();
+}
+
+function sharedBytesOf({ size, valueSize }: AttentionKernel, tiling: AttentionTiling): number {
+  return tileBytes(rowsOf(tiling), size) + 2 * (tileBytes(tiling.step, size) + tileBytes(tiling.step, valueSize));
+}
+
+function tilingOf(kernel: AttentionKernel, rows: number, { architecture, target }: TensorCoreContext): AttentionTiling {
+  const longest = Math.max(kernel.size, kernel.valueSize);
+  const fills = rows > 64 && kernel.batch * kernel.keyHeads * ceilDiv(rows, 128) >= target.computeUnits;
+  const byGroups = multipliesByGroups(architecture);
+  if (!fills || (longest > 128 && !byGroups)) return { warps: 4, bands: 1, step: 64, resident: 2 };
+  if (!byGroups) return longest <= 64 ? { warps: 4, bands: 2, step: 64, resident: 2 } : { warps: 8, bands: 1, step: 64, resident: 1 };
+  const step = longest <= 64 && kernel.mask === undefined && kernel.keys > 64 ? 128 : 64;
+  return { warps: 8, bands: 1, step, resident: longest <= 128 ? 2 : 1 };
+}
+
+/** A part of fewer keys does not pay for the pass that joins them. */
+const FEWEST_KEYS = 256;
+
+export function planAttention(kernel: AttentionKernel, context: TensorCoreContext, given?: AttentionTiling & { overlap?: number; parts?: number }): GpuPlan {
+  const { batch, heads, keyHeads, queries, keys, valueSize, window = keys } = kernel;
+  const rows = (queries * heads) / keyHeads;
+  const tiling = given ?? fitted(tilingOf(kernel, rows, context), (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
+  const idle = (2 * context.target.computeUnits) / (batch * keyHeads * ceilDiv(rows, rowsOf(tiling)));
+  const parts = given ? given.parts ?? 1 : Math.max(1, Math.floor(Math.min(idle, Math.min(keys, window) / FEWEST_KEYS)));
+  const builder = attentionBuilder(kernel, context, { name: 'attention', tiling, rows, parts, arrays: ['q', 'k', 'v', 'o'] });
+  builder.include(`#define OVERLAP ${given?.overlap ?? 0}`);
+  if (parts === 1) nameLogSumExp(builder, kernel);
+  else builder.line(`float* partial = ${builder.pointer('float', builder.scratch('f32'), 'store')};`);
+  builder.line(QUERY_ROWS + BODY + (parts === 1 ? STORE : STORE_PART));
+  const pass = builder.finish(sharedBytesOf(kernel, tiling));
+  if (parts === 1) return { passes: [pass], scratchBytes: 0 };
+  const scratchBytes = 4 * batch * heads * queries * parts * (valueSize + PART_EXTRA);
+  return { passes: [pass, joiningPass(kernel, parts, context)], scratchBytes };
+}

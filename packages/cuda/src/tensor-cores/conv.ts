@@ -1,0 +1,237 @@
+/** A convolution and its two gradients as products, whose factors are gathered with the channels innermost. */
+import {
+  ceilDiv,
+  convOperands,
+  PassBuilder,
+  upTo,
+  type BoundArray,
+  type ConvAxis,
+  type ConvKernel,
+  type GpuPass,
+  type GpuPlan,
+} from '@custos/core/backend';
+import { liesInPieces, PIECE, roundUp, type TensorCoreContext } from './builder.js';
+import { finished, productPass, productTiling, type Factor, type Product, type ProductTiling } from './product.js';
+
+type Role = ConvKernel['computes'];
+
+/** `[batch, groups, channels or filters, ...]`, or for the weights `[groups, filters, channels, ...]`. */
+interface Grouped {
+  readonly shape: readonly number[];
+  readonly strides: readonly number[];
+  view(builder: PassBuilder): BoundArray;
+}
+
+/** The axis of a `Grouped` array along which its pieces run. */
+const INNERMOST = 2;
+
+/** `first + i × step`, for `i` below `count`. */
+interface Series {
+  readonly count: number;
+  readonly first: number;
+  readonly step: number;
+}
+
+/** Along one axis: position `i` and tap `j` meet at `start + i × byPosition + j × byTap` of the gathered array. */
+interface Walk {
+  readonly positions: Series;
+  readonly taps: Series;
+  readonly start: number;
+  readonly byPosition: number;
+  readonly byTap: number;
+}
+
+const whole = (count: number): Series => ({ count, first: 0, step: 1 });
+const productOf = (sizes: readonly number[]): number => sizes.reduce((a, b) => a * b, 1);
+
+function overOutputs({ output, size, stride, dilation, before }: ConvAxis): Walk {
+  return { positions: whole(output), taps: whole(size), start: -before, byPosition: stride, byTap: dilation };
+}
+
+/** Inputs that are a stride apart meet the same taps, so each such phase is a convolution of its own with no gaps. */
+function overInputs({ input, size, stride, dilation, before }: ConvAxis): Walk[] {
+  const step = upTo(stride).findIndex((i) => ((i + 1) * dilation) % stride === 0) + 1;
+  return upTo(Math.min(stride, input)).map((phase) => {
+    const first = upTo(Math.min(size, step)).find((tap) => (phase + before - tap * dilation) % stride === 0);
+    return {
+      positions: { count: ceilDiv(input - phase, stride), first: phase, step: stride },
+      taps: first === undefined ? whole(0) : { count: ceilDiv(size - first, step), first, step },
+      start: first === undefined ? 0 : (phase + before - first * dilation) / stride,
+      byPosition: 1,
+      byTap: (-step * dilation) / stride,
+    };
+  });
+}
+
+/** Copies an array to the scratch memory with its pieces aligned, and zeros to fill the last. */
+function packingPass(kernel: ConvKernel, array: Grouped, order: number[], at: number, context: TensorCoreContext): GpuPass {
+  const builder = new PassBuilder(context, { name: 'conv_pack', groupSize: 256, operands: kernel.operands });
+  const length = array.shape[INNERMOST]!;
+  const shape = order.map((axis) => array.shape[axis]!).with(-1, ceilDiv(length, PIECE));
+  const piece = builder.index(`${builder.launch(ceilDiv(productOf(shape), 256))} * 256u + ${builder.localId}`);
+  builder.if(`${piece} < ${builder.size(productOf(shape))}`, () => {
+    const places = builder.scaleLast(builder.unraveller(shape)(piece), PIECE);
+    const strides = order.map((axis) => builder.size(array.strides[axis]!));
+    const first = builder.index(places.map((place, axis) => `${place} * ${strides[axis]}`).join(' + '));
+    const [from, left] = [array.view(builder), builder.index(`${builder.size(length)} - ${places.at(-1)}`)];
+    const elements = upTo(PIECE).map((lane) => {
+      const bits = builder.variable('u32');
+      builder.if(`${lane}u < ${left}`, () =>
+        builder.assign(bits, builder.loadBits(from, `${first} + ${lane}u * ${strides.at(-1)}`, 1)[0]!),
+      );
+      return bits;
+    });
+    builder.storeBits(builder.scratch(from.dtype, at), `${piece} * ${PIECE}u`, elements);
+  });
+  return builder.finish();
+}
+
+/** A factor as the product reads it, and the pass that makes it so where it does not lie in pieces. */
+function inPieces(
+  kernel: ConvKernel,
+  role: Role,
+  at: number,
+  context: TensorCoreContext,
+): { array: Grouped; passes: GpuPass[]; bytes: number } {
+  const operand = convOperands(kernel)[role];
+  const split = role === 'weights' ? 0 : 1;
+  const [each, stride] = [operand.shape[split]! / kernel.groups, operand.strides[split]!];
+  const array: Grouped = {
+    shape: operand.shape.toSpliced(split, 1, kernel.groups, each),
+    strides: operand.strides.toSpliced(split, 1, each * stride, stride),
+    view: (builder) => builder.operand(operand.place),
+  };
+  if (liesInPieces({ ...operand, strides: array.strides }, array.shape, INNERMOST)) return { array, passes: [], bytes: 0 };
+  const shape = array.shape.with(INNERMOST, roundUp(array.shape[INNERMOST]!, PIECE));
+  const order = [...upTo(shape.length).toSpliced(INNERMOST, 1), INNERMOST];
+  const strides = shape.map((_, axis) => productOf(order.slice(order.indexOf(axis) + 1).map((own) => shape[own]!)));
+  return {
+    array: { shape, strides, view: (builder) => builder.scratch(operand.dtype, at) },
+    passes: [packingPass(kernel, array, order, at, context)],
+    bytes: 2 * productOf(shape),
+  };
+}
+
+function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Grouped], walks: readonly Walk[]): Product {
+  const { computes, batch, groups, channels, filters } = kernel;
+  // The depth is the gathered array's channels or filters. A patch is all the depth at each tap.
+  const depth = left.shape[INNERMOST]!;
+  const pixelShape = [batch, ...walks.map(({ positions }) => positions.count)];
+  const patchShape = [...walks.map(({ taps }) => Math.max(1, taps.count)), depth];
+  const [pixels, patch] = [productOf(pixelShape), productOf(walks.map(({ taps }) => taps.count)) * depth];
+  const n = computes === 'output' ? filters : channels;
+
+  const print: Product['print'] = (builder, group) => {
+    const size = (value: number): string => builder.size(value);
+    const [pixelAt, patchAt] = [builder.unraveller(pixelShape), builder.unraveller(patchShape)];
+    const [pixelCount, patchCount] = [size(pixels), size(patch)];
+    /** Sums wrap, so a step may be negative. */
+    const sum = (places: readonly string[], steps: readonly number[], start = 0): string =>
+      builder.index([size(start), ...places.map((place, axis) => `${place} * ${size(steps[axis]!)}`)].join(' + '));
+    const along = (places: readonly string[], of: 'positions' | 'taps'): string[] =>
+      walks.map(({ [of]: { first, step } }, axis) => sum([places[axis]!], [step], first));
+    const pointer = (array: Grouped, index: string): string =>
+      `${builder.pointer('Half', array.view(builder))} + (unsigned)(${index})`;
+    /** The spatial strides, each times a step of its walk. */
+    const stepsIn = ({ strides }: Grouped, step: (walk: Walk) => number): number[] =>
+      walks.map((walk, axis) => step(walk) * strides[3 + axis]!);
+    const startIn = (array: Grouped, start: (walk: Walk) => number): number =>
+      stepsIn(array, start).reduce((a, b) => a + b);
+
+    // What depends on the pixel is kept apart from what depends on the tap, so that one of them leaves the loop.
+    const gathered = (pixel: string, inPatch: string): ReturnType<Factor['locate']> => {
+      const [places, taps] = [pixelAt(pixel), patchAt(inPatch)];
+      const byPixel = [left.strides[1]!, left.strides[0]!, ...stepsIn(left, (walk) => walk.byPosition)];
+      const corner = sum([group, ...places], byPixel, startIn(left, (walk) => walk.start));
+      const within = sum(taps.slice(0, -1), stepsIn(left, (walk) => walk.byTap));
+      const inside = walks.map(
+        ({ start, byPosition, byTap }, axis) =>
+          `(${sum([places[axis + 1]!], [byPosition], start)} + ${sum([taps[axis]!], [byTap])} < ${size(left.shape[3 + axis]!)})`,
+      );
+      return {
+        pointer: pointer(left, `${corner} + (${within} + ${taps.at(-1)})`),
+        live: [`(${pixel} < ${pixelCount})`, `(${inPatch} < ${patchCount})`, ...inside].join(' & '),
+      };
+    };
+    const inGroup = (place: string, count: number): string => builder.index(`${group} * ${size(count)} + ${place}`);
+
+    if (computes === 'weights') {
+      return {
+        a: {
+          turned: true,
+          locate: (filter, pixel) => ({
+            pointer: pointer(right, `${sum([group, ...pixelAt(pixel)], [right.strides[1]!, right.strides[0]!, ...right.strides.slice(3)])} + ${filter}`),
+            live: `(${pixel} < ${pixelCount}) & (${filter} < m)`,
+          }),
+        },
+        b: { turned: true, locate: (inPatch, pixel) => gathered(pixel, inPatch) },
+        place(filter, inPatch) {
+          const taps = patchAt(inPatch);
+          const coordinates = [inGroup(filter, filters), taps.at(-1)!, ...taps.slice(0, -1)];
+          return { coordinates, live: builder.constant('bool', `${taps.at(-1)} < ${size(channels)}`) };
+        },
+      };
+    }
+    const turned = computes === 'input';
+    return {
+      a: { turned: false, locate: gathered },
+      b: {
+        turned,
+        locate(column, inPatch) {
+          const taps = patchAt(inPatch);
+          const [filter, channel] = turned ? [taps.at(-1)!, column] : [column, taps.at(-1)!];
+          const steps = stepsIn(right, (walk) => walk.taps.step);
+          const tap = sum(taps.slice(0, -1), steps, startIn(right, (walk) => walk.taps.first));
+          return {
+            pointer: pointer(right, `${sum([group, filter], right.strides)} + (${tap} + ${channel})`),
+            live: `(${inPatch} < ${patchCount}) & (${column} < n)${turned ? ` & (${filter} < ${size(filters)})` : ''}`,
+          };
+        },
+      },
+      place(pixel, column) {
+        const [image, ...places] = pixelAt(pixel);
+        return { coordinates: [image!, inGroup(column, n), ...(turned ? along(places, 'positions') : places)] };
+      },
+    };
+  };
+  const sizes = computes === 'weights' ? { m: filters, n: patch, k: pixels } : { m: pixels, n, k: patch };
+  const resultShape = convOperands(kernel)[computes].shape;
+  return { ...sizes, batch: groups, kernel, name: `conv_${computes}`, resultShape, axis: 1, run: n, print };
+}
+
+/** Each is a launch. */
+const MOST_PHASES = 16;
+
+const FACTORS = { output: ['input', 'weights'], input: ['output', 'weights'], weights: ['input', 'output'] } as const;
+
+export function planConv(kernel: ConvKernel, context: TensorCoreContext, given?: ProductTiling): GpuPlan | undefined {
+  const { computes, groups, channels, filters, axes } = kernel;
+  if (groups > 1 && Math.min(channels, filters) < PIECE / 2) return undefined;
+  if (computes === 'input' && productOf(axes.map(({ stride }) => stride)) > MOST_PHASES) return undefined;
+  const phases = axes.reduce<Walk[][]>(
+    (earlier, axis) =>
+      earlier.flatMap((walks) =>
+        (computes === 'input' ? overInputs(axis) : [overOutputs(axis)]).map((walk) => [...walks, walk]),
+      ),
+    [[]],
+  );
+  const pack = (start: number): ReturnType<typeof inPieces>[] => {
+    const left = inPieces(kernel, FACTORS[computes][0], start, context);
+    return [left, inPieces(kernel, FACTORS[computes][1], start + left.bytes, context)];
+  };
+  const productsOf = ([left, right]: ReturnType<typeof pack>): Product[] =>
+    phases.map((walks) => productFor(kernel, [left!.array, right!.array], walks));
+
+  const unplaced = pack(0);
+  const [sizes] = productsOf(unplaced) as [Product];
+  const packedBytes = unplaced[0]!.bytes + unplaced[1]!.bytes;
+  if (Math.max(packedBytes / 2, sizes.m, sizes.n, sizes.k) > 2 ** 30) return undefined;
+  const tiling = { ...(given ?? productTiling(sizes, context)), ...(phases.length > 1 && { parts: 1 }) };
+  // Parts of the sums come first in the scratch memory.
+  const start = tiling.parts === 1 ? 0 : roundUp(4 * tiling.parts * productOf(sizes.resultShape), 128);
+  const factors = start > 0 && packedBytes > 0 ? pack(start) : unplaced;
+  const multiplying = productsOf(factors).flatMap(
+    (product) => finished(productPass(product, context, tiling), product, tiling.parts, context).passes,
+  );
+  return { passes: [...factors.flatMap(({ passes }) => passes), ...multiplying], scratchBytes: start + packedBytes };
+}

@@ -1,0 +1,36 @@
+/** A product of matrices that lie as BLAS has them. */
+import { gemmLayout, type FusedGemmKernel, type GemmKernel, type GpuPlan } from '@custos/core/backend';
+import { liesInPieces, type TensorCoreContext } from './builder.js';
+import { finished, productPass, productTiling, type Factor, type Product, type ProductTiling } from './product.js';
+
+export function planGemm(kernel: GemmKernel | FusedGemmKernel, context: TensorCoreContext, given?: ProductTiling): GpuPlan | undefined {
+  const { batch, m, n, k, operands } = kernel;
+  const [a, b] = [gemmLayout(operands[0]), gemmLayout(operands[1])];
+  const fits =
+    liesInPieces(operands[0], [batch, m, k], a.transposed ? 1 : 2) &&
+    liesInPieces(operands[1], [batch, k, n], b.transposed ? 1 : 2);
+  if (!fits || Math.max(m, n, k) > 2 ** 30) return undefined;
+
+  const print: Product['print'] = (builder, matrix) => {
+    const factor = (place: 0 | 1, turned: boolean): Factor => {
+      const { leading, batchStride } = place === 0 ? a : b;
+      const start = `${builder.pointer('Half', builder.operand(place))} + ${matrix} * ${builder.size(batchStride)}`;
+      const [stride, length] = [builder.size(leading), builder.size(k)];
+      return {
+        turned,
+        locate: (outer, inner) => ({
+          pointer: `${start} + (${turned ? `${inner} * ${stride} + ${outer}` : `${outer} * ${stride} + ${inner}`})`,
+          live: `(${outer} < ${place === 0 ? 'm' : 'n'}) & (${inner} < ${length})`,
+        }),
+      };
+    };
+    return {
+      a: factor(0, a.transposed),
+      b: factor(1, !b.transposed),
+      place: (row, column) => ({ coordinates: [matrix, row, column] }),
+    };
+  };
+  const product = { batch, m, n, k, kernel, name: 'gemm', resultShape: [batch, m, n], axis: 2, run: n, print };
+  const tiling = given ?? productTiling(product, context);
+  return finished(productPass(product, context, tiling), product, tiling.parts, context);
+}

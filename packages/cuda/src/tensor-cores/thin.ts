@@ -1,0 +1,207 @@
+/**
+ * A few rows of X times weights `[n, k]` of 16, 8 or 4 bits, which are read once. The weights are `mma`'s A, so that eight
+ * rows of X fill its B. The order of the inner axis does not matter while both agree, so a lane takes whole pieces.
+ */
+import { ceilDiv, upTo, type FusedGemmKernel, type GemmKernel, type GpuPlan, type QuantizedGemmKernel } from '@custos/core/backend';
+import { liesInPieces, TensorBuilder, type TensorCoreContext } from './builder.js';
+import type { Half } from './instructions.js';
+import { finished, Results } from './product.js';
+
+/** A slice is four pieces of each row of the weights, one for each lane of a quad. */
+export interface ThinTiling {
+  /** Warps that take other rows of the weights, `16 × bands` each. */
+  readonly rowWarps: number;
+  readonly bands: number;
+  /** Warps that take other slices of the same rows. */
+  readonly sliceWarps: number;
+  /** In each stage. */
+  readonly slices: number;
+  readonly stages: number;
+  readonly parts: number;
+}
+
+const fma = (half: Half): string => `
+DEVICE unsigned fmaPairs(unsigned a, unsigned b, unsigned c) {
+  asm("fma.rn.${half}x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+DEVICE unsigned maskOnto(unsigned bits, unsigned mask, unsigned others) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(bits) : "r"(mask), "r"(others));
+  return bits;
+}`;
+
+/**
+ * `levelsOf` turns the lowest level in each half of a word into a float, by writing it into a significand. Then
+ * `level × scale + offset` is rounded only once.
+ */
+const LEVELS: Record<Half, string> = {
+  // The levels are shrunk and the scale is grown to match, since a scale alone may be too small for an f16.
+  f16: `
+DEVICE unsigned levelsOf(unsigned word) {
+  constexpr unsigned POWER = (25 - BITS) * 0x04000400u;
+  return fmaPairs(maskOnto(word, ((1 << BITS) - 1) * 0x10001u, POWER), 0x3c003c00u, POWER | 0x80008000u);
+}
+DEVICE uint2 spread(unsigned range) {
+  const float scale = __uint_as_float(range << 16) * (1 << BITS), offset = __uint_as_float(range & 0xffff0000u);
+  const unsigned both = pack(scale, offset);
+  return make_uint2(__byte_perm(both, 0, 0x1010), __byte_perm(both, 0, 0x3232));
+}`,
+  // Seven bits fit beside 128. The eighth says whether that 128 stays.
+  bf16: `
+DEVICE unsigned levelsOf(unsigned word) {
+  const unsigned less = BITS == 4 ? 0xc300c300u : (~word & 0x00800080u) * 0x186u;
+  return fmaPairs(maskOnto(word, BITS == 4 ? 0x000f000fu : 0x007f007fu, 0x43004300u), 0x3f803f80u, less);
+}
+DEVICE uint2 spread(unsigned range) { return make_uint2(__byte_perm(range, 0, 0x1010), __byte_perm(range, 0, 0x3232)); }`,
+};
+
+/** In shared memory, each slice of the weights is a plane of 64 bytes a row. X has `EIGHTS` planes to match it. */
+const BODY = `
+  const auto fetch = [&](int stage, int step) {
+    const unsigned at = sharedStart() + stage * STAGE_BYTES;
+    if (step < endStep) {
+      constexpr int ACROSS = 4 * SLICES, APART = THREADS / ACROSS;
+      const unsigned piece = threadIdx.x % ACROSS, inner = step * ACROSS + piece, range = rangeOf(inner * 8 * EIGHTS);
+      EACH(i, ROWS / APART) {
+        const unsigned row = threadIdx.x / ACROSS + i * APART, place = piece / 4 * PLANE + row * 4 + piece % 4;
+        const bool live = firstRow + row < n && inner < pieces;
+        copy<16>(at + 16 * place, weights + ((Wide)(firstRow + row) * weightStride + inner), live);
+        if (BITS < 16) copy<4>(at + RANGES_AT + 4 * place, ranges + ((firstRow + row) * rangeStride + range), live);
+      }
+      EACH(i, (TOKENS * ACROSS * EIGHTS + THREADS - 1) / THREADS) {
+        const unsigned own = threadIdx.x + i * THREADS, token = own / (ACROSS * EIGHTS), eight = own % (ACROSS * EIGHTS);
+        const unsigned plane = eight / (4 * EIGHTS) * EIGHTS + eight % EIGHTS, along = step * ACROSS * EIGHTS + eight;
+        // What the tile holds for rows past the end reaches only their own sums.
+        if (token < tokens)
+          copy<16>(at + X_AT + 16 * (plane * X_PLANE + token * 4 + eight / EIGHTS % 4),
+            x + ((firstToken + token) * xStride + along), along < pieces * EIGHTS);
+      }
+    }
+    commitCopies();
+  };
+
+  const int ownRow = WARP % ROW_WARPS * 16 * BANDS, ownSlice = WARP / ROW_WARPS;
+  float sums[BANDS][TOKENS / 8][4] = {};
+  EACH(stage, STAGES - 1) fetch(stage, firstStep + stage);
+  for (int step = firstStep, stage = 0, spare = STAGES - 1; step < endStep; step++) {
+    awaitOwnCopies<STAGES - 2>();
+    __syncthreads();
+    fetch(spare, step + STAGES - 1);
+    const char* at = shared + stage * STAGE_BYTES;
+    EACH(turn, SLICES / SLICE_WARPS) {
+      const int slice = ownSlice + turn * SLICE_WARPS;
+      unsigned words[2 * BANDS][4];
+      uint2 range[2 * BANDS];
+      EACH(i, 2 * BANDS) {
+        const int place = slice * PLANE + (ownRow + 8 * i) * 4 + LANE;
+        const uint4 piece = ((uint4*)at)[place];
+        words[i][0] = piece.x, words[i][1] = piece.y, words[i][2] = piece.z, words[i][3] = piece.w;
+        if (BITS < 16) range[i] = spread(((unsigned*)(at + RANGES_AT))[place]);
+      }
+      EACH(eight, EIGHTS) {
+        // A pair of levels is half a word apart.
+        unsigned a[BANDS][8];
+        EACH(i, 2 * BANDS) EACH(pair, 4) {
+          const unsigned word = words[i][(4 * eight + pair) / EIGHTS] >> pair % EIGHTS * BITS;
+          a[i / 2][2 * pair + i % 2] = BITS == 16 ? word : fmaPairs(levelsOf(word), range[i].x, range[i].y);
+        }
+        EACH(tile, TOKENS / 8) {
+          uint4 b = ((uint4*)(at + X_AT))[(slice * EIGHTS + eight) * X_PLANE + 32 * tile + LANE];
+          const auto lows = [](unsigned u, unsigned v) { return __byte_perm(u, v, 0x5410); };
+          const auto highs = [](unsigned u, unsigned v) { return __byte_perm(u, v, 0x7632); };
+          if (BITS == 8) b = make_uint4(lows(b.x, b.y), highs(b.x, b.y), lows(b.z, b.w), highs(b.z, b.w));
+          if (BITS == 4) b = make_uint4(lows(b.x, b.z), highs(b.x, b.z), lows(b.y, b.w), highs(b.y, b.w));
+          EACH(band, BANDS) {
+            mma(sums[band][tile], a[band], b.x, b.y);
+            mma(sums[band][tile], a[band] + 4, b.z, b.w);
+          }
+        }
+      }
+    }
+    spare = stage;
+    stage = stage + 1 == STAGES ? 0 : stage + 1;
+  }
+  __syncthreads();
+  float* staged = (float*)shared;
+  EACH(band, BANDS) EACH(tile, TOKENS / 8) EACH(i, 4)
+    staged[(ownSlice * TOKENS + 8 * tile + 2 * (LANE % 4) + i % 2) * PITCH + ownRow + 16 * band + 8 * (i / 2) + LANE / 4] = sums[band][tile][i];
+  __syncthreads();`;
+
+type ThinKernel = GemmKernel | FusedGemmKernel | QuantizedGemmKernel;
+
+const bitsOf = (kernel: ThinKernel): number => (kernel.kind === 'quantizedGemm' ? kernel.bits : 16);
+const tokensOf = ({ m }: ThinKernel): number => (m <= 8 ? 8 : m <= 16 ? 16 : m <= 32 ? 32 : 64);
+
+/** The constants that lay out a stage. Planes are counted in pieces, and padded so that a row's copies use all banks. */
+function layoutOf(kernel: ThinKernel, { rowWarps, bands, slices }: ThinTiling) {
+  const [BITS, TOKENS, ROWS] = [bitsOf(kernel), tokensOf(kernel), 16 * bands * rowWarps];
+  const [EIGHTS, PLANE, X_PLANE] = [16 / BITS, 4 * ROWS + 4, 4 * TOKENS + (BITS === 4 ? 2 : 4)];
+  const RANGES_AT = 16 * slices * PLANE;
+  const X_AT = RANGES_AT + (BITS < 16 ? 4 * slices * PLANE : 0);
+  const STAGE_BYTES = X_AT + 16 * slices * EIGHTS * X_PLANE;
+  return { BITS, TOKENS, ROWS, EIGHTS, PLANE, X_PLANE, RANGES_AT, X_AT, STAGE_BYTES, PITCH: ROWS + 4 };
+}
+
+function thinTiling(kernel: ThinKernel, { target }: TensorCoreContext): ThinTiling {
+  const groups = ceilDiv(kernel.n, 128) * ceilDiv(kernel.m, tokensOf(kernel));
+  const parts = Math.max(1, Math.min(Math.floor((2 * target.computeUnits) / groups), Math.floor(kernel.k / 512)));
+  return { rowWarps: 4, bands: 2, sliceWarps: 2, slices: 2, stages: tokensOf(kernel) > 16 ? 2 : 3, parts };
+}
+
+export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?: ThinTiling): GpuPlan | undefined {
+  const { m, n, k, operands } = kernel;
+  const [x, weights] = operands;
+  const quantized = kernel.kind === 'quantizedGemm';
+  const fits = quantized
+    ? liesInPieces(x, [m, k], 1) && weights.align % 4 === 0
+    : kernel.batch === 1 && liesInPieces(x, [1, m, k], 2) && liesInPieces(weights, [1, k, n], 1);
+  if (!fits || Math.max(m, n, k) > 2 ** 30) return undefined;
+
+  const tiling = given ?? thinTiling(kernel, context);
+  const { rowWarps, bands, sliceWarps, slices, stages, parts } = tiling;
+  const layout = layoutOf(kernel, tiling);
+  const { BITS, TOKENS, ROWS, EIGHTS, STAGE_BYTES, PITCH } = layout;
+  const [half, groupSize] = [x.dtype as Half, 32 * rowWarps * sliceWarps];
+  const builder = new TensorBuilder(context, { name: 'thin_gemm', groupSize, operands, half, resident: 2 });
+  builder.fix({ ...layout, ROW_WARPS: rowWarps, BANDS: bands, SLICE_WARPS: sliceWarps, SLICES: slices, STAGES: stages });
+  builder.include(fma(half) + LEVELS[half]);
+
+  const pieces = k / (8 * EIGHTS);
+  const allSteps = ceilDiv(pieces, 4 * slices);
+  const grid = [ceilDiv(n, ROWS), parts, ceilDiv(m, TOKENS)];
+  const [down, part, across] = builder.unraveller(grid)(builder.launch(grid.reduce((a, b) => a * b)));
+  builder.name('u32', {
+    n,
+    pieces,
+    xStride: x.strides.at(-2)! / 8,
+    weightStride: quantized ? pieces : weights.strides[2]! / 8,
+    rangeStride: quantized ? k / kernel.groupSize : 0,
+  });
+  builder.name('i32', { m, allSteps, steps: ceilDiv(allSteps, parts) });
+  const start = (type: string, place: number): string => builder.pointer(type, builder.operand(place));
+  builder.line(`const int firstRow = ${down} * ROWS, firstToken = ${across} * TOKENS, tokens = min(TOKENS, m - firstToken);
+  const int firstStep = ${part} * steps, endStep = min(allSteps, firstStep + steps);
+  const uint4 *x = (uint4*)${start('Half', 0)}, *weights = (uint4*)${start(BITS < 16 ? 'unsigned' : 'Half', 1)};
+  const unsigned* ranges = ${quantized ? start('unsigned', 3) : '0'};`);
+  builder.lambda('rangeOf', 'unsigned inner', () =>
+    builder.line(`return ${quantized ? builder.divider(kernel.groupSize)('inner')[0] : '0u'};`),
+  );
+  builder.line(BODY);
+
+  const result = { kernel, resultShape: quantized ? [m, n] : [1, m, n], axis: quantized ? 1 : 2 };
+  const results = new Results(builder, result, parts, part!);
+  const lanes = results.lanes(4, n);
+  builder.line('#pragma unroll 1');
+  builder.for({ from: `threadIdx.x * ${lanes}`, to: 'tokens * ROWS', step: groupSize * lanes }, (own) => {
+    const [token, row] = [builder.index(`firstToken + ${own} / ROWS`), builder.index(`firstRow + ${own} % ROWS`)];
+    builder.line(`Floats<${lanes}> total = {};`);
+    builder.line(`EACH(slice, SLICE_WARPS) {
+      const auto more = *(Floats<${lanes}>*)(staged + (slice * TOKENS + ${own} / ROWS) * PITCH + ${own} % ROWS);
+      EACH(i, ${lanes}) total.at[i] += more.at[i];
+    }`);
+    const coordinates = [...(quantized ? [] : ['0u']), token, row];
+    results.store([{ coordinates, live: `${row} < n`, sums: upTo(lanes).map((lane) => `total.at[${lane}]`) }]);
+  });
+  const pass = builder.finish(Math.max(stages * STAGE_BYTES, 4 * sliceWarps * TOKENS * PITCH));
+  return finished(pass, result, parts, context);
+}
