@@ -20,6 +20,7 @@ export interface ProductTiling extends Banding {
   /** The groups that share the inner axis of a tile. */
   readonly parts: number;
   readonly again?: boolean;
+  readonly lags?: boolean;
 }
 
 export interface ProductSizes {
@@ -67,16 +68,18 @@ const MULTIPLY = `
   };
   float sums[BANDS][COLUMNS / 2];
   clear(sums);
-  EACH(stage, STAGES - 1) fetch(stage, firstStep + stage);
-  for (int step = firstStep, stage = 0, spare = STAGES - 1; step < endStep; step++) {
-    awaitCopies<STAGES - 2>();
+  settle(sums);
+  EACH(stage, AHEAD) fetch(stage, firstStep + stage);
+  for (int step = firstStep, stage = 0, spare = AHEAD; step < endStep; step++) {
+    awaitCopies<AHEAD - 1>();
     multiply(sums, tileA(stage), tileB(stage), true);
-    fetch(spare, step + STAGES - 1);
-    spare = stage;
+    fetch(spare, step + AHEAD);
+    spare = spare + 1 == STAGES ? 0 : spare + 1;
     stage = stage + 1 == STAGES ? 0 : stage + 1;
-    awaitProducts<0>();
-    settle(sums);
+    awaitProducts<STAGES - 1 - AHEAD>();
   }
+  awaitProducts<0>();
+  settle(sums);
   // By way of shared memory, a thread gets neighbours in a row, and one copy of the epilogue serves for many.
   __syncthreads();
   float* staged = (float*)shared;
@@ -98,7 +101,7 @@ export function productPass(product: Product, context: TensorCoreContext, tiling
   const builder = new TensorBuilder(context, { name, groupSize: 32 * warps, operands, half, resident });
   const steps = ceilDiv(ceilDiv(k, PANEL), parts);
   const stages = Math.max(2, Math.min(tiling.stages, steps));
-  builder.fix({ BANDS: bands, COLUMNS: columns, STAGES: stages, PITCH: pitchOf(tiling) });
+  builder.fix({ BANDS: bands, COLUMNS: columns, STAGES: stages, AHEAD: stages - (tiling.lags && stages > 2 ? 2 : 1), PITCH: pitchOf(tiling) });
   builder.include(tiles(context.architecture, half, [columns]));
 
   const grid = [batch, parts, ceilDiv(m, rows), ceilDiv(n, columns)];
