@@ -4,10 +4,12 @@ import { attention, conv, linear, quantize, vjp } from '@custos/core';
 export const GENERATED_ONLY = { cudnn: false, cublas: false };
 
 /** The result and the gradients. The cotangent is the result itself. */
-const withGradients = (f) => (...inputs) => {
-  const value = f(...inputs);
-  return [value, ...vjp(() => f(...inputs), inputs, value).grads];
-};
+const withGradients =
+  (f) =>
+  (...inputs) => {
+    const value = f(...inputs);
+    return [value, ...vjp(() => f(...inputs), inputs, value).grads];
+  };
 
 const attending = (options) => withGradients((q, k, v) => attention(q, k, v, options));
 const masked = withGradients((q, k, v) => {
@@ -35,12 +37,44 @@ export const WORK = [
   ['attention in a window', heads([3, 16, 700, 96], [3, 16, 700, 96], 32), attending({ window: 200, causal: true })],
   ['masked attention', heads([4, 16, 390, 64], [4, 16, 333, 64]), masked],
   ['attention on a long cache', heads([1, 8, 5, 128], [1, 2, 5000, 128]), attending({ causal: true })],
-  ['conv to 64', [[9, 64, 56, 57], [64, 64, 3, 3]], convolving({ padding: 1 })],
-  ['conv with strides', [[33, 136, 57, 57], [264, 136, 3, 3]], convolving({ padding: 1, stride: 2 })],
-  ['conv of three channels', [[4, 3, 150, 150], [20, 3, 7, 7]], convolving({ padding: 3, stride: 2 })],
-  ['conv of a small image', [[1, 512, 7, 7], [512, 256, 3, 3]], convolving({ padding: 1, groups: 2 })],
+  [
+    'conv to 64',
+    [
+      [9, 64, 56, 57],
+      [64, 64, 3, 3],
+    ],
+    convolving({ padding: 1 }),
+  ],
+  [
+    'conv with strides',
+    [
+      [33, 136, 57, 57],
+      [264, 136, 3, 3],
+    ],
+    convolving({ padding: 1, stride: 2 }),
+  ],
+  [
+    'conv of three channels',
+    [
+      [4, 3, 150, 150],
+      [20, 3, 7, 7],
+    ],
+    convolving({ padding: 3, stride: 2 }),
+  ],
+  [
+    'conv of a small image',
+    [
+      [1, 512, 7, 7],
+      [512, 256, 3, 3],
+    ],
+    convolving({ padding: 1, groups: 2 }),
+  ],
   ['a large product', layer(4100, 2056, 1032), plain],
-  ...[[3, 40_001, 1056], [16, 1024, 8192], [33, 4100, 2048]].flatMap((sizes) => [
+  ...[
+    [3, 40_001, 1056],
+    [16, 1024, 8192],
+    [33, 4100, 2048],
+  ].flatMap((sizes) => [
     [`${sizes.join(' × ')} in 4 bits`, layer(...sizes), quantized(4)],
     [`${sizes.join(' × ')} in 8 bits`, layer(...sizes), quantized(8)],
     [`${sizes.join(' × ')} in 16 bits`, layer(...sizes), plain],

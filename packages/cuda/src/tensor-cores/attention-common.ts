@@ -1,5 +1,13 @@
 /** What attention and its gradient share: their arrays, which keys a query sees, and the order of their groups. */
-import { ceilDiv, kindOf, type AttentionBase, type AttentionGradKernel, type AttentionKernel, type KernelOperand, type PerSequence } from '@custos/core/backend';
+import {
+  ceilDiv,
+  kindOf,
+  type AttentionBase,
+  type AttentionGradKernel,
+  type AttentionKernel,
+  type KernelOperand,
+  type PerSequence,
+} from '@custos/core/backend';
 import { liesInPieces, roundUp, TensorBuilder, type TensorCoreContext } from './builder.js';
 import type { Half } from './instructions.js';
 import { rowsOf, tiles, type Banding } from './tiles.js';
@@ -124,6 +132,20 @@ export const QUERY_ROWS = `
     }
   };`;
 
+/** Two stages of keys and values, which lie after the tile `last`. */
+export const passingKeys = (last: string): string => `
+  typedef Tile<STEP, WIDTH> KeyTile;
+  typedef Tile<STEP, VALUE_WIDTH> ValueTile;
+  const auto keyTile = [&](int stage) { return KeyTile{${last}.end() + stage * (KeyTile::BYTES + ValueTile::BYTES)}; };
+  const auto valueTile = [&](int stage) { return ValueTile{keyTile(stage).end()}; };
+  const Rows keyRows = k(sequence, keyHead), valueRows = v(sequence, keyHead);
+  const auto fetch = [&](int stage, int key) {
+    if (key >= any.high) return;
+    fill<SIZE>(keyTile(stage), keyRows, key, any.high);
+    fill<VALUE_SIZE>(valueTile(stage), valueRows, key, any.high);
+    commitCopies();
+  };`;
+
 export interface AttentionPass {
   readonly name: string;
   readonly tiling: AttentionTiling;
@@ -135,8 +157,14 @@ export interface AttentionPass {
 }
 
 /** Halves the step until the pass fits the card's shared memory. */
-export function fitted(tiling: AttentionTiling, bytesOf: (tiling: AttentionTiling) => number, most: number): AttentionTiling {
-  return bytesOf(tiling) <= most || tiling.step === 16 ? tiling : fitted({ ...tiling, step: tiling.step / 2 }, bytesOf, most);
+export function fitted(
+  tiling: AttentionTiling,
+  bytesOf: (tiling: AttentionTiling) => number,
+  most: number,
+): AttentionTiling {
+  return bytesOf(tiling) <= most || tiling.step === 16
+    ? tiling
+    : fitted({ ...tiling, step: tiling.step / 2 }, bytesOf, most);
 }
 
 /** The scale can wait for the exponent only if nothing is added, and it keeps the scores' order and their infinities. */
@@ -152,7 +180,11 @@ const padded = (size: number): number => roundUp(size, 16);
 /**
  * Begins a pass. Its body has the arrays, the sizes, this group's `sequence`, `keyHead` and `tile`, and `adjust`.
  */
-export function attentionBuilder(kernel: AttentionBase, context: TensorCoreContext, pass: AttentionPass): TensorBuilder {
+export function attentionBuilder(
+  kernel: AttentionBase,
+  context: TensorCoreContext,
+  pass: AttentionPass,
+): TensorBuilder {
   const { batch, heads, keyHeads, queries, keys, size, valueSize, scale, operands } = kernel;
   const { name, tiling, parts = 1 } = pass;
   const { warps, bands, step, resident } = tiling;
@@ -188,7 +220,9 @@ export function attentionBuilder(kernel: AttentionBase, context: TensorCoreConte
     return `${builder.pointer('int', builder.operand(source.operand))}[sequence * ${stride}]`;
   };
   builder.line(`const int length = max(0, min(keys, ${perSequence(kernel.keyLength, 'keys')}));`);
-  builder.line(`const int offset = max(-(1 << 29), min(1 << 29, ${perSequence(kernel.queryOffset, 'keys - queries')}));`);
+  builder.line(
+    `const int offset = max(-(1 << 29), min(1 << 29, ${perSequence(kernel.queryOffset, 'keys - queries')}));`,
+  );
   for (const array of pass.arrays) {
     const { strides, written } = operands[ARRAYS[array]]!;
     const steps = strides.slice(0, 3).map((stride, axis) => builder.parameter(axis < 2 ? 'i64' : 'u32', stride));

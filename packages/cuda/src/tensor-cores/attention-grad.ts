@@ -3,7 +3,7 @@
  * Both work out the weights again, which spares atomic additions, so results repeat exactly.
  */
 import type { AttentionGradKernel, GpuPass, GpuPlan } from '@custos/core/backend';
-import { attentionBuilder, fitted, QUERY_ROWS, type AttentionTiling } from './attention-common.js';
+import { attentionBuilder, fitted, passingKeys, QUERY_ROWS, type AttentionTiling } from './attention-common.js';
 import type { TensorCoreContext } from './builder.js';
 import { multipliesByGroups, rowsOf, tileBytes } from './tiles.js';
 
@@ -18,18 +18,7 @@ const WEIGHT = `
 
 const QUERIES_BODY = `
   const Tile<ROWS, WIDTH> queryTile = {sharedStart()};
-  const Tile<ROWS, VALUE_WIDTH> cotangentTile = {queryTile.end()};
-  typedef Tile<STEP, WIDTH> KeyTile;
-  typedef Tile<STEP, VALUE_WIDTH> ValueTile;
-  const auto keyTile = [&](int stage) { return KeyTile{cotangentTile.end() + stage * (KeyTile::BYTES + ValueTile::BYTES)}; };
-  const auto valueTile = [&](int stage) { return ValueTile{keyTile(stage).end()}; };
-  const Rows keyRows = k(sequence, keyHead), valueRows = v(sequence, keyHead);
-  const auto fetch = [&](int stage, int key) {
-    if (key >= any.high) return;
-    fill<SIZE>(keyTile(stage), keyRows, key, any.high);
-    fill<VALUE_SIZE>(valueTile(stage), valueRows, key, any.high);
-    commitCopies();
-  };
+  const Tile<ROWS, VALUE_WIDTH> cotangentTile = {queryTile.end()};${passingKeys('cotangentTile')}
   if (any.low < any.high) {
     fill<SIZE>(queryTile, count, rowsIn(q));
     fill<VALUE_SIZE>(cotangentTile, count, rowsIn(dO));
@@ -202,8 +191,11 @@ export function planAttentionGrad(
   given?: AttentionTiling,
 ): GpuPlan {
   const { batch, heads, queries, size, valueSize } = kernel;
-  const resident = multipliesByGroups(context.architecture) && Math.max(size, valueSize) <= 64 && kernel.mask === undefined ? 3 : 2;
-  const tiling = given ?? fitted({ warps: 4, bands: 1, step: 64, resident }, (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
+  const resident =
+    multipliesByGroups(context.architecture) && Math.max(size, valueSize) <= 64 && kernel.mask === undefined ? 3 : 2;
+  const tiling =
+    given ??
+    fitted({ warps: 4, bands: 1, step: 64, resident }, (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
   // The registers do not hold the sums for both of two long heads.
   const parts = size + valueSize <= 256 ? (['both'] as const) : (['keys', 'values'] as const);
   return {

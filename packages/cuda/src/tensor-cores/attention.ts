@@ -1,23 +1,15 @@
 /** Attention in one pass: a group keeps some queries, and folds block after block of keys into their softmax. */
 import { ceilDiv, type AttentionKernel, type GpuPass, type GpuPlan } from '@custos/core/backend';
-import { attentionBuilder, fitted, QUERY_ROWS, unitOf, type AttentionTiling } from './attention-common.js';
+import { attentionBuilder, fitted, passingKeys, QUERY_ROWS, unitOf, type AttentionTiling } from './attention-common.js';
 import { TensorBuilder, type TensorCoreContext } from './builder.js';
 import type { Half } from './instructions.js';
 import { multipliesByGroups, rowsOf, tileBytes } from './tiles.js';
 
 const BODY = `
-  const Tile<ROWS, WIDTH> queryTile = {sharedStart()};
-  typedef Tile<STEP, WIDTH> KeyTile;
-  typedef Tile<STEP, VALUE_WIDTH> ValueTile;
-  const auto keyTile = [&](int stage) { return KeyTile{queryTile.end() + stage * (KeyTile::BYTES + ValueTile::BYTES)}; };
-  const auto valueTile = [&](int stage) { return ValueTile{keyTile(stage).end()}; };
-  const Rows keyRows = k(sequence, keyHead), valueRows = v(sequence, keyHead);
-  const auto fetchKeys = [&](int stage, int key) { if (key < any.high) fill<SIZE>(keyTile(stage), keyRows, key, any.high); };
-  const auto fetchValues = [&](int stage, int key) { if (key < any.high) fill<VALUE_SIZE>(valueTile(stage), valueRows, key, any.high); };
+  const Tile<ROWS, WIDTH> queryTile = {sharedStart()};${passingKeys('queryTile')}
 
   // For each row: the greatest score, this lane's part of the sum of the weights, and what shrinks the earlier sums.
   float sums[BANDS][VALUE_WIDTH / 2], top[BANDS][2], total[BANDS][2], shrink[BANDS][2];
-  unsigned weights[BANDS][STEP / 4];
   clear(sums);
   clear(total);
   EACH(band, BANDS) EACH(half, 2) top[band][half] = -INFINITE;
@@ -51,65 +43,22 @@ const BODY = `
   };
   const auto scaleSums = [&]() { EACH(band, BANDS) EACH(i, VALUE_WIDTH / 2) sums[band][i] *= shrink[band][halfOf(i)]; };
 
-  if (any.low < any.high) {
-    fill<SIZE>(queryTile, count, rowsIn(q));
-    fetchKeys(0, any.low);
-#if OVERLAP
-    commitCopies();
-    fetchKeys(1, any.low + STEP);
-    fetchValues(0, any.low);
-    commitCopies();
-    int stage = 0;
-    {
-      float scores[BANDS][STEP / 2];
-      awaitCopies<1>();
-      multiply(scores, queryTile, keyTile(0), false);
-      awaitProducts<0>();
-      weigh(scores, any.low);
-      packAll(weights, scores);
-    }
-    for (int key = any.low + STEP; key < any.high; key += STEP, stage ^= 1) {
-      float scores[BANDS][STEP / 2];
-      awaitCopies<0>();
-      multiply(scores, queryTile, keyTile(stage ^ 1), false);
-      multiply(sums, weights, valueTile(stage).turned(), true);
-      fetchKeys(stage, key + STEP);
-      fetchValues(stage ^ 1, key);
-      commitCopies();
-      awaitProducts<1>();
-      weigh(scores, key);
-      settle(scores);
-      awaitProducts<0>();
-      settle(sums);
-      settle(scores);
-      scaleSums();
-      packAll(weights, scores);
-    }
+  if (any.low < any.high) fill<SIZE>(queryTile, count, rowsIn(q));
+  fetch(0, any.low);
+  for (int key = any.low, stage = 0; key < any.high; key += STEP, stage ^= 1) {
+    float scores[BANDS][STEP / 2];
+    unsigned weights[BANDS][STEP / 4];
     awaitCopies<0>();
+    multiply(scores, queryTile, keyTile(stage), false);
+    fetch(stage ^ 1, key + STEP);
+    awaitProducts<0>();
+    weigh(scores, key);
+    scaleSums();
+    packAll(weights, scores);
     multiply(sums, weights, valueTile(stage).turned(), true);
     awaitProducts<0>();
     settle(sums);
-#else
-    fetchValues(0, any.low);
-    commitCopies();
-    for (int key = any.low, stage = 0; key < any.high; key += STEP, stage ^= 1) {
-      float scores[BANDS][STEP / 2];
-      awaitCopies<0>();
-      multiply(scores, queryTile, keyTile(stage), false);
-      fetchKeys(stage ^ 1, key + STEP);
-      fetchValues(stage ^ 1, key + STEP);
-      commitCopies();
-      awaitProducts<0>();
-      weigh(scores, key);
-      scaleSums();
-      packAll(weights, scores);
-      multiply(sums, weights, valueTile(stage).turned(), true);
-      awaitProducts<0>();
-      settle(sums);
-    }
-#endif
   }
-
   EACH(band, BANDS) EACH(half, 2) EACH(i, 2) total[band][half] += exchange(total[band][half], 1 + i);`;
 
 const STORE = `
@@ -160,7 +109,9 @@ function joiningPass(kernel: AttentionKernel, parts: number, context: TensorCore
   const half = operands[0].dtype as Half;
   const builder = new TensorBuilder(context, { name: 'attention_parts', groupSize: 128, operands, half, resident: 1 });
   const [rows, sixteens] = [batch * heads * queries, ceilDiv(valueSize, 16)];
-  const [row, sixteen] = builder.divider(sixteens)(builder.index(`${builder.launch(ceilDiv(rows * sixteens, 4))} * 4 + WARP`));
+  const [row, sixteen] = builder.divider(sixteens)(
+    builder.index(`${builder.launch(ceilDiv(rows * sixteens, 4))} * 4 + WARP`),
+  );
   builder.fix({ VALUE_SIZE: valueSize });
   builder.name('i32', { rows, parts });
   builder.name('f32', { unit: unitOf(kernel) });
@@ -184,7 +135,10 @@ function tilingOf(kernel: AttentionKernel, rows: number, { architecture, target 
   const fills = rows > 64 && kernel.batch * kernel.keyHeads * ceilDiv(rows, 128) >= target.computeUnits;
   const byGroups = multipliesByGroups(architecture);
   if (!fills || (longest > 128 && !byGroups)) return { warps: 4, bands: 1, step: 64, resident: 2 };
-  if (!byGroups) return longest <= 64 ? { warps: 4, bands: 2, step: 64, resident: 2 } : { warps: 8, bands: 1, step: 64, resident: 1 };
+  if (!byGroups)
+    return longest <= 64
+      ? { warps: 4, bands: 2, step: 64, resident: 2 }
+      : { warps: 8, bands: 1, step: 64, resident: 1 };
   const step = longest <= 64 && kernel.mask === undefined && kernel.keys > 64 ? 128 : 64;
   return { warps: 8, bands: 1, step, resident: longest <= 128 ? 2 : 1 };
 }
@@ -192,14 +146,26 @@ function tilingOf(kernel: AttentionKernel, rows: number, { architecture, target 
 /** A part of fewer keys does not pay for the pass that joins them. */
 const FEWEST_KEYS = 256;
 
-export function planAttention(kernel: AttentionKernel, context: TensorCoreContext, given?: AttentionTiling & { overlap?: number; parts?: number }): GpuPlan {
+export function planAttention(
+  kernel: AttentionKernel,
+  context: TensorCoreContext,
+  given?: AttentionTiling & { parts?: number },
+): GpuPlan {
   const { batch, heads, keyHeads, queries, keys, valueSize, window = keys } = kernel;
   const rows = (queries * heads) / keyHeads;
-  const tiling = given ?? fitted(tilingOf(kernel, rows, context), (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
+  const tiling =
+    given ?? fitted(tilingOf(kernel, rows, context), (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
   const idle = (2 * context.target.computeUnits) / (batch * keyHeads * ceilDiv(rows, rowsOf(tiling)));
-  const parts = given ? given.parts ?? 1 : Math.max(1, Math.floor(Math.min(idle, Math.min(keys, window) / FEWEST_KEYS)));
-  const builder = attentionBuilder(kernel, context, { name: 'attention', tiling, rows, parts, arrays: ['q', 'k', 'v', 'o'] });
-  builder.include(`#define OVERLAP ${given?.overlap ?? 0}`);
+  const parts = given
+    ? (given.parts ?? 1)
+    : Math.max(1, Math.floor(Math.min(idle, Math.min(keys, window) / FEWEST_KEYS)));
+  const builder = attentionBuilder(kernel, context, {
+    name: 'attention',
+    tiling,
+    rows,
+    parts,
+    arrays: ['q', 'k', 'v', 'o'],
+  });
   if (parts === 1) nameLogSumExp(builder, kernel);
   else builder.line(`float* partial = ${builder.pointer('float', builder.scratch('f32'), 'store')};`);
   builder.line(QUERY_ROWS + BODY + (parts === 1 ? STORE : STORE_PART));

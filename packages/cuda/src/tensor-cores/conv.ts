@@ -64,7 +64,13 @@ function overInputs({ input, size, stride, dilation, before }: ConvAxis): Walk[]
 }
 
 /** Copies an array to the scratch memory with its pieces aligned, and zeros to fill the last. */
-function packingPass(kernel: ConvKernel, array: Grouped, order: number[], at: number, context: TensorCoreContext): GpuPass {
+function packingPass(
+  kernel: ConvKernel,
+  array: Grouped,
+  order: number[],
+  at: number,
+  context: TensorCoreContext,
+): GpuPass {
   const builder = new PassBuilder(context, { name: 'conv_pack', groupSize: 256, operands: kernel.operands });
   const length = array.shape[INNERMOST]!;
   const shape = order.map((axis) => array.shape[axis]!).with(-1, ceilDiv(length, PIECE));
@@ -101,7 +107,8 @@ function inPieces(
     strides: operand.strides.toSpliced(split, 1, each * stride, stride),
     view: (builder) => builder.operand(operand.place),
   };
-  if (liesInPieces({ ...operand, strides: array.strides }, array.shape, INNERMOST)) return { array, passes: [], bytes: 0 };
+  if (liesInPieces({ ...operand, strides: array.strides }, array.shape, INNERMOST))
+    return { array, passes: [], bytes: 0 };
   const shape = array.shape.with(INNERMOST, roundUp(array.shape[INNERMOST]!, PIECE));
   const order = [...upTo(shape.length).toSpliced(INNERMOST, 1), INNERMOST];
   const strides = shape.map((_, axis) => productOf(order.slice(order.indexOf(axis) + 1).map((own) => shape[own]!)));
@@ -142,8 +149,15 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
     const gathered = (pixel: string, inPatch: string): ReturnType<Factor['locate']> => {
       const [places, taps] = [pixelAt(pixel), patchAt(inPatch)];
       const byPixel = [left.strides[1]!, left.strides[0]!, ...stepsIn(left, (walk) => walk.byPosition)];
-      const corner = sum([group, ...places], byPixel, startIn(left, (walk) => walk.start));
-      const within = sum(taps.slice(0, -1), stepsIn(left, (walk) => walk.byTap));
+      const corner = sum(
+        [group, ...places],
+        byPixel,
+        startIn(left, (walk) => walk.start),
+      );
+      const within = sum(
+        taps.slice(0, -1),
+        stepsIn(left, (walk) => walk.byTap),
+      );
       const inside = walks.map(
         ({ start, byPosition, byTap }, axis) =>
           `(${sum([places[axis + 1]!], [byPosition], start)} + ${sum([taps[axis]!], [byTap])} < ${size(left.shape[3 + axis]!)})`,
@@ -160,7 +174,10 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
         a: {
           turned: true,
           locate: (filter, pixel) => ({
-            pointer: pointer(right, `${sum([group, ...pixelAt(pixel)], [right.strides[1]!, right.strides[0]!, ...right.strides.slice(3)])} + ${filter}`),
+            pointer: pointer(
+              right,
+              `${sum([group, ...pixelAt(pixel)], [right.strides[1]!, right.strides[0]!, ...right.strides.slice(3)])} + ${filter}`,
+            ),
             live: `(${pixel} < ${pixelCount}) & (${filter} < m)`,
           }),
         },
@@ -181,7 +198,11 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
           const taps = patchAt(inPatch);
           const [filter, channel] = turned ? [taps.at(-1)!, column] : [column, taps.at(-1)!];
           const steps = stepsIn(right, (walk) => walk.taps.step);
-          const tap = sum(taps.slice(0, -1), steps, startIn(right, (walk) => walk.taps.first));
+          const tap = sum(
+            taps.slice(0, -1),
+            steps,
+            startIn(right, (walk) => walk.taps.first),
+          );
           return {
             pointer: pointer(right, `${sum([group, filter], right.strides)} + (${tap} + ${channel})`),
             live: `(${inPatch} < ${patchCount}) & (${column} < n)${turned ? ` & (${filter} < ${size(filters)})` : ''}`,

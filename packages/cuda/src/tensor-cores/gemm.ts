@@ -3,7 +3,11 @@ import { gemmLayout, type FusedGemmKernel, type GemmKernel, type GpuPlan } from 
 import { liesInPieces, type TensorCoreContext } from './builder.js';
 import { finished, productPass, productTiling, type Factor, type Product, type ProductTiling } from './product.js';
 
-export function planGemm(kernel: GemmKernel | FusedGemmKernel, context: TensorCoreContext, given?: ProductTiling): GpuPlan | undefined {
+export function planGemm(
+  kernel: GemmKernel | FusedGemmKernel,
+  context: TensorCoreContext,
+  given?: ProductTiling,
+): GpuPlan | undefined {
   const { batch, m, n, k, operands } = kernel;
   const [a, b] = [gemmLayout(operands[0]), gemmLayout(operands[1])];
   const fits =

@@ -22,10 +22,10 @@ function planOf(kernel: GeneratedKernel, context: TensorCoreContext): GpuPlan | 
     case 'conv':
       return isSmall() ? planConv(kernel, context) : undefined;
     case 'quantizedGemm':
-      return isSmall() ? planThin(kernel, context) : undefined;
+      return kernel.m > 1 && isSmall() ? planThin(kernel, context) : undefined;
     case 'gemm':
     case 'fusedGemm':
-      if (kernel.operands[0].dtype !== kernel.operands[1].dtype || !isSmall()) return undefined;
+      if (kernel.m === 1 || kernel.operands[0].dtype !== kernel.operands[1].dtype || !isSmall()) return undefined;
       return (kernel.m <= THIN_ROWS ? planThin(kernel, context) : undefined) ?? planGemm(kernel, context);
     default:
       return undefined;

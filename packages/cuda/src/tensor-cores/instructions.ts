@@ -39,6 +39,10 @@ template <int BYTES, bool AGAIN = false> DEVICE void copy(unsigned to, const voi
     asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" :: "r"(to), "l"(from), "r"(live ? BYTES : 0), "n"(BYTES));
   else asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(live ? 16 : 0));
 }
+// Of 16 bytes, those after the first so many become zeros.
+DEVICE void copyPart(unsigned to, const void* from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes));
+}
 DEVICE void commitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int LEFT> DEVICE void awaitOwnCopies() { asm volatile("cp.async.wait_group %0;" :: "n"(LEFT) : "memory"); }
 

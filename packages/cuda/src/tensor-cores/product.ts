@@ -20,7 +20,6 @@ export interface ProductTiling extends Banding {
   /** The groups that share the inner axis of a tile. */
   readonly parts: number;
   readonly again?: boolean;
-  readonly lags?: boolean;
 }
 
 export interface ProductSizes {
@@ -68,18 +67,16 @@ const MULTIPLY = `
   };
   float sums[BANDS][COLUMNS / 2];
   clear(sums);
-  settle(sums);
-  EACH(stage, AHEAD) fetch(stage, firstStep + stage);
-  for (int step = firstStep, stage = 0, spare = AHEAD; step < endStep; step++) {
-    awaitCopies<AHEAD - 1>();
+  EACH(stage, STAGES - 1) fetch(stage, firstStep + stage);
+  for (int step = firstStep, stage = 0, spare = STAGES - 1; step < endStep; step++) {
+    awaitCopies<STAGES - 2>();
     multiply(sums, tileA(stage), tileB(stage), true);
-    fetch(spare, step + AHEAD);
-    spare = spare + 1 == STAGES ? 0 : spare + 1;
+    fetch(spare, step + STAGES - 1);
+    spare = stage;
     stage = stage + 1 == STAGES ? 0 : stage + 1;
-    awaitProducts<STAGES - 1 - AHEAD>();
+    awaitProducts<0>();
+    settle(sums);
   }
-  awaitProducts<0>();
-  settle(sums);
   // By way of shared memory, a thread gets neighbours in a row, and one copy of the epilogue serves for many.
   __syncthreads();
   float* staged = (float*)shared;
@@ -101,7 +98,7 @@ export function productPass(product: Product, context: TensorCoreContext, tiling
   const builder = new TensorBuilder(context, { name, groupSize: 32 * warps, operands, half, resident });
   const steps = ceilDiv(ceilDiv(k, PANEL), parts);
   const stages = Math.max(2, Math.min(tiling.stages, steps));
-  builder.fix({ BANDS: bands, COLUMNS: columns, STAGES: stages, AHEAD: stages - (tiling.lags && stages > 2 ? 2 : 1), PITCH: pitchOf(tiling) });
+  builder.fix({ BANDS: bands, COLUMNS: columns, STAGES: stages, PITCH: pitchOf(tiling) });
   builder.include(tiles(context.architecture, half, [columns]));
 
   const grid = [batch, parts, ceilDiv(m, rows), ceilDiv(n, columns)];
@@ -120,7 +117,9 @@ export function productPass(product: Product, context: TensorCoreContext, tiling
     builder.line(`typedef Tile<${shape.join(', ')}, ${factor.turned}> ${letter};`);
     builder.lambda(`copy${letter}`, 'unsigned to, unsigned outer, unsigned inner', () => {
       const { pointer, live } = factor.locate('outer', 'inner');
-      builder.line(`copy<16, ${letter === 'A' && !!tiling.again}>(to, ${pointer}, ${live});`);
+      builder.line(
+        `copy<16, ${(factor.turned ? letter === 'B' : letter === 'A') && !!tiling.again}>(to, ${pointer}, ${live});`,
+      );
     });
   }
   builder.line(MULTIPLY);
@@ -142,7 +141,10 @@ export function productPass(product: Product, context: TensorCoreContext, tiling
         const row = builder.index(`${first} + ${i * apart} < ${live} ? ${first} + ${i * apart} : ${first}`);
         const sums = builder.fresh();
         builder.line(`const auto ${sums} = *(Floats<${lanes}>*)(staged + ${row} * PITCH + ${own});`);
-        return { ...place(builder.index(`firstRow + ${row}`), column), sums: upTo(lanes).map((lane) => `${sums}.at[${lane}]`) };
+        return {
+          ...place(builder.index(`firstRow + ${row}`), column),
+          sums: upTo(lanes).map((lane) => `${sums}.at[${lane}]`),
+        };
       }),
     ),
   );
@@ -178,7 +180,9 @@ export class Results {
     const strides = kernel.operands[2].strides.map((stride) => builder.size(stride));
     const scratch = builder.scratch('f32');
     for (const { coordinates, live = 'true', sums } of runs) {
-      const index = builder.index([start, ...coordinates.map((place, own) => `${place} * ${strides[own]}`)].join(' + '));
+      const index = builder.index(
+        [start, ...coordinates.map((place, own) => `${place} * ${strides[own]}`)].join(' + '),
+      );
       builder.if(live, () => builder.storeVector(scratch, index, sums));
     }
   }
@@ -195,7 +199,8 @@ export function productTiling({ batch, m, n, k }: ProductSizes, { target }: Tens
   const groups = (rows: number, columns: number): number => batch * ceilDiv(m, rows) * ceilDiv(n, columns);
   const units = target.computeUnits;
   const columns = n <= 16 ? 16 : n <= 32 ? 32 : n <= 64 ? 64 : 128;
-  if (m > 64 && groups(128, columns) >= units) return { warps: 8, bands: 1, columns, stages: 3, resident: 2, parts: 1 };
+  if (m > 64 && groups(128, columns) >= units)
+    return { warps: 4, bands: 2, columns, stages: 3, resident: columns > 64 ? 2 : 3, parts: 1 };
   const small = { warps: 4, bands: 1, columns: Math.min(columns, 64), stages: 4, resident: 3 };
   const wanted = Math.floor((2 * units) / groups(64, small.columns));
   return { ...small, parts: Math.max(1, Math.min(wanted, Math.floor(k / (6 * PANEL)))) };

@@ -2,7 +2,14 @@
  * A few rows of X times weights `[n, k]` of 16, 8 or 4 bits, which are read once. The weights are `mma`'s A, so that eight
  * rows of X fill its B. The order of the inner axis does not matter while both agree, so a lane takes whole pieces.
  */
-import { ceilDiv, upTo, type FusedGemmKernel, type GemmKernel, type GpuPlan, type QuantizedGemmKernel } from '@custos/core/backend';
+import {
+  ceilDiv,
+  upTo,
+  type FusedGemmKernel,
+  type GemmKernel,
+  type GpuPlan,
+  type QuantizedGemmKernel,
+} from '@custos/core/backend';
 import { liesInPieces, TensorBuilder, type TensorCoreContext } from './builder.js';
 import type { Half } from './instructions.js';
 import { finished, Results } from './product.js';
@@ -20,7 +27,14 @@ export interface ThinTiling {
   readonly parts: number;
 }
 
-const fma = (half: Half): string => `
+const definitions = (half: Half): string => `
+template <int ROWS, int ACROSS, class Visit> DEVICE void eachPiece(Visit visit) {
+  EACH(i, (ROWS * ACROSS + THREADS - 1) / THREADS) {
+    const unsigned own = threadIdx.x + i * THREADS;
+    if (THREADS % ACROSS == 0 && ROWS * ACROSS % THREADS == 0) visit(threadIdx.x / ACROSS + i * (THREADS / ACROSS), threadIdx.x % ACROSS);
+    else if (own < ROWS * ACROSS) visit(own / ACROSS, own % ACROSS);
+  }
+}
 DEVICE unsigned fmaPairs(unsigned a, unsigned b, unsigned c) {
   asm("fma.rn.${half}x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
   return a;
@@ -55,27 +69,32 @@ DEVICE unsigned levelsOf(unsigned word) {
 DEVICE uint2 spread(unsigned range) { return make_uint2(__byte_perm(range, 0, 0x1010), __byte_perm(range, 0, 0x3232)); }`,
 };
 
-/** In shared memory, each slice of the weights is a plane of 64 bytes a row. X has `EIGHTS` planes to match it. */
+/** A stage has the weights, their ranges and X, each row by row. Places in it count pieces. */
 const BODY = `
+  constexpr int ACROSS = 4 * SLICES, X_ACROSS = ACROSS * EIGHTS;
+  // Two rows are read at once, so a row's pieces trade places within 128 bytes until those reads use all the banks.
+  const auto weightsAt = [](unsigned row, unsigned piece) { return row * ACROSS + (piece ^ row % 2 * 4); };
+  const auto xAt = [](unsigned token, unsigned piece) {
+    return X_AT + token * X_ACROSS + (piece ^ token % 2 * (BITS == 16 ? 4 : EIGHTS / 2) ^ (BITS == 4 ? piece / 8 % 2 : 0));
+  };
   const auto fetch = [&](int stage, int step) {
     const unsigned at = sharedStart() + stage * STAGE_BYTES;
     if (step < endStep) {
-      constexpr int ACROSS = 4 * SLICES, APART = THREADS / ACROSS;
-      const unsigned piece = threadIdx.x % ACROSS, inner = step * ACROSS + piece, range = rangeOf(inner * 8 * EIGHTS);
-      EACH(i, ROWS / APART) {
-        const unsigned row = threadIdx.x / ACROSS + i * APART, place = piece / 4 * PLANE + row * 4 + piece % 4;
-        const bool live = firstRow + row < n && inner < pieces;
-        copy<16>(at + 16 * place, weights + ((Wide)(firstRow + row) * weightStride + inner), live);
-        if (BITS < 16) copy<4>(at + RANGES_AT + 4 * place, ranges + ((firstRow + row) * rangeStride + range), live);
-      }
-      EACH(i, (TOKENS * ACROSS * EIGHTS + THREADS - 1) / THREADS) {
-        const unsigned own = threadIdx.x + i * THREADS, token = own / (ACROSS * EIGHTS), eight = own % (ACROSS * EIGHTS);
-        const unsigned plane = eight / (4 * EIGHTS) * EIGHTS + eight % EIGHTS, along = step * ACROSS * EIGHTS + eight;
-        // What the tile holds for rows past the end reaches only their own sums.
-        if (token < tokens)
-          copy<16>(at + X_AT + 16 * (plane * X_PLANE + token * 4 + eight / EIGHTS % 4),
-            x + ((firstToken + token) * xStride + along), along < pieces * EIGHTS);
-      }
+      eachPiece<ROWS, ACROSS>([&](unsigned row, unsigned piece) {
+        const unsigned along = step * ACROSS + piece;
+        copy<16>(at + 16 * weightsAt(row, piece), weights + ((firstRow + row) * weightStride + along), firstRow + row < n && along < pieces);
+      });
+      // The aligned pieces that hold this step's ranges, as far as the row's end.
+      if (BITS < 16) eachPiece<ROWS, RANGE_PIECES>([&](unsigned row, unsigned piece) {
+        const unsigned start = (firstRow + row) * rangeStride, first = ((start + rangeOf(step * ACROSS)) & ~3) + 4 * piece;
+        const int left = firstRow + row < n ? (int)(start + rangeStride - first) : 0;
+        copyPart(at + 16 * (RANGES_AT + row * RANGE_PIECES + piece), ranges + first, 4 * max(0, min(4, left)));
+      });
+      // What the stage holds for rows past the end of X reaches only their own sums.
+      eachPiece<TOKENS, X_ACROSS>([&](unsigned token, unsigned piece) {
+        const unsigned along = step * X_ACROSS + piece;
+        if (token < tokens) copy<16>(at + 16 * xAt(token, piece), x + ((firstToken + token) * xStride + along), along < pieces * EIGHTS);
+      });
     }
     commitCopies();
   };
@@ -87,16 +106,17 @@ const BODY = `
     awaitOwnCopies<STAGES - 2>();
     __syncthreads();
     fetch(spare, step + STAGES - 1);
-    const char* at = shared + stage * STAGE_BYTES;
+    const uint4* at = (uint4*)(shared + stage * STAGE_BYTES);
     EACH(turn, SLICES / SLICE_WARPS) {
-      const int slice = ownSlice + turn * SLICE_WARPS;
+      const unsigned piece = 4 * (ownSlice + turn * SLICE_WARPS) + LANE % 4;
+      const unsigned firstRange = rangeOf(step * ACROSS), further = rangeOf(step * ACROSS + piece) - firstRange;
       unsigned words[2 * BANDS][4];
       uint2 range[2 * BANDS];
       EACH(i, 2 * BANDS) {
-        const int place = slice * PLANE + (ownRow + 8 * i) * 4 + LANE;
-        const uint4 piece = ((uint4*)at)[place];
-        words[i][0] = piece.x, words[i][1] = piece.y, words[i][2] = piece.z, words[i][3] = piece.w;
-        if (BITS < 16) range[i] = spread(((unsigned*)(at + RANGES_AT))[place]);
+        const unsigned row = ownRow + LANE / 4, skipped = ((firstRow + row) * rangeStride + firstRange) % 4;
+        const uint4 own = at[weightsAt(row, piece) + 8 * i * ACROSS];
+        words[i][0] = own.x, words[i][1] = own.y, words[i][2] = own.z, words[i][3] = own.w;
+        if (BITS < 16) range[i] = spread(((unsigned*)(at + RANGES_AT + (row + 8 * i) * RANGE_PIECES))[skipped + further]);
       }
       EACH(eight, EIGHTS) {
         // A pair of levels is half a word apart.
@@ -106,7 +126,7 @@ const BODY = `
           a[i / 2][2 * pair + i % 2] = BITS == 16 ? word : fmaPairs(levelsOf(word), range[i].x, range[i].y);
         }
         EACH(tile, TOKENS / 8) {
-          uint4 b = ((uint4*)(at + X_AT))[(slice * EIGHTS + eight) * X_PLANE + 32 * tile + LANE];
+          uint4 b = at[xAt(LANE / 4, piece * EIGHTS + eight) + 8 * tile * X_ACROSS];
           const auto lows = [](unsigned u, unsigned v) { return __byte_perm(u, v, 0x5410); };
           const auto highs = [](unsigned u, unsigned v) { return __byte_perm(u, v, 0x7632); };
           if (BITS == 8) b = make_uint4(lows(b.x, b.y), highs(b.x, b.y), lows(b.z, b.w), highs(b.z, b.w));
@@ -132,17 +152,25 @@ type ThinKernel = GemmKernel | FusedGemmKernel | QuantizedGemmKernel;
 const bitsOf = (kernel: ThinKernel): number => (kernel.kind === 'quantizedGemm' ? kernel.bits : 16);
 const tokensOf = ({ m }: ThinKernel): number => (m <= 8 ? 8 : m <= 16 ? 16 : m <= 32 ? 32 : 64);
 
-/** The constants that lay out a stage. Planes are counted in pieces, and padded so that a row's copies use all banks. */
+/** The pieces that hold a row's ranges for `length` weights, from any multiple of `length` on. */
+function rangePieces({ k, groupSize }: QuantizedGemmKernel, length: number): number {
+  const isAligned = k % (4 * groupSize) === 0 && (length % (4 * groupSize) === 0 || (4 * groupSize) % length === 0);
+  return ceilDiv(ceilDiv(length, groupSize) + (isAligned ? 0 : 4), 4);
+}
+
+/** `EIGHTS` is the pieces of X that a piece of the weights meets. */
 function layoutOf(kernel: ThinKernel, { rowWarps, bands, slices }: ThinTiling) {
   const [BITS, TOKENS, ROWS] = [bitsOf(kernel), tokensOf(kernel), 16 * bands * rowWarps];
-  const [EIGHTS, PLANE, X_PLANE] = [16 / BITS, 4 * ROWS + 4, 4 * TOKENS + (BITS === 4 ? 2 : 4)];
-  const RANGES_AT = 16 * slices * PLANE;
-  const X_AT = RANGES_AT + (BITS < 16 ? 4 * slices * PLANE : 0);
-  const STAGE_BYTES = X_AT + 16 * slices * EIGHTS * X_PLANE;
-  return { BITS, TOKENS, ROWS, EIGHTS, PLANE, X_PLANE, RANGES_AT, X_AT, STAGE_BYTES, PITCH: ROWS + 4 };
+  const [EIGHTS, RANGES_AT] = [16 / BITS, ROWS * 4 * slices];
+  const RANGE_PIECES = kernel.kind === 'quantizedGemm' ? rangePieces(kernel, 32 * slices * EIGHTS) : 1;
+  const X_AT = RANGES_AT + (BITS < 16 ? ROWS * RANGE_PIECES : 0);
+  const STAGE_BYTES = 16 * (X_AT + TOKENS * 4 * slices * EIGHTS);
+  return { BITS, TOKENS, ROWS, EIGHTS, RANGE_PIECES, RANGES_AT, X_AT, STAGE_BYTES, PITCH: ROWS + 4 };
 }
 
 function thinTiling(kernel: ThinKernel, { target }: TensorCoreContext): ThinTiling {
+  if (bitsOf(kernel) === 16 && kernel.m <= 16)
+    return { rowWarps: 1, bands: kernel.n > 2048 ? 2 : 1, sliceWarps: 8, slices: 8, stages: 3, parts: 1 };
   const groups = ceilDiv(kernel.n, 128) * ceilDiv(kernel.m, tokensOf(kernel));
   const parts = Math.max(1, Math.min(Math.floor((2 * target.computeUnits) / groups), Math.floor(kernel.k / 512)));
   return { rowWarps: 4, bands: 2, sliceWarps: 2, slices: 2, stages: tokensOf(kernel) > 16 ? 2 : 3, parts };
@@ -153,7 +181,7 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?:
   const [x, weights] = operands;
   const quantized = kernel.kind === 'quantizedGemm';
   const fits = quantized
-    ? liesInPieces(x, [m, k], 1) && weights.align % 4 === 0
+    ? liesInPieces(x, [m, k], 1) && weights.align % 4 === 0 && operands[3]!.align % 4 === 0
     : kernel.batch === 1 && liesInPieces(x, [1, m, k], 2) && liesInPieces(weights, [1, k, n], 1);
   if (!fits || Math.max(m, n, k) > 2 ** 30) return undefined;
 
@@ -162,9 +190,18 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?:
   const layout = layoutOf(kernel, tiling);
   const { BITS, TOKENS, ROWS, EIGHTS, STAGE_BYTES, PITCH } = layout;
   const [half, groupSize] = [x.dtype as Half, 32 * rowWarps * sliceWarps];
-  const builder = new TensorBuilder(context, { name: 'thin_gemm', groupSize, operands, half, resident: 2 });
-  builder.fix({ ...layout, ROW_WARPS: rowWarps, BANDS: bands, SLICE_WARPS: sliceWarps, SLICES: slices, STAGES: stages });
-  builder.include(fma(half) + LEVELS[half]);
+  const sharedBytes = Math.max(stages * STAGE_BYTES, 4 * sliceWarps * TOKENS * PITCH);
+  const resident = TOKENS * bands > 64 || 2 * sharedBytes > context.maxSharedBytes ? 1 : 512 / groupSize;
+  const builder = new TensorBuilder(context, { name: 'thin_gemm', groupSize, operands, half, resident });
+  builder.fix({
+    ...layout,
+    ROW_WARPS: rowWarps,
+    BANDS: bands,
+    SLICE_WARPS: sliceWarps,
+    SLICES: slices,
+    STAGES: stages,
+  });
+  builder.include(definitions(half) + LEVELS[half]);
 
   const pieces = k / (8 * EIGHTS);
   const allSteps = ceilDiv(pieces, 4 * slices);
@@ -183,8 +220,8 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?:
   const int firstStep = ${part} * steps, endStep = min(allSteps, firstStep + steps);
   const uint4 *x = (uint4*)${start('Half', 0)}, *weights = (uint4*)${start(BITS < 16 ? 'unsigned' : 'Half', 1)};
   const unsigned* ranges = ${quantized ? start('unsigned', 3) : '0'};`);
-  builder.lambda('rangeOf', 'unsigned inner', () =>
-    builder.line(`return ${quantized ? builder.divider(kernel.groupSize)('inner')[0] : '0u'};`),
+  builder.lambda('rangeOf', 'unsigned piece', () =>
+    builder.line(`return ${quantized ? builder.divider(kernel.groupSize / (8 * EIGHTS))('piece')[0] : '0u'};`),
   );
   builder.line(BODY);
 
@@ -202,6 +239,6 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?:
     const coordinates = [...(quantized ? [] : ['0u']), token, row];
     results.store([{ coordinates, live: `${row} < n`, sums: upTo(lanes).map((lane) => `total.at[${lane}]`) }]);
   });
-  const pass = builder.finish(Math.max(stages * STAGE_BYTES, 4 * sliceWarps * TOKENS * PITCH));
+  const pass = builder.finish(sharedBytes);
   return finished(pass, result, parts, context);
 }

@@ -14,7 +14,12 @@ for (const dtype of ['f16', 'bf16']) {
       context.after(() => device.dispose());
       const rng = device.rng(1);
       // Small enough that no gradient overflows.
-      const inputs = shapes.map((shape, i) => rng.normal(shape).mul(i === 1 ? 0.02 : 1).cast(dtype));
+      const inputs = shapes.map((shape, i) =>
+        rng
+          .normal(shape)
+          .mul(i === 1 ? 0.02 : 1)
+          .cast(dtype),
+      );
       const [results, again] = [run(...inputs), run(...inputs)];
       for (const [i, expected] of run(...inputs.map((input) => input.cast('f32'))).entries()) {
         const error = await results[i].cast('f32').sub(expected).abs().max().div(expected.abs().max()).item();
