@@ -16,11 +16,18 @@ constexpr int64_t kStripRows = 48;
 // Where the sums gather.
 enum class Home : uint8_t { kResult, kWorkspace, kScratch };
 
+Multiplier MultiplierFor(const Kernel& kernel, const Primitives& primitives) {
+  const Operand &a = kernel.operands[0], &b = kernel.operands[1];
+  // One row waits only for the memory, which is slower at giving B's rows in pairs.
+  const bool widens = a.dtype == DType::kBF16 && a.shape[1] == 1 && b.strides[2] == 1;
+  return {primitives, widens ? DType::kF32 : a.dtype, b.dtype};
+}
+
 class GemmProgram : public Program {
  public:
   GemmProgram(const Kernel& kernel, Machine machine)
       : pool_(machine.pool),
-        multiplier_(machine.primitives, kernel.operands[0].dtype, kernel.operands[1].dtype),
+        multiplier_(MultiplierFor(kernel, machine.primitives)),
         plan_(kernel, multiplier_, pool_),
         bytes_(plan_.bytes),
         type_(ValueTypeOf(plan_.a.dtype)),

@@ -40,7 +40,8 @@ GemmPlan::GemmPlan(const Kernel& kernel, const Multiplier& multiplier, const Thr
       a(MatrixOf(kernel, 0)),
       b(MatrixOf(kernel, 1)),
       c(MatrixOf(kernel, kProductResult)),
-      bytes(RegisterBytes(a.dtype)) {
+      bytes(RegisterBytes(a.dtype)),
+      finishing_(4.0 * (kernel.epilogue->nodes.size() - 1) * batch * m * n) {
   if (n < m && n <= kMostTurnedColumns) {
     GemmPlan other = *this;
     other.turned = true;
@@ -91,7 +92,7 @@ void GemmPlan::CutThin(const Multiplier& multiplier, const ThreadPool& pool) {
 
   const double elements = static_cast<double>(batch * n) * k;
   const int64_t panels = DivideUp(n, multiplier.tile_columns());
-  tasks = pool.TasksForStream(elements * StoredBytes(b.dtype), elements * m * bytes / 12 + 1000.0 * batch,
+  tasks = pool.TasksForStream(elements * StoredBytes(b.dtype), elements * m * bytes / 12 + 1000.0 * batch + finishing_,
                               batch * splits * panels);
   // A block's sums stay in the cache. Across B, its rows should be long, so it is cut for no more than the threads.
   const int64_t wanted = along ? tasks : std::min(tasks, static_cast<int64_t>(pool.size()));
@@ -107,7 +108,7 @@ void GemmPlan::CutPacked(const Kernel& kernel, const Multiplier& multiplier, con
   SetDepth(kMostDepth * per_word, per_word);
 
   const auto padded_n = static_cast<double>(RoundUp(n, multiplier.lanes()));
-  const double work = batch * ((m + 8) * padded_n * multiplier.Words(k) * bytes / 12 + 1000);
+  const double work = batch * ((m + 8) * padded_n * multiplier.Words(k) * bytes / 12 + 1000) + finishing_;
   const int64_t panels = DivideUp(n, multiplier.tile_columns());
   const int64_t strips = DivideUp(m, multiplier.tile_rows());
   const int64_t wanted = pool.TasksFor(work, static_cast<int64_t>(pool.size()));

@@ -37,19 +37,22 @@ struct GemmPlan {
   // A small C with a long inner axis is also cut along that axis, and the parts meet in the scratch memory.
   int64_t splits = 1;
   // What that axis is cut at multiples of.
-  int64_t split_unit;
+  int64_t split_unit = 1;
   int64_t row_parts = 1;
   int64_t column_parts = 1;
   // The most elements of the inner axis that are worked at a time, and the most columns.
-  int64_t depth;
-  int64_t block_columns;
-  int64_t tasks;
+  int64_t depth = 0;
+  int64_t block_columns = 0;
+  int64_t tasks = 1;
 
  private:
   void ChooseThin(const Multiplier& multiplier);
   void CutThin(const Multiplier& multiplier, const ThreadPool& pool);
   void CutPacked(const Kernel& kernel, const Multiplier& multiplier, const ThreadPool& pool);
   void SetDepth(int64_t most, int64_t unit);
+
+  // A guess at the epilogue's work.
+  double finishing_;
 };
 
 }  // namespace custos

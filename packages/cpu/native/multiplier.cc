@@ -35,7 +35,8 @@ void Multiplier::Convert(const Strided& to, const Strided& from, DType dtype, in
 }
 
 // Each piece is made into words as it lies, and then turned.
-void Multiplier::ConvertInPieces(const Strided& to, const Strided& from, DType dtype, int64_t depth, int64_t width) const {
+void Multiplier::ConvertInPieces(const Strided& to, const Strided& from, DType dtype, int64_t depth,
+                                 int64_t width) const {
   constexpr int64_t kLong = 256;
   constexpr int64_t kShort = 16;
   const auto stored = static_cast<int64_t>(StoredBytes(dtype));
@@ -68,31 +69,6 @@ void Multiplier::PackB(char* to, const Strided& b, DType dtype, int64_t depth, i
     const int64_t padded = (width + lanes() - 1) & -lanes();
     if (padded > width) std::memset(to, 0, Words(depth) * padded * bytes_);
     Pack({to, padded * bytes_, bytes_}, From(b, 0, column), dtype, depth, width);
-  }
-}
-
-void Multiplier::Multiply(const GemmTile& block) const {
-  const auto rows = static_cast<int64_t>(block.rows);
-  const auto columns = static_cast<int64_t>(block.columns);
-  if (rows <= tile_rows() && columns <= tile_columns()) return primitive_.multiply(block);
-  const int64_t rows_ahead_each = DivideUp(tile_rows(), DivideUp(columns, tile_columns()));
-  GemmTile tile = block;
-  for (int64_t row = 0; row < rows; row += tile_rows()) {
-    tile.a = block.a + row * tile.a_row;
-    tile.rows = std::min(tile_rows(), rows - row);
-    // The tiles share the fetching of the next rows of A, unless those are packed or transposed.
-    const int64_t ahead_end = tile.a_column == bytes_ ? std::min(rows, row + 2 * tile_rows()) : 0;
-    int64_t ahead_row = row + tile_rows();
-    for (int64_t column = 0; column < columns; column += tile_columns()) {
-      tile.b = block.b + column * static_cast<int64_t>(tile.depth) * bytes_;
-      tile.c = block.c + row * tile.c_row + column * bytes_;
-      tile.columns = std::min(tile_columns(), columns - column);
-      for (int64_t i = 0; i < rows_ahead_each && ahead_row < ahead_end; i++, ahead_row++) {
-        const char* next = block.a + ahead_row * tile.a_row;
-        for (size_t at = 0; at < tile.depth * bytes_; at += kCacheLine) __builtin_prefetch(next + at, 0, 2);
-      }
-      primitive_.multiply(tile);
-    }
   }
 }
 

@@ -25,7 +25,7 @@ CUSTOS_INLINE V LoadFirst(const void* from, size_t count) {
   }
 #endif
   V value{};
-  if (kLanesOf<V> > 4 || kUnit < 4) {
+  if (kLanesOf < V >> 4 || kUnit < 4) {
     __builtin_memcpy(&value, from, count * kUnit);
     return value;
   }

@@ -119,7 +119,8 @@ CUSTOS_INLINE void MultiplyRow(const QuantizedBlock& block, size_t row, size_t c
         const Words words = InRegister(LoadFirst<Words>(levels[s] + at, count));
         Ints dots = W::Add(W::Evens(words), Load<Words>(x + at), Ints{});
         if (LevelBits == 4) dots = W::Add(W::Odds(words), Load<Words>(x + layout.odds + at), dots);
-        const Words scale = kWidth <= LevelBits ? Splat<Words>(scales[s][word / LevelBits]) : Permute(scales[s], blocks_of_lanes);
+        const Words scale =
+            kWidth <= LevelBits ? Splat<Words>(scales[s][word / LevelBits]) : Permute(scales[s], blocks_of_lanes);
         totals[s] = MulAdd(ToFloats(W::Total(dots)), As<Floats>(scale), totals[s]);
       }
     };

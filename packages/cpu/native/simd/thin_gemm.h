@@ -124,7 +124,7 @@ void SweepTile(const ThinBlock& block, size_t row, size_t column, size_t first, 
   }
 }
 
-// Sweeps along a few rows of B at a time, which the memory sees as that many streams.
+// Sweeps along a few distant rows of B at a time, which the memory sees as that many streams.
 template <class Format>
 void ThinAcross(const ThinBlock& block) {
   constexpr size_t kVectors = kRegisters / 8;
