@@ -75,7 +75,7 @@ export const UNARY = {
   tanh: { float: Math.tanh },
   erf: { float: erf },
   sigmoid: { float: (a) => (a < 0 ? Math.exp(a) / (1 + Math.exp(a)) : 1 / (1 + Math.exp(-a))) },
-  silu: { float: (a) => (a === -Infinity ? -0 : a / (1 + Math.exp(-a))) },
+  silu: { float: (a) => (a < -700 ? Math.max(a, -2000) * Math.exp(a / 2) * Math.exp(a / 2) : a / (1 + Math.exp(-a))) },
   softplus: { float: (a) => Math.max(a, 0) + Math.log1p(Math.exp(-Math.abs(a))) },
   gelu: { float: (a) => (a === -Infinity ? 0 : (a / 2) * (1 + erf(a * Math.SQRT1_2))) },
 } satisfies Record<string, Rule>;

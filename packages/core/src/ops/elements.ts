@@ -137,8 +137,12 @@ function gelu(cdf: (b: NodeBuilder, x: NodeId) => NodeId): Lowering {
 /** Beyond this, `silu` is 0 or x in every dtype, and at an infinity its terms would come to NaN. */
 const SILU_END = 1024;
 
+/** Far to the left it is `x × exp(x)`, in two factors, since `exp` leaves the range before the product does. */
 function silu(b: NodeBuilder, x: NodeId): NodeId {
-  return b.binary('div', b.by('max', x, -SILU_END), b.by('add', b.unary('exp', b.unary('neg', x)), 1));
+  const isFar = b.compare('lt', x, b.like(x, -64));
+  const power = b.unary('exp', b.select(isFar, b.by('add', x, 64), b.unary('neg', x)));
+  const tail = b.by('mul', b.binary('mul', b.by('max', x, -SILU_END), power), Math.exp(-64));
+  return b.select(isFar, tail, b.binary('div', x, b.by('add', power, 1)));
 }
 
 /** By the series whose terms are all positive, so that nothing cancels. */
