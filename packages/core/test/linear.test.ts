@@ -128,6 +128,13 @@ describe('a Quantized', () => {
     await expectClose(scan((_, q) => [null, linear(x, q)], null, stacked)[1], expected, 4);
   });
 
+  test.each([5, 7])('has the same levels where a kernel may have %d operands', async (operands) => {
+    const { device: limited } = await openListing({ operands }, {}, (kernel, engine) => engine.compile(kernel));
+    const same = await w.to(limited);
+    for (const bits of [4, 8])
+      expect(await allValuesOf(quantize(same, { bits }))).toEqual(await allValuesOf(quantize(w, { bits })));
+  });
+
   test('is NaN throughout a group that its levels cannot cover, and only there', async () => {
     const rows = [[NaN, 1], [Infinity, 1], [-Infinity, 1], [Infinity, Infinity], [3e38, -3e38], [-3.4e38, 0], [1e39, 0]]; // prettier-ignore
     const hard = device.from(rows, { dtype: 'f64' }).pad([[0, 0], [0, 14]], { value: 2 }); // prettier-ignore

@@ -3,14 +3,14 @@ import type { NodeBuilder, NodeId } from '../ir/builder.js';
 import { isFloat, type DType } from '../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, formOf, type Form } from '../ir/form.js';
-import { showShape, type Shape } from '../ir/shape.js';
+import { allAxes, showShape, type Shape } from '../ir/shape.js';
 import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import { View } from '../steps/view.js';
+import { restride, View } from '../steps/view.js';
 import { convert } from './convert.js';
 import { isFiniteValue } from './elements.js';
 import { defineOperation, overLeadingAxes, type Operation } from './operation.js';
-import { lowerRows, runSteps, type Reduce } from './rows.js';
+import { lowerRows, runSteps, type RowProgram } from './rows.js';
 
 export interface Quantization {
   readonly bits: 4 | 8;
@@ -21,6 +21,7 @@ export interface Quantization {
 const GROUP_MULTIPLE = 8;
 const UPPER_HALF = 0xffff0000;
 const NAN_RANGE = 0x7fc07fc0;
+const WORDS = { op: 'quantize', dtype: 'u32', perElement: false } as const;
 
 export function checkQuantization(op: string, bits: unknown, groupSize: unknown): Quantization {
   if (bits !== 4 && bits !== 8) throw new CustosError(`${op}: bits must be 4 or 8, not ${showValue(bits)}`);
@@ -69,47 +70,67 @@ function rangeOf(b: NodeBuilder, least: NodeId, greatest: NodeId, top: number): 
   return b.select(covers, b.binary('or', lower, b.by('shr', step, 16)), b.constant('u32', NAN_RANGE));
 }
 
-/** Where a level lies in its word. */
+/** Where a level lies in its word, when the last axis steps over this many bits. */
 function shiftOf(b: StepBuilder, bits: number): NodeId {
   return b.cast(b.by('mul', b.coordinate(b.shape.length - 1), bits), 'u32');
 }
 
-function lowerQuantize(sink: Sink, w: Form, { bits, groupSize }: Quantization): (sink: Sink, w: View) => View[] {
-  if (!isFloat(w.dtype)) throw new DTypeError(`quantize: needs a float dtype, not ${w.dtype}; cast('f32') first`);
-  const groups = w.shape.at(-1)! / groupSize;
-  if (!Number.isInteger(groups))
-    throw new ShapeError(`quantize: groups of ${groupSize} must divide the last axis of ${showShape(w.shape)}`);
-  const [rank, top, words] = [w.shape.length, 2 ** bits - 1, (groupSize * bits) / 32];
-  const weights = inWords(w, groups, words, 32 / bits);
-  const ranges = denseForm('u32', w.shape.with(-1, groups));
-  const levels = denseForm('u32', w.shape.with(-1, groups * words));
-  const common = { op: 'quantize', shape: weights.shape, dtype: 'u32', perElement: false } as const;
-  const measure = (b: StepBuilder, reduce: Reduce, x: NodeId): NodeId => {
-    const value = b.cast(x, 'f32');
-    return reduce.together(() => rangeOf(b, reduce('min', value), reduce('max', value), top));
-  };
-  const pack = (b: StepBuilder, reduce: Reduce, x: NodeId, range: NodeId): NodeId => {
-    const [scale, offset] = scaleAndOffset(b, range);
-    const steps = b.binary('div', b.binary('sub', b.cast(x, 'f32'), offset), scale);
-    const level = b.select(b.compare('lt', b.like(scale, 0), scale), b.unary('round', steps), b.like(scale, 0));
-    return reduce('sum', b.binary('shl', b.by('min', b.cast(level, 'u32'), top), shiftOf(b, bits)));
-  };
-  const measuring = lowerRows(sink, { ...common, axes: [rank, rank + 1], inputs: [weights], build: measure });
-  const inputs = [weights, inWords(ranges, groups, 1, 1)];
-  const packing = lowerRows(sink, { ...common, axes: [rank + 1], inputs, build: pack });
-  return (into, x) => {
-    const measured = runSteps(into, measuring, [x]);
-    return [new View(levels, runSteps(into, packing, [x, measured]).block), new View(ranges, measured.block)];
-  };
+function levelOf(b: NodeBuilder, x: NodeId, range: NodeId, bits: number): NodeId {
+  const [scale, offset] = scaleAndOffset(b, range);
+  const steps = b.binary('div', b.binary('sub', b.cast(x, 'f32'), offset), scale);
+  const level = b.select(b.compare('lt', b.like(scale, 0), scale), b.unary('round', steps), b.like(scale, 0));
+  return b.by('min', b.cast(level, 'u32'), 2 ** bits - 1);
+}
+
+function measured(sink: Sink, w: View, ranges: Form, { bits, groupSize }: Quantization): View {
+  const steps = sink.memo.path(measured, w.form, bits, groupSize).remember(() => {
+    const groups = inWords(w.form, ranges.shape.at(-1)!, 1, groupSize);
+    const { shape } = groups;
+    const build: RowProgram['build'] = (b, reduce, x) => {
+      const value = b.cast(x, 'f32');
+      return reduce.together(() => rangeOf(b, reduce('min', value), reduce('max', value), 2 ** bits - 1));
+    };
+    return lowerRows(sink, { ...WORDS, shape, axes: [shape.length - 1], inputs: [groups], build });
+  });
+  return new View(ranges, runSteps(sink, steps, [w]).block);
+}
+
+/** Rows as short as a word are slow to reduce, so each of its weights is an operand, as far as the backend has that many. */
+function packed(sink: Sink, w: View, ranges: View, { bits, groupSize }: Quantization): View {
+  const [groups, words, levels] = [ranges.shape.at(-1)!, (groupSize * bits) / 32, 32 / bits];
+  const together = Math.min(levels, 2 ** Math.floor(Math.log2(sink.backend.limits.operands - 2)));
+  const { shape: whole, strides } = inWords(w.form, groups, words, levels);
+  const [shape, stride] = [whole.with(-1, levels / together), strides.at(-1)!];
+  const parts = allAxes(together).map((place) =>
+    restride(w, shape, strides.with(-1, stride * together), w.offset + place * stride),
+  );
+  const forms = parts.map(({ form }) => form);
+  const steps = sink.memo
+    .path(packed, bits)
+    .along(forms)
+    .remember(() => {
+      const build: RowProgram['build'] = (b, reduce, range, ...xs) => {
+        const shifted = xs.map((x, place) => b.by('shl', levelOf(b, x, range, bits), place * bits));
+        const word = shifted.reduce((all, level) => b.binary('or', all, level));
+        return together === levels ? word : reduce('sum', b.binary('shl', word, shiftOf(b, together * bits)));
+      };
+      const inputs = [inWords(ranges.form, groups, 1, 1), ...forms];
+      return lowerRows(sink, { ...WORDS, shape, axes: [shape.length - 1], inputs, build });
+    });
+  return new View(denseForm('u32', w.shape.with(-1, groups * words)), runSteps(sink, steps, [ranges, ...parts]).block);
 }
 
 /** Gives the levels and the ranges. */
 export const QUANTIZE: Operation<Quantization, readonly View[]> = defineOperation({
   name: 'quantize',
-  lower(sink, [w], how) {
-    const { form } = w as View;
-    const node = sink.memo.path(QUANTIZE, form, how.bits, how.groupSize);
-    return node.remember(() => lowerQuantize(sink, form, how))(sink, w as View);
+  lower(sink, args, how) {
+    const w = args[0] as View;
+    if (!isFloat(w.dtype)) throw new DTypeError(`quantize: needs a float dtype, not ${w.dtype}; cast('f32') first`);
+    const groups = w.shape.at(-1)! / how.groupSize;
+    if (!Number.isInteger(groups))
+      throw new ShapeError(`quantize: groups of ${how.groupSize} must divide the last axis of ${showShape(w.shape)}`);
+    const ranges = measured(sink, w, denseForm('u32', w.shape.with(-1, groups)), how);
+    return [packed(sink, w, ranges, how), ranges];
   },
   gradient: null,
   batch: overLeadingAxes,
