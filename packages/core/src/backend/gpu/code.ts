@@ -128,3 +128,9 @@ export class Code {
     });
   }
 }
+
+/** `make` prints its code once for each key. Use the result only within the block that first asked for it. */
+export function once<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const made = new Map<Key, Value>();
+  return (key) => made.get(key) ?? made.set(key, make(key)).get(key)!;
+}

@@ -1,11 +1,22 @@
 /** One factor of a product on its way from memory, through shared memory, to the threads that multiply it. */
 import type { PassBuilder } from './builder.js';
-import { Carrier, type CarrierOptions } from './gemm-carrier.js';
-import { panelQuads, pitchOf, QUAD, type Tile } from './gemm-tiles.js';
+import { QUAD } from './gemm-tiles.js';
 import type { SharedQuads } from './shared-quads.js';
 
-export interface PanelOptions extends Pick<CarrierOptions, 'reader' | 'outerStart' | 'innerEnd' | 'extent'> {
-  readonly tile: Tile;
+/** Brings a factor to shared memory, as lines of quads that lie `pitch` apart. */
+export interface PanelCarrier {
+  /** Whether the lines run along the inner axis. */
+  readonly alongDepth: boolean;
+  readonly pitch: number;
+  fetch(start: string): void;
+  publish(store: (slot: string, values: readonly string[]) => void): void;
+}
+
+export interface PanelOptions {
+  readonly carrier: PanelCarrier;
+  /** The panel's lengths on the outer axis and the inner one. */
+  readonly extent: number;
+  readonly depth: number;
   /** The outer length of a thread's part. */
   readonly own: number;
   /** The thread's place along the outer axis, a `u32`. */
@@ -18,22 +29,20 @@ export class Panel {
   /** The first quad of shared memory past this panel. */
   readonly endQuad: number;
   private readonly pitch: number;
-  private readonly carrier: Carrier;
+  private readonly carrier: PanelCarrier;
 
   constructor(
     private readonly builder: PassBuilder,
     private readonly options: PanelOptions,
   ) {
-    const { tile, extent, firstQuad } = options;
-    const { alongDepth } = options.reader.factor;
-    this.endQuad = firstQuad + panelQuads(tile, extent, alongDepth);
-    this.pitch = pitchOf(tile, extent, alongDepth);
-    this.carrier = new Carrier(builder, { ...options, depth: tile.depth, perSlot: QUAD, pitch: this.pitch });
+    const { carrier, extent, depth, firstQuad } = options;
+    [this.carrier, this.pitch] = [carrier, carrier.pitch];
+    this.endQuad = firstQuad + carrier.pitch * (carrier.alongDepth ? extent : depth);
   }
 
   /** Whether a thread's elements of the outer axis come in fours. */
   get ownsQuads(): boolean {
-    return !this.options.reader.factor.alongDepth;
+    return !this.carrier.alongDepth;
   }
 
   /** Where in the tile the thread's element `own` lies, as a `u32`. Threads interleave, to meet in no bank. */
@@ -60,7 +69,7 @@ export class Panel {
    */
   reader(quad: string): (own: number, depth: number) => string {
     const { extent, thread, shared, firstQuad } = this.options;
-    const { alongDepth } = this.options.reader.factor;
+    const { alongDepth } = this.carrier;
     const threads = extent / this.options.own;
     const base = this.builder.constant(
       'u32',

@@ -5,15 +5,17 @@
  * axis shares that out among groups, and a second pass adds their results.
  */
 import type { PassBuilder, PlanContext } from './builder.js';
+import { Carrier } from './gemm-carrier.js';
 import { addProduct, factorOf, FactorReader, gemmPlan, SumsWriter, sumType, type AnyGemm } from './gemm-operands.js';
-import { Panel } from './gemm-panel.js';
+import { Panel, type PanelCarrier } from './gemm-panel.js';
 import {
   chooseGemmTiling,
+  pitchOf,
+  placeTile,
   QUAD,
   sharedQuads,
   threadsOf,
-  placeTile,
-  type TilePlace,
+  type Tile,
   type Tiling,
 } from './gemm-tiles.js';
 import { upTo } from './geometry.js';
@@ -21,10 +23,22 @@ import type { FieldType } from './parameters.js';
 import type { GpuPlan } from './plan.js';
 import { sharedQuadArray, type SharedQuads } from './shared-quads.js';
 
-class TiledProduct {
+/** One group's tile: where its factors come from, and where its sums go. */
+export interface TileWork {
+  readonly type: FieldType;
+  readonly tile: Tile;
+  /** Its part of the inner axis, of the index type. */
+  readonly innerStart: string;
+  readonly innerEnd: string;
+  /** For the factor of the rows, or of the columns. */
+  carrierOf(side: 0 | 1, extent: number): PanelCarrier;
+  /** Gives a function that stores a thread's sums in one row. Rows and `columns` count within the tile, as `u32`. */
+  rowStorer(columns: readonly string[], inQuads: boolean): (row: string, sums: readonly string[]) => void;
+}
+
+export class TiledProduct {
   private readonly type: FieldType;
   private readonly shared: SharedQuads;
-  private readonly place: TilePlace;
   /** The thread's slice, and its place in that. */
   private readonly slice: string;
   private readonly member: string;
@@ -33,13 +47,11 @@ class TiledProduct {
 
   constructor(
     private readonly builder: PassBuilder,
-    private readonly kernel: AnyGemm,
-    private readonly tiling: Tiling,
+    private readonly work: TileWork,
   ) {
-    const { tile } = tiling;
-    this.type = sumType(kernel);
+    const { tile } = work;
+    this.type = work.type;
     this.shared = sharedQuadArray(builder, this.type, sharedQuads(tile));
-    this.place = placeTile(builder, kernel, tiling);
 
     const u32 = (value: string): string => builder.constant('u32', value);
     const members = builder.groupSize / tile.slices;
@@ -53,12 +65,12 @@ class TiledProduct {
 
   write(): void {
     const { builder } = this;
-    const { tile } = this.tiling;
+    const { tile } = this.work;
     const sums = upTo(tile.ownRows).map(() => upTo(tile.ownColumns).map(() => builder.variable(this.type)));
     const panels = [this.a, this.b];
-    for (const panel of panels) panel.fetch(this.place.innerStart);
+    for (const panel of panels) panel.fetch(this.work.innerStart);
     builder.for(
-      { from: this.place.innerStart, to: this.place.innerEnd, step: tile.depth, type: builder.indexType },
+      { from: this.work.innerStart, to: this.work.innerEnd, step: tile.depth, type: builder.indexType },
       (start) => {
         for (const panel of panels) panel.publish();
         builder.barrier();
@@ -69,25 +81,18 @@ class TiledProduct {
         builder.barrier();
       },
     );
-    const storeRow = this.rowStorer();
+    const columns = upTo(tile.ownColumns).map((own) => this.b.placeOf(`${own}u`));
+    const store = this.work.rowStorer(columns, this.b.ownsQuads);
+    const storeRow = (own: string, row: readonly string[]): void => store(this.a.placeOf(own), row);
     if (tile.slices > 1) this.addSlices(sums, storeRow);
     else sums.forEach((row, own) => storeRow(`${own}u`, row));
   }
 
-  private panel(operand: 0 | 1, thread: string, firstQuad: number): Panel {
-    const { builder, kernel } = this;
-    const { tile } = this.tiling;
-    return new Panel(builder, {
-      tile,
-      reader: new FactorReader(builder, factorOf(kernel, operand), this.place.matrix),
-      outerStart: this.place.corner[operand],
-      innerEnd: this.place.innerEnd,
-      extent: operand === 0 ? tile.rows : tile.columns,
-      own: operand === 0 ? tile.ownRows : tile.ownColumns,
-      thread,
-      shared: this.shared,
-      firstQuad,
-    });
+  private panel(side: 0 | 1, thread: string, firstQuad: number): Panel {
+    const { builder, work, shared } = this;
+    const { rows, columns, ownRows, ownColumns, depth } = work.tile;
+    const [extent, own] = side === 0 ? [rows, ownRows] : [columns, ownColumns];
+    return new Panel(builder, { carrier: work.carrierOf(side, extent), extent, depth, own, thread, shared, firstQuad });
   }
 
   /** Adds the products of one quad of the depth. */
@@ -105,7 +110,7 @@ class TiledProduct {
     storeRow: (own: string, row: readonly string[]) => void,
   ): void {
     const { builder, shared, type } = this;
-    const { slices, ownRows, ownColumns } = this.tiling.tile;
+    const { slices, ownRows, ownColumns } = this.work.tile;
     const members = builder.groupSize / slices;
     const quads = upTo(ownColumns / QUAD);
     const slot = (own: string, quad: number, thread: string): string =>
@@ -124,24 +129,41 @@ class TiledProduct {
       storeRow(own, totals);
     });
   }
+}
 
-  /** Gives a function that stores one of the thread's rows. */
-  private rowStorer(): (own: string, values: readonly string[]) => void {
-    const { builder } = this;
-    const writer = new SumsWriter(builder, this.kernel, this.place.matrix, this.place.part);
-    const lanes = writer.lanes(this.b.ownsQuads ? QUAD : 1);
-    const columns = upTo(this.tiling.tile.ownColumns / lanes).map((i) =>
-      builder.index(`${this.place.corner[1]} + ${builder.toIndex(this.b.placeOf(`${i * lanes}u`))}`),
-    );
-    return (own, values) => {
-      const row = builder.index(`${this.place.corner[0]} + ${builder.toIndex(this.a.placeOf(own))}`);
-      columns.forEach((column, i) => writer.store(row, column, values.slice(i * lanes, (i + 1) * lanes)));
-    };
-  }
+function gemmWork(builder: PassBuilder, kernel: AnyGemm, tiling: Tiling): TileWork {
+  const { tile } = tiling;
+  const { matrix, corner, part, innerStart, innerEnd } = placeTile(builder, kernel, tiling);
+  return {
+    type: sumType(kernel),
+    tile,
+    innerStart,
+    innerEnd,
+    carrierOf(side, extent) {
+      const reader = new FactorReader(builder, factorOf(kernel, side), matrix);
+      const { alongDepth } = reader.factor;
+      const pitch = pitchOf(tile, extent, alongDepth);
+      const options = { reader, outerStart: corner[side], innerEnd, extent, depth: tile.depth, perSlot: QUAD, pitch };
+      return Object.assign(new Carrier(builder, options), { alongDepth, pitch });
+    },
+    rowStorer(columns, inQuads) {
+      const writer = new SumsWriter(builder, kernel, matrix, part);
+      const lanes = writer.lanes(inQuads ? QUAD : 1);
+      const firsts = upTo(columns.length / lanes).map((i) =>
+        builder.index(`${corner[1]} + ${builder.toIndex(columns[i * lanes]!)}`),
+      );
+      return (within, sums) => {
+        const row = builder.index(`${corner[0]} + ${builder.toIndex(within)}`);
+        firsts.forEach((column, i) => writer.store(row, column, sums.slice(i * lanes, (i + 1) * lanes)));
+      };
+    },
+  };
 }
 
 export function planTiledGemm(kernel: AnyGemm, context: PlanContext): GpuPlan {
   const tiling = chooseGemmTiling(kernel, context.target);
   const options = { name: 'gemm', groupSize: threadsOf(tiling.tile), parts: tiling.parts };
-  return gemmPlan(kernel, context, options, (builder) => new TiledProduct(builder, kernel, tiling).write());
+  return gemmPlan(kernel, context, options, (builder) =>
+    new TiledProduct(builder, gemmWork(builder, kernel, tiling)).write(),
+  );
 }

@@ -77,14 +77,19 @@ export function sharedQuads(tile: Tile): number {
   return Math.max(sums, panelQuads(tile, tile.rows, true) + panelQuads(tile, tile.columns, true));
 }
 
+/** Those of `tiles` that the device has room for, with sums of so many bytes. There is always one. */
+export function fittingTiles(tiles: readonly Tile[], bytes: number, target: GpuTarget): Tile[] {
+  const fitting = tiles.filter(
+    (tile) =>
+      threadsOf(tile) <= target.maxGroupSize &&
+      sharedQuads(tile) * QUAD * bytes <= target.sharedBytes &&
+      tile.ownRows * tile.ownColumns * bytes <= MAX_SUM_BYTES,
+  );
+  return fitting.length > 0 ? fitting : [lastResort(target)];
+}
+
 export function chooseGemmTiling(kernel: AnyGemm, target: GpuTarget): Tiling {
-  const bytes = BYTES[sumType(kernel)];
-  const fits = (tile: Tile): boolean =>
-    threadsOf(tile) <= target.maxGroupSize &&
-    sharedQuads(tile) * QUAD * bytes <= target.sharedBytes &&
-    tile.ownRows * tile.ownColumns * bytes <= MAX_SUM_BYTES;
-  const fitting = TILES.filter(fits);
-  return cheapestTiling(fitting.length > 0 ? fitting : [lastResort(target)], gemmSizes(kernel), target);
+  return cheapestTiling(fittingTiles(TILES, BYTES[sumType(kernel)], target), gemmSizes(kernel), target);
 }
 
 /** The tiling that should end first. Large tiles do more with each load, but may leave compute units idle. */

@@ -4,6 +4,7 @@ import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import { planAttention } from './attention.js';
 import type { PlanContext } from './builder.js';
+import { planConv } from './conv.js';
 import type { Dialect } from './dialect.js';
 import { planGemm } from './gemm.js';
 import { planMap } from './map.js';
@@ -33,6 +34,7 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
   const floats = dtypes.filter(isFloat);
   return {
     gemm: floats,
+    conv: floats,
     fusedGemm: [...floats, 'i8'],
     quantizedGemm: floats.filter((dtype) => dtype !== 'f64'),
     attention: floats.filter((dtype) => dtype !== 'f64'),
@@ -83,7 +85,7 @@ export function planKernel(
     case 'fusedGemm':
     case 'quantizedGemm':
       return planGemm(kernel, context);
-    default:
-      throw new Error(`no template for ${kernel.kind}`);
+    case 'conv':
+      return planConv(kernel, context);
   }
 }
