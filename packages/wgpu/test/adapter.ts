@@ -1,3 +1,5 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { WGPU } from '../dist/index.js';
 
 const required = (process.env['CUSTOS_REQUIRE'] ?? '').split(',').some((name) => name.trim() === 'wgpu');
@@ -16,3 +18,11 @@ export async function withDevice(kind: string, use: (device: WGPU) => Promise<vo
 }
 
 export const KINDS = ['owned', 'borrowed'];
+
+export const entry = new URL('../dist/index.js', import.meta.url).href;
+
+export async function runProgram(body: string, env = {}): Promise<string> {
+  const args = ['--input-type=module', '-e', `import { WGPU } from '${entry}'; ${body}`];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { env: { ...process.env, ...env } });
+  return stdout.trim();
+}

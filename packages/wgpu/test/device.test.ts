@@ -3,17 +3,9 @@ import { promisify } from 'node:util';
 import { CustosError, DeviceError, DeviceLostError, DeviceUnavailableError, OutOfMemoryError } from '@custos/core';
 import { describe, expect, test, vi } from 'vitest';
 import { WGPU } from '../dist/index.js';
-import { KINDS, tryWebGPU, withDevice } from './adapter.js';
-
-const entry = new URL('../dist/index.js', import.meta.url).href;
+import { entry, KINDS, runProgram, tryWebGPU, withDevice } from './adapter.js';
 
 const isSoftware = (await WGPU.list())[0]?.software;
-
-async function runProgram(body: string, env = {}): Promise<string> {
-  const args = ['--input-type=module', '-e', `import { WGPU } from '${entry}'; ${body}`];
-  const { stdout } = await promisify(execFile)(process.execPath, args, { env: { ...process.env, ...env } });
-  return stdout.trim();
-}
 
 test('importing loads no driver', async () => {
   const loaded = `console.log(process.report.getReport().sharedObjects.some((name) => name.includes('dawn')))`;

@@ -27,11 +27,14 @@ import {
 } from './tiles.js';
 import { matrixTypes, withMatrices, type MatrixUnit } from './units.js';
 
+/** With fewer, the shared templates keep up with the memory. */
+const MIN_ROWS = 9;
+
 interface HalfPanel {
   fetch(start: string): void;
-  publish(buffer: string): void;
+  publish(): void;
   /** Loads the subgroup's matrix `own` for one step along the panel, and names it. */
-  matrix(buffer: string, own: number, step: number): string;
+  matrix(own: number, step: number): string;
 }
 
 class MatrixProduct {
@@ -63,35 +66,20 @@ class MatrixProduct {
     const sums = upTo(tile.own[0]).map(() =>
       upTo(tile.own[1]).map(() => this.declare('var', `${matrixTypes(this.unit).result}()`)),
     );
-    const multiply = (buffer: string): void => {
-      for (const step of upTo(tile.steps)) {
-        const right = upTo(tile.own[1]).map((own) => panels[1]!.matrix(buffer, own, step));
-        sums.forEach((row, own) => {
-          const left = panels[0]!.matrix(buffer, own, step);
-          row.forEach((sum, j) =>
-            builder.assign(sum, `subgroupMatrixMultiplyAccumulate(${left}, ${right[j]}, ${sum})`),
-          );
-        });
-      }
-    };
-    const buffer = tile.buffers > 1 ? builder.variable('u32') : '0u';
     for (const panel of panels) panel.fetch(innerStart);
     builder.for({ from: innerStart, to: innerEnd, step: tile.depth }, (start) => {
-      const now =
-        tile.buffers > 1
-          ? builder.constant(
-              'u32',
-              `(${buffer} & 1u) * ${panelSlots(tile.rows, tile.depth) + panelSlots(tile.columns, tile.depth)}u`,
-            )
-          : buffer;
-      for (const panel of panels) panel.publish(now);
+      for (const panel of panels) panel.publish();
       builder.barrier();
       for (const panel of panels) panel.fetch(builder.advance(start, tile.depth));
-      multiply(now);
-      if (tile.buffers > 1) builder.assign(buffer, `${buffer} + 1u`);
-      else builder.barrier();
+      for (const step of upTo(tile.steps)) {
+        const right = upTo(tile.own[1]).map((own) => panels[1]!.matrix(own, step));
+        sums.forEach((row, own) => {
+          const left = panels[0]!.matrix(own, step);
+          row.forEach((sum, j) => builder.assign(sum, `subgroupMatrixMultiplyAccumulate(${left}, ${right[j]}, ${sum})`));
+        });
+      }
+      builder.barrier();
     });
-    if (tile.buffers > 1) builder.barrier();
     this.store(sums);
   }
 
@@ -130,14 +118,14 @@ class MatrixProduct {
     const order = factor.alongDepth === (operand === 0) ? 'row_major' : 'col_major';
     return {
       fetch: (start) => carrier.fetch(start),
-      publish: (buffer) =>
+      publish: () =>
         carrier.publish((slot, values) => {
           const words = packed ? values : upTo(4).map((word) => pair(values, word));
-          builder.assign(`${shared}[${buffer} + ${first}u + ${slot}]`, `vec4u(${words.join(', ')})`);
+          builder.assign(`${shared}[${first}u + ${slot}]`, `vec4u(${words.join(', ')})`);
         }),
-      matrix: (buffer, own, step) => {
+      matrix: (own, step) => {
         const fixed = first + own * outerSlots + step * innerSlots;
-        const slot = `${buffer} + ${this.subgroup[operand]} * ${tile.own[operand] * outerSlots}u + ${fixed}u`;
+        const slot = `${this.subgroup[operand]} * ${tile.own[operand] * outerSlots}u + ${fixed}u`;
         return this.declare('let', `subgroupMatrixLoad<${type}, ${order}>(&${shared}, ${slot}, ${pitch}u)`);
       },
     };
@@ -186,7 +174,7 @@ export function matrixPlanner(unit: MatrixUnit): OwnPlanner {
   return (kernel, context) => {
     if (kernel.kind !== 'gemm' && kernel.kind !== 'fusedGemm' && kernel.kind !== 'quantizedGemm') return undefined;
     const { m, n, k, operands } = kernel;
-    if (operands[0].dtype !== 'f16' || m <= 16 || n < unit.N || k < unit.K) return undefined;
+    if (operands[0].dtype !== 'f16' || m < MIN_ROWS || n < unit.N || k < unit.K) return undefined;
     const tiling = chooseMatrixTiling(kernel, unit, context.target);
     if (!tiling) return undefined;
     const plan = gemmPlan(

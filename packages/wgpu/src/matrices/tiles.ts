@@ -12,7 +12,6 @@ interface Arrangement {
   readonly own: readonly [number, number];
   /** The instructions along the inner axis for each panel. */
   readonly steps: number;
-  readonly buffers: number;
   /** Its rate, over that of the best tile without subgroup matrices. */
   readonly speed: number;
 }
@@ -24,10 +23,11 @@ export interface MatrixTile extends Arrangement {
   readonly threads: number;
 }
 
+/** The speeds were measured on an NVIDIA H100. A second buffer for the panels made each several times slower. */
 const ARRANGEMENTS: readonly Arrangement[] = [
-  { subgroups: [2, 2], own: [4, 4], steps: 2, buffers: 1, speed: 6 },
-  { subgroups: [2, 2], own: [2, 2], steps: 4, buffers: 1, speed: 4 },
-  { subgroups: [1, 4], own: [2, 1], steps: 4, buffers: 1, speed: 2.5 },
+  { subgroups: [2, 2], own: [4, 4], steps: 2, speed: 6 },
+  { subgroups: [2, 2], own: [2, 2], steps: 4, speed: 4 },
+  { subgroups: [1, 4], own: [1, 1], steps: 8, speed: 1.5 },
 ];
 
 /** The slots from one line to the next. One more than it fills makes neighbouring lines start in different banks. */
@@ -41,9 +41,9 @@ export function panelSlots(extent: number, depth: number): number {
 }
 
 /** Shared memory holds the panels, and at the end one row of matrices from each subgroup. */
-export function sharedSlots({ rows, columns, depth, own, buffers }: MatrixTile): number {
+export function sharedSlots({ rows, columns, depth, own }: MatrixTile): number {
   return Math.max(
-    buffers * (panelSlots(rows, depth) + panelSlots(columns, depth)),
+    panelSlots(rows, depth) + panelSlots(columns, depth),
     (rows / own[0]) * pitchOf(columns, SUMS_PER_SLOT),
   );
 }
@@ -53,15 +53,10 @@ export function chooseMatrixTiling(
   { M, N, K }: MatrixUnit,
   target: GpuTarget,
 ): Tiling<MatrixTile> | undefined {
-  const tiles = ARRANGEMENTS.map(({ subgroups, own, steps, ...rest }) => ({
-    subgroups,
-    own,
-    steps,
-    ...rest,
-    rows: subgroups[0] * own[0] * M,
-    columns: subgroups[1] * own[1] * N,
-    depth: steps * K,
-    threads: subgroups[0] * subgroups[1] * target.subgroupSize,
-  })).filter((tile) => tile.threads <= target.maxGroupSize && 16 * sharedSlots(tile) <= target.sharedBytes);
+  const tiles = ARRANGEMENTS.map((arrangement): MatrixTile => {
+    const { subgroups, own, steps } = arrangement;
+    const [rows, columns] = [subgroups[0] * own[0] * M, subgroups[1] * own[1] * N];
+    return { ...arrangement, rows, columns, depth: steps * K, threads: subgroups[0] * subgroups[1] * target.subgroupSize };
+  }).filter((tile) => tile.threads <= target.maxGroupSize && 16 * sharedSlots(tile) <= target.sharedBytes);
   return tiles.length > 0 ? cheapestTiling(tiles, gemmSizes(kernel), target) : undefined;
 }

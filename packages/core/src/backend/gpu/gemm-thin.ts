@@ -48,10 +48,7 @@ class ThinProduct {
     const member = `(${builder.localId} / ${teams * inner}u * ${inner}u + ${builder.localId} % ${inner}u)`;
     const { innerStart: start, innerEnd: to } = this.place;
     const from = builder.index(`${start} + ${builder.toIndex(`(${member} * ${depth}u)`)}`);
-    if (builder.dialect.awaitPrevious) {
-      builder.if(`${from} < ${to}`, () => this.prefetch(from));
-      builder.line(builder.dialect.awaitPrevious);
-    }
+    builder.prefetchEarly(() => builder.if(`${from} < ${to}`, () => this.prefetch(from)));
     builder.for({ from, to, step: outer * inner * depth, type: builder.indexType }, (at) => {
       if (kernel.kind === 'quantizedGemm') return addQuantizedChunk(builder, kernel.bits, { a, b, at, depth }, sums);
       const right = this.chunk(b, at);

@@ -1,7 +1,7 @@
 /**
  * Matrix products, with or without an epilogue. The strategies:
- * - Few rows: B streams through registers (`gemm-thin.ts`).
- * - Otherwise, where C is a vector or tiny, a tile would be mostly empty, and the product is a reduce kernel.
+ * - Where C is a vector or tiny, and B is not quantised, the product is a reduce kernel.
+ * - With few rows, B streams through registers (`gemm-thin.ts`).
  * - Otherwise tiles in shared memory (`gemm-tiled.ts`).
  */
 import { gemmAsReduction } from '../../ir/kinds/gemm.js';
@@ -17,9 +17,8 @@ const MAX_UNTILED_AREA = 32;
 
 export function planGemm(kernel: AnyGemm, context: PlanContext): GpuPlan {
   const { m, n } = kernel;
+  const reduces = kernel.kind !== 'quantizedGemm' && (m === 1 || n === 1 || m * n <= MAX_UNTILED_AREA);
+  if (reduces) return planReduce(gemmAsReduction(kernel), context);
   const thin = chooseThinLayout(kernel, context);
-  if (thin) return planThinGemm(kernel, thin, context);
-  if (kernel.kind !== 'quantizedGemm' && (m === 1 || n === 1 || m * n <= MAX_UNTILED_AREA))
-    return planReduce(gemmAsReduction(kernel), context);
-  return planTiledGemm(kernel, context);
+  return thin ? planThinGemm(kernel, thin, context) : planTiledGemm(kernel, context);
 }
