@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { runProgram } from './adapter.js';
 
 const driver = process.env['CUSTOS_MATRIX_DRIVER'];
-if (!driver) process.stderr.write('Subgroup matrices were not tried: set CUSTOS_MATRIX_DRIVER, as .ci/install-system does\n');
+if (!driver)
+  process.stderr.write('Subgroup matrices were not tried: set CUSTOS_MATRIX_DRIVER, as .ci/install-system does\n');
 
 /** Small integers, so that every sum is exact, and the device must agree with a plain loop. */
 const PROGRAM = `

@@ -75,7 +75,9 @@ class MatrixProduct {
         const right = upTo(tile.own[1]).map((own) => panels[1]!.matrix(own, step));
         sums.forEach((row, own) => {
           const left = panels[0]!.matrix(own, step);
-          row.forEach((sum, j) => builder.assign(sum, `subgroupMatrixMultiplyAccumulate(${left}, ${right[j]}, ${sum})`));
+          row.forEach((sum, j) =>
+            builder.assign(sum, `subgroupMatrixMultiplyAccumulate(${left}, ${right[j]}, ${sum})`),
+          );
         });
       }
       builder.barrier();

@@ -56,7 +56,13 @@ export function chooseMatrixTiling(
   const tiles = ARRANGEMENTS.map((arrangement): MatrixTile => {
     const { subgroups, own, steps } = arrangement;
     const [rows, columns] = [subgroups[0] * own[0] * M, subgroups[1] * own[1] * N];
-    return { ...arrangement, rows, columns, depth: steps * K, threads: subgroups[0] * subgroups[1] * target.subgroupSize };
+    return {
+      ...arrangement,
+      rows,
+      columns,
+      depth: steps * K,
+      threads: subgroups[0] * subgroups[1] * target.subgroupSize,
+    };
   }).filter((tile) => tile.threads <= target.maxGroupSize && 16 * sharedSlots(tile) <= target.sharedBytes);
   return tiles.length > 0 ? cheapestTiling(tiles, gemmSizes(kernel), target) : undefined;
 }

@@ -43,7 +43,8 @@ interface Preference extends Pick<ThinLayout, 'rows' | 'columns' | 'depth'> {
 function preferenceOf(kernel: AnyGemm, { computeUnits }: GpuTarget): Preference {
   const { m, n, k } = kernel;
   const { alongDepth, lanes } = factorOf(kernel, 1);
-  const rowsWith = (columns: number): number => Math.min(ceilPowerOfTwo(m), MAX_SUM_BYTES / BYTES[sumType(kernel)] / columns);
+  const rowsWith = (columns: number): number =>
+    Math.min(ceilPowerOfTwo(m), MAX_SUM_BYTES / BYTES[sumType(kernel)] / columns);
   if (kernel.kind === 'quantizedGemm') {
     // Each team rounds X anew, so it takes more columns where that leaves teams enough.
     const columns = m > 1 ? 16 : n >= 64 * computeUnits ? 8 : 4;
@@ -68,7 +69,10 @@ export function chooseThinLayout(kernel: AnyGemm, { target, dialect }: PlanConte
   const filling = floorPowerOfTwo(threadsToFill(target) / 2 / allTeams);
   // The sums of each subgroup, or of each thread where there are none, end in shared memory.
   const sharers = (dialect.shuffleXor && target.subgroupSize) || 1;
-  const most = groupSizeOf(target, Math.min(256, (target.sharedBytes * sharers) / (rows * columns * BYTES[sumType(kernel)])));
+  const most = groupSizeOf(
+    target,
+    Math.min(256, (target.sharedBytes * sharers) / (rows * columns * BYTES[sumType(kernel)])),
+  );
   // Across the inner axis it takes two teams to read a whole sector of memory.
   const largest = Math.max(1, alongDepth ? most : most / 2);
   const members = Math.min(largest, ceilPowerOfTwo(chunks), Math.max(preferred.members, filling));
