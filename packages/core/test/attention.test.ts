@@ -1,7 +1,8 @@
 /** What conformance leaves out of `attention`: its errors, layout, empty axes, lanes and dropout. */
-import { attention, CustosError, DTypeError, IndexError, ShapeError, stack, valueAndGrad, vmap } from '@custos/core';
+import { attention, checkpoint, concat, scan, stack, valueAndGrad, vmap } from '@custos/core';
+import { CustosError, DTypeError, IndexError, ShapeError } from '@custos/core';
 import { afterAll, describe, expect, test } from 'vitest';
-import { openCpu } from './support/cpu.js';
+import { FORMS, launchesOf, openCpu } from './support/cpu.js';
 import { expectNear, numbersOf } from './support/references.js';
 
 const device = await openCpu({}, afterAll);
@@ -47,7 +48,7 @@ describe.each(['f32', 'f64'])('in %s', (dtype) => {
   test('putting the heads back within the tokens copies nothing', () => {
     const x = normal([2, 5, 3, 4], dtype).permute([0, 2, 1, 3]);
     const result = attention(x, x, x);
-    expect(result.permute([0, 2, 1, 3]).reshape([2, 5, 12]).ptr).toBe(result.ptr);
+    expect(launchesOf(device, () => result.permute([0, 2, 1, 3]).reshape([2, 5, 12]))).toBe(0);
   });
 
   test.each([0, 1, 2, 3, 4, 5])('length %i of the six may be 0', async (empty) => {
@@ -63,6 +64,15 @@ describe.each(['f32', 'f64'])('in %s', (dtype) => {
     expect(attention(...inputs).shape).toEqual([batch, heads, queries, valueSize]);
     expect(await value.item()).toBeCloseTo(total, 4);
     expect(await Promise.all(grads.map((g) => g.sum().item()))).toEqual([0, 0, total].map((x) => expect.closeTo(x, 4)));
+  });
+
+  test('scan and checkpoint give the gradients of a plain loop', async () => {
+    const [x, keys] = [normal([1, 2, 5, 4], dtype), normal([3, 1, 1, 5, 4], dtype)];
+    const layer = (h, k) => attention(h, k, k, { causal: true });
+    const slopes = (run) => concat(valueAndGrad(() => run().sin().sum(), [x, keys]).grads, null);
+    const loop = (each) => () => [0, 1, 2].reduce((h, index) => each(h, keys.slice(index)), x);
+    for (const run of [loop(checkpoint(layer)), () => scan((h, k) => [layer(h, k), null], x, keys)[0]])
+      for (const [, form] of FORMS) await near(form(device, () => slopes(run))(), slopes(loop(layer)), 1e-5);
   });
 
   test('lanes may share any argument', async () => {

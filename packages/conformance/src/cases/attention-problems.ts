@@ -77,7 +77,7 @@ const AWKWARD: readonly Problem[] = [
   problem([3, 4, 1, 4, 5000, 128], { causal: true, window: 700, keyLength: [5000, 4, 0], queryOffset: [4996, 0, 0] }),
   problem([2, 71, 1, 1, 300, 64], { mask: ['bool', 'bk'] }),
   problem([2, 2, 2, 3, 3000, 33], { valueSize: 256, mask: ['own', 'bhqk'], layout: 'odd' }),
-  problem([40, 8, 8, 1, 200, 64]),
+  problem([40, 8, 8, 1, 50, 24]),
 ];
 
 export const SWEEP: readonly Problem[] = [

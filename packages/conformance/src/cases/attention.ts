@@ -17,10 +17,11 @@ const LAID_OUT: Readonly<Record<Layout, (x: DeviceBuffer) => DeviceBuffer>> = {
   turned: (x) => x.flip(2).mT.contiguous().mT.flip(2),
 };
 
+const greatest = (of: Float64Array): number => of.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+
 /** See `ATTENTION_TOLERANCES`. */
-function withErrors({ dtype, shape }: { dtype: DType; shape: Table['shape'] }, values: Float64Array): Table {
-  const greatest = (of: Float64Array): number => of.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-  const [width, floor] = [shape[3]!, Math.max(greatest(values), 1) / 4];
+function withErrors({ dtype, shape }: Pick<Table, 'dtype' | 'shape'>, values: Float64Array, least: number = 1): Table {
+  const [width, floor] = [shape[3]!, Math.max(greatest(values), least) / 4];
   const errors = new Float64Array(values.length);
   for (let start = 0; start < values.length; start += width) {
     const scale = greatest(values.subarray(start, start + width)) + floor;
@@ -41,7 +42,13 @@ async function solves(context: Context, problem: Problem): Promise<void> {
   const arrays = arraysOf(problem);
   const { result, dq, dk, dv } = attend(problem, inputsOf(arrays));
   const alone = { result: withErrors(arrays.g, result) };
-  const all = { ...alone, dq: withErrors(arrays.q, dq), dk: withErrors(arrays.k, dk), dv: withErrors(arrays.v, dv) };
+  // With one key, dk is exactly 0, but it is a sum over the queries of terms that cancel, as large as those of dv.
+  const all = {
+    ...alone,
+    dq: withErrors(arrays.q, dq),
+    dk: withErrors(arrays.k, dk, problem.keys === 1 ? greatest(dv) : 1),
+    dv: withErrors(arrays.v, dv),
+  };
   const [q, k, v, g, mask] = [arrays.q, arrays.k, arrays.v, arrays.g, arrays.mask].map(
     (array) => array && LAID_OUT[problem.layout ?? 'plain'](upload(device, array)),
   ) as [DeviceBuffer, DeviceBuffer, DeviceBuffer, DeviceBuffer, DeviceBuffer | undefined];
@@ -116,7 +123,12 @@ const repeats = test('results and gradients repeat exactly', async ({ device }) 
 export function attentionCases(thorough: boolean): Case[] {
   const cases = (problems: readonly Problem[]): Case[] =>
     problems.map((problem) => test(nameOf(problem), (context) => solves(context, problem)));
-  const both = thorough ? [...cases([...PROBLEMS, ...SWEEP]), ...OTHERS, repeats] : cases(PROBLEMS.slice(1, 2));
-  const once = thorough ? [] : [...cases(PROBLEMS.toSpliced(1, 1)), ...OTHERS];
-  return [...group('attention', once), ...bothWays('attention', group('attention', both))];
+  const problems = thorough ? [...PROBLEMS, ...SWEEP] : PROBLEMS;
+  // The decomposition computes every dtype alike.
+  const isDoneTwice = (problem: Problem): boolean => (thorough ? problem.dtype === 'f32' : problem === PROBLEMS[1]);
+  const [twice, once] = [problems.filter(isDoneTwice), problems.filter((problem) => !isDoneTwice(problem))];
+  return [
+    ...bothWays('attention', group('attention', [cases(twice), thorough ? OTHERS : []])),
+    ...group('attention', [cases(once), thorough ? repeats : OTHERS]),
+  ];
 }
