@@ -16,7 +16,7 @@ import { ALL_INSTRUCTION_SETS, openEachInstructionSet } from './instruction-sets
 import { RANDOM_PRODUCTS, randomSource } from './random-kernels.ts';
 import { firstDifference, randomMemory, runKernel } from './run-kernel.ts';
 
-const SEEDS = Number(process.env.CUSTOS_TEST_SEEDS ?? 80);
+const SEEDS = 100;
 
 const backends = await openEachInstructionSet(3, ALL_INSTRUCTION_SETS);
 const alone = await openEachInstructionSet(1, ALL_INSTRUCTION_SETS);
