@@ -25,7 +25,6 @@ export interface QuantizeOptions {
 }
 
 /** What is stored of a `Quantized`. */
-// eslint-disable-next-line @typescript-eslint/consistent-type-definitions -- an interface is no record of buffers
 export type QuantizedState = {
   /** `[out, in × bits / 32]`. A word's first level is in its lowest bits. */
   readonly levels: DeviceBuffer<'u32'>;
