@@ -161,6 +161,9 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
   });
   test('what goes to the libraries', () => check('libraries', withLibraries()));
   test('NVRTC compiles kernels of every kind', () => check('compiling'));
+  test.each(['80', '90'])('NVRTC compiles the kernels on tensor cores for sm_%s', (architecture) =>
+    check('tensor-cores', { STAND_IN_ARCHITECTURE: architecture }),
+  );
   test('NVRTC compiles the operations for a card before Ampere', () =>
     check('compiling', { STAND_IN_ARCHITECTURE: '75' }, ['--test-name-pattern=every operation']));
 });

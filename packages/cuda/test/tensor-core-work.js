@@ -11,10 +11,10 @@ const withGradients =
     return [value, ...vjp(() => f(...inputs), inputs, value).grads];
   };
 
-const attending = (options) => withGradients((q, k, v) => attention(q, k, v, options));
+const attending = (options) => withGradients((q, k, v) => attention(q, k, v, { scale: 1, ...options }));
 const masked = withGradients((q, k, v) => {
   const mask = q.device.rng(2).bernoulli(0.8, [q.shape[2], k.shape[2]]);
-  return attention(q, k, v, { mask, keyLength: 301 });
+  return attention(q, k, v, { mask, keyLength: 301, scale: 1 });
 });
 const convolving = (options) => withGradients((x, w) => conv(x, w, options));
 

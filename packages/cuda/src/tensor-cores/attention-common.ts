@@ -123,13 +123,16 @@ export const QUERY_ROWS = `
   // The keys that any of the rows sees, and those that all do.
   const Range any = Range{keysOf(0).low, keysOf(ROWS).high}.part(part, parts), all = {keysOf(ROWS).low, keysOf(0).high};
   const auto ruleOut = [&](float (&scores)[BANDS][STEP / 2], int key) {
-    if (!ADJUSTS && key >= all.low && key + STEP <= all.high) return;
-    EACH(band, BANDS) EACH(half, 2) {
-      const Range seen = keysOf(rowOf(band, half));
-      const int head = headOf(rowOf(band, half)), query = queryOf(rowOf(band, half));
-      EACH(i, STEP / 2) if (halfOf(i) == half)
-        scores[band][i] = adjust(scores[band][i], seen.has(key, i), head, query, key, columnOf(i));
-    }
+    const auto adjustAll = [&](bool edge) {
+      EACH(band, BANDS) EACH(half, 2) {
+        const Range seen = keysOf(rowOf(band, half));
+        const int head = headOf(rowOf(band, half)), query = queryOf(rowOf(band, half));
+        EACH(i, STEP / 2) if (halfOf(i) == half)
+          adjust(scores[band][i], !edge || seen.has(key, i), head, query, key + columnOf(0), columnOf(i) - columnOf(0));
+      }
+    };
+    if (key < all.low || key + STEP > all.high) adjustAll(true);
+    else adjustAll(false);
   };`;
 
 /** Two stages of keys and values, which lie after the tile `last`. */
@@ -177,9 +180,7 @@ export const unitOf = (kernel: AttentionBase): number => (scalesFirst(kernel) ? 
 
 const padded = (size: number): number => roundUp(size, 16);
 
-/**
- * Begins a pass. Its body has the arrays, the sizes, this group's `sequence`, `keyHead` and `tile`, and `adjust`.
- */
+/** Begins a pass. Its body has the arrays, the sizes, this group's `sequence`, `keyHead` and `tile`, and `adjust`. */
 export function attentionBuilder(
   kernel: AttentionBase,
   context: TensorCoreContext,
@@ -192,7 +193,6 @@ export function attentionBuilder(
   const builder = new TensorBuilder(context, { name, groupSize: 32 * warps, operands, half, resident });
   builder.fix({ SIZE: size, VALUE_SIZE: valueSize, WIDTH: padded(size), VALUE_WIDTH: padded(valueSize) });
   builder.fix({ ROWS: rowsOf(tiling), BANDS: bands, STEP: step, SCALES_FIRST: scalesFirst(kernel) });
-  builder.fix({ ADJUSTS: scalesFirst(kernel) || kernel.mask !== undefined });
   builder.include(tiles(context.architecture, half, [step, padded(size), padded(valueSize)]));
   builder.include(DEFINITIONS);
 
@@ -238,19 +238,20 @@ function printAdjust(builder: TensorBuilder, { mask, operands }: AttentionBase):
   let masked = 'allowed ? score : -INFINITE';
   if (mask !== undefined) {
     const { dtype, strides } = operands[mask]!;
+    // With strides of 0 in the source, rows share the loads of a mask that only pads the keys.
     const [bySequence, byHead, byQuery, byKey] = strides.map((stride, axis) =>
-      axis === 3 && stride === 1 ? '1' : builder.parameter('i64', stride),
+      axis > 0 && stride === Number(axis === 3) ? `${stride}` : builder.parameter('i64', stride),
     );
     const type = dtype === 'bool' ? 'unsigned char' : dtype === 'f32' ? 'float' : 'Half';
     const row = `${builder.pointer(type, builder.operand(mask))} + sequence * ${bySequence} + head * ${byHead} + query * ${byQuery}`;
-    const entry = `__ldg(${row} + key * ${byKey} + further * ${byKey})`;
+    const entry = `(${row} + key * ${byKey})[further * ${byKey}]`;
     masked =
       dtype === 'bool'
         ? `(allowed ? ${entry} : 0) ? score : -INFINITE`
         : `(allowed ? score : -INFINITE) + ${dtype === 'f32' ? '' : 'widen'}(allowed ? ${entry} : 0)`;
   }
-  builder.line(`const auto adjust = [&](float score, bool allowed, int head, int query, int key, int further) {
+  builder.line(`const auto adjust = [&](float& score, bool allowed, int head, int query, int key, int further) {
     if (SCALES_FIRST) score *= scale;
-    return ${masked};
+    score = ${masked};
   };`);
 }

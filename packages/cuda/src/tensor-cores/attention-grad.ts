@@ -114,12 +114,16 @@ const KEYS_BODY = `
       if (nextHead < endHead) fetch(stage ^ 1, nextHead, nextQuery);
       awaitProducts<OF_KEYS>();
       settle(scores);
-      if (ADJUSTS || query < all.low || query + STEP > all.high) EACH(band, BANDS) EACH(half, 2) {
-        const int key = first + rowOf(band, half);
-        const Range seeing = queriesOf(key);
-        EACH(i, STEP / 2) if (halfOf(i) == half)
-          scores[band][i] = adjust(scores[band][i], seeing.has(query, i), head, query + columnOf(i), key, 0);
-      }
+      const auto adjustAll = [&](bool edge) {
+        EACH(band, BANDS) EACH(half, 2) {
+          const int key = first + rowOf(band, half);
+          const Range seeing = queriesOf(key);
+          EACH(i, STEP / 2) if (halfOf(i) == half)
+            adjust(scores[band][i], !edge || seeing.has(query, i), head, query + columnOf(i), key, 0);
+        }
+      };
+      if (query < all.low || query + STEP > all.high) adjustAll(true);
+      else adjustAll(false);
       const float4* pairs = (float4*)(shared + notesAt(stage)) + LANE % 4;
       EACH(band, BANDS) EACH(i, STEP / 2) {
         const float4 pair = pairs[i & ~3];

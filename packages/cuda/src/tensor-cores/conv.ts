@@ -25,11 +25,14 @@ interface Grouped {
 /** The axis of a `Grouped` array along which its pieces run. */
 const INNERMOST = 2;
 
-/** `first + i × step`, for `i` below `count`. */
-interface Series {
-  readonly count: number;
+/** `first + i × step`. */
+interface Stepping {
   readonly first: number;
   readonly step: number;
+}
+
+interface Series extends Stepping {
+  readonly count: number;
 }
 
 /** Along one axis: position `i` and tap `j` meet at `start + i × byPosition + j × byTap` of the gathered array. */
@@ -135,35 +138,30 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
     /** Sums wrap, so a step may be negative. */
     const sum = (places: readonly string[], steps: readonly number[], start = 0): string =>
       builder.index([size(start), ...places.map((place, axis) => `${place} * ${size(steps[axis]!)}`)].join(' + '));
-    const along = (places: readonly string[], of: 'positions' | 'taps'): string[] =>
-      walks.map(({ [of]: { first, step } }, axis) => sum([places[axis]!], [step], first));
+    const along = (places: readonly string[], axes: readonly Stepping[]): string[] =>
+      axes.map(({ first, step }, axis) => sum([places[axis]!], [step], first));
     const pointer = (array: Grouped, index: string): string =>
       `${builder.pointer('Half', array.view(builder))} + (unsigned)(${index})`;
-    /** The spatial strides, each times a step of its walk. */
-    const stepsIn = ({ strides }: Grouped, step: (walk: Walk) => number): number[] =>
-      walks.map((walk, axis) => step(walk) * strides[3 + axis]!);
-    const startIn = (array: Grouped, start: (walk: Walk) => number): number =>
-      stepsIn(array, start).reduce((a, b) => a + b);
+    const ofImage = ({ strides }: Grouped, image: string): string => sum([image, group], strides);
+    /** The part of an index that comes from these spatial places, which count along `axes`. */
+    const spatial = ({ strides }: Grouped, places: readonly string[], axes: readonly Stepping[]): string => {
+      const steps = axes.map(({ step }, axis) => step * strides[3 + axis]!);
+      const start = axes.reduce((total, { first }, axis) => total + first * strides[3 + axis]!, 0);
+      return sum(places.slice(0, axes.length), steps, start);
+    };
+    const [positions, taps] = [walks.map((walk) => walk.positions), walks.map((walk) => walk.taps)];
+    const corners = walks.map(({ start, byPosition }) => ({ first: start, step: byPosition }));
+    const reaches = walks.map(({ byTap }) => ({ first: 0, step: byTap }));
 
     // What depends on the pixel is kept apart from what depends on the tap, so that one of them leaves the loop.
     const gathered = (pixel: string, inPatch: string): ReturnType<Factor['locate']> => {
-      const [places, taps] = [pixelAt(pixel), patchAt(inPatch)];
-      const byPixel = [left.strides[1]!, left.strides[0]!, ...stepsIn(left, (walk) => walk.byPosition)];
-      const corner = sum(
-        [group, ...places],
-        byPixel,
-        startIn(left, (walk) => walk.start),
-      );
-      const within = sum(
-        taps.slice(0, -1),
-        stepsIn(left, (walk) => walk.byTap),
-      );
-      const inside = walks.map(
-        ({ start, byPosition, byTap }, axis) =>
-          `(${sum([places[axis + 1]!], [byPosition], start)} + ${sum([taps[axis]!], [byTap])} < ${size(left.shape[3 + axis]!)})`,
-      );
+      const [[image, ...places], tap] = [pixelAt(pixel), patchAt(inPatch)];
+      const corner = `${ofImage(left, image!)} + ${spatial(left, places, corners)}`;
+      const within = `${spatial(left, tap, reaches)} + ${tap.at(-1)}`;
+      const [origins, moves] = [along(places, corners), along(tap, reaches)];
+      const inside = origins.map((origin, axis) => `(${origin} + ${moves[axis]} < ${size(left.shape[3 + axis]!)})`);
       return {
-        pointer: pointer(left, `${corner} + (${within} + ${taps.at(-1)})`),
+        pointer: pointer(left, `(${corner}) + (${within})`),
         live: [`(${pixel} < ${pixelCount})`, `(${inPatch} < ${patchCount})`, ...inside].join(' & '),
       };
     };
@@ -173,19 +171,19 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
       return {
         a: {
           turned: true,
-          locate: (filter, pixel) => ({
-            pointer: pointer(
-              right,
-              `${sum([group, ...pixelAt(pixel)], [right.strides[1]!, right.strides[0]!, ...right.strides.slice(3)])} + ${filter}`,
-            ),
-            live: `(${pixel} < ${pixelCount}) & (${filter} < m)`,
-          }),
+          locate(filter, pixel) {
+            const [image, ...places] = pixelAt(pixel);
+            return {
+              pointer: pointer(right, `${ofImage(right, image!)} + ${spatial(right, places, positions)} + ${filter}`),
+              live: `(${pixel} < ${pixelCount}) & (${filter} < m)`,
+            };
+          },
         },
         b: { turned: true, locate: (inPatch, pixel) => gathered(pixel, inPatch) },
         place(filter, inPatch) {
-          const taps = patchAt(inPatch);
-          const coordinates = [inGroup(filter, filters), taps.at(-1)!, ...taps.slice(0, -1)];
-          return { coordinates, live: builder.constant('bool', `${taps.at(-1)} < ${size(channels)}`) };
+          const tap = patchAt(inPatch);
+          const coordinates = [inGroup(filter, filters), tap.at(-1)!, ...tap.slice(0, -1)];
+          return { coordinates, live: builder.constant('bool', `${tap.at(-1)} < ${size(channels)}`) };
         },
       };
     }
@@ -195,23 +193,18 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
       b: {
         turned,
         locate(column, inPatch) {
-          const taps = patchAt(inPatch);
-          const [filter, channel] = turned ? [taps.at(-1)!, column] : [column, taps.at(-1)!];
-          const steps = stepsIn(right, (walk) => walk.taps.step);
-          const tap = sum(
-            taps.slice(0, -1),
-            steps,
-            startIn(right, (walk) => walk.taps.first),
-          );
+          const tap = patchAt(inPatch);
+          const [filter, channel] = turned ? [tap.at(-1)!, column] : [column, tap.at(-1)!];
+          const within = `${spatial(right, tap, taps)} + ${channel}`;
           return {
-            pointer: pointer(right, `${sum([group, filter], right.strides)} + (${tap} + ${channel})`),
+            pointer: pointer(right, `${sum([group, filter], right.strides)} + (${within})`),
             live: `(${inPatch} < ${patchCount}) & (${column} < n)${turned ? ` & (${filter} < ${size(filters)})` : ''}`,
           };
         },
       },
       place(pixel, column) {
         const [image, ...places] = pixelAt(pixel);
-        return { coordinates: [image!, inGroup(column, n), ...(turned ? along(places, 'positions') : places)] };
+        return { coordinates: [image!, inGroup(column, n), ...along(places, positions)] };
       },
     };
   };

@@ -17,7 +17,7 @@ for (const dtype of ['f16', 'bf16']) {
       const inputs = shapes.map((shape, i) =>
         rng
           .normal(shape)
-          .mul(i === 1 ? 0.02 : 1)
+          .mul(i === 1 ? 0.125 : 1)
           .cast(dtype),
       );
       const [results, again] = [run(...inputs), run(...inputs)];
