@@ -158,8 +158,13 @@ function rangePieces({ k, groupSize }: QuantizedGemmKernel, length: number): num
   return ceilDiv(ceilDiv(length, groupSize) + (isAligned ? 0 : 4), 4);
 }
 
-/** `EIGHTS` is the pieces of X that a piece of the weights meets. */
-function layoutOf(kernel: ThinKernel, { rowWarps, bands, slices }: ThinTiling) {
+/** Constants of the source. `EIGHTS` is the pieces of X that a piece of the weights meets. */
+type Layout = Record<
+  'BITS' | 'TOKENS' | 'ROWS' | 'EIGHTS' | 'RANGE_PIECES' | 'RANGES_AT' | 'X_AT' | 'STAGE_BYTES' | 'PITCH',
+  number
+>;
+
+function layoutOf(kernel: ThinKernel, { rowWarps, bands, slices }: ThinTiling): Layout {
   const [BITS, TOKENS, ROWS] = [bitsOf(kernel), tokensOf(kernel), 16 * bands * rowWarps];
   const [EIGHTS, RANGES_AT] = [16 / BITS, ROWS * 4 * slices];
   const RANGE_PIECES = kernel.kind === 'quantizedGemm' ? rangePieces(kernel, 32 * slices * EIGHTS) : 1;
