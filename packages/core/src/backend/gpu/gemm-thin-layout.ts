@@ -77,7 +77,7 @@ export function chooseThinLayout(kernel: AnyGemm, { target, dialect }: PlanConte
   const largest = Math.max(1, alongDepth ? most : most / 2);
   const members = Math.min(largest, ceilPowerOfTwo(chunks), Math.max(preferred.members, filling));
   const inner = alongDepth ? Math.min(members, NEIGHBOURS) : 1;
-  const teams = Math.max(1, Math.min(most, preferred.threads) / members);
+  const teams = Math.max(1, Math.min(Math.min(most, preferred.threads) / members, ceilPowerOfTwo(n / columns)));
   const parts = Math.floor(Math.min(filling, chunks / MIN_PART_STEPS) / members);
   return { rows, columns, depth, outer: members / inner, teams, inner, parts: parts >= MIN_PARTS ? parts : 1 };
 }
