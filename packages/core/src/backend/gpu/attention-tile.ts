@@ -18,11 +18,10 @@ export interface ScoreTiling {
   readonly ownColumns: number;
   /** The quads of a head that are in shared memory at a time. */
   readonly depth: number;
-  readonly unroll?: boolean;
 }
 
 /** By preference, as measured on an NVIDIA H100. */
-export const SCORE_TILINGS: readonly ScoreTiling[] = [
+const SCORE_TILINGS: readonly ScoreTiling[] = [
   { down: 16, across: 8, ownRows: 4, ownColumns: 8, depth: 16 },
   { down: 16, across: 16, ownRows: 4, ownColumns: 4, depth: 16 },
   { down: 16, across: 8, ownRows: 4, ownColumns: 4, depth: 8 },
@@ -30,7 +29,7 @@ export const SCORE_TILINGS: readonly ScoreTiling[] = [
 ];
 
 /** The most scores and sums that a thread holds. */
-export const LIMIT = { held: 128 };
+const MOST_HELD = 128;
 
 /** The quads of a head that each thread of a row sums. */
 const ownQuadsOf = (tiling: ScoreTiling, width: number): number => ceilDiv(width, QUAD * tiling.across);
@@ -60,7 +59,7 @@ export function chooseScoreTiling(
     return (
       down * across <= target.maxGroupSize &&
       4 * (QUAD * (rows + columns) + exchanged) <= target.sharedBytes &&
-      ownRows * (tiles * ownColumns + sums) <= LIMIT.held
+      ownRows * (tiles * ownColumns + sums) <= MOST_HELD
     );
   };
   const threads = groupSizeOf(target, 32);
@@ -143,7 +142,7 @@ export class ScoreTile {
         this.fetch(a, rows, start, depth, this.left, (line) => `${line} * ${pitch}u`),
         this.fetch(b, columns, start, depth, this.right, (line) => `${dealt(line)} * ${pitch}u`),
       ]);
-      builder.for({ to: depth, unroll: tiling.unroll ?? false }, (quad) => {
+      builder.for({ to: depth }, (quad) => {
         const lefts = products.map((_, own) =>
           this.left.load(`(${this.down} + ${own * tiling.down}u) * ${pitch}u + ${quad}`),
         );
@@ -177,7 +176,7 @@ export class ScoreTile {
     builder.for({ to: columns, step: lines }, (start) => {
       const part = { ...b, first: this.u32(`${b.first} + ${start}`) };
       this.publish([this.fetch(part, lines, '0u', width, this.right, (line) => `${line} * ${width}u`)]);
-      builder.for({ to: lines / QUAD, unroll: tiling.unroll ?? false }, (quad) => {
+      builder.for({ to: lines / QUAD }, (quad) => {
         const lefts = sums.map((_, own) => this.left.load(`${lineOf(own)} + ${start} / ${QUAD}u + ${quad}`));
         for (const line of upTo(QUAD)) {
           const right = upTo(ownQuads).flatMap((own) =>
