@@ -1,5 +1,5 @@
 import { attention, cond, IndexError, vjp } from '@custos/core';
-import type { AttentionOptions, Device, DeviceBuffer, DType } from '@custos/core';
+import type { AttentionOptions, Device, DeviceBuffer } from '@custos/core';
 import { BOTH, differences, fusedUnlessThorough, read, soil, upload } from '../agree.js';
 import { check, holds, Mismatch, refuses, same } from '../assert.js';
 import type { Case, Context } from '../context.js';
