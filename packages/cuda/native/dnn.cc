@@ -57,7 +57,8 @@ DnnPlan::DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors)
   plan_.Set(dnn::kPlanHandle, dnn::kTypeHandle, dnn_->handle);
 }
 
-DnnPlan::DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors, const Descriptor& configuration, const Descriptor* kernels)
+DnnPlan::DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors, const Descriptor& configuration,
+                 const std::optional<Descriptor>& kernels)
     : DnnPlan(std::move(dnn), std::move(tensors)) {
   plan_.Set(dnn::kPlanConfiguration, dnn::kTypeDescriptor, configuration.get());
   if (kernels) plan_.Set(dnn::kPlanKernelCache, dnn::kTypeDescriptor, kernels->get());

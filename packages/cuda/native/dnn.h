@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,7 +56,8 @@ struct Tensors {
 // An engine, made ready for one graph.
 class DnnPlan : public LibraryCall {
  public:
-  DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors, const Descriptor& configuration, const Descriptor* kernels);
+  DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors, const Descriptor& configuration,
+          const std::optional<Descriptor>& kernels);
   // From what `Save` gave, in any process with this version of the library and this model of card.
   DnnPlan(std::shared_ptr<Dnn> dnn, Tensors tensors, const std::string& saved);
 

@@ -77,9 +77,10 @@ uint32_t NotesOf(const Dnn& dnn, const Descriptor& configuration) {
   return bits;
 }
 
-// The library's, or for want of room for a trial. The search goes on without what was refused.
+// The search goes on without what the library refuses, or a trial has no room for, or cannot be captured.
 bool IsRefusal(const CodedError& error) {
-  return error.code().rfind("CUDNN_STATUS_", 0) == 0 || error.code() == "CUDA_ERROR_OUT_OF_MEMORY";
+  const auto begins = [&](const char* prefix) { return error.code().rfind(prefix, 0) == 0; };
+  return begins("CUDNN_STATUS_") || begins("CUDA_ERROR_OUT_OF_MEMORY") || begins("CUDA_ERROR_STREAM_CAPTURE");
 }
 
 }  // namespace
@@ -91,21 +92,17 @@ PlanFinder::Family& PlanFinder::FamilyOf(const std::string& name) {
 
 std::string PlanFinder::Find(const Search& search) {
   using Clock = std::chrono::steady_clock;
-  const auto own = std::make_shared<Dnn>(dnn->api);
+  Family& family = FamilyOf(search.family);
+  const std::lock_guard<std::mutex> lock(family.mutex);
+  if (!family.dnn) family.dnn = std::make_shared<Dnn>(dnn->api);
+  const std::shared_ptr<Dnn>& own = family.dnn;
   const std::vector<Descriptor> descriptors = Build(*own, search.descriptors);
   const Descriptor& graph = descriptors.at(descriptors.size() - 1);
-  std::unique_lock<std::mutex> lock;
-  const Descriptor* kernels = nullptr;
-  if (!search.family.empty()) {
-    Family& family = FamilyOf(search.family);
-    lock = std::unique_lock(family.mutex);
-    if (!family.kernels) {
-      Descriptor made(*dnn, dnn::kKernelCache);
-      made.Set(dnn::kKernelCacheGraph, dnn::kTypeDescriptor, graph.get());
-      made.Finalize();
-      family.kernels = std::move(made);
-    }
-    kernels = &*family.kernels;
+  if (!search.family.empty() && !family.kernels) {
+    Descriptor made(*own, dnn::kKernelCache);
+    made.Set(dnn::kKernelCacheGraph, dnn::kTypeDescriptor, graph.get());
+    made.Finalize();
+    family.kernels = std::move(made);
   }
   std::optional<Trial> trial;
   try {
@@ -126,7 +123,7 @@ std::string PlanFinder::Find(const Search& search) {
       if (tried == candidates || (tried > 0 && Clock::now() > deadline)) break;
       try {
         if (NotesOf(*own, configuration) & search.refused_notes) continue;
-        DnnPlan plan(own, search.tensors, configuration, kernels);
+        DnnPlan plan(own, search.tensors, configuration, family.kernels);
         if (plan.bytes().back() > search.max_workspace_bytes) continue;
         const float time = trial ? trial->Time(plan) : 0;
         tried++;

@@ -42,13 +42,15 @@ class PlanFinder {
   // The chosen plan as `DnnPlan::Save` gives it; empty where no engine will do.
   std::string Find(const Search& search);
 
-  // The handle that runs the plans. A search has one of its own.
+  // The handle that runs the plans. Searches have others.
   const std::shared_ptr<Dnn> dnn;
 
  private:
-  // The kernels that have been compiled for graphs that differ only in their sizes.
+  // Its searches take turns. All that time engines have the family without a name, so none disturbs another.
   struct Family {
     std::mutex mutex;
+    std::shared_ptr<Dnn> dnn;
+    // What has been compiled for it.
     std::optional<Descriptor> kernels;
   };
 

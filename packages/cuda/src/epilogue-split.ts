@@ -91,23 +91,16 @@ export class EpilogueSplit {
     return { array, isBias };
   }
 
-  /** Where the library stores the head: in the result's own memory, if that has room and is aligned. */
-  target(stages: Stages, { dtype }: Head, strides: readonly number[] = this.result.strides): Located {
+  /** Where the library stores the head, with the result's strides: in the result's own memory, if that is as wide. */
+  target(stages: Stages, { dtype }: Head): Located {
     const { result, shape } = this;
-    const alike = shape.every((length, axis) => length === 1 || strides[axis] === result.strides[axis]);
-    return alike && BYTES[dtype] === BYTES[result.dtype]
-      ? { ...result, dtype, strides }
-      : stages.reserve(dtype, shape, strides);
-  }
-
-  /** Whether nothing is left to compute after the head. */
-  isWhole({ last, dtype }: Head): boolean {
-    return last === this.#nodes.length - 1 && dtype === this.result.dtype;
+    return BYTES[dtype] === BYTES[result.dtype] ? { ...result, dtype } : stages.reserve(dtype, shape, result.strides);
   }
 
   /** Adds the stage that makes the result of the stored head, unless that is the result. */
   finish(stages: Stages, head: Head, stored: Located): void {
-    if (this.isWhole(head) && stored.source === this.result.source) return;
+    const { source, dtype } = this.result;
+    if (head.last === this.#nodes.length - 1 && stored.source === source && stored.dtype === dtype) return;
     const known = (place: number): boolean => place === head.last || isSum(this.#nodes[place]!);
     stages.map(this.shape, this.result, (b) => {
       const value = load(b, stored);

@@ -16,7 +16,7 @@ const MAX_GRID = 65535;
  * Whether cuDNN computes just what the kernel means. It promises nothing of a row without keys, nor of what lies past a
  * length, and it takes a row's greatest product for its greatest score.
  */
-export function fitsDnn(kernel: AnyAttention, architecture: number): boolean {
+export function attentionFitsDnn(kernel: AnyAttention, architecture: number): boolean {
   const { batch, heads, queries, keys, size, valueSize, scale, causal, window, operands } = kernel;
   const isVectors = (operand: (typeof operands)[number], place: number): boolean => {
     const shape = kindOf(kernel).operandShape(kernel, place);
@@ -35,6 +35,16 @@ export function fitsDnn(kernel: AnyAttention, architecture: number): boolean {
     [size, valueSize].every((length) => length % VECTOR === 0) &&
     operands.every((operand, place) => alignmentOf(operand) === 16 && isVectors(operand, place))
   );
+}
+
+const hasWindow = ({ window = Infinity, keys }: AnyAttention): boolean => window < keys;
+
+/** What attentions have in common whose lengths differ, and which can share one compiled kernel. Gradients cannot. */
+export function familyOf(kernel: AnyAttention): string {
+  if (kernel.kind === 'attentionGrad') return '';
+  const { heads, keyHeads, size, valueSize, causal, logSumExp, queries, keys, operands } = kernel;
+  const form = [causal, causal && queries === keys, hasWindow(kernel), logSumExp];
+  return [operands[0].dtype, heads, keyHeads, size, valueSize, ...form].join();
 }
 
 class AttentionGraph extends Graph {
@@ -80,9 +90,9 @@ class AttentionGraph extends Graph {
         this.pointwise(mode, [x, this.constant(length, 'i32')], { type: 'i32' });
       scores = keep('CMP_GE', queries === keys ? row : by('SUB', by('ADD', row, keys), queries), column);
     }
-    if (window !== undefined && window < keys) {
+    if (hasWindow(this.kernel)) {
       const [row, column] = indices('f32') as [Tensor, Tensor];
-      scores = keep('CMP_GT', this.pointwise('ADD', [column, this.constant(window - keys + queries)]), row);
+      scores = keep('CMP_GT', this.pointwise('ADD', [column, this.constant(window! - keys + queries)]), row);
     }
     return scores;
   }

@@ -73,7 +73,8 @@ export function convGraph(
   if (head.addend !== undefined && !(addend && (addend.isBias || lies(addend.array, shape, strides)))) return undefined;
   const added =
     addend && tensor(addend.array, addend.isBias ? shape.map((length, axis) => (axis === 1 ? length : 1)) : shape);
-  const target = split.target(stages, head, strides);
+  const inResult = alignmentOf(split.result) === 16 && lies(split.result, shape, strides);
+  const target = inResult ? split.target(stages, head) : stages.reserve(head.dtype, shape, strides);
   const result = tensor(target, shape);
   const next = (isLast: boolean): Tensor => (isLast ? result : graph.virtual(result.shape, 'f32', result.strides));
 

@@ -26,12 +26,6 @@ export const dataType = (dtype: TensorType): number => DATA_TYPES[TYPE_NAMES[dty
 
 const swapped = (values: Shape): Shape => values.with(-2, values.at(-1)!).with(-1, values.at(-2)!);
 
-/** All of a graph but its tensors' sizes and strides. */
-export function familyOf({ descriptors }: NativeGraph): string {
-  const sizes: number[] = [ATTRIBUTES.TENSOR_DIMENSIONS[0], ATTRIBUTES.TENSOR_STRIDES[0]];
-  return JSON.stringify(descriptors.map(({ attributes }) => attributes.filter(({ name }) => !sizes.includes(name))));
-}
-
 export class Graph {
   /** In memory, in the order in which the plan takes their addresses. */
   readonly arrays: Located[] = [];
@@ -40,6 +34,7 @@ export class Graph {
   readonly #descriptors: NativeDescriptor[] = [];
   readonly #operations: number[] = [];
 
+  /** `anySizes` asks for kernels that take the sizes as parameters. */
   finish(anySizes: boolean): NativeGraph {
     this.#constants.forEach(({ id }, place) => id.push(this.arrays.length + place + 1));
     this.describe('OPERATIONGRAPH', {

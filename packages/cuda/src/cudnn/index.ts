@@ -14,18 +14,15 @@ import { EpilogueSplit } from '../epilogue-split.js';
 import { loadOrWarn, type LibraryHost } from '../library-host.js';
 import type { NativeCall, NativeSearch } from '../native.js';
 import { Stages } from '../stages.js';
-import { attentionGraph, fitsDnn } from './attention.js';
+import { attentionFitsDnn, attentionGraph, familyOf } from './attention.js';
 import { NOTES } from './constants.js';
 import { convFitsDnn, convGraph } from './conv.js';
 import { findDnn, showVersion, startDnn } from './find.js';
-import { familyOf, type Graph } from './graph.js';
+import type { Graph } from './graph.js';
 
 export type DnnKernel = ConvKernel | AttentionKernel | AttentionGradKernel;
 
-type Preferences = Pick<NativeSearch, 'refusedNotes' | 'candidates' | 'keepsNaN'> & {
-  /** Whether one compiled kernel is to serve all lengths. */
-  readonly anySizes: boolean;
-};
+type Preferences = Pick<NativeSearch, 'refusedNotes' | 'candidates' | 'keepsNaN' | 'family'>;
 
 /** The heuristic's first engine for a convolution is often not the fastest. */
 const CONV_CANDIDATES = 8;
@@ -54,20 +51,16 @@ export class Dnn {
 
   /** `undefined` where cuDNN is missing, or would not give what the kernel means. */
   program(kernel: DnnKernel): CUDAProgram | undefined {
-    const fits = kernel.kind === 'conv' ? convFitsDnn(kernel) : fitsDnn(kernel, this.host.card.architecture);
+    const fits = kernel.kind === 'conv' ? convFitsDnn(kernel) : attentionFitsDnn(kernel, this.host.card.architecture);
     if (
       !fits ||
       !(this.#version ??= loadOrWarn(this.host, 'custos computes attention and convolution with', () => this.#load()))
     )
       return undefined;
     if (kernel.kind === 'conv') return this.#conv(kernel);
+    const preferences = { refusedNotes: 0, candidates: 1, keepsNaN: false, family: familyOf(kernel) };
     return Stages.program(kernel, 'cuDNN', this.host.generate, (stages) =>
-      this.#call(stages, attentionGraph(kernel, stages), {
-        refusedNotes: 0,
-        candidates: 1,
-        keepsNaN: false,
-        anySizes: kernel.kind === 'attention',
-      }),
+      this.#call(stages, attentionGraph(kernel, stages), preferences),
     );
   }
 
@@ -86,12 +79,7 @@ export class Dnn {
     for (const head of split.heads()) {
       const program = Stages.program(kernel, 'cuDNN', generate, (stages) => {
         const built = convGraph(kernel, stages, split, head, onTensorCores);
-        const preferences = {
-          refusedNotes,
-          candidates: CONV_CANDIDATES,
-          keepsNaN: head.relu,
-          anySizes: false,
-        };
+        const preferences = { refusedNotes, candidates: CONV_CANDIDATES, keepsNaN: head.relu, family: '' };
         if (!built || !this.#call(stages, built.graph, preferences)) return false;
         split.finish(stages, head, built.target);
         return true;
@@ -103,13 +91,11 @@ export class Dnn {
 
   /** Adds the graph as a stage, if an engine will do. */
   #call(stages: Stages, graph: Graph, preferences: Preferences): boolean {
-    const { anySizes } = preferences;
-    const described = graph.finish(anySizes);
+    const described = graph.finish(preferences.family !== '');
     const arrayBytes = described.bytes.reduce((sum, bytes) => sum + bytes);
     const search = {
       ...described,
       ...preferences,
-      family: anySizes ? familyOf(described) : '',
       maxWorkspaceBytes: Math.max(WORKSPACE_BYTES, WORKSPACE_FACTOR * arrayBytes),
     };
     const key = JSON.stringify(search);

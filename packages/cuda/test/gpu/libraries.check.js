@@ -18,11 +18,12 @@ function agrees(name, runner, shapes, dtypes, compute, tolerance = 0) {
         device
           .rng(seed + i)
           .normal(shape)
-          .mul(tolerance ? 1 : 6)
+          .mul(tolerance ? 1 : 12)
           .round()
           .cast(dtypes[i] ?? dtypes[0]),
       );
     const compiled = library.compile((xs) => compute(...xs));
+    await compiled.prepare(inputs(library, 0));
     for (let seed = 0; seed < 8; seed++) compiled(inputs(library, seed));
     assert.match(compiled.explain(), new RegExp(`run by ${runner}$`, 'm'));
     const stream = library.stream();
@@ -44,6 +45,14 @@ const withGradients =
   (fn) =>
   (...xs) => [fn(...xs), ...valueAndGrad(() => fn(...xs).sum(), xs).grads];
 const withNaN = (x) => where(x.eq(9).and(x.flip(0).eq(-9)), NaN, x);
+/** Channels, filters, the size of a filter, and groups. */
+const CONVOLUTIONS = [
+  [32, 32, 3, 1],
+  [128, 64, 1, 1],
+  [77, 35, 1, 1],
+  [3, 16, 7, 1],
+  [32, 32, 5, 32],
+];
 const BOTH = 'and generated';
 
 for (const dtype of ['f16', 'bf16', 'f32']) {
@@ -61,14 +70,20 @@ for (const dtype of ['f16', 'bf16', 'f32']) {
       linear(x, w).add(r).mul(3),
     ]);
   }
-  const shapes = [[4, 32, 15, 14], [32, 32, 3, 3], [32]];
-  agrees(`a convolution with a bias and ReLU keeps NaN: ${dtype}`, 'cuDNN.*', shapes, [dtype], (x, w, bias) => [
-    conv(withNaN(x), w, { bias, padding: 1 }).relu(),
-  ]);
+  for (const [channels, filters, size, groups] of CONVOLUTIONS) {
+    const name = `a convolution with a bias and ReLU keeps NaN: ${dtype}, ${channels} to ${filters} by ${size}`;
+    const shapes = [[4, channels, 15, 14], [filters, channels / groups, size, size], [filters]];
+    agrees(name, 'cuDNN.*', shapes, [dtype], (x, w, bias) => [
+      conv(withNaN(x), w, { bias, padding: size >> 1, groups }).relu(),
+    ]);
+  }
   agrees(
     `a convolution's gradients: ${dtype}`,
     'cuDNN.*',
-    shapes.slice(0, 2),
+    [
+      [4, 32, 15, 14],
+      [32, 32, 3, 3],
+    ],
     [dtype],
     withGradients((x, w) => conv(x, w, { stride: 2, padding: 1 })),
   );
