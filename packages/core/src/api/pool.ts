@@ -1,8 +1,7 @@
 import type { DType } from '../ir/dtype.js';
 import { ShapeError, showValue } from '../ir/errors.js';
 import { showShape } from '../ir/shape.js';
-import type { Operation } from '../ops/operation.js';
-import { LINEAR_POOL, MAX_POOL, type Pool, type PoolAxis } from '../ops/pool.js';
+import { pooled, type Pool, type PoolAxis } from '../ops/pool.js';
 import { reachOf } from '../ops/windows.js';
 import { checkNoMore, optionsOf } from '../runtime/options.js';
 import type { DeviceBuffer } from './buffer.js';
@@ -23,13 +22,7 @@ export interface AvgPoolOptions extends PoolOptions {
 const MAX_OPTIONS = ['stride', 'padding', 'dilation', 'ceil'];
 const AVG_OPTIONS = [...MAX_OPTIONS, 'includePadding'];
 
-function pooled(
-  name: Pool['name'],
-  operation: Operation<Pool>,
-  input: DeviceBuffer,
-  size: PerAxis,
-  options: AvgPoolOptions,
-): DeviceBuffer {
+function applyPool(name: Pool['name'], input: DeviceBuffer, size: PerAxis, options: AvgPoolOptions): DeviceBuffer {
   const runtime = runtimeFor(name, input);
   const x = runtime.use(name, input);
   const rank = Array.isArray(size) ? size.length : x.shape.length - 2;
@@ -51,7 +44,7 @@ function pooled(
     axes.push(axis);
   }
   const includePadding = flag(name, 'includePadding', options.includePadding ?? true);
-  return runtime.apply(operation, [x], { name, axes, includePadding });
+  return runtime.make(name, (context) => pooled(context, x, { name, axes, includePadding }));
 }
 
 /**
@@ -65,7 +58,7 @@ export function maxPool<T extends DType>(
   ...extra: []
 ): DeviceBuffer<T> {
   checkNoMore('maxPool', 3, extra);
-  return pooled('maxPool', MAX_POOL, x, size, optionsOf('maxPool', options, MAX_OPTIONS)) as DeviceBuffer<T>;
+  return applyPool('maxPool', x, size, optionsOf('maxPool', options, MAX_OPTIONS)) as DeviceBuffer<T>;
 }
 
 /** The mean of each window. The axes are as in `maxPool`. */
@@ -76,7 +69,5 @@ export function avgPool<T extends DType>(
   ...extra: []
 ): DeviceBuffer<FloatOf<T>> {
   checkNoMore('avgPool', 3, extra);
-  return pooled('avgPool', LINEAR_POOL, x, size, optionsOf('avgPool', options, AVG_OPTIONS)) as DeviceBuffer<
-    FloatOf<T>
-  >;
+  return applyPool('avgPool', x, size, optionsOf('avgPool', options, AVG_OPTIONS)) as DeviceBuffer<FloatOf<T>>;
 }

@@ -14,7 +14,7 @@ import { castIfNeeded, store } from './copy.js';
 import { cutsAlong, slice, wholeCuts, type Cut } from './cuts.js';
 import { matmul } from './matmul.js';
 import { reshape } from './views.js';
-import { elementAt, inputAt, keysOf, lowerWindows, onlyIf, overlapOf, windowAt } from './windows.js';
+import { elementAt, keysOf, lowerWindows, onlyIf, overlapOf, readTap, windowAt } from './windows.js';
 
 /** The columns have no more elements than this, or than one tap of one image needs. */
 const MOST_COLUMNS = 2 ** 22;
@@ -47,23 +47,10 @@ function unfold(sink: Sink, op: string, x: View, axes: readonly ConvAxis[]): Vie
   const known = sink.memo.path('unfold', op, form).along(keysOf(axes));
   const step = known.remember(() => {
     const b = new StepBuilder(op, columnsShape(form.shape, axes));
-    const inputs = axes.map((axis, i) => inputAt(b, axis, 2 + axes.length + i, { first: 0, axis: 1 + i }));
     const strides = [form.strides[1]!, ...axes.map(() => 0), form.strides[0]!];
-    const value = elementAt(
-      b,
-      [0, form],
-      strides,
-      inputs.map((input, i) => [2 + i, input]),
-    );
-    return b.store(
-      onlyIf(
-        b,
-        inputs.map(({ inside }) => inside),
-        value,
-      ),
-      1,
-      denseForm(VALUE_TYPE[form.dtype], b.shape),
-    );
+    const taps = axes.map((_, i) => ({ first: 0, axis: 1 + i }));
+    const [value, conditions] = readTap(b, form, strides, axes, strides.length, taps);
+    return b.store(onlyIf(b, conditions, value), 1, denseForm(VALUE_TYPE[form.dtype], b.shape));
   });
   return sink.produce(step, [x]);
 }

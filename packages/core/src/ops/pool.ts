@@ -3,29 +3,41 @@
  * transpose in which each input collects from its own windows, so gradients need no scatter, and repeat exactly.
  */
 import type { NodeId } from '../ir/builder.js';
-import { isFloat, VALUE_TYPE } from '../ir/dtype.js';
+import { isFloat, isHalf, VALUE_TYPE } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { INTEGER_RANGE } from '../ir/host-value.js';
 import type { ConvAxis } from '../ir/kernel.js';
 import { floatOf } from '../ir/promote.js';
-import { allAxes } from '../ir/shape.js';
+import { allAxes, sizeOf } from '../ir/shape.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
+import { converted } from './copy.js';
 import { imageForm, liesChannelsLast } from './layout.js';
-import { apply, defineOperation, memoFor, overLeadingAxes, type Lanes, type Operation } from './operation.js';
+import {
+  apply,
+  defineOperation,
+  memoFor,
+  overLeadingAxes,
+  type Context,
+  type Lanes,
+  type Operation,
+} from './operation.js';
 import {
   affine,
   elementAt,
   forwards,
-  inputAt,
+  gathersSlowly,
   keysOf,
   lowerWindows,
   numberOf,
   onlyIf,
+  overhangs,
   overlapOf,
   padStrides,
+  readTap,
+  SPELLED_TAPS,
   windowAt,
   type Coordinate,
   type Tap,
@@ -73,27 +85,37 @@ function resultForm(x: Form, dtype: Form['dtype'], { axes, transposed, channelsL
   return imageForm(dtype, shape, channelsLast ?? liesChannelsLast(x));
 }
 
-function readAt(b: StepBuilder, argument: number, form: Form, coordinates: readonly Coordinate[]): NodeId {
-  const lead = form.shape.length - coordinates.length;
-  const along = coordinates.map((coordinate, axis) => [lead + axis, coordinate] as const);
-  return elementAt(b, [argument, form], form.strides.slice(0, lead), along);
+/** An axis that the pool leaves as it is. */
+const KEPT: PoolAxis = { input: 1, output: 1, size: 1, stride: 1, dilation: 1, before: 0, after: 0 };
+const isKept = ({ input, output, size, stride }: ConvAxis): boolean => size === 1 && stride === 1 && input === output;
+
+/** An argument that has an element for each window, at these windows. */
+function readWindow(
+  b: StepBuilder,
+  argument: number,
+  form: Form,
+  { axes }: Pool,
+  windows: readonly Coordinate[],
+): NodeId {
+  const lead = form.shape.length - axes.length;
+  const moves = (axis: number): boolean => axis >= lead && !isKept(axes[axis - lead]!);
+  const coordinates = windows.map((window, i) => [lead + i, window] as const).filter(([axis]) => moves(axis));
+  return elementAt(
+    b,
+    [argument, form],
+    form.strides.map((stride, axis) => (moves(axis) ? 0 : stride)),
+    coordinates,
+  );
 }
 
-/** The first argument at one tap of a window, and the conditions that there is such an element. */
-function readTap(
+function readInput(
   b: StepBuilder,
   x: Form,
   axes: readonly PoolAxis[],
   taps: readonly Tap[],
-): [NodeId, (NodeId | null)[]] {
+): ReturnType<typeof readTap> {
   const lead = x.shape.length - axes.length;
-  const coordinates = axes.map((axis, i) => inputAt(b, axis, lead + i, taps[i]!));
-  const conditions = coordinates.map(({ inside }) => inside);
-  if (taps[0]!.axis < 0 || conditions.some((inside) => inside !== null))
-    return [readAt(b, 0, x, coordinates), conditions];
-  // A reduction over windows that need no padding reads them as a view.
-  const steps = (of: 'stride' | 'dilation'): number[] => axes.map((axis, i) => axis[of] * x.strides[lead + i]!);
-  return [b.input(0, x, [...x.strides.slice(0, lead), ...steps('stride'), ...steps('dilation')]), []];
+  return readTap(b, x, x.strides.slice(0, lead), axes, lead, taps);
 }
 
 /** The row-major place of a tap in its window. */
@@ -133,7 +155,7 @@ const lowerLinear: Lowering = (sink, forms, pool) => {
       window: axes.map(overlapOf),
       term(b, turns) {
         const windows = axes.map((axis, i) => windowAt(b, axis, lead + i, turns[i]!));
-        const [value, conditions] = [readAt(b, 0, x, windows), windows.map(({ inside }) => inside)];
+        const [value, conditions] = [readWindow(b, 0, x, pool, windows), windows.map(({ inside }) => inside)];
         if (!chosen)
           return onlyIf(
             b,
@@ -149,7 +171,7 @@ const lowerLinear: Lowering = (sink, forms, pool) => {
           axes,
           windows.map(({ tap }) => tap),
         );
-        return onlyIf(b, [...conditions, b.compare('eq', readAt(b, 1, chosen, windows), place)], value);
+        return onlyIf(b, [...conditions, b.compare('eq', readWindow(b, 1, chosen, pool, windows), place)], value);
       },
     });
   }
@@ -157,7 +179,7 @@ const lowerLinear: Lowering = (sink, forms, pool) => {
     ...base,
     window: axes.map(({ size }) => size),
     term(b, taps) {
-      const [value, conditions] = readTap(b, x, axes, taps);
+      const [value, conditions] = readInput(b, x, axes, taps);
       if (!chosen) return onlyIf(b, conditions, b.cast(value, type));
       const place = placeOf(
         b,
@@ -192,7 +214,7 @@ const lowerMaximum: Lowering = (sink, forms, pool) => {
     window: axes.map(({ size }) => size),
     reducer: 'max',
     term(b, taps) {
-      const [value, conditions] = readTap(b, x, axes, taps);
+      const [value, conditions] = readInput(b, x, axes, taps);
       return onlyIf(b, conditions, value, least);
     },
   });
@@ -210,7 +232,7 @@ const lowerChoice: Lowering = (sink, forms, pool) => {
     reducer: 'max',
     // A NaN ranks as its place, and a maximum as the complement of that.
     term(b, taps) {
-      const [value, conditions] = readTap(b, x, axes, taps);
+      const [value, conditions] = readInput(b, x, axes, taps);
       const place = placeOf(
         b,
         axes,
@@ -236,7 +258,7 @@ function overSpreadLanes(lanes: Lanes<Pool, View>, pool: Pool): View {
 }
 
 /** An average, or with a second argument the chosen taps; or the transpose of either. */
-export const LINEAR_POOL: Operation<Pool> = defineOperation({
+const LINEAR_POOL: Operation<Pool> = defineOperation({
   name: 'avgPool',
   lower: lowerBy(lowerLinear),
   gradient: ({ kinds, wanted }, pool) => ({
@@ -258,7 +280,7 @@ const CHOICE: Operation<Pool> = defineOperation({
   batch: overSpreadLanes,
 });
 
-export const MAX_POOL: Operation<Pool> = defineOperation({
+const MAX_POOL: Operation<Pool> = defineOperation({
   name: 'maxPool',
   lower: lowerBy(lowerMaximum),
   gradient: ({ kinds }, pool) => ({
@@ -270,3 +292,26 @@ export const MAX_POOL: Operation<Pool> = defineOperation({
   }),
   batch: overLeadingAxes,
 });
+
+/** Windows that overlap are pooled an axis at a time where that is much less work. */
+export function pooled(context: Context, x: View, pool: Pool): View {
+  const { name, axes } = pool;
+  const operation = name === 'maxPool' ? MAX_POOL : LINEAR_POOL;
+  const moving = allAxes(axes.length).filter((i) => !isKept(axes[i]!));
+  const isFollowed = name === 'maxPool' && context.follows(x);
+  const isDear =
+    sizeOf(axes.map(({ size }) => size)) > SPELLED_TAPS ||
+    (gathersSlowly(context.sink) && !isFollowed && axes.some(overhangs));
+  if (moving.length < 2 || !isDear || axes.every((axis) => axis.output === 1 || overlapOf(axis) === 1))
+    return apply(context, operation, [x], pool);
+  const rounds = isHalf(x.dtype) && (name === 'avgPool' || isFollowed);
+  let current = rounds ? converted(context, name, x, 'f32') : x;
+  // The last axis is the dearest to shrink, but the first maximum of a window is found a row at a time.
+  for (const along of isFollowed ? moving.reverse() : moving) {
+    const alone = current.shape
+      .slice(-axes.length)
+      .map((input, i) => (i === along ? axes[i]! : { ...KEPT, input, output: input }));
+    current = apply(context, operation, [current], { ...pool, axes: alone });
+  }
+  return rounds ? converted(context, name, current, x.dtype) : current;
+}

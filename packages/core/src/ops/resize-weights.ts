@@ -10,6 +10,7 @@ export interface Interpolation {
 export interface Band {
   readonly width: number;
   readonly starts: Int32Array;
+  /** `[width, rows]`. */
   readonly weights: Float64Array;
 }
 
@@ -63,6 +64,6 @@ export function bandOf(input: number, output: number, how: Interpolation, transp
   });
   for (let row = 0; row < rows; row++) starts[row] = Math.min(starts[row]!, columns - width);
   const weights = new Float64Array(rows * width);
-  each((row, column, weight) => (weights[row * width + column - starts[row]!]! += weight));
+  each((row, column, weight) => (weights[(column - starts[row]!) * rows + row]! += weight));
   return { width, starts, weights };
 }

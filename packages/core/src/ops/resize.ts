@@ -13,7 +13,16 @@ import { store } from './copy.js';
 import { imageForm, liesChannelsLast } from './layout.js';
 import { apply, defineOperation, memoFor, type Operation } from './operation.js';
 import { bandOf, type Band, type Interpolation } from './resize-weights.js';
-import { elementAt, forwards, lowerWindows, numberOf, onlyIf, padStrides, SPELLED_TAPS } from './windows.js';
+import {
+  elementAt,
+  forwards,
+  gathersSlowly,
+  lowerWindows,
+  numberOf,
+  onlyIf,
+  padStrides,
+  SPELLED_TAPS,
+} from './windows.js';
 
 export interface Resizing extends Interpolation {
   /** The lengths of the last axes, before and after. */
@@ -43,7 +52,7 @@ function multiply(sink: Sink, given: View, passes: readonly Pass[], result: Form
     if (picks) continue;
     args.push(
       sink.upload(
-        denseForm(type, [starts.length, width]),
+        denseForm(type, [width, starts.length]),
         bytesOf(type === 'f64' ? weights : new Float32Array(weights)),
       ),
     );
@@ -65,11 +74,11 @@ function multiply(sink: Sink, given: View, passes: readonly Pass[], result: Form
         const kept = x.form.strides.map((stride, axis) => (passes.some((pass) => pass.axis === axis) ? 0 : stride));
         const value = b.cast(elementAt(b, [0, x.form], kept, coordinates), type);
         if (picks) return value;
-        const weights = passes.map(({ axis, band }, i) => {
+        const weights = passes.map(({ axis }, i) => {
           const [{ form }, tap] = [args[2 + 2 * i]!, taps[i]!];
-          const strides = along(axis, band.width);
-          if (tap.axis >= 0) return b.input(2 + 2 * i, form, strides.with(tap.axis, 1));
-          return elementAt(b, [2 + 2 * i, form], strides, [[1, { at: numberOf(b, tap), inside: null }]]);
+          const strides = along(axis, 1);
+          if (tap.axis >= 0) return b.input(2 + 2 * i, form, strides.with(tap.axis, form.strides[0]!));
+          return elementAt(b, [2 + 2 * i, form], strides, [[0, { at: numberOf(b, tap), inside: null }]]);
         });
         // Zeros fill a band up, and must not spread an infinity.
         const counts = weights.map((weight) => b.compare('ne', weight, b.like(weight, 0)));
@@ -108,11 +117,13 @@ function resize(sink: Sink, x: View, resizing: Resizing): View {
   });
   if (passes.length === 0) return store(sink, 'resize', sink.allocate(formOf(dtype, shape)), x);
   const operands = 2 + passes.length * (picks ? 1 : 2);
-  if (sizeOf(passes.map(({ band }) => band.width)) <= SPELLED_TAPS && operands <= sink.backend.limits.operands)
+  const isNarrow = sizeOf(passes.map(({ band }) => band.width)) <= SPELLED_TAPS;
+  if (isNarrow && operands <= sink.backend.limits.operands && !gathersSlowly(sink))
     return multiply(sink, x, passes, formOf(dtype, shape), picks);
-  const growth = ({ axis }: Pass): number => shape[axis]! / x.shape[axis]!;
+  // What shrinks goes first, and the last axis, which is the dearest, goes where the array is smallest.
+  const order = ({ axis }: Pass): number => (shape[axis]! < x.shape[axis]! ? axis : 2 * shape.length - axis);
   return passes
-    .sort((a, b) => growth(a) - growth(b))
+    .sort((a, b) => order(a) - order(b))
     .reduce((current, pass, i) => {
       const own = picks || i === passes.length - 1 ? dtype : VALUE_TYPE[dtype];
       return multiply(sink, current, [pass], formOf(own, current.shape.with(pass.axis, shape[pass.axis]!)), picks);

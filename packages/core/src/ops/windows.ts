@@ -113,6 +113,8 @@ export interface Coordinate {
   readonly at: NodeId;
   /** Whether it lies within the axis, or `null` if it always does. */
   readonly inside: NodeId | null;
+  /** What it stays below, where `strides` move along the axis too. */
+  readonly end?: number;
 }
 
 /**
@@ -125,11 +127,14 @@ export function elementAt(
   strides: readonly number[],
   coordinates: readonly (readonly [axis: number, coordinate: Coordinate])[],
 ): NodeId {
-  const moving = coordinates.filter(([axis]) => form.strides[axis] !== 0);
+  const moving = coordinates.filter(([axis, { end }]) => form.strides[axis] !== 0 && end !== 1);
   if (moving.length === 0) return b.input(argument, form, padStrides(b, strides));
   // An index that counts whole pixels lets a backend load their channels as vectors.
   const unit = moving.reduce((common, [axis]) => gcd(common, form.strides[axis]!), 0);
-  const extent = moving.reduce((sum, [axis]) => sum + ((form.shape[axis]! - 1) * form.strides[axis]!) / unit, 1);
+  const extent = moving.reduce(
+    (sum, [axis, { end = form.shape[axis]! }]) => sum + ((end - 1) * form.strides[axis]!) / unit,
+    1,
+  );
   const type = extent > MAX_I32 ? 'i64' : 'i32';
   const terms = moving.map(([axis, { at, inside }]) => {
     const [safe, step] = [b.cast(onlyIf(b, [inside], at), type), form.strides[axis]! / unit];
@@ -140,13 +145,43 @@ export function elementAt(
   return b.gather(argument, form, padStrides(b, strides), index, unit);
 }
 
-/** The input that a tap meets, in the window whose number is the coordinate on `outputAxis`. */
-export function inputAt(b: StepBuilder, axis: ConvAxis, outputAxis: number, tap: Tap): Coordinate {
-  const { input, output, size, stride, dilation, before } = axis;
-  const first = tap.first * dilation - before;
-  const last = first + (output - 1) * stride + (tap.axis < 0 ? 0 : (size - 1) * dilation);
-  const at = affine(b, first, [outputAxis, stride], [tap.axis, dilation]);
-  return { at, inside: first >= 0 && last < input ? null : isWithin(b, at, input) };
+/** Whether some window has a tap in the padding. */
+export function overhangs(axis: ConvAxis): boolean {
+  return axis.before > 0 || (axis.output - 1) * axis.stride + reachOf(axis) > axis.input;
+}
+
+/** Whether the backend gathers an element at a time, many times slower than it copies a row. */
+export const gathersSlowly = (sink: Sink): boolean => sink.backend.info.engine !== undefined;
+
+/**
+ * The first argument at one tap of a window, and the conditions that it is no padding. The windows lie along its last axes,
+ * and are numbered by the kernel's axes from `firstOutput` on. `strides` are for its other axes.
+ */
+export function readTap(
+  b: StepBuilder,
+  x: Form,
+  strides: readonly number[],
+  axes: readonly ConvAxis[],
+  firstOutput: number,
+  taps: readonly Tap[],
+): [value: NodeId, conditions: (NodeId | null)[]] {
+  const steps = padStrides(b, strides);
+  const coordinates = axes.flatMap((axis, i): [number, Coordinate][] => {
+    const { input, output, stride, dilation, before } = axis;
+    const [own, tap] = [x.shape.length - axes.length + i, taps[i]!];
+    const first = tap.first * dilation - before;
+    if (overhangs(axis)) {
+      const at = affine(b, first, [firstOutput + i, stride], [tap.axis, dilation]);
+      const staysInside = tap.axis < 0 && first >= 0 && first + (output - 1) * stride < input;
+      return [[own, { at, inside: staysInside ? null : isWithin(b, at, input) }]];
+    }
+    // Strides do what they can, since backends see through them.
+    steps[firstOutput + i] = output > 1 ? stride * x.strides[own]! : 0;
+    if (tap.axis < 0) return [[own, { at: b.constant('i32', first), inside: null, end: reachOf(axis) }]];
+    steps[tap.axis] = axis.size > 1 ? dilation * x.strides[own]! : 0;
+    return [];
+  });
+  return [elementAt(b, [0, x], steps, coordinates), coordinates.map(([, { inside }]) => inside)];
 }
 
 /** The most windows that may hold one input. */
