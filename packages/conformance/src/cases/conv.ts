@@ -165,6 +165,6 @@ export function convCases(thorough: boolean): Case[] {
   if (thorough) return bothWays('conv', group('conv', sweep()));
   return [
     ...bothWays('conv', group('conv', always)),
-    ...group('conv', [rowCase('depthwise', 'f32', LAST), rowCase('3×3', 'f16', LAST), epilogue('1×1', 'f32', FIRST)]),
+    ...group('conv', [rowCase('depthwise', 'f32', LAST), epilogue('3×3', 'f16', LAST)]),
   ];
 }

@@ -145,9 +145,9 @@ export function elementAt(
   return b.gather(argument, form, padStrides(b, strides), index, unit);
 }
 
-/** Whether some window has a tap in the padding. */
+/** Whether the windows begin anywhere but at the first input, or go past the last. */
 export function overhangs(axis: ConvAxis): boolean {
-  return axis.before > 0 || (axis.output - 1) * axis.stride + reachOf(axis) > axis.input;
+  return axis.before !== 0 || (axis.output - 1) * axis.stride + reachOf(axis) > axis.input;
 }
 
 /** Whether the backend gathers an element at a time, many times slower than it copies a row. */
