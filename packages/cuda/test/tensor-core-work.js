@@ -40,7 +40,7 @@ export const WORK = [
   [
     'conv to 64',
     [
-      [9, 64, 56, 57],
+      [12, 64, 56, 57],
       [64, 64, 3, 3],
     ],
     convolving({ padding: 1 }),
@@ -56,7 +56,7 @@ export const WORK = [
   [
     'conv of three channels',
     [
-      [4, 3, 150, 150],
+      [7, 3, 150, 150],
       [20, 3, 7, 7],
     ],
     convolving({ padding: 3, stride: 2 }),

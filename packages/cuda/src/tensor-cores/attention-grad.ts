@@ -189,17 +189,15 @@ function keysPass(
   return builder.finish(sharedBytesOf(kernel, tiling));
 }
 
-export function planAttentionGrad(
-  kernel: AttentionGradKernel,
-  context: TensorCoreContext,
-  given?: AttentionTiling,
-): GpuPlan {
+export function planAttentionGrad(kernel: AttentionGradKernel, context: TensorCoreContext): GpuPlan {
   const { batch, heads, queries, size, valueSize } = kernel;
   const resident =
     multipliesByGroups(context.architecture) && Math.max(size, valueSize) <= 64 && kernel.mask === undefined ? 3 : 2;
-  const tiling =
-    given ??
-    fitted({ warps: 4, bands: 1, step: 64, resident }, (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
+  const tiling = fitted(
+    { warps: 4, bands: 1, step: 64, resident },
+    (each) => sharedBytesOf(kernel, each),
+    context.maxSharedBytes,
+  );
   // The registers do not hold the sums for both of two long heads.
   const parts = size + valueSize <= 256 ? (['both'] as const) : (['keys', 'values'] as const);
   return {

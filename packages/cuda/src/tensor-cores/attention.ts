@@ -146,19 +146,12 @@ function tilingOf(kernel: AttentionKernel, rows: number, { architecture, target 
 /** A part of fewer keys does not pay for the pass that joins them. */
 const FEWEST_KEYS = 256;
 
-export function planAttention(
-  kernel: AttentionKernel,
-  context: TensorCoreContext,
-  given?: AttentionTiling & { parts?: number },
-): GpuPlan {
+export function planAttention(kernel: AttentionKernel, context: TensorCoreContext): GpuPlan {
   const { batch, heads, keyHeads, queries, keys, valueSize, window = keys } = kernel;
   const rows = (queries * heads) / keyHeads;
-  const tiling =
-    given ?? fitted(tilingOf(kernel, rows, context), (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
+  const tiling = fitted(tilingOf(kernel, rows, context), (each) => sharedBytesOf(kernel, each), context.maxSharedBytes);
   const idle = (2 * context.target.computeUnits) / (batch * keyHeads * ceilDiv(rows, rowsOf(tiling)));
-  const parts = given
-    ? (given.parts ?? 1)
-    : Math.max(1, Math.floor(Math.min(idle, Math.min(keys, window) / FEWEST_KEYS)));
+  const parts = Math.max(1, Math.floor(Math.min(idle, Math.min(keys, window) / FEWEST_KEYS)));
   const builder = attentionBuilder(kernel, context, {
     name: 'attention',
     tiling,

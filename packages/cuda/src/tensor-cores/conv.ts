@@ -11,7 +11,7 @@ import {
   type GpuPlan,
 } from '@custos/core/backend';
 import { liesInPieces, PIECE, roundUp, type TensorCoreContext } from './builder.js';
-import { finished, productPass, productTiling, type Factor, type Product, type ProductTiling } from './product.js';
+import { finished, productPass, productTiling, type Factor, type Product } from './product.js';
 
 type Role = ConvKernel['computes'];
 
@@ -210,7 +210,8 @@ function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Groupe
   };
   const sizes = computes === 'weights' ? { m: filters, n: patch, k: pixels } : { m: pixels, n, k: patch };
   const resultShape = convOperands(kernel)[computes].shape;
-  return { ...sizes, batch: groups, kernel, name: `conv_${computes}`, resultShape, axis: 1, run: n, print };
+  const overlaps = computes !== 'weights' && depth === PIECE && patch > depth;
+  return { ...sizes, overlaps, batch: groups, kernel, name: `conv_${computes}`, resultShape, axis: 1, run: n, print };
 }
 
 /** Each is a launch. */
@@ -218,7 +219,7 @@ const MOST_PHASES = 16;
 
 const FACTORS = { output: ['input', 'weights'], input: ['output', 'weights'], weights: ['input', 'output'] } as const;
 
-export function planConv(kernel: ConvKernel, context: TensorCoreContext, given?: ProductTiling): GpuPlan | undefined {
+export function planConv(kernel: ConvKernel, context: TensorCoreContext): GpuPlan | undefined {
   const { computes, groups, channels, filters, axes } = kernel;
   if (groups > 1 && Math.min(channels, filters) < PIECE / 2) return undefined;
   if (computes === 'input' && productOf(axes.map(({ stride }) => stride)) > MOST_PHASES) return undefined;
@@ -240,7 +241,7 @@ export function planConv(kernel: ConvKernel, context: TensorCoreContext, given?:
   const [sizes] = productsOf(unplaced) as [Product];
   const packedBytes = unplaced[0]!.bytes + unplaced[1]!.bytes;
   if (Math.max(packedBytes / 2, sizes.m, sizes.n, sizes.k) > 2 ** 30) return undefined;
-  const tiling = { ...(given ?? productTiling(sizes, context)), ...(phases.length > 1 && { parts: 1 }) };
+  const tiling = { ...productTiling(sizes, context), ...(phases.length > 1 && { parts: 1 }) };
   // Parts of the sums come first in the scratch memory.
   const start = tiling.parts === 1 ? 0 : roundUp(4 * tiling.parts * productOf(sizes.resultShape), 128);
   const factors = start > 0 && packedBytes > 0 ? pack(start) : unplaced;

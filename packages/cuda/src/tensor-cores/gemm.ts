@@ -1,13 +1,9 @@
 /** A product of matrices that lie as BLAS has them. */
 import { gemmLayout, type FusedGemmKernel, type GemmKernel, type GpuPlan } from '@custos/core/backend';
 import { liesInPieces, type TensorCoreContext } from './builder.js';
-import { finished, productPass, productTiling, type Factor, type Product, type ProductTiling } from './product.js';
+import { finished, productPass, productTiling, type Factor, type Product } from './product.js';
 
-export function planGemm(
-  kernel: GemmKernel | FusedGemmKernel,
-  context: TensorCoreContext,
-  given?: ProductTiling,
-): GpuPlan | undefined {
+export function planGemm(kernel: GemmKernel | FusedGemmKernel, context: TensorCoreContext): GpuPlan | undefined {
   const { batch, m, n, k, operands } = kernel;
   const [a, b] = [gemmLayout(operands[0]), gemmLayout(operands[1])];
   const fits =
@@ -35,6 +31,6 @@ export function planGemm(
     };
   };
   const product = { batch, m, n, k, kernel, name: 'gemm', resultShape: [batch, m, n], axis: 2, run: n, print };
-  const tiling = given ?? productTiling(product, context);
+  const tiling = productTiling(product, context);
   return finished(productPass(product, context, tiling), product, tiling.parts, context);
 }

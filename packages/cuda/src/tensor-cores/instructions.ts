@@ -34,8 +34,8 @@ DEVICE float powerOfTwo(float x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); 
 template <class T> DEVICE T exchange(T x, int lanes) { return __shfl_xor_sync(0xffffffffu, x, lanes); }
 
 // Begins a copy to shared memory. Unless it is live, it reads nothing and writes zeros.
-template <int BYTES, bool AGAIN = false> DEVICE void copy(unsigned to, const void* from, bool live) {
-  if (AGAIN || BYTES < 16)
+template <int BYTES, bool CACHED = false> DEVICE void copy(unsigned to, const void* from, bool live) {
+  if (CACHED || BYTES < 16)
     asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" :: "r"(to), "l"(from), "r"(live ? BYTES : 0), "n"(BYTES));
   else asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(live ? 16 : 0));
 }

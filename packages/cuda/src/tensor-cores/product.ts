@@ -19,7 +19,6 @@ export interface ProductTiling extends Banding {
   readonly resident: number;
   /** The groups that share the inner axis of a tile. */
   readonly parts: number;
-  readonly again?: boolean;
 }
 
 export interface ProductSizes {
@@ -27,6 +26,8 @@ export interface ProductSizes {
   readonly m: number;
   readonly n: number;
   readonly k: number;
+  /** Whether neighbouring rows of A share small pieces, which are then worth keeping in the nearest cache. */
+  readonly overlaps?: boolean;
 }
 
 export interface Factor {
@@ -117,9 +118,7 @@ export function productPass(product: Product, context: TensorCoreContext, tiling
     builder.line(`typedef Tile<${shape.join(', ')}, ${factor.turned}> ${letter};`);
     builder.lambda(`copy${letter}`, 'unsigned to, unsigned outer, unsigned inner', () => {
       const { pointer, live } = factor.locate('outer', 'inner');
-      builder.line(
-        `copy<16, ${(factor.turned ? letter === 'B' : letter === 'A') && !!tiling.again}>(to, ${pointer}, ${live});`,
-      );
+      builder.line(`copy<16, ${factor === a && product.overlaps === true}>(to, ${pointer}, ${live});`);
     });
   }
   builder.line(MULTIPLY);
@@ -194,14 +193,22 @@ export function finished(pass: GpuPass, result: Result, parts: number, context: 
   return addingParts(pass, result.kernel, { shape: result.resultShape, parts, indexType: 'u32' }, context);
 }
 
-/** Narrower tiles, and then parts of the inner axis, until the groups fill the card. */
-export function productTiling({ batch, m, n, k }: ProductSizes, { target }: TensorCoreContext): ProductTiling {
+/** Smaller tiles, and then parts of the inner axis, until the groups fill the card. */
+export function productTiling(
+  { batch, m, n, k, overlaps }: ProductSizes,
+  { target }: TensorCoreContext,
+): ProductTiling {
   const groups = (rows: number, columns: number): number => batch * ceilDiv(m, rows) * ceilDiv(n, columns);
   const units = target.computeUnits;
   const columns = n <= 16 ? 16 : n <= 32 ? 32 : n <= 64 ? 64 : 128;
-  if (m > 64 && groups(128, columns) >= units)
-    return { warps: 4, bands: 2, columns, stages: 3, resident: columns > 64 ? 2 : 3, parts: 1 };
-  const small = { warps: 4, bands: 1, columns: Math.min(columns, 64), stages: 4, resident: 3 };
-  const wanted = Math.floor((2 * units) / groups(64, small.columns));
-  return { ...small, parts: Math.max(1, Math.min(wanted, Math.floor(k / (6 * PANEL)))) };
+  const base = { warps: 4, bands: 1, columns, stages: 3, resident: 3, parts: 1 };
+  if (m > 64 && groups(128, columns) >= 2 * units) {
+    if (columns > 64) return { ...base, warps: 8, resident: 2 };
+    // Fewer stages leave more of the memory to the cache.
+    return overlaps ? { ...base, bands: 2, stages: 2, resident: 4 } : { ...base, bands: 2 };
+  }
+  if (groups(64, columns) >= units) return base;
+  const narrow = Math.min(columns, 64);
+  const parts = Math.max(1, Math.floor(Math.min((2 * units) / groups(64, narrow), k / (6 * PANEL))));
+  return { ...base, columns: narrow, stages: 4, parts };
 }

@@ -15,7 +15,7 @@ import type { Half } from './instructions.js';
 import { finished, Results } from './product.js';
 
 /** A slice is four pieces of each row of the weights, one for each lane of a quad. */
-export interface ThinTiling {
+interface ThinTiling {
   /** Warps that take other rows of the weights, `16 × bands` each. */
   readonly rowWarps: number;
   readonly bands: number;
@@ -173,15 +173,29 @@ function layoutOf(kernel: ThinKernel, { rowWarps, bands, slices }: ThinTiling): 
   return { BITS, TOKENS, ROWS, EIGHTS, RANGE_PIECES, RANGES_AT, X_AT, STAGE_BYTES, PITCH: ROWS + 4 };
 }
 
-function thinTiling(kernel: ThinKernel, { target }: TensorCoreContext): ThinTiling {
-  if (bitsOf(kernel) === 16 && kernel.m <= 16)
-    return { rowWarps: 1, bands: kernel.n > 2048 ? 2 : 1, sliceWarps: 8, slices: 8, stages: 3, parts: 1 };
-  const groups = ceilDiv(kernel.n, 128) * ceilDiv(kernel.m, tokensOf(kernel));
-  const parts = Math.max(1, Math.min(Math.floor((2 * target.computeUnits) / groups), Math.floor(kernel.k / 512)));
-  return { rowWarps: 4, bands: 2, sliceWarps: 2, slices: 2, stages: tokensOf(kernel) > 16 ? 2 : 3, parts };
+/** Each group reads all of X, so the smaller the weights are beside X, the more of their rows a group takes. */
+function thinTiling(kernel: ThinKernel, { target, maxSharedBytes }: TensorCoreContext): ThinTiling {
+  const { m, n, k } = kernel;
+  const tokens = tokensOf(kernel);
+  const partsFor = (rows: number, wantedGroups: number, shortest: number): number =>
+    Math.max(1, Math.floor(Math.min(wantedGroups / (ceilDiv(n, rows) * ceilDiv(m, tokens)), k / shortest)));
+  if (bitsOf(kernel) === 16 && tokens <= 16) {
+    const bands = n > 16 * target.computeUnits ? 2 : 1;
+    return {
+      rowWarps: 1,
+      bands,
+      sliceWarps: 8,
+      slices: 8,
+      stages: 3,
+      parts: partsFor(16 * bands, target.computeUnits, 2048),
+    };
+  }
+  const parts = partsFor(128, 2 * target.computeUnits, 512);
+  const wide = { rowWarps: 4, bands: 2, sliceWarps: 2, slices: 2, stages: tokens > 16 ? 2 : 3, parts };
+  return wide.stages * layoutOf(kernel, wide).STAGE_BYTES <= maxSharedBytes ? wide : { ...wide, rowWarps: 2 };
 }
 
-export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?: ThinTiling): GpuPlan | undefined {
+export function planThin(kernel: ThinKernel, context: TensorCoreContext): GpuPlan | undefined {
   const { m, n, k, operands } = kernel;
   const [x, weights] = operands;
   const quantized = kernel.kind === 'quantizedGemm';
@@ -190,7 +204,7 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext, given?:
     : kernel.batch === 1 && liesInPieces(x, [1, m, k], 2) && liesInPieces(weights, [1, k, n], 1);
   if (!fits || Math.max(m, n, k) > 2 ** 30) return undefined;
 
-  const tiling = given ?? thinTiling(kernel, context);
+  const tiling = thinTiling(kernel, context);
   const { rowWarps, bands, sliceWarps, slices, stages, parts } = tiling;
   const layout = layoutOf(kernel, tiling);
   const { BITS, TOKENS, ROWS, EIGHTS, STAGE_BYTES, PITCH } = layout;
