@@ -92,6 +92,32 @@ function rowCase(name: string, dtype: DType, layout: Layout): Case {
     agreesWithGradients(context, name, inputsFor(name, dtype), layout));
 }
 
+/** A batch that fills a GPU, and so gets its largest tiles. Every copy must give the same, and the weights get them all. */
+function repeated(name: string, dtype: DType, layout: Layout, copies: number): Case {
+  const row = CONVOLUTIONS[name]!;
+  const spread = (x: Tensor): Tensor =>
+    LAYOUTS[layout](x.broadcastTo([copies, ...x.shape]).reshape([-1, ...x.shape.slice(1)]));
+  const extremes = (x: Tensor): Tensor[] => {
+    const apart = x.reshape([copies, x.shape[0]! / copies, ...x.shape.slice(1)]);
+    return [apart.min(0), apart.max(0)];
+  };
+  return agreement(
+    `${dtype} ${layout}, ${copies} copies of ${name}`,
+    () => inputsFor(name, dtype),
+    (g, x, w, ...bias) => {
+      const [y, dx, dw] = withGradients(row)(spread(g), spread(x), LAYOUTS[layout](w), ...bias) as Tensor[];
+      return [...extremes(y!), ...extremes(dx!), dw!.div(copies)];
+    },
+    {
+      modes: ['eager'],
+      oracle(g, x, w, bias) {
+        const [y, dx, dw] = expected(row, g, x, w, bias);
+        return [y!, y!, dx!, dx!, dw!];
+      },
+    },
+  );
+}
+
 /** Whole numbers would hide a factor that was rounded. */
 function fractions(name: string, dtype: DType): Case {
   return test(`${dtype} fractions keep their full precision, ${name}`, (context) => {
@@ -146,6 +172,12 @@ function sweep(): Case[] {
       epilogue(name, 'f32', FIRST),
       epilogue(name, 'f16', LAST),
     ]),
+    ...['3×3, 64 channels', '3×3, by 2', '1×1', 'depthwise'].flatMap((name) => [
+      repeated(name, 'f32', FIRST, 128),
+      repeated(name, 'f32', LAST, 128),
+      repeated(name, 'bf16', LAST, 128),
+    ]),
+    repeated('3×3, deep and small', 'f32', FIRST, 512),
     ...(['f32', 'f16', 'bf16', 'f64'] as const).flatMap((dtype) => [
       fractions('3×3', dtype),
       fractions('depthwise', dtype),

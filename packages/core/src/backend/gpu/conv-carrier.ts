@@ -101,7 +101,8 @@ export class ConvCarrier implements PanelCarrier {
     const starts = origin.starts[operand]!;
     const step = (walks: Walk[]): number => Math.abs(walks.at(-1)?.stride ?? 0) || Infinity;
     const nearest = inner.at(-1)?.axis === undefined ? step(inner) <= step(outer) : step(inner) < step(outer);
-    const threadsAlongDepth = nearest && !(kernel.computes !== 'weights' && operand === 0 && strides[1] !== 1);
+    const hasPixelsAlongMemory = kernel.computes !== 'weights' && operand === 0 && strides[1] !== 1;
+    const threadsAlongDepth = nearest && !hasPixelsAlongMemory;
     const [along, across] = threadsAlongDepth ? [inner, outer] : [outer, inner];
     const steps = [...along.slice(0, -1), ...across].map(({ stride }) => stride);
     starts.forEach((_, axis) => {

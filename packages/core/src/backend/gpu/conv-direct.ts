@@ -13,24 +13,18 @@ import { ceilDiv, ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.
 import type { FieldType } from './parameters.js';
 import type { GpuPlan } from './plan.js';
 
-export const DIRECT_TUNING = {
-  /** The most taps, and the most positions, that a thread's code spells out. */
-  taps: 11,
-  positions: 8,
-  sums: 16,
-  /** The threads side by side that take neighbouring channels of the weights' gradient. */
-  side: 32,
-  /** The steps that such a thread takes, at the least. */
-  steps: 4,
-  lanes: 1,
-};
+/** The most taps, positions and sums that a thread's code spells out. */
+const [MOST_TAPS, MOST_POSITIONS, MOST_SUMS] = [11, 8, 16];
+const GROUP_SIZE = 128;
+/** For the weights: the threads side by side that take neighbouring channels, their fewest steps, and the most parts. */
+const [SIDE, LEAST_STEPS, MOST_PARTS] = [32, 4, 128];
 
 /** Neighbouring threads take the last axis, unless the channels lie last. */
 function slidingAxis({ axes }: ConvKernel, channelsLast: boolean): number {
   return axes.length - (channelsLast || axes.length === 1 || axes.at(-2)!.output === 1 ? 1 : 2);
 }
 
-const heldTaps = ({ size }: ConvAxis): number => (size <= DIRECT_TUNING.taps ? size : 1);
+const heldTaps = ({ size }: ConvAxis): number => (size <= MOST_TAPS ? size : 1);
 
 /** An even share of `length`, of `most` or fewer. */
 const shareOf = (length: number, most: number): number =>
@@ -64,9 +58,9 @@ export function planDirectConv(kernel: ConvKernel, context: PlanContext): GpuPla
   const sliding = slidingAxis(kernel, written.strides[1] === 1);
   const { stride, dilation, before, size } = axes[sliding]!;
   // A pair of 16-bit values is stored far faster than its halves.
-  const wanted = DIRECT_TUNING.lanes * ceilDiv(4, BYTES[image.dtype]);
+  const wanted = ceilDiv(4, BYTES[image.dtype]);
   const lanes = inner * channels === 1 && groups % wanted === 0 && isVector(image, 1, wanted) ? wanted : 1;
-  const most = Math.min(DIRECT_TUNING.positions, Math.floor(DIRECT_TUNING.sums / (lanes * channels)));
+  const most = Math.min(MOST_POSITIONS, Math.floor(MOST_SUMS / (lanes * channels)));
   let [held, positions] = [heldTaps(axes[sliding]!), shareOf(shape[2 + sliding]!, most)];
   // Which taps an input meets is known in the source only if each thread begins at a multiple of the stride.
   const isPhased = !forward && stride > 1 && held === size && stride <= most;
@@ -80,7 +74,7 @@ export function planDirectConv(kernel: ConvKernel, context: PlanContext): GpuPla
   const indexType = indexTypeOf(kernel, context.dialect, [2 * product(blocks)]);
   const builder = new PassBuilder(context, {
     name: 'conv_direct',
-    groupSize: groupSizeOf(context.target, 128),
+    groupSize: groupSizeOf(context.target, GROUP_SIZE),
     operands,
     indexType,
   });
@@ -199,16 +193,16 @@ export function planDirectWeights(kernel: ConvKernel, context: PlanContext): Gpu
   const channelsLast = input.strides[1] === 1;
   const sliding = slidingAxis(kernel, channelsLast);
   const { stride, dilation } = axes[sliding]!;
-  const [held, positions] = [heldTaps(axes[sliding]!), shareOf(axes[sliding]!.output, DIRECT_TUNING.positions)];
-  const groupSize = groupSizeOf(context.target, 128);
+  const [held, positions] = [heldTaps(axes[sliding]!), shareOf(axes[sliding]!.output, MOST_POSITIONS)];
+  const groupSize = groupSizeOf(context.target, GROUP_SIZE);
   const pairs = groups * filters * channels;
-  const side = channelsLast ? Math.min(DIRECT_TUNING.side, groupSize, ceilPowerOfTwo(pairs)) : 1;
+  const side = channelsLast ? Math.min(SIDE, groupSize, ceilPowerOfTwo(pairs)) : 1;
   const team = groupSize / side;
   const blocks = [batch, ...axes.map((axis, i) => ceilDiv(axis.output, i === sliding ? positions : 1))];
   const lines = [ceilDiv(pairs, side), ...axes.map(({ size }, i) => (i === sliding ? size / held : size))];
   const filling = threadsToFill(context.target) / (product(lines) * groupSize);
   const partLength =
-    team * Math.max(DIRECT_TUNING.steps, ceilDiv(product(blocks), team * Math.min(Math.ceil(filling), 128)));
+    team * Math.max(LEAST_STEPS, ceilDiv(product(blocks), team * Math.min(Math.ceil(filling), MOST_PARTS)));
   const parts = ceilDiv(product(blocks), partLength);
   const size = product(convShape(kernel, 'weights'));
   const indexType = indexTypeOf(kernel, context.dialect, [parts * size, 2 * product(blocks)]);

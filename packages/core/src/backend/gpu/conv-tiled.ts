@@ -12,8 +12,8 @@ import { ceilDiv, product, upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPlan } from './plan.js';
 
-/** The rows are the image's side. Its panel costs more to gather than the other. The speeds were measured on an NVIDIA H100. */
-export const CONV_TILES: readonly Tile[] = [
+/** The rows are the image's side. Its panel costs more to gather than the other, so the speeds are below gemm's. */
+const CONV_TILES: readonly Tile[] = [
   { rows: 128, columns: 128, depth: 16, ownRows: 8, ownColumns: 8, slices: 1, speed: 0.9 },
   { rows: 128, columns: 64, depth: 16, ownRows: 8, ownColumns: 4, slices: 1, speed: 0.77 },
   { rows: 64, columns: 64, depth: 16, ownRows: 4, ownColumns: 4, slices: 1, speed: 0.63 },
