@@ -9,23 +9,6 @@ namespace {
 constexpr int64_t kValueBytes = 4;
 constexpr auto kWhole = static_cast<int64_t>(kGranule);
 
-// The primitives work in whole granules. So the last overlaps the one before, and a shorter run goes by way of a copy.
-void ConvertExactly(Elementwise convert, char* to, int64_t to_bytes, const char* from, int64_t from_bytes,
-                    int64_t count) {
-  const auto run = [&](char* out, const char* in, int64_t n) {
-    convert(out, in, nullptr, nullptr, n, reinterpret_cast<uintptr_t>(in));
-  };
-  if (count < kWhole) {
-    char in[kWhole * kValueBytes] = {}, out[kWhole * kValueBytes];
-    std::memcpy(in, from, count * from_bytes);
-    run(out, in, kWhole);
-    std::memcpy(to, out, count * to_bytes);
-    return;
-  }
-  run(to, from, count / kWhole * kWhole);
-  if (count % kWhole != 0) run(to + (count - kWhole) * to_bytes, from + (count - kWhole) * from_bytes, kWhole);
-}
-
 Strided From(const Strided& grid, int64_t row, int64_t column) {
   return {grid.at + row * grid.row + column * grid.column, grid.row, grid.column};
 }
@@ -37,6 +20,7 @@ Converter::Converter(DType dtype, const Primitives& primitives)
       move_stored_(primitives.move(bytes_)),
       move_values_(primitives.move(RegisterBytes(dtype))),
       widen_(primitives.widen(dtype)),
+      widen_rows_(IsFloat(dtype) ? primitives.factor(dtype)->pack_along : nullptr),
       pack_(primitives.pack(dtype)) {}
 
 void Converter::Read(Strided to, Strided from, int64_t rows, int64_t columns) const {
@@ -44,11 +28,7 @@ void Converter::Read(Strided to, Strided from, int64_t rows, int64_t columns) co
   if (from.row == bytes_ && from.column != bytes_) {
     return Read({to.at, to.column, to.row}, {from.at, from.column, from.row}, columns, rows);
   }
-  if (from.column == bytes_ && to.column == kValueBytes && columns >= 2 * kWhole) {
-    if (from.row == columns * bytes_ && to.row == columns * kValueBytes) return Read(to.at, from.at, rows * columns);
-    for (int64_t row = 0; row < rows; row++) Read(From(to, row, 0).at, From(from, row, 0).at, columns);
-    return;
-  }
+  if (widen_rows_ && from.column == bytes_ && to.column == kValueBytes) return widen_rows_(to, from, rows, columns);
   // Pieces are gathered, widened and spread.
   constexpr int64_t kPiece = 1024;
   alignas(kCacheLine) char stored[kPiece * 2], values[kPiece * kValueBytes];
@@ -64,14 +44,20 @@ void Converter::Read(Strided to, Strided from, int64_t rows, int64_t columns) co
   }
 }
 
-void Converter::Read(void* to, const char* from, int64_t count) const {
-  if (widen_) return ConvertExactly(widen_, static_cast<char*>(to), kValueBytes, from, bytes_, count);
-  std::memcpy(to, from, count * bytes_);
-}
-
+// The primitive works in whole granules, so the rest goes by way of a copy.
 void Converter::Write(char* to, const float* from, int64_t count) const {
-  if (pack_) return ConvertExactly(pack_, to, bytes_, reinterpret_cast<const char*>(from), kValueBytes, count);
-  std::memcpy(to, from, count * bytes_);
+  const auto pack = [&](char* out, const float* in, int64_t n) {
+    pack_(out, reinterpret_cast<const char*>(in), nullptr, nullptr, n, reinterpret_cast<uintptr_t>(in));
+  };
+  if (!pack_) return static_cast<void>(std::memcpy(to, from, count * bytes_));
+  const int64_t whole = count / kWhole * kWhole;
+  pack(to, from, whole);
+  if (whole == count) return;
+  float rest[kWhole] = {};
+  char packed[sizeof rest];
+  std::copy(from + whole, from + count, rest);
+  pack(packed, rest, kWhole);
+  std::memcpy(to + whole * bytes_, packed, (count - whole) * bytes_);
 }
 
 }  // namespace custos

@@ -15,7 +15,6 @@ class Converter {
   // With any strides on both sides.
   void Read(Strided to, Strided from, int64_t rows, int64_t columns) const;
   // Of contiguous elements.
-  void Read(void* to, const char* from, int64_t count) const;
   void Write(char* to, const float* from, int64_t count) const;
 
  private:
@@ -24,6 +23,7 @@ class Converter {
   Move move_values_;
   // Null where memory holds the values as they are.
   Elementwise widen_;
+  Move widen_rows_;
   Elementwise pack_;
 };
 

@@ -15,7 +15,7 @@ namespace custos {
 class AttentionBlocks : public Program, protected AttentionDescription {
  protected:
   static constexpr ptrdiff_t kFloat = sizeof(float);
-  static constexpr int64_t kKeyBlock = 96;
+  static constexpr int64_t kKeyBlock = 48;
   // No instruction set has a wider panel.
   static constexpr int64_t kMostColumns = 64;
 

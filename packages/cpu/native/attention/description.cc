@@ -1,5 +1,7 @@
 #include "description.h"
 
+#include <algorithm>
+
 #include "../reader.h"
 
 namespace custos {
@@ -28,10 +30,10 @@ AttentionDescription::AttentionDescription(const Kernel& kernel) {
   const Sizes shapes[] = {q, k_shape, v_shape, o_shape, rows, o_shape, q, k_shape, v_shape};
   for (size_t i = 0; i < own; i++) {
     const Operand& operand = operands[i];
-    Require(operand.shape == shapes[i] &&
+    Require(operand.shape == shapes[i] && *std::min_element(operand.strides.begin(), operand.strides.end()) >= 0 &&
                 (i == kLogSumExp ? operand.dtype == DType::kF32
                                  : operand.dtype == dtype && (operand.strides[3] == 1 || operand.shape[3] == 1)),
-            "attention's arrays agree in shape and dtype, and have a last stride of 1");
+            "attention's arrays agree in shape and dtype, with no negative stride and a last one of 1");
   }
 
   const auto place_among = [&](size_t count) {

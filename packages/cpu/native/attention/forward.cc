@@ -231,18 +231,22 @@ class AttentionProgram : public AttentionBlocks {
 
   void PassOver(const Task& task, Place operand, Keys reach, int64_t width, float* own) const {
     const int64_t length = operand == kK ? size : value_size;
-    const bool whole = length % lanes_ == 0;
-    const DType dtype = whole ? operands_[operand].dtype : DType::kF32;
-    const FewQueriesPrimitive& loops = dtype == DType::kF32   ? loops_.f32
-                                       : dtype == DType::kF16 ? loops_.f16
-                                                              : loops_.bf16;
-    float* const spare = operand == kK ? task.space.key_rows : task.space.value_rows;
+    const Sizes& strides = operands_[operand].strides;
+    const DType dtype = operands_[operand].dtype;
+    const char* const last_row = KeyRow({task.head.launch, batch - 1, key_heads - 1, 0, 0}, operand, keys - 1);
     for (int64_t key = reach.begin; key < reach.end; key += kFewBlock) {
       const Keys block = reach.Within({key, key + kFewBlock});
-      const Rows rows = whole ? Rows{KeyRow(task.head, operand, key), operands_[operand].strides[2]}
-                              : CopyKeyRows(spare, task.head, operand, block, length);
+      // Whole vectors must not pass the operand's end.
+      const bool in_place =
+          last_row - KeyRow(task.head, operand, block.end - 1) >= (Padded(length) - length) * converter_.bytes();
+      const Rows rows = in_place ? Rows{KeyRow(task.head, operand, key), strides[2]}
+                                 : CopyKeyRows(operand == kK ? task.space.key_rows : task.space.value_rows, task.head,
+                                               operand, block, length);
+      const FewQueriesPrimitive& loops = !in_place || dtype == DType::kF32 ? loops_.f32
+                                         : dtype == DType::kF16            ? loops_.f16
+                                                                           : loops_.bf16;
       (operand == kK ? loops.score : loops.weigh)({rows.at, rows.pitch, static_cast<size_t>(block.count()),
-                                                   static_cast<size_t>(Padded(length)), static_cast<size_t>(width),
+                                                   static_cast<size_t>(length), static_cast<size_t>(width),
                                                    task.space.scores + (key - reach.begin) * width, own});
     }
   }

@@ -24,10 +24,22 @@ void CopyAxes(const Converter& converter, char* to, char* from, const Axis* axes
   }
 }
 
-}  // namespace
+uintptr_t* ListAxes(uintptr_t* lines, uintptr_t* end, uintptr_t at, const Axis* axes, size_t count) {
+  const Axis outer = axes[count - 1];
+  if (count == 1) {
+    const ptrdiff_t covered = (at % kCacheLine + (outer.length - 1) * outer.to) / kCacheLine + 1;
+    const ptrdiff_t listed = std::min(covered, end - lines);
+#pragma GCC unroll 4
+    for (ptrdiff_t i = 0; i < listed; i++) *lines++ = at + i * kCacheLine;
+  } else {
+    for (int64_t i = 0; i < outer.length && lines < end; i++)
+      lines = ListAxes(lines, end, at + i * outer.to, axes, count - 1);
+  }
+  return lines;
+}
 
-void CopyBox(const Converter& converter, const BoxView& to, const BoxView& from, const Box& shape) {
-  Axis axes[kBoxAxes];
+// Orders the axes as `to` has them, and merges those that it can. Gives their count, which is at least 1.
+size_t Simplify(Axis* axes, const BoxView& to, const BoxView& from, const Box& shape) {
   std::fill_n(axes, kBoxAxes, Axis{1, 0, 0});
   size_t long_axes = 0;
   for (size_t axis = 0; axis < kBoxAxes; axis++) {
@@ -46,6 +58,23 @@ void CopyBox(const Converter& converter, const BoxView& to, const BoxView& from,
       axes[count++] = next;
     }
   }
+  return count;
+}
+
+}  // namespace
+
+uintptr_t* ListLines(uintptr_t* lines, uintptr_t* end, const BoxView& view, const Box& shape) {
+  Axis axes[kBoxAxes];
+  const size_t count = Simplify(axes, view, view, shape);
+  // Scattered elements would take longer to list than to fetch.
+  constexpr auto kLine = static_cast<ptrdiff_t>(kCacheLine);
+  if (axes[0].to > kLine || axes[0].to * axes[0].length < 2 * kLine) return lines;
+  return ListAxes(lines, end, reinterpret_cast<uintptr_t>(view.at), axes, count);
+}
+
+void CopyBox(const Converter& converter, const BoxView& to, const BoxView& from, const Box& shape) {
+  Axis axes[kBoxAxes];
+  const size_t count = Simplify(axes, to, from, shape);
   // The second axis of the rectangles is the source's innermost, for a transpose. Or else it is not a short one.
   size_t second = 1;
   for (size_t i = 2; i < count; i++) {

@@ -3,6 +3,7 @@
 // channels and the taps.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "../converter.h"
@@ -20,6 +21,11 @@ inline int64_t Dot(const Box& position, const Box& strides) {
   return offset;
 }
 
+// The length of equal parts of about `most`, in whole units.
+inline int64_t EvenPart(int64_t length, int64_t most, int64_t unit) {
+  return RoundUp(DivideUp(length, DivideUp(length, most > 1 ? most : 1)), unit);
+}
+
 struct BoxView {
   char* at;
   Box strides;
@@ -34,5 +40,16 @@ struct Region {
 
 // Converts from the converter's dtype.
 void CopyBox(const Converter& converter, const BoxView& to, const BoxView& from, const Box& shape);
+
+constexpr int64_t kMostWantedLines = 4096;
+
+// Lists the cache lines that the box covers, until `end`. Gives the end of the list.
+uintptr_t* ListLines(uintptr_t* lines, uintptr_t* end, const BoxView& view, const Box& shape);
+
+// Spreads the lines over products of this many multiply-adds of vectors.
+inline WantedLines Spread(const uintptr_t* lines, const uintptr_t* end, double products) {
+  constexpr double kInTerm = 24, kWidestGap = 16;
+  return {lines, end, static_cast<size_t>(std::clamp(products / kInTerm / (end - lines + 1), 1.0, kWidestGap))};
+}
 
 }  // namespace custos

@@ -1,23 +1,16 @@
-// A convolution's output, or its input, as a product of the weights, read where they lie, and a patch of the other
-// image. Vectors run along the pixels, or along the groups where a depthwise image lies that way. The input's pixels
+// A convolution's output, or its input, as a product of the weights and a patch of the other image. The input's pixels
 // fall into phases, one for each remainder by the strides, and each phase is a convolution with some of the taps.
 // The order of the sums depends on the weights' shape alone.
-#include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "../workspace.h"
-#include "patch.h"
+#include "image_cut.h"
 #include "result_writer.h"
 
 namespace custos {
 namespace {
 
-// A patch and its sums stay in the L2 cache.
-constexpr double kPatchBytes = 256 << 10;
-constexpr double kSumsBytes = 192 << 10;
-// Groups that are small share a patch, which stays in the L1 cache.
-constexpr double kBandBytes = 16 << 10;
 // Channels are summed in runs of about this many terms.
 constexpr int64_t kMostDepth = 576;
 constexpr int64_t kMostRun = 256;
@@ -44,13 +37,11 @@ class ConvImageProgram : public Program {
         weights_(conv.weights),
         groups_(conv.groups()),
         channels_(source_.shape[kChannel]),
-        filters_(result_.shape[kChannel]),
-        lanewise_(channels_ * filters_ <= 2 && 2 * groups_ >= lanes_ && source_.LiesChannelsLast()) {
-    PlaceWeights();
+        filters_(result_.shape[kChannel]) {
     std::array<PhaseTaps, kBoxAxes> taps;
     Sweeps sweeps;
     Box steps = {1, 1, 1, 1, 1, 1};
-    int64_t most_taps = 1;
+    int64_t most_taps = 1, all_taps = 1;
     for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++) {
       if (backward_) steps[axis] = conv.stride[axis];
       taps[axis] = TapsAlong(conv, axis);
@@ -61,24 +52,24 @@ class ConvImageProgram : public Program {
         most = std::max(most, phase.size());
       }
       most_taps *= most;
-      all_taps_ *= conv.Taps(axis);
+      all_taps *= conv.Taps(axis);
       phase_count_ *= taps[axis].size();
       sweeps[axis] = Sweep(DivideUp(result_.shape[axis], steps[axis]), conv.stride[axis] / steps[axis], offsets);
     }
     run_ = DivideUp(channels_, DivideUp(channels_, std::clamp<int64_t>(kMostDepth / most_taps, 1, kMostRun)));
-    const Blocking blocking = Cut(sweeps);
-    patch_ = Patch(std::move(sweeps), blocking, band_, run_, lanewise_, bytes_);
-
-    const auto positions = static_cast<int64_t>(blocking.positions_with_gaps);
-    sum_strides_ = patch_.strides();
-    sum_strides_[kChannel] = lanewise_ ? positions * band_ * bytes_ : RoundUp<int64_t>(positions, kGranule) * bytes_;
-    sum_strides_[kGroup] = lanewise_ ? bytes_ : part_ * sum_strides_[kChannel];
-    Box largest = blocking.extents;
-    largest[kGroup] = band_;
-    largest[kChannel] = part_;
+    cut_ = CutImage({sweeps, source_, result_, run_, all_taps, phase_count_, bytes_}, primitive_, pool_);
+    const size_t innermost = cut_.lanes == ImageCut::kGroups     ? kGroup
+                             : CopiesChannelsLast(cut_, source_) ? kChannel
+                                                                 : kFirstPixel;
+    patch_ = Patch(std::move(sweeps), cut_.blocking, cut_.band, run_, innermost, bytes_);
+    PlaceWeights();
+    PlaceSums();
+    Box largest = cut_.blocking.extents;
+    largest[kGroup] = cut_.band;
+    largest[kChannel] = cut_.part;
     AddPhases(kernel, machine.primitives, taps, steps, largest);
 
-    units_ = patch_.blocks() * DivideUp(groups_, band_) * DivideUp(filters_, part_) * phase_count_;
+    units_ = patch_.blocks() * DivideUp(groups_, cut_.band) * DivideUp(filters_, cut_.part) * phase_count_;
     Carver measure;
     Carve(measure);
     workspace_bytes_ = measure.bytes();
@@ -88,7 +79,7 @@ class ConvImageProgram : public Program {
 
   void Run(Launch& launch) const override {
     const char* const weights = copied_weights_bytes_ > 0 ? CopyWeights(launch) : weights_.In(launch).at;
-    pool_.RunRanges(units_, pool_.TasksFor(work_, units_), workspace_bytes_,
+    pool_.RunRanges(units_, pool_.TasksFor(cut_.work, units_), workspace_bytes_,
                     [&](int64_t unit, int64_t end, Worker worker) {
                       Carver carver(worker.workspace);
                       Space space = Carve(carver);
@@ -106,39 +97,65 @@ class ConvImageProgram : public Program {
 
   struct Space {
     char *patch, *sums, *writer;
+    uintptr_t* lines;
     Patch::Padding zeroed = Patch::kNothingZeroed;
     // The block and band that the patch holds all the channels of.
     int64_t held = -1;
   };
 
   Space Carve(Carver& carver) const {
-    return {carver.Take<char>(patch_.bytes()),
-            carver.Take<char>((lanewise_ ? 1 : band_) * part_ * sum_strides_[kChannel]),
-            carver.Take<char>(writer_bytes_)};
+    return {carver.Take<char>(patch_.bytes()), carver.Take<char>(sums_bytes_), carver.Take<char>(writer_bytes_),
+            carver.Take<uintptr_t>(kMostWantedLines)};
   }
+
+  size_t FilterAxis() const { return backward_ ? kFirstPixel : kChannel; }
+  size_t ChannelAxis() const { return backward_ ? kChannel : kFirstPixel; }
 
   void PlaceWeights() {
     weight_strides_ = weights_.strides;
-    if (lanewise_ || converter_.bytes() != bytes_) {
-      std::array<size_t, kBoxAxes> order = {5, 4, 3, 2, 1, 0};
-      std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-        if (lanewise_ && (a == kGroup || b == kGroup)) return b != kGroup;
-        return weights_.strides[a] < weights_.strides[b];
-      });
-      int64_t stride = bytes_;
-      for (const size_t axis : order) {
-        weight_strides_[axis] = stride;
-        stride = Product({stride, lanewise_ && axis == kGroup ? RoundUp(groups_, lanes_) : weights_.shape[axis]});
-      }
-      copied_weights_bytes_ = stride;
+    if (cut_.lanes == ImageCut::kPixels && converter_.bytes() == bytes_) return;
+    // From the innermost out.
+    std::array<size_t, kBoxAxes> order = {FilterAxis(), 5, 4, 3, ChannelAxis(), kGroup};
+    if (cut_.lanes == ImageCut::kGroups) std::swap(order.front(), order.back());
+    if (cut_.lanes == ImageCut::kPixels) {
+      std::stable_sort(order.begin(), order.end(),
+                       [&](size_t a, size_t b) { return weights_.strides[a] < weights_.strides[b]; });
     }
-    filter_stride_ = weight_strides_[backward_ ? kFirstPixel : kChannel];
-    channel_stride_ = weight_strides_[backward_ ? kChannel : kFirstPixel];
+    int64_t stride = bytes_;
+    for (const size_t axis : order) {
+      weight_strides_[axis] = stride;
+      stride = Product({stride, weights_.shape[axis]});
+      if (axis == order[0] && cut_.lanes != ImageCut::kPixels) {
+        stride = RoundUp(stride, lanes_ * bytes_);
+        // Parts of rows that lie a power of two apart would share few of the cache's sets.
+        if (stride % 512 == 0) stride += kCacheLine;
+      }
+    }
+    copied_weights_bytes_ = stride;
+  }
+
+  // The sums have the patch's gaps, unless its pixels are the rows of the products.
+  void PlaceSums() {
+    const auto positions = static_cast<int64_t>(cut_.blocking.positions_with_gaps);
+    sum_strides_ = patch_.strides();
+    if (cut_.lanes == ImageCut::kFilters) {
+      sum_strides_[kChannel] = bytes_;
+      sums_bytes_ = RoundUp<int64_t>(cut_.part, kGranule) * bytes_;
+      for (size_t axis = kBoxAxes; axis-- > kFirstPixel; sums_bytes_ *= cut_.blocking.extents[axis])
+        sum_strides_[axis] = sums_bytes_;
+      return;
+    }
+    const bool lanewise = cut_.lanes == ImageCut::kGroups;
+    sum_strides_[kChannel] = (lanewise ? positions * cut_.band : RoundUp<int64_t>(positions, kGranule)) * bytes_;
+    sum_strides_[kGroup] = lanewise ? bytes_ : cut_.part * sum_strides_[kChannel];
+    sums_bytes_ = Product({lanewise ? 1 : cut_.band, cut_.part, sum_strides_[kChannel]});
   }
 
   const char* CopyWeights(const Launch& launch) const {
-    if (lanewise_) std::memset(launch.scratch, 0, copied_weights_bytes_);
-    const size_t axis = groups_ > 1 ? kGroup : kChannel;
+    const int64_t lanes_length = cut_.lanes == ImageCut::kGroups ? groups_ : filters_;
+    if (cut_.lanes != ImageCut::kPixels && lanes_length % lanes_ != 0)
+      std::memset(launch.scratch, 0, copied_weights_bytes_);
+    const size_t axis = cut_.lanes == ImageCut::kFilters ? ChannelAxis() : groups_ > 1 ? kGroup : kChannel;
     const int64_t count = weights_.shape[axis];
     pool_.RunRanges(count, pool_.TasksFor(copied_weights_bytes_ / 2.0, count), 0,
                     [&](int64_t begin, int64_t end, Worker) {
@@ -163,51 +180,6 @@ class ConvImageProgram : public Program {
     return phases;
   }
 
-  // Chooses the blocks of pixels, the bands of groups and the parts of the filters, by an estimate of the time.
-  Blocking Cut(const Sweeps& sweeps) {
-    const auto threads = static_cast<double>(pool_.size());
-    const auto rows = static_cast<int64_t>(primitive_.rows);
-    const int64_t wide = lanewise_ ? DivideUp(DivideUp(groups_, lanes_), DivideUp(groups_, 8 * lanes_)) * lanes_ : 1;
-    const bool one_run = run_ == channels_;
-    Blocking best{};
-    double least = INFINITY;
-    for (const Blocking& blocking : CandidateBlockings(sweeps, source_, lanewise_ ? 1 : lanes_, bytes_)) {
-      const double patch_bytes = run_ * blocking.planes * blocking.plane_size * wide * bytes_;
-      const double row_bytes = blocking.positions_with_gaps * wide * bytes_;
-      const double vectors = std::ceil(row_bytes / bytes_ / lanes_);
-      const double copy_cost =
-          lanewise_ ? 3 * blocking.planes * blocking.plane_size * wide / lanes_ + 100 : blocking.copy_cost;
-      // A weight takes time to arrive, and a tile of one vector is no faster than one of two.
-      const double product_cost = channels_ * all_taps_ * (std::max(vectors, 2.0) + 0.5);
-      const double write_cost =
-          phase_count_ * (100 + vectors * (blocking.positions < blocking.positions_with_gaps ? 5 : 3));
-      const auto most_part = static_cast<int64_t>(std::max(1.0, (one_run ? kSumsBytes / 2 : kSumsBytes) / row_bytes));
-      for (int64_t parts = DivideUp(filters_, most_part);; parts += std::max<int64_t>(1, parts / 4)) {
-        const int64_t part = lanewise_ ? filters_ : std::min(filters_, RoundUp(DivideUp(filters_, parts), rows));
-        const double fitting = kBandBytes / (patch_bytes + part * row_bytes);
-        const int64_t band = lanewise_ ? wide : part < filters_ ? 1 : std::clamp<int64_t>(fitting, 1, groups_);
-        const double patches = blocking.blocks * DivideUp(groups_, band);
-        const double units = patches * DivideUp(filters_, part) * phase_count_;
-        // The units of a task share a patch that has all the channels.
-        const double copies = one_run ? std::min(units, patches + (threads == 1 ? 0 : 8 * threads)) : units;
-        const double cost = blocking.blocks * DivideUp(groups_, wide) *
-                                (copies / patches * channels_ * copy_cost + filters_ * (product_cost + write_cost)) +
-                            500 * units;
-        const double busy = pool_.TasksFor(4 * cost, pool_.size());
-        const double time = cost * std::ceil(units / busy) / units * std::max(1.0, patch_bytes / kPatchBytes);
-        if (time < least) {
-          least = time;
-          best = blocking;
-          part_ = part;
-          band_ = band;
-          work_ = 4 * cost;
-        }
-        if (part <= rows || lanewise_ || units > 8 * threads) break;
-      }
-    }
-    return best;
-  }
-
   void AddPhases(const Kernel& kernel, const Primitives& primitives, const std::array<PhaseTaps, kBoxAxes>& taps,
                  const Box& steps, const Box& largest) {
     for (int64_t index = 0; index < phase_count_; index++) {
@@ -227,8 +199,9 @@ class ConvImageProgram : public Program {
       const auto first = static_cast<int64_t>(terms_.size());
       for (int64_t channel = 0; channel < run_; channel++) {
         for (const ConvTerm& term : terms) {
-          const ConvTerm placed{term.a + channel * channel_stride_, term.b + channel * patch_.strides()[kChannel]};
-          terms_.push_back(lanewise_ ? ConvTerm{placed.b, placed.a} : placed);
+          const ConvTerm placed{term.a + channel * weight_strides_[ChannelAxis()],
+                                term.b + channel * patch_.strides()[kChannel]};
+          terms_.push_back(cut_.lanes == ImageCut::kPixels ? placed : ConvTerm{placed.b, placed.a});
         }
       }
       size_t writer = 0;
@@ -241,52 +214,110 @@ class ConvImageProgram : public Program {
     }
   }
 
+  // For the run that begins at `channel`.
+  Region PatchAt(int64_t patch, int64_t channel) const {
+    const int64_t bands = DivideUp(groups_, cut_.band);
+    Region region = patch_.Block(patch / bands);
+    region.origin[kGroup] = patch % bands * cut_.band;
+    region.shape[kGroup] = std::min(cut_.band, groups_ - region.origin[kGroup]);
+    region.origin[kChannel] = channel;
+    region.shape[kChannel] = std::min(run_, channels_ - channel);
+    return region;
+  }
+
+  // Lists what the patch after this unit's run will be copied from.
+  uintptr_t* ListNextSource(const Launch& launch, uintptr_t* lines, uintptr_t* end, int64_t unit,
+                            int64_t channel) const {
+    const int64_t per_patch = DivideUp(filters_, cut_.part) * phase_count_;
+    const bool last_run = channel + run_ >= channels_;
+    if (last_run && (++unit == units_ || (run_ == channels_ && unit % per_patch > 0))) return lines;
+    const Region next = patch_.Footprint(source_, PatchAt(unit / per_patch, last_run ? 0 : channel + run_));
+    return ListLines(lines, end, source_.In(launch).From(next.origin), next.shape);
+  }
+
   void Work(const Launch& launch, const char* weights, Space& space, int64_t unit) const {
     const Phase& phase = phases_[unit % phase_count_];
     const ResultWriter& writer = *writers_[phase.writer];
-    const int64_t parts = DivideUp(filters_, part_), bands = DivideUp(groups_, band_);
+    const int64_t parts = DivideUp(filters_, cut_.part);
     const int64_t patch = unit / phase_count_ / parts;
-    Region read = patch_.Block(patch / bands);
-    read.origin[kGroup] = patch % bands * band_;
-    read.shape[kGroup] = std::min(band_, groups_ - read.origin[kGroup]);
+    Region read = PatchAt(patch, 0);
     Region written = read;
-    written.origin[kChannel] = unit / phase_count_ % parts * part_;
-    written.shape[kChannel] = std::min(part_, filters_ - written.origin[kChannel]);
-    int64_t positions = 1;
+    written.origin[kChannel] = unit / phase_count_ % parts * cut_.part;
+    written.shape[kChannel] = std::min(cut_.part, filters_ - written.origin[kChannel]);
+    double products = static_cast<double>(written.shape[kGroup] * written.shape[kChannel]) / lanes_;
     for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++) {
       written.shape[axis] = std::min(read.shape[axis], writer.counts()[axis] - read.origin[axis]);
       if (written.shape[axis] <= 0) return;
-      positions += (written.shape[axis] - 1) * (sum_strides_[axis] / sum_strides_.back());
+      products *= written.shape[axis];
     }
-    weights += read.origin[kGroup] * weight_strides_[kGroup] + written.origin[kChannel] * filter_stride_;
-    for (int64_t channel = 0; channel < channels_; channel += run_, weights += run_ * channel_stride_) {
-      read.origin[kChannel] = channel;
-      read.shape[kChannel] = std::min(run_, channels_ - channel);
+    const BoxView result = writer.Lattice(launch, phase.start).From(written.origin);
+    const bool in_place = cut_.lanes == ImageCut::kFilters && writer.OnlyCopies() &&
+                          result.strides[kChannel] == bytes_ && written.shape[kChannel] % lanes_ == 0;
+    const BoxView sums = in_place ? result : BoxView{space.sums, sum_strides_};
+    weights += read.origin[kGroup] * weight_strides_[kGroup] + written.origin[kChannel] * weight_strides_[FilterAxis()];
+    for (int64_t channel = 0; channel < channels_; channel += run_) {
+      if (channel > 0) read = PatchAt(patch, channel);
       if (space.held != patch && phase.terms.size() > 0) {
         patch_.Fill(space.patch, space.zeroed, converter_, source_, launch, read);
         space.held = run_ == channels_ ? patch : -1;
       }
-      Multiply(space, weights, written.shape, positions, terms_.data() + phase.terms.begin,
-               phase.terms.size() / run_ * read.shape[kChannel], channel > 0);
+      const size_t depth = phase.terms.size() / run_ * read.shape[kChannel];
+      uintptr_t *line = space.lines, *const end = line + kMostWantedLines;
+      if (in_place ? channel == 0 : channel + run_ >= channels_) line = ListLines(line, end, result, written.shape);
+      WantedLines wanted = Spread(space.lines, ListNextSource(launch, line, end, unit, channel), products * depth);
+      ConvProduct product{};
+      product.terms = terms_.data() + phase.terms.begin;
+      product.depth = depth;
+      product.accumulate = channel > 0;
+      product.wanted = &wanted;
+      Multiply(product, space.patch, weights + channel * weight_strides_[ChannelAxis()], sums, written.shape);
     }
-    writer.Write(launch, space.writer, {space.sums, sum_strides_}, phase.start, written);
+    if (!in_place) writer.Write(launch, space.writer, sums, phase.start, written);
   }
 
-  void Multiply(const Space& space, const char* weights, const Box& shape, size_t positions, const ConvTerm* terms,
-                size_t depth, bool accumulate) const {
-    const auto groups = static_cast<size_t>(shape[kGroup]), filters = static_cast<size_t>(shape[kChannel]);
-    if (lanewise_) {
-      for (int64_t filter = 0; filter < shape[kChannel]; filter++) {
-        primitive_.lanewise({space.patch, sum_strides_.back(), weights + filter * filter_stride_,
-                             space.sums + filter * sum_strides_[kChannel], sum_strides_.back(), positions, groups,
-                             terms, depth, accumulate});
-      }
-      return;
+  // Fills in the product's factors and sizes.
+  void Multiply(ConvProduct product, const char* patch, const char* weights, const BoxView& sums,
+                const Box& shape) const {
+    const Box& strides = patch_.strides();
+    if (cut_.lanes == ImageCut::kFilters) {
+      product.b = weights;
+      product.columns = shape[kChannel];
+      return MultiplyPixelRows(product, patch, sums, shape);
     }
-    for (int64_t group = 0; group < shape[kGroup]; group++) {
-      primitive_.outer({weights + group * weight_strides_[kGroup], filter_stride_,
-                        space.patch + group * patch_.strides()[kGroup], space.sums + group * sum_strides_[kGroup],
-                        sum_strides_[kChannel], filters, positions, terms, depth, accumulate});
+    size_t positions = 1;
+    for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++)
+      positions += (shape[axis] - 1) * (strides[axis] / strides.back());
+    const bool lanewise = cut_.lanes == ImageCut::kGroups;
+    const size_t outer = lanewise ? kChannel : kGroup;
+    product.a_row = lanewise ? strides.back() : weight_strides_[FilterAxis()];
+    product.c_row = lanewise ? strides.back() : sums.strides[kChannel];
+    product.rows = lanewise ? positions : shape[kChannel];
+    product.columns = lanewise ? shape[kGroup] : positions;
+    for (int64_t i = 0; i < shape[outer]; i++) {
+      product.a = lanewise ? patch : weights + i * weight_strides_[kGroup];
+      product.b = lanewise ? weights + i * weight_strides_[FilterAxis()] : patch + i * strides[kGroup];
+      product.c = sums.at + i * sums.strides[outer];
+      (lanewise ? primitive_.lanewise : primitive_.outer)(product);
+    }
+  }
+
+  // A product takes as many pixels as lie evenly in both the patch and the sums.
+  void MultiplyPixelRows(ConvProduct product, const char* patch, const BoxView& sums, Box shape) const {
+    const Box& strides = patch_.strides();
+    int64_t rows = 1;
+    for (size_t axis = kBoxAxes; axis-- > kFirstPixel; rows *= std::exchange(shape[axis], 1)) {
+      if (rows == 1) {
+        product.a_row = strides[axis];
+        product.c_row = sums.strides[axis];
+      }
+      if (strides[axis] != rows * product.a_row || sums.strides[axis] != rows * product.c_row) break;
+    }
+    product.rows = rows;
+    for (Box at{}; at[kFirstPixel] < shape[kFirstPixel];) {
+      product.a = patch + Dot(at, strides);
+      product.c = sums.From(at).at;
+      primitive_.outer(product);
+      for (size_t axis = kBoxAxes - 1; ++at[axis] == shape[axis] && axis > kFirstPixel; axis--) at[axis] = 0;
     }
   }
 
@@ -298,20 +329,17 @@ class ConvImageProgram : public Program {
   ConvArray source_, result_, weights_;
   // In each group, the source has `channels_` and the result `filters_`.
   int64_t groups_, channels_, filters_;
-  bool lanewise_;
 
   // Of the weights as they are multiplied: in the scratch memory, if they are not fit for that as they lie.
   Box weight_strides_;
-  int64_t filter_stride_, channel_stride_;
   size_t copied_weights_bytes_ = 0;
 
-  int64_t all_taps_ = 1;
   int64_t phase_count_ = 1;
-  // A unit has one phase of a block of pixels, for a band of groups and a part of their filters.
-  int64_t run_, band_, part_, units_;
-  double work_;
+  int64_t run_, units_;
+  ImageCut cut_;
   Patch patch_;
   Box sum_strides_;
+  int64_t sums_bytes_;
   std::vector<Phase> phases_;
   std::vector<ConvTerm> terms_;
   std::vector<std::unique_ptr<ResultWriter>> writers_;

@@ -75,10 +75,10 @@ std::vector<Blocking> CandidateBlockings(const Sweeps& sweeps, const ConvArray& 
   return candidates;
 }
 
-Patch::Patch(Sweeps sweeps, const Blocking& blocking, int64_t groups, int64_t channels, bool lanewise, int64_t bytes)
+Patch::Patch(Sweeps sweeps, const Blocking& blocking, int64_t groups, int64_t channels, size_t innermost, int64_t bytes)
     : sweeps_(std::move(sweeps)), shares_(blocking.shares), extents_(blocking.extents) {
   constexpr auto kLine = static_cast<int64_t>(kCacheLine);
-  int64_t stride = lanewise ? groups * bytes : bytes;
+  int64_t stride = bytes * (innermost == kGroup ? groups : innermost == kChannel ? channels : 1);
   for (size_t axis = kBoxAxes; axis-- > kFirstPixel;) {
     blocks_ *= DivideUp(sweeps_[axis].positions, extents_[axis]);
     lengths_[axis] = extents_[axis] + (shares_ >> axis & 1 ? sweeps_[axis].halo : 0);
@@ -90,11 +90,13 @@ Patch::Patch(Sweeps sweeps, const Blocking& blocking, int64_t groups, int64_t ch
     plane_strides_[axis] = stride;
     stride = Product({stride, static_cast<int64_t>(Starts(axis).size())});
   }
-  // An odd number of lines spreads the channels over all of a cache's sets.
-  strides_[kChannel] = stride | kLine;
-  strides_[kGroup] = lanewise ? bytes : Product({channels, strides_[kChannel]});
+  for (const auto& [axis, length] : {std::pair{kChannel, channels}, {kGroup, groups}}) {
+    // An odd number of lines spreads the channels over all of a cache's sets.
+    strides_[axis] = axis == innermost ? bytes : stride | kLine;
+    if (axis != innermost) stride = Product({strides_[axis], length});
+  }
   // The last vector may pass the end.
-  bytes_ = Product({lanewise ? 1 : groups, channels, strides_[kChannel]}) + kLine;
+  bytes_ = stride + kLine;
 }
 
 Region Patch::Block(int64_t index) const {
@@ -113,6 +115,17 @@ int64_t Patch::OffsetOfTap(size_t axis, int64_t offset) const {
   const size_t plane = shares_ >> axis & 1 ? SharedPlaneOf(sweeps_[axis], offset)
                                            : std::lower_bound(starts.begin(), starts.end(), offset) - starts.begin();
   return plane * plane_strides_[axis] + (offset - starts[plane]) / sweeps_[axis].stride * strides_[axis];
+}
+
+Region Patch::Footprint(const ConvArray& image, Region region) const {
+  for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++) {
+    const Sweep& sweep = sweeps_[axis];
+    const auto clamp = [&](int64_t place) { return std::clamp<int64_t>(place, 0, image.shape[axis]); };
+    const int64_t last = (region.origin[axis] + region.shape[axis] - 1) * sweep.stride + sweep.offsets.back();
+    region.origin[axis] = clamp(region.origin[axis] * sweep.stride + sweep.offsets[0]);
+    region.shape[axis] = clamp(last + 1) - region.origin[axis];
+  }
+  return region;
 }
 
 void Patch::Fill(char* to, Padding& zeroed, const Converter& converter, const ConvArray& image, const Launch& launch,

@@ -47,8 +47,8 @@ class Patch {
   using Padding = Box;
 
   Patch() = default;
-  // With `lanewise`, the groups are the innermost axis, and `groups` is of whole vectors.
-  Patch(Sweeps sweeps, const Blocking& blocking, int64_t groups, int64_t channels, bool lanewise, int64_t bytes);
+  // `innermost` is kFirstPixel, kChannel for one group, or kGroup for groups in whole vectors.
+  Patch(Sweeps sweeps, const Blocking& blocking, int64_t groups, int64_t channels, size_t innermost, int64_t bytes);
 
   size_t bytes() const { return bytes_; }
   const Box& strides() const { return strides_; }
@@ -56,6 +56,9 @@ class Patch {
   // Its pixel axes.
   Region Block(int64_t index) const;
   int64_t OffsetOfTap(size_t axis, int64_t offset) const;
+
+  // The part of the image that a region's positions read. It may be empty.
+  Region Footprint(const ConvArray& image, Region region) const;
 
   // `zeroed` tells what an earlier call left in `to`, and starts as kNothingZeroed.
   void Fill(char* to, Padding& zeroed, const Converter& converter, const ConvArray& image, const Launch& launch,

@@ -40,13 +40,15 @@ ResultWriter::ResultWriter(const Kernel& kernel, const Primitives& primitives, c
                     channels_last_ ? channel_axes : pixel_axes, pitch_);
 }
 
+BoxView ResultWriter::Lattice(const Launch& launch, const Box& start) const {
+  BoxView view = result_.In(launch).From(start);
+  for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++) view.strides[axis] *= counts_[axis] > 1 ? steps_[axis] : 0;
+  return view;
+}
+
 void ResultWriter::Write(const Launch& launch, char* workspace, BoxView sums, const Box& start,
                          const Region& region) const {
-  if (!epilogue_) {
-    BoxView to = result_.In(launch).From(start);
-    for (size_t axis = kFirstPixel; axis < kBoxAxes; axis++) to.strides[axis] *= counts_[axis] > 1 ? steps_[axis] : 0;
-    return CopyBox(copier_, to.From(region.origin), sums, region.shape);
-  }
+  if (!epilogue_) return CopyBox(copier_, Lattice(launch, start).From(region.origin), sums, region.shape);
   const int64_t bytes = copier_.bytes();
   BoxView dense{workspace, {}};
   dense.strides[kChannel] = channels_last_ ? bytes : pitch_ * bytes;

@@ -16,9 +16,12 @@ class ResultWriter {
                const Box& counts, const Box& steps, const Box& largest);
 
   const Box& counts() const { return counts_; }
+  bool OnlyCopies() const { return !epilogue_; }
   size_t WorkspaceBytes() const { return epilogue_ ? dense_bytes_ + epilogue_->WorkspaceBytes() : 0; }
 
-  // The lattice begins at the pixel `start`. The region's channels are consecutive, and so are its pixels.
+  // The lattice that begins at the pixel `start`.
+  BoxView Lattice(const Launch& launch, const Box& start) const;
+  // The region's channels are consecutive, and so are its pixels.
   void Write(const Launch& launch, char* workspace, BoxView sums, const Box& start, const Region& region) const;
 
  private:

@@ -13,13 +13,10 @@ namespace custos {
 namespace {
 
 constexpr double kPatchBytes = 192 << 10;
+constexpr double kNearBytes = 16 << 10;
 constexpr double kMostDepth = 512;
 constexpr int64_t kTileBytes = 256 << 10;
 constexpr int64_t kEnoughUnits = 64;
-
-int64_t EvenPart(int64_t length, int64_t most, int64_t unit) {
-  return RoundUp(DivideUp(length, DivideUp(length, std::max<int64_t>(most, 1))), unit);
-}
 
 class ConvWeightsProgram : public Program {
  public:
@@ -56,7 +53,8 @@ class ConvWeightsProgram : public Program {
     }
     const Blocking blocking = Cut(sweeps, taps);
     depth_ = static_cast<int64_t>(blocking.positions);
-    patch_ = Patch(std::move(sweeps), blocking, tile_[kGroup], tile_[kFirstPixel], lanewise_, bytes_);
+    patch_ =
+        Patch(std::move(sweeps), blocking, tile_[kGroup], tile_[kFirstPixel], lanewise_ ? kGroup : kFirstPixel, bytes_);
     for (size_t axis = kFirstPixel + 1; axis < kBoxAxes; axis++) {
       for (const int64_t outer : std::exchange(tap_offsets_, {})) {
         for (int64_t tap = 0; tap < conv.Taps(axis); tap++) {
@@ -102,6 +100,7 @@ class ConvWeightsProgram : public Program {
   struct Space {
     char *patch, *outputs, *sums, *writer;
     ConvTerm* terms;
+    uintptr_t* lines;
     Patch::Padding zeroed = Patch::kNothingZeroed;
   };
 
@@ -111,13 +110,19 @@ class ConvWeightsProgram : public Program {
   int64_t RowBytes() const { return sum_strides_.back(); }
 
   Space Carve(Carver& carver) const {
-    return {carver.Take<char>(patch_.bytes()), carver.Take<char>(depth_ * RowBytes()),
-            carver.Take<char>(splits_ == 1 ? tile_bytes_ : 0), carver.Take<char>(writer_->WorkspaceBytes()),
-            carver.Take<ConvTerm>(depth_)};
+    return {carver.Take<char>(patch_.bytes()),
+            carver.Take<char>(depth_ * RowBytes()),
+            carver.Take<char>(splits_ == 1 ? tile_bytes_ : 0),
+            carver.Take<char>(writer_->WorkspaceBytes()),
+            carver.Take<ConvTerm>(depth_),
+            carver.Take<uintptr_t>(kMostWantedLines)};
   }
 
   Blocking Cut(const Sweeps& sweeps, int64_t taps) const {
     const double vectors = RowBytes() / bytes_ / lanes_;
+    // Few rows do little with each vector of the output, so those must come from the L1 cache.
+    const bool few_rows = !lanewise_ && tile_[kFirstPixel] < static_cast<int64_t>(primitive_.rows);
+    const double most_depth = few_rows ? std::min(kMostDepth, kNearBytes / RowBytes()) : kMostDepth;
     Blocking best{};
     double least = INFINITY;
     for (const Blocking& blocking : CandidateBlockings(sweeps, conv_.input, lanes_, bytes_)) {
@@ -125,7 +130,7 @@ class ConvWeightsProgram : public Program {
       const double bytes = pixels * tile_[kGroup] * bytes_ + blocking.positions * RowBytes();
       const double cost =
           blocking.blocks * (tile_[kGroup] * blocking.copy_cost + taps * vectors * (blocking.positions + 8));
-      const double time = cost * std::max({1.0, bytes / kPatchBytes, blocking.positions / kMostDepth});
+      const double time = cost * std::max({1.0, bytes / kPatchBytes, blocking.positions / most_depth});
       if (time < least) {
         least = time;
         best = blocking;
@@ -157,22 +162,39 @@ class ConvWeightsProgram : public Program {
     return count;
   }
 
+  // A block's pixels, with the tile's filters (`axis` is kChannel) or its channels (kFirstPixel).
+  Region BlockAt(int64_t block, const Region& tile, size_t axis) const {
+    Region region = patch_.Block(block);
+    region.origin[kGroup] = tile.origin[kGroup];
+    region.shape[kGroup] = tile.shape[kGroup];
+    region.origin[kChannel] = tile.origin[axis];
+    region.shape[kChannel] = tile.shape[axis];
+    return region;
+  }
+
+  WantedLines ListBlock(const Launch& launch, uintptr_t* lines, int64_t block, const Region& tile) const {
+    const Region output = BlockAt(block, tile, kChannel);
+    const Region input = patch_.Footprint(conv_.input, BlockAt(block, tile, kFirstPixel));
+    uintptr_t* const end = lines + kMostWantedLines;
+    uintptr_t* const rest = ListLines(lines, end, conv_.output.In(launch).From(output.origin), output.shape);
+    return Spread(lines, ListLines(rest, end, conv_.input.In(launch).From(input.origin), input.shape),
+                  depth_ * (tile_bytes_ / bytes_ / lanes_));
+  }
+
   void Sum(const Launch& launch, Space& space, char* sums, const Region& tile, Range blocks) const {
     std::memset(sums, 0, tile_bytes_);
     std::memset(space.outputs, 0, depth_ * RowBytes());
     for (int64_t block = blocks.begin; block < blocks.end; block++) {
-      Region region = patch_.Block(block);
-      std::copy_n(tile.origin.begin(), kFirstPixel, region.origin.begin());
-      std::copy_n(tile.shape.begin(), kFirstPixel, region.shape.begin());
+      const Region region = BlockAt(block, tile, kChannel);
       BoxView outputs{space.outputs, sum_strides_};
       for (size_t axis = kBoxAxes - 1; axis-- > kFirstPixel;) {
         outputs.strides[axis] = outputs.strides[axis + 1] * region.shape[axis + 1];
       }
       CopyBox(converter_, outputs, conv_.output.In(launch).From(region.origin), region.shape);
-      region.origin[kChannel] = tile.origin[kFirstPixel];
-      region.shape[kChannel] = tile.shape[kFirstPixel];
-      patch_.Fill(space.patch, space.zeroed, converter_, conv_.input, launch, region);
+      patch_.Fill(space.patch, space.zeroed, converter_, conv_.input, launch, BlockAt(block, tile, kFirstPixel));
 
+      WantedLines wanted =
+          block + 1 < patch_.blocks() ? ListBlock(launch, space.lines, block + 1, tile) : WantedLines{};
       ConvProduct product{nullptr,
                           patch_.strides()[kChannel],
                           nullptr,
@@ -182,17 +204,29 @@ class ConvWeightsProgram : public Program {
                           static_cast<size_t>(tile.shape[lanewise_ ? kGroup : kChannel]),
                           space.terms,
                           ListTerms(space.terms, region.shape),
-                          true};
+                          true,
+                          &wanted};
       for (int64_t filter = 0; filter < (lanewise_ ? filters() : 1); filter++) {
-        product.b = space.outputs + filter * sum_strides_[kChannel];
-        product.c = sums + filter * sum_strides_[kChannel];
-        for (const int64_t offset : tap_offsets_) {
-          product.a = space.patch + offset;
-          (lanewise_ ? primitive_.lanewise : primitive_.outer)(product);
-          product.c += RowBytes();
+        for (size_t tap = 0; tap < tap_offsets_.size();) {
+          ConvProduct own = product;
+          own.a = space.patch + tap_offsets_[tap];
+          own.b = space.outputs + filter * sum_strides_[kChannel];
+          own.c = sums + filter * sum_strides_[kChannel] + tap * RowBytes();
+          if (product.rows == 1) TakeTapsAsRows(own, tap);
+          (lanewise_ ? primitive_.lanewise : primitive_.outer)(own);
+          tap += product.rows == 1 ? own.rows : 1;
         }
       }
     }
+  }
+
+  // With one channel, the rows are taps instead: as many as lie evenly.
+  void TakeTapsAsRows(ConvProduct& product, size_t tap) const {
+    const int64_t* const offsets = tap_offsets_.data() + tap;
+    const size_t left = tap_offsets_.size() - tap;
+    product.a_row = left > 1 ? offsets[1] - offsets[0] : 0;
+    product.c_row = RowBytes();
+    while (product.rows < left && offsets[product.rows] - offsets[product.rows - 1] == product.a_row) product.rows++;
   }
 
   ThreadPool& pool_;

@@ -1,15 +1,13 @@
 #include "attention.h"
 
-#include "load_floats.h"
+#include "formats.h"
 #include "lookups.h"
 #include "math.h"
-#include "shuffle.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
 
 constexpr size_t kWidth = kLanes<float>;
-using Integers = Vector<int32_t>;
 
 // x = change(x, column, place), for each vector.
 template <class Change>
@@ -24,15 +22,15 @@ CUSTOS_INLINE void Update(const Panel& panel, Change change) {
 
 void Hide(const Panel& scores, int32_t key, const int32_t* first, const int32_t* end) {
   Update(scores, [=](Floats x, size_t row, size_t column, size_t) {
-    const Integers keys = Splat<Integers>(key + static_cast<int32_t>(row));
-    const Floats begun = keys >= Load<Integers>(first + column) ? x : -Infinity<Floats>();
-    return keys < Load<Integers>(end + column) ? begun : -Infinity<Floats>();
+    const Ints keys = Splat<Ints>(key + static_cast<int32_t>(row));
+    const Floats begun = keys >= Load<Ints>(first + column) ? x : -Infinity<Floats>();
+    return keys < Load<Ints>(end + column) ? begun : -Infinity<Floats>();
   });
 }
 
 void HideWhereFalse(const Panel& scores, const float* mask) {
   Update(scores, [=](Floats x, size_t, size_t, size_t place) {
-    return Load<Integers>(mask + place) != 0 ? x : -Infinity<Floats>();
+    return Load<Ints>(mask + place) != 0 ? x : -Infinity<Floats>();
   });
 }
 
@@ -92,7 +90,7 @@ void Exponentiate(const Panel& scores, const float* shifts, float* sums) {
 
 // Each lane gets the sum of two lanes that lie Size apart: of `a` where its own number lacks that bit, or else of `b`.
 template <size_t Size>
-CUSTOS_INLINE Floats Fold(Floats a, Floats b) {
+CUSTOS_INLINE Floats FoldTwo(Floats a, Floats b) {
   SwapGroups<Size>(a, b, std::make_index_sequence<kWidth>());
   return a + b;
 }
@@ -102,20 +100,24 @@ CUSTOS_INLINE Floats FoldAll(const Floats* parts) {
   if constexpr (Size == 4) {
     return parts[0];
   } else {
-    return Fold<Size / 2>(FoldAll<Size / 2>(parts), FoldAll<Size / 2>(parts + Size / 8));
+    return FoldTwo<Size / 2>(FoldAll<Size / 2>(parts), FoldAll<Size / 2>(parts + Size / 8));
   }
 }
+
+CUSTOS_INLINE size_t Padded(size_t length) { return (length + kWidth - 1) / kWidth * kWidth; }
 
 // Far enough ahead to hide the memory's latency.
 constexpr ptrdiff_t kKeysAhead = 32;
 
-template <DType Stored>
-constexpr size_t kBytes = Stored == DType::kF32 ? 4 : 2;
+template <class Format>
+constexpr size_t kBytes = sizeof(typename Format::Stored);
 
-template <DType Stored, size_t Queries>
+template <class Format, size_t Queries>
 void Score(const FewQueries& block) {
   constexpr size_t kKeys = 4 / Queries;
-  const auto [rows, pitch, keys, length, queries, scores, own] = block;
+  const auto [rows, pitch, keys, exact, queries, scores, own] = block;
+  const size_t length = Padded(exact);
+  const Ints in_last = LaneNumbers<Ints>() < static_cast<int32_t>(exact + kWidth - length);
   for (size_t key = 0; key < keys;) {
     float* const out = scores + key * Queries;
     Floats parts[kWidth / 4];
@@ -127,34 +129,36 @@ void Score(const FewQueries& block) {
       for (size_t at = 0; at < length; at += kWidth) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < kKeys; i++) {
-          const char* const from = row[i] + at * kBytes<Stored>;
+          const char* const from = row[i] + at * kBytes<Format>;
           Prefetch(reinterpret_cast<uintptr_t>(from) + kKeysAhead * pitch);
-          const Floats x = LoadFloats<Stored>(from);
+          Floats x = LoadAlong<Format>(from);
+          if (CUSTOS_UNLIKELY(at + kWidth > exact)) x = As<Floats>(As<Ints>(x) & in_last);
 #pragma GCC unroll 4
           for (size_t query = 0; query < Queries; query++) {
             sums[i * Queries + query] = MulAdd(x, Load<Floats>(own + query * length + at), sums[i * Queries + query]);
           }
         }
       }
-      part = Fold<2>(Fold<1>(sums[0], sums[1]), Fold<1>(sums[2], sums[3]));
+      part = FoldTwo<2>(FoldTwo<1>(sums[0], sums[1]), FoldTwo<1>(sums[2], sums[3]));
     }
     Store(out, FoldAll<kWidth>(parts));
   }
 }
 
 // Works on from element `at`, in the widest pieces that fit the registers and what is left.
-template <DType Stored, size_t Queries, size_t Vectors = (Queries == 4 && kWidth < 16 ? 2 : 4)>
+template <class Format, size_t Queries, size_t Vectors = (Queries == 4 && kWidth < 16 ? 2 : 4)>
 void Weigh(const FewQueries& block, size_t at = 0) {
-  const auto [rows, pitch, keys, length, queries, scores, own] = block;
+  const auto [rows, pitch, keys, exact, queries, scores, own] = block;
+  const size_t length = Padded(exact);
   for (; at + Vectors * kWidth <= length; at += Vectors * kWidth) {
     Floats sums[Queries][Vectors] = {};
-    const char* row = rows + at * kBytes<Stored>;
+    const char* row = rows + at * kBytes<Format>;
     for (size_t key = 0; key < keys; key++, row += pitch) {
 #pragma GCC unroll 4
       for (size_t i = 0; i < Vectors; i++) {
-        const size_t offset = i * kWidth * kBytes<Stored>;
+        const size_t offset = i * kWidth * kBytes<Format>;
         if (offset % kCacheLine == 0) Prefetch(reinterpret_cast<uintptr_t>(row) + offset + kKeysAhead * pitch);
-        const Floats x = LoadFloats<Stored>(row + offset);
+        const Floats x = LoadAlong<Format>(row + offset);
 #pragma GCC unroll 4
         for (size_t query = 0; query < Queries; query++) {
           sums[query][i] = MulAdd(Splat<Floats>(scores[key * Queries + query]), x, sums[query][i]);
@@ -167,16 +171,16 @@ void Weigh(const FewQueries& block, size_t at = 0) {
       Store(to, Load<Floats>(to) + sums[i / Vectors][i % Vectors]);
     }
   }
-  if constexpr (Vectors > 1) Weigh<Stored, Queries, Vectors / 2>(block, at);
+  if constexpr (Vectors > 1) Weigh<Format, Queries, Vectors / 2>(block, at);
 }
 
-template <DType Stored>
+template <class Format>
 constexpr FewQueriesPrimitive kFewQueries = {
     [](const FewQueries& block) {
-      (block.queries == 1 ? Score<Stored, 1> : block.queries == 2 ? Score<Stored, 2> : Score<Stored, 4>)(block);
+      (block.queries == 1 ? Score<Format, 1> : block.queries == 2 ? Score<Format, 2> : Score<Format, 4>)(block);
     },
     [](const FewQueries& block) {
-      (block.queries == 1 ? Weigh<Stored, 1> : block.queries == 2 ? Weigh<Stored, 2> : Weigh<Stored, 4>)(block, 0);
+      (block.queries == 1 ? Weigh<Format, 1> : block.queries == 2 ? Weigh<Format, 2> : Weigh<Format, 4>)(block, 0);
     }};
 
 }  // namespace
@@ -189,8 +193,8 @@ constexpr AttentionPrimitives kAttention = {Hide,
                                             ScaleColumns,
                                             ScaleAll,
                                             PullBack,
-                                            kFewQueries<DType::kF32>,
-                                            kFewQueries<DType::kF16>,
-                                            kFewQueries<DType::kBF16>};
+                                            kFewQueries<Plain<float>>,
+                                            kFewQueries<Widened<DType::kF16>>,
+                                            kFewQueries<Widened<DType::kBF16>>};
 
 }  // namespace custos::CUSTOS_ISA

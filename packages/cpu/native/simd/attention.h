@@ -16,7 +16,8 @@ struct Panel {
 
 constexpr size_t kMostFewQueries = 4;
 
-// Rows of K or V, of whole vectors, with the scores of 1, 2 or 4 queries: those of one key lie together.
+// Rows of K or V, with the scores of 1, 2 or 4 queries: those of one key lie together. Rows are read in whole vectors,
+// though what lies past `length` reaches only the padding of `own`.
 struct FewQueries {
   const char* rows;
   ptrdiff_t pitch;
@@ -24,7 +25,7 @@ struct FewQueries {
   size_t length;
   size_t queries;
   float* scores;
-  // A dense row of `length` for each query.
+  // A row for each query, padded to whole vectors.
   float* own;
 };
 

@@ -8,11 +8,13 @@ namespace {
 
 constexpr size_t kRows = 6;
 // As in a gemm's tile.
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr size_t kVectors = 4;
-#else
-constexpr size_t kVectors = 2;
-#endif
+constexpr size_t kVectors = kRegisters / 8;
+
+// Keeps GCC from spreading an address over more registers than there are.
+CUSTOS_INLINE const char* Opaque(const char* address) {
+  __asm__("" : "+r"(address));
+  return address;
+}
 
 template <class T, bool Lanewise, size_t Rows, size_t Vectors>
 __attribute__((noinline)) void MultiplyTile(const ConvProduct& product, size_t first_row, size_t byte) {
@@ -21,18 +23,25 @@ __attribute__((noinline)) void MultiplyTile(const ConvProduct& product, size_t f
   V sums[Rows][Vectors];
 #pragma GCC unroll 6
   for (size_t row = 0; row < Rows; row++) {
-    a[row] = product.a + static_cast<ptrdiff_t>(first_row + row) * product.a_row + (Lanewise ? byte : 0);
+    a[row] = Opaque(product.a + static_cast<ptrdiff_t>(first_row + row) * product.a_row + (Lanewise ? byte : 0));
 #pragma GCC unroll 8
     for (size_t i = 0; i < Vectors; i++) sums[row][i] = V{};
   }
   const char* const b = product.b + byte;
+  WantedLines& wanted = *product.wanted;
+  const ConvTerm* due = wanted.next < wanted.end ? product.terms : nullptr;
   for (const ConvTerm *term = product.terms, *end = term + product.depth; term < end; term++) {
+    if (CUSTOS_UNLIKELY(term == due)) {
+      Prefetch(*wanted.next++);
+      due = wanted.next < wanted.end && wanted.gap < static_cast<size_t>(end - term) ? term + wanted.gap : nullptr;
+    }
+    const char* const b_at = Opaque(b + term->b);
     V b_row[Vectors];
 #pragma GCC unroll 8
-    for (size_t i = 0; i < Vectors; i++) b_row[i] = Load<V>(b + term->b + i * sizeof(V));
+    for (size_t i = 0; i < Vectors; i++) b_row[i] = Load<V>(b_at + i * sizeof(V));
 #pragma GCC unroll 6
     for (size_t row = 0; row < Rows; row++) {
-      const char* const at = a[row] + term->a;
+      const char* const at = Lanewise ? Opaque(a[row] + term->a) : a[row] + term->a;
 #pragma GCC unroll 8
       for (size_t i = 0; i < Vectors; i++) {
         const V factor = Lanewise ? Load<V>(at + i * sizeof(V)) : Splat<V>(Load<T>(at));
@@ -40,6 +49,7 @@ __attribute__((noinline)) void MultiplyTile(const ConvProduct& product, size_t f
       }
     }
   }
+
   const bool accumulate = product.accumulate;
   const ptrdiff_t c_row = product.c_row;
   char* const c = product.c + static_cast<ptrdiff_t>(first_row) * c_row + byte;
@@ -67,7 +77,8 @@ CUSTOS_INLINE void MultiplyStrip(const ConvProduct& product, size_t row, size_t 
 template <class T, bool Lanewise, size_t Rows, size_t... Fewer>
 CUSTOS_INLINE void MultiplyRows(const ConvProduct& product, size_t row) {
   const size_t vectors = (product.columns + kLanes<T> - 1) / kLanes<T>;
-  for (; product.rows - row >= Rows && (Rows != 6 || product.rows - row != 8); row += Rows) {
+  for (; product.rows - row >= Rows && (Rows != 6 || (product.rows - row != 7 && product.rows - row != 8));
+       row += Rows) {
     MultiplyStrip<T, Lanewise, Rows>(product, row, 0, vectors);
   }
   if constexpr (Rows > 1) MultiplyRows<T, Lanewise, Fewer...>(product, row);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace custos {
 
@@ -9,6 +10,14 @@ namespace custos {
 struct ConvTerm {
   ptrdiff_t a;
   ptrdiff_t b;
+};
+
+// Addresses that will soon be wanted. A product prefetches one in every `gap` terms, so that memory is busy while it
+// works.
+struct WantedLines {
+  const uintptr_t* next;
+  const uintptr_t* end;
+  size_t gap;
 };
 
 // C (rows × columns) = or += Σ A × B over the terms, in their order. B and C are read and written in whole vectors.
@@ -23,6 +32,7 @@ struct ConvProduct {
   const ConvTerm* terms;
   size_t depth;
   bool accumulate;
+  WantedLines* wanted;
 };
 
 struct ConvPrimitive {

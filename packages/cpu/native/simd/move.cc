@@ -44,6 +44,27 @@ void MoveOneByOne(Strided to, Strided from, size_t rows, size_t columns) {
   }
 }
 
+// `to` is contiguous along rows, and `from` has every second element. The last vector of a row may overlap.
+template <class T, size_t... Lane>
+void MoveEverySecond(Strided to, Strided from, size_t rows, size_t columns, std::index_sequence<Lane...>) {
+  constexpr size_t kCount = sizeof...(Lane);
+  if (columns < kCount) {
+    if constexpr (kCount * sizeof(T) > 16)
+      return MoveEverySecond<T>(to, from, rows, columns, std::make_index_sequence<kCount / 2>());
+    return MoveOneByOne<T>(to, from, rows, columns);
+  }
+  using V = Vector<T, kCount>;
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t column = 0; column < columns; column += kCount) {
+      if (column > columns - kCount) column = columns - kCount;
+      const char* const in = At(from, row, column);
+      // The second load begins one element early, so that it ends with the last that is wanted.
+      const V early = Load<V>(in + sizeof(V) - sizeof(T));
+      Store(At(to, row, column), Shuffle<(2 * Lane + (2 * Lane >= kCount))...>(Load<V>(in), early));
+    }
+  }
+}
+
 // `to` is contiguous along rows and `from` along columns. The last squares may overlap those before.
 template <class T, size_t Lanes = kLanes<T>>
 void Transpose(Strided to, Strided from, size_t rows, size_t columns) {
@@ -83,6 +104,9 @@ void MoveAs(const Strided& to, const Strided& from, size_t rows, size_t columns)
   if (to.column == kUnit && from.column == kUnit) return MoveRows<T, false>(to, from, rows, columns);
   if (to.column == kUnit && from.column == 0) return MoveRows<T, true>(to, from, rows, columns);
   if constexpr (sizeof(T) >= 4) {
+    if (to.column == kUnit && from.column == 2 * kUnit && from.row != kUnit) {
+      return MoveEverySecond<T>(to, from, rows, columns, std::make_index_sequence<kLanes<T>>());
+    }
     if (to.column == kUnit && from.row == kUnit) return Transpose<T>(to, from, rows, columns);
     if (to.row == kUnit && from.column == kUnit) return Transpose<T>(Transposed(to), Transposed(from), columns, rows);
   }

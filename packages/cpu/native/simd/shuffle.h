@@ -7,19 +7,24 @@
 
 namespace custos::CUSTOS_ISA {
 
+// Lanes are numbered through `a` and then `b`.
+template <size_t... Lane, class V>
+CUSTOS_INLINE V Shuffle(V a, V b) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, Lane...);
+#else
+  return __builtin_shuffle(a, b, Bits<V>{Lane...});
+#endif
+}
+
 // Swaps the Size-lane groups that lie off the diagonal of the two rows.
 template <size_t Size, class V, size_t... Lane>
 CUSTOS_INLINE void SwapGroups(V& upper, V& lower, std::index_sequence<Lane...>) {
   constexpr size_t kCount = sizeof...(Lane);
   const V a = upper;
   const V b = lower;
-#if defined(__clang__)
-  upper = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane - Size : Lane)...);
-  lower = __builtin_shufflevector(a, b, (Lane & Size ? kCount + Lane : Lane + Size)...);
-#else
-  upper = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane - Size : Lane)...});
-  lower = __builtin_shuffle(a, b, Bits<V>{(Lane & Size ? kCount + Lane : Lane + Size)...});
-#endif
+  upper = Shuffle<(Lane & Size ? kCount + Lane - Size : Lane)...>(a, b);
+  lower = Shuffle<(Lane & Size ? kCount + Lane : Lane + Size)...>(a, b);
 }
 
 }  // namespace custos::CUSTOS_ISA

@@ -14,6 +14,7 @@ import { encodeKernel } from '../../dist/native/encode.js';
 import { cpuQuota } from '../../dist/native/resources.js';
 import { kernelOf } from './elementwise.ts';
 import { ALL_INSTRUCTION_SETS, withInstructionSet } from './instruction-sets.ts';
+import { randomAttention, randomConv } from './network-kernels.ts';
 import { RANDOM_KERNELS, RANDOM_PRODUCTS, randomSource } from './random-kernels.ts';
 
 const PACKAGE = JSON.stringify(new URL('../../dist/index.js', import.meta.url).href);
@@ -101,7 +102,10 @@ describe('the addon refuses', () => {
     const outcomes = new Set();
     for (let seed = 0; seed < 3000; seed++) {
       const random = randomSource(seed);
-      const words = encodeKernel(random.pick(Object.values({ ...RANDOM_KERNELS, ...RANDOM_PRODUCTS }))(random), addon);
+      const words = encodeKernel(
+        random.pick(Object.values({ ...RANDOM_KERNELS, ...RANDOM_PRODUCTS, randomConv, randomAttention }))(random),
+        addon,
+      );
       words[random.below(words.length)] = random.pick([-1, 0, 1, 2, 5, 11, 40, 0.5, NaN, 2 ** 53]);
       try {
         engine.dropProgram(engine.compile(words));

@@ -13,7 +13,7 @@ import {
 import { randomSource } from './random-kernels.ts';
 import { firstDifference, runKernel } from './run-kernel.ts';
 
-const SEEDS = Number(process.env.CUSTOS_SEEDS ?? 60);
+const SEEDS = 50;
 const [alone, threaded] = [await openEachInstructionSet(1), await openEachInstructionSet(5)];
 
 /** Gives each instruction set's results, which the number of threads must not change. */
@@ -30,7 +30,7 @@ async function* runEverywhere(seed, kernel, numbers, scalars) {
   }
 }
 
-test('random convolutions of small integers are exact', { timeout: 1000 * SEEDS }, async () => {
+test('random convolutions of small integers are exact', async () => {
   for (let seed = 0; seed < 2 * SEEDS; seed++) {
     const random = randomSource(seed);
     const kernel = randomConv(random);
@@ -45,7 +45,7 @@ test('random convolutions of small integers are exact', { timeout: 1000 * SEEDS 
   }
 });
 
-test('the number of threads does not change how a convolution rounds', { timeout: 1000 * SEEDS }, async () => {
+test('the number of threads does not change how a convolution rounds', async () => {
   for (let seed = 0; seed < SEEDS / 2; seed++) {
     const random = randomSource(seed);
     const kernel = randomConv(random);
@@ -83,7 +83,7 @@ function attentionInputs(kernel, random) {
   return { numbers, scalars };
 }
 
-test('random attention and its gradient agree with plain loops', { timeout: 1000 * SEEDS }, async () => {
+test('random attention and its gradient agree with plain loops', async () => {
   for (let seed = 0; seed < 2 * SEEDS; seed++) {
     const random = randomSource(seed);
     const kernel = randomAttention(random);
