@@ -115,13 +115,13 @@ class AttentionGradProgram : public AttentionBlocks {
     Spread(space.queries, space.rows, columns, size);
     ReadQueryRows(space.rows, head, kOCotangent, columns, value_size);
     Spread(space.output_cotangents, space.rows, columns, value_size);
-    ReadQueryRows(space.outputs, head, kO, columns, value_size);
-    // The weighted mean of the weights' cotangents is O · its cotangent. Each product fills a whole vector.
-    float means[kMostColumns + kGranule] = {}, shifts[kMostColumns] = {};
-    const int64_t pitch = Padded(value_size);
+    ReadQueryRows(space.rows, head, kO, columns, value_size);
+    RowsToPanel(space.outputs, space.rows, columns, value_size);
+    // The weighted mean of the weights' cotangents is O · its cotangent. Summed as those are, it cancels a lone key's.
+    float means[kMostColumns], shifts[kMostColumns] = {};
+    loops_.dot_columns({space.outputs, static_cast<size_t>(value_size), columns.width}, space.output_cotangents.panel,
+                       means);
     for (int64_t i = 0; i < columns.count; i++) {
-      loops_.f32.score({reinterpret_cast<char*>(space.outputs + i * pitch), 0, 1, static_cast<size_t>(pitch), 1,
-                        means + i, space.rows + i * pitch});
       shifts[i] = *reinterpret_cast<float*>(QueryRow(head, kLogSumExp, columns.first + i));
     }
     const Panel query_sums{space.query_sums, static_cast<size_t>(size), columns.width};
@@ -133,7 +133,8 @@ class AttentionGradProgram : public AttentionBlocks {
       const Rows key_rows = KeyRows(space.key_rows, head, kK, block, size);
       const Panel weights{space.weights, static_cast<size_t>(block.count()), columns.width};
       const Panel cotangents{space.cotangents, weights.rows, weights.width};
-      float* const sums = key_sums ? key_sums + (block.begin - span.begin) * (Padded(size) + pitch) : nullptr;
+      float* const sums =
+          key_sums ? key_sums + (block.begin - span.begin) * (Padded(size) + Padded(value_size)) : nullptr;
       Multiply(weights, key_rows, space.queries.panel, size);
       Mask(weights, head, columns, block, cotangents.values);
       loops_.exponentiate(weights, shifts, nullptr);

@@ -46,6 +46,16 @@ void ScaleAll(const Panel& panel, float factor) {
   Update(panel, [=](Floats x, size_t, size_t, size_t) { return x * factor; });
 }
 
+void DotColumns(const Panel& panel, const float* other, float* dots) {
+  const auto [values, rows, width] = panel;
+  for (size_t column = 0; column < width; column += kWidth) {
+    Floats sum{};
+    for (size_t at = column; at < rows * width; at += width)
+      sum = MulAdd(Load<Floats>(values + at), Load<Floats>(other + at), sum);
+    Store(dots + column, sum);
+  }
+}
+
 void PullBack(const Panel& cotangents, const float* weights, const float* means) {
   Update(cotangents, [=](Floats x, size_t, size_t column, size_t place) {
     return Load<Floats>(weights + place) * (x - Load<Floats>(means + column));
@@ -192,6 +202,7 @@ constexpr AttentionPrimitives kAttention = {Hide,
                                             Exponentiate,
                                             ScaleColumns,
                                             ScaleAll,
+                                            DotColumns,
                                             PullBack,
                                             kFewQueries<Plain<float>>,
                                             kFewQueries<Widened<DType::kF16>>,

@@ -48,6 +48,8 @@ struct AttentionPrimitives {
   void (*exponentiate)(const Panel& scores, const float* shifts, float* sums);
   void (*scale_columns)(const Panel& panel, const float* factors);
   void (*scale)(const Panel& panel, float factor);
+  // Rounds as a gemm's tile does.
+  void (*dot_columns)(const Panel& panel, const float* other, float* dots);
   // x = weight × (x − mean).
   void (*pull_back)(const Panel& cotangents, const float* weights, const float* means);
   FewQueriesPrimitive f32, f16, bf16;
