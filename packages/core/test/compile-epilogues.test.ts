@@ -1,7 +1,6 @@
 // Element-wise work joins the product before it. The values of tuned kernels are conformance's concern.
 import { barrier, checkpoint, conv, linear, map, quantize, scan, valueAndGrad, where } from '@custos/core';
-import { backendOf, BYTES, epilogueAsMap, firstEpilogueInput, gemmAsReduction, kindOf } from '@custos/core/backend';
-import { isOptional, operandSpans, VALUE_TYPE } from '@custos/core/backend';
+import { backendOf, BYTES, gemmAsReduction, isOptional, operandSpans } from '@custos/core/backend';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { allValuesOf, FORMS } from './support/cpu.js';
@@ -18,20 +17,9 @@ function checkApart(kernel, { buffers, offsets }) {
   if (bytes.filter(overlaps).length > 1) throw new Error("a product's result overlaps another operand");
 }
 
-/** A gemm as a reduction and then a map. */
 function plainGemm(kernel, engine) {
-  const compiled = (part) => engine.compile(kindOf(part).normalize(part));
-  const [a, b, c] = kernel.operands;
-  const dtype = VALUE_TYPE[a.dtype];
-  const sum = compiled(gemmAsReduction({ ...kernel, operands: [a, b, { ...c, dtype }] }));
-  const finish = compiled(epilogueAsMap(kernel, [kernel.batch, kernel.m, kernel.n]));
-  const run = ({ buffers, offsets, scalars, scratch }) => {
-    checkApart(kernel, { buffers, offsets });
-    const inputs = (all) => [...all.slice(firstEpilogueInput(kernel)), all[2]];
-    sum.run({ buffers: [...buffers.slice(0, 2), scratch], offsets: [...offsets.slice(0, 2), 0], scalars: [] });
-    finish.run({ buffers: [scratch, ...inputs(buffers)], offsets: [0, ...inputs(offsets)], scalars });
-  };
-  return { run, scratchBytes: kernel.batch * kernel.m * kernel.n * BYTES[dtype] };
+  const program = engine.compile(gemmAsReduction(kernel));
+  return { run: (command) => (checkApart(kernel, command), program.run(command)) };
 }
 
 /** Quantised products and convolutions are listed, and not run. */
