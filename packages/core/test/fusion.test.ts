@@ -114,7 +114,7 @@ test('a repeated product is computed once', async () => {
   const device = await openCpu();
   const twice = device.compile((x) => x.matmul(x).add(x.matmul(x)));
   const x = device.ones([4, 4]);
-  expect(launchesOf(device, () => twice(x))).toBe(2);
+  expect(launchesOf(device, () => twice(x))).toBe(1);
 });
 
 test('random numbers fuse into what uses them', async () => {
@@ -145,11 +145,10 @@ test('a profile names each kernel with its bytes, and exports a Chrome trace', a
   const step = device.compile((a) => a.matmul(a).add(1).relu());
   const profile = await device.profile(() => step(x).sum());
   expect(profile.kernels.map(({ name, bytes }) => [name, bytes])).toEqual([
-    ['matmul', 3 * 16384],
-    ['add, relu', 2 * 16384],
+    ['matmul, add, relu', 3 * 16384],
     ['sum', 16384 + 4],
   ]);
   expect(String(profile)).toMatch(/GB\/s.*\n(.*\n)*.*add, relu/);
   const events = JSON.parse(profile.toChromeTrace()).traceEvents.filter((event) => event.ph === 'X');
-  expect(events.map((event) => event.name)).toEqual(['matmul', 'add, relu', 'sum']);
+  expect(events.map((event) => event.name)).toEqual(['matmul, add, relu', 'sum']);
 });

@@ -100,9 +100,9 @@ export function ownKernelCases(): Case[] {
       };
       for (const wrong of [
         args.slice(0, 3),
-        [...args, x],
+        [...args, y],
         args.with(2, { i32: 1 }),
-        args.with(3, x),
+        args.with(3, y),
         args.with(1, { f32: 1 }),
       ]) {
         await refuses(DTypeError, () => launch(wrong, options), /argument/);
