@@ -55,8 +55,6 @@ const narrowTo = (type: string): string =>
 const BF16_BY_HAND =
   'unsigned b = __float_as_uint(x); return x != x ? 0x7fffu : (b + 0x7fffu + ((b >> 16) & 1u)) >> 16;';
 
-const QUICK_EXP = `float y; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * ${Math.LOG2E}f)); return y;`;
-
 const WIDEN_F16 = 'float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)h)); return x;';
 
 const DOT4 = `#if __CUDA_ARCH__ >= 610
@@ -109,7 +107,6 @@ const PLAIN_DIALECT: Dialect = cDialect({
     mul: (_code, type, a, b) => (isFloat(type) ? `__${type === 'f32' ? 'f' : 'd'}mul_rn(${a}, ${b})` : undefined),
     mulhi: (_code, _type, a, b) => `__umulhi(${a}, ${b})`,
     dot4: helper('int', 'custos_dot4', 'unsigned a, unsigned b, int sum', DOT4),
-    quickExp: helper('float', 'custos_quick_exp', 'float x', `  ${QUICK_EXP}`),
     min: extreme('min'),
     max: extreme('max'),
     toF16: helper('unsigned', 'custos_to_f16', 'float x', `  ${narrowTo('f16')}`),

@@ -128,8 +128,6 @@ export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx, dp
     },
     formulas: {
       tanh,
-      // The precision of `native_exp` is up to the driver, and NVIDIA's is known.
-      quickExp: (_code, _type, x) => (inlinePtx ? `native_exp(${x})` : undefined),
       mulhi: (_code, _type, a, b) => `mul_hi(${a}, ${b})`,
       dot4: (code, _type, ...args) =>
         dp4a ? `${code.helper('custos_dot4', () => DOT4)}(${args.join(', ')})` : undefined,

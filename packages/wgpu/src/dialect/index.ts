@@ -43,8 +43,6 @@ const formulas: DialectFormulas = {
   },
   add: (code, type, a, b) => libraryFormula(withRemainder.has(code) ? 'add_gradual' : 'add')(code, type, a, b),
   isNaN: libraryFormula('is_nan'),
-  // WGSL leaves open what `exp` makes of −∞ and NaN.
-  quickExp: (code, _type, x) => `select(select(exp(${x}), 0.0f, ${x} < -87.0f), ${x}, ${call(code, 'is_nan', x)})`,
   // The short-circuit forms become branches.
   and: (_code, _type, a, b) => `(${a} & ${b})`,
   or: (_code, _type, a, b) => `(${a} | ${b})`,

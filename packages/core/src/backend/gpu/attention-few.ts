@@ -28,12 +28,74 @@ import {
   widthOf,
   type Running,
 } from './attention-pass.js';
-import { chooseSharing, mergedThreads, type Sharing } from './attention-sharing.js';
 import { indexTypeOf, PassBuilder, type PlanContext } from './builder.js';
-import { fromBits, unpackWords } from './convert.js';
-import type { WordCount } from './dialect.js';
-import { ceilDiv, groupSizeOf, product, upTo } from './geometry.js';
-import type { GpuPass, GpuPlan } from './plan.js';
+import { ceilDiv, ceilPowerOfTwo, floorPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
+import type { GpuPass, GpuPlan, GpuTarget } from './plan.js';
+
+/** How the work is shared out. */
+const FEW = {
+  /** One group reads this much of a cache in about the time of a second launch. */
+  unsplitBytes: 2 ** 19,
+  partBytes: 2 ** 15,
+  mostParts: 64,
+  mostRows: 4,
+  /** The groups for each compute unit, where the keys are split. */
+  groupsPerUnit: 2,
+  loneGroup: 512,
+  group: 128,
+  /** The elements of K that a thread loads in a step. */
+  loneElements: 32,
+  elements: 32,
+};
+
+interface Sharing {
+  /** The elements of one load, and the threads that read one key. */
+  readonly lanes: number;
+  readonly members: number;
+  readonly threads: number;
+  /** The keys that a team takes in a step. */
+  readonly stepKeys: number;
+  /** A group's rows, of the queries of all the heads that share a key head. */
+  readonly rows: number;
+  readonly parts: number;
+}
+
+/** The threads whose results are merged without shared memory. */
+const mergedThreads = (members: number, threads: number, subgroupSize: number): number =>
+  threads % subgroupSize === 0 ? Math.max(members, subgroupSize) : members;
+
+function chooseSharing(kernel: AttentionKernel, target: GpuTarget): Sharing {
+  const { batch, heads, keyHeads, queries, size, valueSize } = kernel;
+  const lanes = lanesOf(kernel, [Q, K, V]);
+  const width = Math.max(size, valueSize);
+  const members = Math.min(ceilPowerOfTwo(width / lanes), groupSizeOf(target, 32));
+  const keys = Math.min(kernel.keys, kernel.causal ? (kernel.window ?? Infinity) + queries : Infinity);
+  const bytes = keys * (size + valueSize) * BYTES[kernel.operands[K].dtype];
+  const sharers = (heads / keyHeads) * queries;
+  const groupsOf = (rows: number): number => batch * keyHeads * ceilDiv(sharers, rows);
+  const isShort = bytes <= FEW.unsplitBytes;
+  // Rows share what they read, unless that would leave compute units idle.
+  let rows = ceilDiv(sharers, ceilDiv(sharers, FEW.mostRows));
+  while (isShort && rows > 1 && groupsOf(rows - 1) <= target.computeUnits) rows--;
+  const wanted = Math.min((FEW.groupsPerUnit * target.computeUnits) / groupsOf(rows), bytes / FEW.partBytes);
+  const parts = isShort ? 1 : floorPowerOfTwo(Math.min(wanted, FEW.mostParts));
+  const isLone = groupsOf(rows) * parts <= target.computeUnits;
+  const ownElements = lanes * ceilDiv(width, lanes * members);
+  let stepKeys = floorPowerOfTwo(Math.min(8, (isLone ? FEW.loneElements : FEW.elements) / ownElements));
+  const useful = Math.max(32, ceilPowerOfTwo((keys * members) / (parts * stepKeys)));
+  let threads = groupSizeOf(
+    target,
+    Math.min(useful, isLone ? FEW.loneGroup / floorPowerOfTwo(Math.min(rows, 2)) : FEW.group),
+  );
+  const sharedFloats = (): number =>
+    rows * ((threads / mergedThreads(members, threads, target.subgroupSize)) * (valueSize + 2)) +
+    (members > target.subgroupSize ? rows * stepKeys * threads : 0);
+  while (4 * sharedFloats() > target.sharedBytes && stepKeys * threads > members) {
+    if (threads > Math.max(members, 64) || stepKeys === 1) threads /= 2;
+    else stepKeys /= 2;
+  }
+  return { lanes, members, threads, stepKeys, rows, parts };
+}
 
 /** A partial result in memory is a row's sums, and then its greatest score and its total. */
 const recordLength = ({ valueSize }: AttentionKernel): number => valueSize + 2;
@@ -56,13 +118,6 @@ function merged(
     row.sums.forEach((total, lane) => addProduct(builder, total, factor, read(record, `(${column} + ${lane}u)`)));
   });
   return row;
-}
-
-/** Merges what the members of a team have of one row. */
-function joined(builder: PassBuilder, team: Team, row: Running): Running {
-  raise(builder, row, team.combine([row.greatest], greater)[0]!);
-  const [total, ...sums] = team.combine([row.total, ...row.sums], sum);
-  return { greatest: row.greatest, total: total!, sums };
 }
 
 /** A thread stores a whole word of the result where it can. */
@@ -131,46 +186,25 @@ class FewQueries {
     );
   }
 
-  /** Gives a function that loads the thread's runs of a row, as words. A run past the row's end repeats the last. */
+  /** Gives a function that loads the thread's elements of a row. Those past its end are zeros. */
   private reader(operand: number): (...at: string[]) => string[] {
     const { builder, kernel } = this;
     const { lanes, members } = this.sharing;
-    const [view, width, rowAt] = [
-      builder.operand(operand),
-      widthOf(kernel, operand),
-      addressing(builder, kernel, operand),
-    ];
-    const columns = this.columnsOf(width).map((column, run) =>
-      (run + 1) * members * lanes <= width ? column : lesser(builder, column, `${width - lanes}u`),
-    );
+    const [width, rowAt] = [widthOf(kernel, operand), addressing(builder, kernel, operand)];
+    const columns = this.columnsOf(width);
     return (...at) => {
       const start = rowAt(...at);
-      return columns.flatMap((column) => {
-        const index = `${start} + ${builder.toIndex(column)}`;
-        if (lanes === 1) return builder.loadBits(view, index, 1);
-        const words = ((lanes * BYTES[view.dtype]) / 4) as WordCount;
-        return builder.dialect.loadWords(builder, builder.address('load', view, index, lanes), words);
+      return columns.flatMap((column, run) => {
+        const load = (from: string): string[] =>
+          builder.loadVector(builder.operand(operand), `${start} + ${builder.toIndex(from)}`, lanes);
+        if ((run + 1) * members * lanes <= width) return load(column);
+        const values = load(lesser(builder, column, `${width - lanes}u`));
+        // Zeros in the query are enough, and sums past the end are not stored.
+        const zeroed = (value: string): string =>
+          builder.select(`${column} < ${width}u`, value, builder.literal('f32', 0));
+        return operand === Q ? values.map((value) => builder.constant('f32', zeroed(value))) : values;
       });
     };
-  }
-
-  private valuesOf(words: readonly string[]): string[] {
-    const { builder } = this;
-    const { dtype } = this.kernel.operands[Q];
-    const elements = this.sharing.lanes === 1 ? words : unpackWords(builder, dtype, words);
-    return elements.map((bits) => builder.constant('f32', fromBits(builder, dtype, bits)));
-  }
-
-  /** Zeros past the end of a query leave out what was repeated of a key. */
-  private queryOf(words: readonly string[]): string[] {
-    const { builder } = this;
-    const [{ lanes, members }, { size }] = [this.sharing, this.kernel];
-    const columns = this.columnsOf(size);
-    return this.valuesOf(words).map((value, place) => {
-      const run = Math.floor(place / lanes);
-      if ((run + 1) * members * lanes <= size) return value;
-      return builder.constant('f32', builder.select(`${columns[run]} < ${size}u`, value, builder.literal('f32', 0)));
-    });
   }
 
   /** Each team's softmax over its keys. */
@@ -180,7 +214,7 @@ class FewQueries {
     const teams = threads / members;
     const [readQuery, readKey, readValue] = [this.reader(Q), this.reader(K), this.reader(V)];
     const places = upTo(this.sharing.rows).map((own) => this.placeOf(`${own}u`));
-    const queryWords = places.map((place) => readQuery(...place));
+    const queries = places.map((place) => readQuery(...place));
     const sight = new Sight(builder, kernel, this.sequence);
     let [from, to] = [sight.keysOf('0u').first, sight.keysOf(this.u32(`${this.queries} - 1u`)).end];
     if (parts > 1) {
@@ -194,31 +228,14 @@ class FewQueries {
     });
     const rows = places.map(() => running(builder, lanes * ceilDiv(kernel.valueSize, lanes * members)));
     const team = new Team(builder, members, 1, rows.length * stepKeys);
-    const keysFrom = (start: string): string[] =>
-      upTo(stepKeys).map((own) => this.u32(`${start} + ${builder.localId} / ${members}u + ${own * teams}u`));
-    const existing = (key: string): string => lesser(builder, key, `${to} - 1u`);
-
-    // Each step's keys and values are loaded, and left packed, while the step before is computed.
-    const ahead = [kernel.size, kernel.valueSize].map((width) => {
-      const words = ceilDiv(width, lanes * members) * ceilDiv(lanes * BYTES[kernel.operands[K].dtype], 4);
-      return upTo(stepKeys).map(() => upTo(words).map(() => builder.variable('u32')));
-    });
-    const fetch = (start: string): void =>
-      builder.if(`${start} < ${to}`, () => {
-        const keys = keysFrom(start).map(existing);
-        [readKey, readValue].forEach((read, which) =>
-          keys.forEach((key, own) =>
-            read(this.sequence, this.keyHead, key).forEach((word, i) => builder.assign(ahead[which]![own]![i]!, word)),
-          ),
-        );
-      });
-    fetch(from);
-    const queries = queryWords.map((words) => this.queryOf(words));
     builder.for({ from, to, step: teams * stepKeys }, (start) => {
-      const arrived = ahead.map((all) => all.map((words) => words.map((word) => this.u32(word))));
-      fetch(this.u32(`${start} + ${teams * stepKeys}u`));
-      const keys = keysFrom(start);
-      const [keyRows, valueRows] = arrived.map((all) => all.map((words) => this.valuesOf(words)));
+      const keys = upTo(stepKeys).map((own) =>
+        this.u32(`${start} + ${builder.localId} / ${members}u + ${own * teams}u`),
+      );
+      const safe = keys.map((key) => lesser(builder, key, `${to} - 1u`));
+      const [keyRows, valueRows] = [readKey, readValue].map((read) =>
+        safe.map((key) => read(this.sequence, this.keyHead, key)),
+      );
       const shares = queries.flatMap((query) =>
         keyRows!.map((key) => {
           const share = builder.variable('f32');
@@ -230,7 +247,7 @@ class FewQueries {
       rows.forEach((row, i) => {
         const [, head, query] = places[i]!;
         const scores = keys.map((key, j) =>
-          sight.score(products[i * stepKeys + j]!, key, spans[i]!, () => [head, query, existing(key)]),
+          sight.score(products[i * stepKeys + j]!, key, spans[i]!, () => [head, query, safe[j]!]),
         );
         raise(
           builder,
@@ -260,7 +277,8 @@ class FewQueries {
     const alike = new Team(builder, together / members, members, 0);
     const [record, columns] = [this.u32(`${builder.localId} / ${together}u`), this.columnsOf(valueSize)];
     rows.forEach((row, own) => {
-      const { greatest, total, sums } = together > members ? joined(builder, alike, row) : row;
+      if (together > members) raise(builder, row, alike.combine([row.greatest], greater)[0]!);
+      const [total, ...sums] = alike.combine([row.total, ...row.sums], sum);
       const put = (place: string, value: string): void => builder.assign(element(`${own}u`, record, place), value);
       columns.forEach((column, run) =>
         builder.if(`(${builder.localId} % ${together}u < ${members}u) && (${column} < ${valueSize}u)`, () => {
@@ -268,8 +286,8 @@ class FewQueries {
         }),
       );
       builder.if(`${builder.localId} % ${together}u == 0u`, () => {
-        put(`${valueSize}u`, greatest);
-        put(`${valueSize + 1}u`, total);
+        put(`${valueSize}u`, row.greatest);
+        put(`${valueSize + 1}u`, total!);
       });
     });
     builder.barrier();
@@ -317,30 +335,22 @@ class FewQueries {
   }
 }
 
-/** A team takes each run of the result, and each of its members some of the parts. */
 function mergeParts(builder: PassBuilder, kernel: AttentionKernel, parts: number): GpuPass {
   const { batch, heads, queries, valueSize } = kernel;
-  const { groupSize, localId } = builder;
-  const [lanes, members] = [resultLanes(kernel), Math.min(parts, groupSize, 8)];
+  const lanes = resultLanes(kernel);
   const runs = (batch * heads * queries * valueSize) / lanes;
-  const group = builder.launch(ceilDiv(runs, groupSize / members));
-  const { index: place, live } = builder.clamp(
-    `${group} * ${builder.toIndex(groupSize / members)} + ${builder.toIndex(`(${localId} / ${members}u)`)}`,
-    builder.size(runs),
-  );
-  const [row, run] = builder.divider(valueSize / lanes)(place);
-  const column = builder.constant('u32', `${builder.convert(builder.indexType, 'u32', run)} * ${lanes}u`);
-  const [scratch, length] = [builder.scratch('f32'), recordLength(kernel)];
-  const start = builder.index(
-    `${row} * ${builder.toIndex(parts * length)} + ${builder.toIndex(`(${localId} % ${members}u * ${length}u)`)}`,
-  );
-  const read = (part: string, at: string): string =>
-    builder.load(scratch, `${start} + ${builder.toIndex(`(${part} * ${members * length}u + ${at})`)}`);
-  const own = merged(builder, kernel, { count: parts / members, column, lanes }, read);
-  const whole = joined(builder, new Team(builder, members, 1, lanes + 1), own);
-  builder.if(`${live} && (${localId} % ${members}u == 0u)`, () =>
-    storeResult(builder, kernel, coordinatesIn(builder, [batch, heads, queries], row), column, whole),
-  );
+  const group = builder.launch(ceilDiv(runs, builder.groupSize));
+  const place = builder.index(`${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)}`);
+  builder.if(`${place} < ${builder.size(runs)}`, () => {
+    const [row, run] = builder.divider(valueSize / lanes)(place);
+    const column = builder.constant('u32', `${builder.convert(builder.indexType, 'u32', run)} * ${lanes}u`);
+    const [scratch, length] = [builder.scratch('f32'), recordLength(kernel)];
+    const start = builder.index(`${row} * ${builder.toIndex(parts * length)}`);
+    const read = (part: string, at: string): string =>
+      builder.load(scratch, `${start} + ${builder.toIndex(`(${part} * ${length}u + ${at})`)}`);
+    const whole = merged(builder, kernel, { count: parts, column, lanes }, read);
+    storeResult(builder, kernel, coordinatesIn(builder, [batch, heads, queries], row), column, whole);
+  });
   return builder.finish();
 }
 
@@ -352,6 +362,6 @@ export function planFewQueries(kernel: AttentionKernel, context: PlanContext): G
   const builder = (name: string, groupSize: number): PassBuilder =>
     new PassBuilder(context, { name, groupSize, operands: kernel.operands, indexType });
   const passes = [new FewQueries(builder('attention_few', threads), kernel, sharing).write()];
-  if (parts > 1) passes.push(mergeParts(builder('attention_parts', groupSizeOf(context.target, 128)), kernel, parts));
+  if (parts > 1) passes.push(mergeParts(builder('attention_parts', groupSizeOf(context.target, 64)), kernel, parts));
   return { passes, scratchBytes: 4 * floats };
 }

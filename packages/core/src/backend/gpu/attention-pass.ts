@@ -169,7 +169,7 @@ export function addProduct(builder: PassBuilder, total: string, a: string, b: st
 
 /** `exp(score − greatest)`. */
 export function weightOf(builder: PassBuilder, score: string, greatest: string): string {
-  return builder.constant('f32', builder.op('quickExp', 'f32', builder.constant('f32', `${score} - ${greatest}`)));
+  return builder.constant('f32', builder.op('exp', 'f32', builder.constant('f32', `${score} - ${greatest}`)));
 }
 
 /** A softmax over some of a row's keys: the greatest score, the total of the weights beside that, and the weighted values. */

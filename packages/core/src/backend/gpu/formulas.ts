@@ -155,7 +155,6 @@ export const PORTABLE_FORMULAS: DialectFormulas = {
   div: (code, type, a, b) => (isFloat(type) ? `(${a} / ${b})` : integerDiv(code, type, a, b)),
   rem: integerRem,
   pow: integerPow,
-  quickExp: (code, type, x) => code.op('exp', type, x),
   min: extreme(false),
   max: extreme(true),
   and: logical('&&', '&'),
