@@ -67,7 +67,7 @@ export class Dnn {
   /** Its version and path. */
   find(): string {
     const { version, path } = findDnn(this.host.driverVersion);
-    return `${showVersion(version)}, ${path}`;
+    return `${showVersion(version)}, ${path}${this.host.settings.cudnn ? '' : '; unused without { cudnn: true }'}`;
   }
 
   #conv(kernel: ConvKernel): CUDAProgram | undefined {

@@ -73,12 +73,17 @@ test('an f32 convolution runs on tensor cores only with tf32, and none by Winogr
   assert.equal(await runner({ tf32: true }, winograd, 16), 'generated');
 });
 
-withDevice('a small problem gets no library', (device) => {
-  const x = device.empty([1, 8, 8, 8], { dtype: 'f16' });
-  assert.match(
-    runnerOf(device, () => conv(x, x)),
-    /^generated/,
-  );
+test('cuDNN gets a large problem only on request, and never a small one', async () => {
+  const runner = async (options, length) => {
+    const device = await CUDA.open(options);
+    const x = device.empty([1, 8, length, 64], { dtype: 'f16' });
+    const name = runnerOf(device, () => attention(x, x, x));
+    device.dispose();
+    return name.match(/\w+/)[0];
+  };
+  assert.equal(await runner({}, 2048), 'generated');
+  assert.equal(await runner({ cudnn: true }, 2048), 'cuDNN');
+  assert.equal(await runner({ cudnn: true }, 128), 'generated');
 });
 
 test('a wrong option is refused', async () => {
