@@ -20,7 +20,7 @@ test.runIf(required || existsSync(DRIVER))('Oclgrind finds no race in kernels of
     const results = [
       x.cumsum(), x.T.cumsum(0), x.cast('u8').sort(), square.sort(), x.sum(), square.argmax(0), square.softmax(),
       square.T.contiguous(), square.matmul(square.T), x.take([1, 0], 0), x.slice(0).scatterAdd(x.slice(1), 1),
-      square.slice([0, 3]).matmul(square.T),
+      square.slice([0, 3]).matmul(square.cast('f16').T),
     ];
     await Promise.all(results.map((result) => result.read()));
     console.log(device.info.name);`;

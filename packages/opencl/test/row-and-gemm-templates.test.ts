@@ -38,7 +38,10 @@ withDevice('templates', () => {
     ['a tile in slices, of which only some store', { m: 32, n: 32, k: 32, layout: 'tn' }],
     ['tiny matrices as a reduction', { batch: 50, m: 3, n: 4, k: 5, sharesB: true, fused: true }],
     ['few rows, with B along the inner axis', { m: 3, n: 50, k: 576, layout: 'nt', second: 'bf16', fused: true }],
-    ['few rows, with B across it, in parts', { batch: 2, m: 2, n: 24, k: 20_002, layout: 'tn', dtype: 'f16' }],
+    [
+      'few rows, with B across it, in parts',
+      { batch: 2, m: 2, n: 24, k: 20_002, layout: 'tn', dtype: 'f16', fused: true },
+    ],
   ]);
 
   onDevice('quantised gemm', { type: 'gpu', computeUnits: 16 }, checkQuantizedGemm, [

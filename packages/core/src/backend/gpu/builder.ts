@@ -255,16 +255,6 @@ export class PassBuilder extends Code {
     this.dialect.prefetch?.(this, this.address('load', view, index, 1));
   }
 
-  /**
-   * Where a kernel starts before the one in front has ended, runs the prefetches of `body` meanwhile. Call it at the
-   * outermost level, before any other access to memory.
-   */
-  prefetchEarly(body: () => void): void {
-    if (!this.dialect.awaitPrevious) return;
-    body();
-    this.line(this.dialect.awaitPrevious);
-  }
-
   /** See `Dialect.atomic`. */
   atomic(view: BoundArray, index: string, combine: 'add' | 'max', value: string): string | undefined {
     return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);

@@ -153,11 +153,6 @@ export interface Dialect {
   storeWords(code: Code, address: Address, words: readonly string[]): void;
   /** Emits a hint that some group will soon load this element. */
   prefetch?(code: Code, address: Address): void;
-  /**
-   * Where a kernel starts before the one in front has ended: a statement that waits for that. Only prefetches may touch
-   * memory before it. `module` puts it first in a body that lacks it.
-   */
-  readonly awaitPrevious?: string;
   /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. An integer `add` gives the name of the element's earlier value. */
   atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): string | undefined;
 

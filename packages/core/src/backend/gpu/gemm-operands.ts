@@ -138,12 +138,6 @@ export class FactorReader {
     return [float(`(${word} << 16u)`), float(`(${word} & 0xffff0000u)`)];
   }
 
-  prefetch(line: string, at: string): void {
-    const { builder } = this;
-    builder.prefetch(this.view, this.indexOf(line, this.elementOf(at)));
-    if (this.rangeIndex) builder.prefetch(builder.operand(RANGES), this.rangeIndex(line, at));
-  }
-
   private elementOf(at: string): string {
     return this.dtype ? at : `(${at} / ${this.builder.toIndex(32 / (this.factor.kernel as QuantizedGemmKernel).bits)})`;
   }

@@ -48,7 +48,6 @@ class ThinProduct {
     const member = `(${builder.localId} / ${teams * inner}u * ${inner}u + ${builder.localId} % ${inner}u)`;
     const { innerStart: start, innerEnd: to } = this.place;
     const from = builder.index(`${start} + ${builder.toIndex(`(${member} * ${depth}u)`)}`);
-    builder.prefetchEarly(() => builder.if(`${from} < ${to}`, () => this.prefetch(from)));
     builder.for({ from, to, step: outer * inner * depth, type: builder.indexType }, (at) => {
       if (kernel.kind === 'quantizedGemm') return addQuantizedChunk(builder, kernel.bits, { a, b, at, depth }, sums);
       const right = this.chunk(b, at);
@@ -80,14 +79,6 @@ class ThinProduct {
       const lines = upTo(depth).map((step) => reader.values(this.builder.advance(at, step), start, lanes));
       return upTo(lanes).map((lane) => lines.map((line) => line[lane]!));
     });
-  }
-
-  private prefetch(at: string): void {
-    const { reader, starts } = this.b;
-    for (const start of starts) {
-      if (reader.factor.alongDepth) reader.prefetch(start, at);
-      else for (const step of upTo(this.layout.depth)) reader.prefetch(this.builder.advance(at, step), start);
-    }
   }
 
   /**

@@ -27,15 +27,6 @@ interface RowRun {
   readonly within?: string;
 }
 
-/** The matrices of a kernel that also reads one vector for every row. They are likely weights, which no cache holds. */
-function multipliedMatrices({ operands, keptAxes }: ReduceKernel): number[] {
-  const alongRow = operands.flatMap(({ strides, written }, operand) =>
-    !written && strides.slice(keptAxes).some(Boolean) ? [operand] : [],
-  );
-  const matrices = alongRow.filter((operand) => operands[operand]!.strides.slice(0, keptAxes).some(Boolean));
-  return matrices.length < alongRow.length ? matrices : [];
-}
-
 export class ReducePass {
   private readonly kernel: ReduceKernel;
   private readonly printer: NodePrinter;
@@ -89,13 +80,6 @@ export class ReducePass {
     const [length, share] = [builder.size(product(rowShape)), builder.size(layout.runsPerSplit)];
     this.begin = builder.index(`${this.split} * ${share} + ${this.member}`);
     this.end = builder.index(builder.op('min', builder.indexType, length, `(${this.split} * ${share} + ${share})`));
-    const matrices = multipliedMatrices(this.kernel);
-    if (matrices.length > 0) {
-      builder.prefetchEarly(() => {
-        for (const { run } of this.visitsFrom(this.begin))
-          for (const operand of matrices) builder.prefetch(builder.operand(operand), run.indexOf(operand));
-      });
-    }
   }
 
   /** Does all that the kernel asks. */
