@@ -15,7 +15,7 @@ const [NAME, FORM] = process.argv.slice(2) as [DeviceName, Form];
 
 const optionsFor = ({ threads, cudnn }: Task): object => ({
   ...(threads > 0 && { threads }),
-  ...(NAME === 'cuda' && !cudnn && { cudnn }),
+  ...(NAME === 'cuda' && { cudnn }),
 });
 
 const channelsFirst = (x: Buffer): Buffer => x.permute([0, 3, 1, 2]);
