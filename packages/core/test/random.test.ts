@@ -41,6 +41,17 @@ describe('categorical', () => {
     for (const place of [0, 3]) await expectShare(drawn.eq(place), 0.25);
   });
 
+  test.each(FORMS)('%s, a row with no distribution is an error', async (_, prepare) => {
+    const draw = prepare(device, (rng, logits) => rng.categorical(logits));
+    for (const row of [
+      [1, NaN],
+      [-Infinity, -Infinity],
+    ]) {
+      const logits = device.from([[0, 1], row]);
+      await expect(async () => draw(device.rng(3), logits).read()).rejects.toThrow(/no class can be drawn/);
+    }
+  });
+
   test('always draws an infinite logit', async () => {
     expect(
       await device

@@ -16,6 +16,8 @@ const ERRORS: Readonly<Record<Fault, () => Error>> = {
   oneHot: () =>
     new IndexError('oneHot: a label was out of range: for n classes it must lie in [0, n). Mask padding with where'),
   keyLength: () => new IndexError('attention: a keyLength was out of range: for n keys it must lie in [0, n]'),
+  categorical: () =>
+    new IndexError('categorical: a row of logits had a NaN, or only -Infinity, so no class can be drawn'),
   sum: () => new OverflowError(`sum: an integer total does not fit its dtype. ${WIDER}`),
   prod: () => new OverflowError(`prod: an integer product does not fit its dtype. ${WIDER}`),
   cumsum: () => new OverflowError(`cumsum: an integer running sum does not fit its dtype. ${WIDER}`),

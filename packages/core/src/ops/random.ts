@@ -14,6 +14,7 @@ import { converted, copy } from './copy.js';
 import { ELEMENTWISE } from './elementwise.js';
 import { FORMULAS } from './formula.js';
 import { GATHER } from './gather.js';
+import { masking } from './guard.js';
 import { apply, defineOperation, overLeadingAxes, type Context, type Operation } from './operation.js';
 import { SORT, type Ordering } from './ordered.js';
 import { REDUCE } from './reduce.js';
@@ -169,6 +170,24 @@ export function bernoulli(context: Context, state: View, p: Argument, given: Sha
   return apply(context, ELEMENTWISE, [drawn, p], FORMULAS.lt);
 }
 
+/** Each row's greatest logit, which must be above -∞. */
+const DRAWABLE: Operation = defineOperation({
+  name: 'categorical',
+  lower(sink, args) {
+    const { form } = args[0] as View;
+    const step = sink.memo.path(DRAWABLE, form).remember(() => {
+      const b = new StepBuilder('categorical', form.shape);
+      const greatest = b.input(0, form);
+      const hasClass = b.compare('lt', b.like(greatest, -Infinity), greatest);
+      return b.store(b.failIf(b.unary('not', hasClass), 'categorical', greatest), 1, denseForm(form.dtype, form.shape));
+    });
+    return sink.produce(step, args);
+  },
+  gradient: null,
+  batch: overLeadingAxes,
+  guard: (context, args, _, taken) => apply(context, DRAWABLE, masking(context, taken, args, 0), null),
+});
+
 /** The place of the greatest logit, once each has Gumbel's noise. That is finite, so a logit of -∞ never wins. */
 export function categorical(context: Context, state: View, logits: View): View {
   const name = 'categorical';
@@ -184,7 +203,7 @@ export function categorical(context: Context, state: View, logits: View): View {
   const wide = converted(context, name, logits, VALUE_TYPE[dtype]);
   // Beside large logits, the noise would lose its digits.
   const greatest = apply(context, REDUCE, [wide], { ...along, name: 'max', keepDims: true });
-  const shifted = apply(context, ELEMENTWISE, [wide, greatest], FORMULAS.sub);
+  const shifted = apply(context, ELEMENTWISE, [wide, apply(context, DRAWABLE, [greatest], null)], FORMULAS.sub);
   const noisy = apply(context, ELEMENTWISE, [shifted, noise], FORMULAS.add);
   return apply(context, REDUCE, [noisy], { ...along, name: 'argmax', keepDims: false });
 }
