@@ -20,6 +20,7 @@ export interface WindowOptions {
   readonly dilation?: PerAxis | undefined;
 }
 
+/** @internal */
 export function runtimeFor(op: string, x: unknown): Runtime {
   if (x instanceof DeviceBuffer) return runtimeOf(x);
   throw new DTypeError(`${op}: needs a buffer, not ${describeValue(x)}`);
