@@ -176,6 +176,31 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  packages/models:
+    dependencies:
+      '@huggingface/jinja':
+        specifier: ^0.5.13
+        version: 0.5.13
+      '@huggingface/tokenizers':
+        specifier: ^0.2.0
+        version: 0.2.0
+    devDependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
+      '@custos/io':
+        specifier: workspace:*
+        version: link:../io
+      '@types/node':
+        specifier: ^20.19.0
+        version: 20.19.43
+      typescript:
+        specifier: 6.0.3
+        version: 6.0.3
+
   packages/network:
     dependencies:
       cborg:
@@ -559,6 +584,13 @@ packages:
     engines: {node: '>=20'}
     peerDependencies:
       hono: ^4 || ^5.0.0-0
+
+  '@huggingface/jinja@0.5.13':
+    resolution: {integrity: sha512-jM17MqFily1iyT/1LD3r5w8/CZiyapVB0+7vOw48PfVtzyKsXStmHE4jVTyDAD05Tqv3un1xrS9ILUU1ugQAYQ==}
+    engines: {node: '>=18'}
+
+  '@huggingface/tokenizers@0.2.0':
+    resolution: {integrity: sha512-LidMHe1FpcSYH4vcSjXooda34pC0M8m1gmDOv7SQi6Iv+ib1zX7J3sHBCC9/3FPCkn2k1b55FneVqMRxrr99pg==}
 
   '@humanfs/core@0.19.2':
     resolution: {integrity: sha512-UhXNm+CFMWcbChXywFwkmhqjs3PRCmcSa/hfBgLIb7oQ5HNb1wS0icWsGtSAUNgefHeI+eBrA8I1fxmbHsGdvA==}
@@ -2495,6 +2527,10 @@ snapshots:
   '@hono/node-server@2.1.13(hono@4.13.28)':
     dependencies:
       hono: 4.13.28
+
+  '@huggingface/jinja@0.5.13': {}
+
+  '@huggingface/tokenizers@0.2.0': {}
 
   '@humanfs/core@0.19.2':
     dependencies:

@@ -1,0 +1,62 @@
+import { CustosError, FormatError } from '@custos/core';
+import { messageOf } from '@custos/core/backend';
+import { bytesOf, openFiles } from '#host';
+import { checkFileName, type Files, type LocalFile } from '../hub/files.js';
+import { loadOptionsOf, type LoadOptions } from './options.js';
+
+/** The files of one model, from a folder or one commit on the Hub. */
+export class Source {
+  private constructor(
+    /** As the user gave it, for messages. */
+    readonly name: string,
+    readonly options: LoadOptions,
+    private readonly files: Files,
+  ) {}
+
+  /** Checks the options. `operation` names the caller in errors. */
+  static async open(operation: string, source: string | URL, given?: LoadOptions): Promise<Source> {
+    const options = loadOptionsOf(operation, given);
+    if (source === '' || (typeof source !== 'string' && !(source instanceof URL)))
+      throw new CustosError(
+        `${operation}: needs a name on the Hub or a folder, as in ${operation}(device, 'org/name')`,
+      );
+    options.signal?.throwIfAborted();
+    return new Source(String(source), options, await openFiles(source, options));
+  }
+
+  async optionalFile(file: string): Promise<LocalFile | undefined> {
+    checkFileName(file);
+    this.options.signal?.throwIfAborted();
+    return this.files.get(file);
+  }
+
+  async file(file: string): Promise<LocalFile> {
+    return (await this.optionalFile(file)) ?? this.missing(file);
+  }
+
+  async optionalText(file: string): Promise<string | undefined> {
+    const local = await this.optionalFile(file);
+    return local === undefined ? undefined : new TextDecoder().decode(await bytesOf(local));
+  }
+
+  async text(file: string): Promise<string> {
+    return (await this.optionalText(file)) ?? this.missing(file);
+  }
+
+  async optionalJson<T = Record<string, unknown>>(file: string): Promise<T | undefined> {
+    const text = await this.optionalText(file);
+    try {
+      return text === undefined ? undefined : (JSON.parse(text) as T);
+    } catch (error) {
+      throw new FormatError(`${this.name}: ${file} is not JSON: ${messageOf(error)}`);
+    }
+  }
+
+  async json<T = Record<string, unknown>>(file: string): Promise<T> {
+    return (await this.optionalJson<T>(file)) ?? this.missing(file);
+  }
+
+  private missing(file: string): never {
+    throw new FormatError(`${this.name} has no ${file}`);
+  }
+}
