@@ -3,7 +3,20 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 // Each folder of core may import only from those before it.
-const CORE_LAYERS = ['host', 'ir', 'backend', 'memory', 'steps', 'ops', 'compile', 'transforms', 'runtime', 'api'];
+const CORE_LAYERS = [
+  'host',
+  'ir',
+  'backend',
+  'memory',
+  'steps',
+  'ops',
+  'compile',
+  'transforms',
+  'runtime',
+  'api',
+  'fft',
+  'linalg',
+];
 const BACKENDS = ['cpu', 'cuda', 'opencl', 'wgpu', 'network'];
 
 const forbid = (files, ...patterns) => ({
@@ -12,7 +25,7 @@ const forbid = (files, ...patterns) => ({
 });
 const portable = { regex: '^(node:|@custos/)', message: 'Core uses no Node API and imports no other package.' };
 const laterLayers = (index) => ({
-  regex: `^(\\.\\./)+(${[...CORE_LAYERS.slice(index + 1), 'index.js', 'backend.js'].join('|')})(/|$)`,
+  regex: `^(\\.\\./)+(${[...CORE_LAYERS.slice(index + 1), 'index.js', 'backend.js', 'fft.js', 'linalg.js'].join('|')})(/|$)`,
   message: `Core's folders import in this order only: ${CORE_LAYERS.join(', ')}.`,
 });
 
