@@ -238,6 +238,21 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  packages/nn:
+    devDependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
+      '@custos/io':
+        specifier: workspace:*
+        version: link:../io
+      typescript:
+        specifier: 6.0.3
+        version: 6.0.3
+
   packages/opencl:
     devDependencies:
       '@custos/conformance':

@@ -1,0 +1,83 @@
+import { CustosError, DeviceBuffer, DTypeError, linear, Quantized, where, type DType } from '@custos/core';
+import { asDType, checkSizes, fixed, fromStart, isFloat, optionsOf, show } from './checks.js';
+import { parameter, scaledUniform, type Init } from './init.js';
+import { computing, Module, type Role, type Weight } from './module.js';
+
+export interface LinearLayerOptions {
+  /** True by default. */
+  readonly bias?: boolean;
+  /** Stores the weight as `[in, out]`, as GPT-2's checkpoints do. */
+  readonly transposed?: boolean;
+}
+
+/** `x × weightᵀ + bias`, over the last axis. */
+export class Linear extends Module {
+  /** `[out, in]`. To tie it, assign another layer's. */
+  weight: Weight;
+  bias: DeviceBuffer | null;
+  readonly transposed: boolean;
+
+  constructor(init: Init, inputs: number, outputs: number, options?: LinearLayerOptions) {
+    super();
+    const { bias = true, transposed = false } = optionsOf('Linear', options, ['bias', 'transposed']);
+    checkSizes('Linear', { inputs, outputs });
+    this.weight = scaledUniform(init, transposed ? [inputs, outputs] : [outputs, inputs], inputs);
+    this.bias = bias ? scaledUniform(init, [outputs], inputs) : null;
+    this.transposed = transposed;
+  }
+
+  override roleOf(field: string): Role {
+    return field !== 'weight' ? 'parameter' : this.transposed ? 'transposedMatrix' : 'matrix';
+  }
+
+  forward(x: DeviceBuffer): DeviceBuffer {
+    const { weight, bias } = this;
+    return computing(this, x, () =>
+      linear(x, this.transposed && weight instanceof DeviceBuffer ? weight.T : weight, { bias }),
+    );
+  }
+}
+
+export interface EmbeddingOptions {
+  /** A row that begins as zeros and gets no gradient. */
+  readonly paddingIndex?: number | undefined;
+}
+
+/** A table of vectors, looked up by integers. */
+export class Embedding extends Module {
+  /** `[count, size]`. */
+  weight: Weight;
+  readonly options: EmbeddingOptions;
+
+  constructor(init: Init, count: number, size: number, options?: EmbeddingOptions) {
+    super();
+    const { paddingIndex } = (this.options = fixed(optionsOf('Embedding', options, ['paddingIndex'])));
+    checkSizes('Embedding', { count, size });
+    if (paddingIndex !== undefined && !(Number.isInteger(paddingIndex) && paddingIndex >= 0 && paddingIndex < count))
+      throw new CustosError(`Embedding: paddingIndex must be a row below ${count}, not ${show(paddingIndex)}`);
+    this.weight = parameter(init, [count, size], (rng, shape) => {
+      const table = rng.normal(shape);
+      if (paddingIndex !== undefined) table.slice(paddingIndex).clear();
+      return table;
+    });
+  }
+
+  override roleOf(): Role {
+    return 'matrix';
+  }
+
+  /** In `dtype`: by default the table's, or `f32` if that is quantised. A negative index is an `IndexError` too. */
+  forward(indices: DeviceBuffer, options?: { readonly dtype?: DType | undefined }): DeviceBuffer {
+    const { weight } = this;
+    const { dtype = weight instanceof Quantized ? 'f32' : weight.dtype } = options ?? {};
+    return computing(this, indices, () => {
+      if (!isFloat(dtype)) throw new DTypeError(`Embedding: dtype must be a float's, not ${show(dtype)}`);
+      const rows = fromStart('Embedding', 'the indices', indices, weight.shape[0]!);
+      if (weight instanceof Quantized) return weight.take(rows, { dtype: dtype as 'f32' });
+      const vectors = weight.take(rows, 0);
+      const { paddingIndex } = this.options;
+      if (paddingIndex === undefined) return asDType(vectors, dtype);
+      return asDType(where(rows.eq(paddingIndex).unsqueeze(-1), vectors.detach(), vectors), dtype);
+    });
+  }
+}
