@@ -1,10 +1,12 @@
 /**
  * The greatest error of each float function, in units in the last place of `f32` or `f64`. 0.5 means correctly
- * rounded. `f16` and `bf16` get the `f32` figure, and then one rounding. No figure for a function that OpenCL has is
- * above what its specification allows.
+ * rounded. `f16` and `bf16` get the `f32` figure, and then one rounding. No figure for a function that a backend takes from
+ * OpenCL is above what its specification allows.
  */
 export const TOLERANCES = Object.freeze({
   neg: 0,
+  positive: 0,
+  copySign: 0,
   abs: 0,
   sign: 0,
   floor: 0,
@@ -17,10 +19,12 @@ export const TOLERANCES = Object.freeze({
   add: 0.5,
   sub: 0.5,
   mul: 0.5,
+  square: 0.5,
   mod: 0.5,
   rsqrt: 2,
   log1p: 2,
   div: 2.5,
+  reciprocal: 2.5,
   sqrt: 3,
   exp: 3,
   expm1: 3,
@@ -30,10 +34,20 @@ export const TOLERANCES = Object.freeze({
   cos: 4,
   asin: 4,
   acos: 4,
+  hypot: 4,
   tan: 5,
   atan: 5,
   tanh: 5,
+  log2: 5,
+  log10: 5,
   atan2: 6,
+  sinh: 8,
+  cosh: 8,
+  asinh: 8,
+  acosh: 8,
+  atanh: 8,
+  /** Counted at the size of the result or of 1, whichever is more, since its terms cancel near zero. */
+  logAddExp: 8,
   sigmoid: 8,
   silu: 8,
   softplus: 8,

@@ -64,6 +64,12 @@ def block(x, weight):
 ROWS = {
     "isNaN": torch.isnan,
     "isFinite": torch.isfinite,
+    "isInf": torch.isinf,
+    "signBit": torch.signbit,
+    "copySign": torch.copysign,
+    "nextAfter": lambda x, y: x + (torch.nextafter(x.detach(), y.detach()) - x.detach()),
+    "logAddExp": torch.logaddexp,
+    "acosh": lambda x: torch.acosh(x + 1),
     "not": operator.invert,
     "and": operator.and_,
     "or": operator.or_,

@@ -1,5 +1,6 @@
 import { DTYPES, type DType } from '@custos/core';
 import { agree, concat, fusedUnlessThorough, map, where, type Program } from '../agree.js';
+import { holds } from '../assert.js';
 import type { Case, Context } from '../context.js';
 import { generated, listed, spanning, specialValues, testVectors, uniform, whole } from '../data.js';
 import { isFloat, promote } from '../oracle/dtypes.js';
@@ -69,10 +70,39 @@ const EXPONENTS = [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.5];
 /** Backends have short ways for small multiples of ½. These lie on both sides of where those end. */
 const HALVES = [0, 1, 3, -1, 0.5, -0.5, -1.5, 2.5, -3, 7, -11.5, 12, -12, 12.5, -16, 17, 1.25];
 
+/** Each float dtype's digits after the point. */
+const DIGITS = { f16: 10, bf16: 7, f32: 23, f64: 52 };
+
+function neighbours(dtype: keyof typeof DIGITS): Case {
+  return test(`nextAfter in ${dtype}`, async (context) => {
+    context.needDTypes(dtype);
+    const place = 2 ** -DIGITS[dtype];
+    const greatest = (2 - place) * 2 ** (dtype === 'f16' ? 15 : dtype === 'f64' ? 1023 : 127);
+    const from = context.device.from([1, 1, -2, -2, 3, greatest, -Infinity, NaN, 1], { dtype });
+    const toward = context.device.from([2, -5, 0, -Infinity, 3, Infinity, 0, 1, NaN], { dtype });
+    await holds(from.nextAfter(toward), [
+      1 + place,
+      1 - place / 2,
+      place - 2,
+      -2 - 2 * place,
+      3,
+      Infinity,
+      -greatest,
+      NaN,
+      NaN,
+    ]);
+  });
+}
+
 export function elementwiseCases(thorough: boolean): Case[] {
   return group('element-wise', [
     ...DTYPES.map((dtype) => everyFunction(dtype, thorough)),
     DTYPES.map(casts),
+    (thorough ? (['f16', 'bf16', 'f32', 'f64'] as const) : (['f16', 'f32'] as const)).map(neighbours),
+    test('log2 of a power of two is whole', async ({ device }) => {
+      const exponents = Array.from({ length: 254 }, (_, i) => i - 126);
+      await holds(device.from(Float32Array.from(exponents, (n) => 2 ** n)).log2(), exponents);
+    }),
     (thorough ? DTYPES : (['i8', 'u32', 'f16'] as const)).map(promotions),
     fused(
       'powers by a number',

@@ -77,12 +77,12 @@ const floats =
     shapes.map((shape, i) => uniform('f32', shape, i + 1));
 
 /** The functions that are not real below zero. */
-const POSITIVE: readonly string[] = ['sqrt', 'rsqrt', 'log'];
+const POSITIVE: readonly string[] = ['sqrt', 'rsqrt', 'log', 'log2', 'log10'];
 
 function elementwise(dtype: DType): Case[] {
   const unary = UNARY_NAMES.filter((name) => RULES[name].float).map((name): [string, Formula] => [
     name,
-    (x) => (POSITIVE.includes(name) ? x.abs() : x)[name](),
+    (x) => (POSITIVE.includes(name) ? x.abs() : name === 'acosh' ? x.add(2) : x)[name](),
   ]);
   const binary = BINARY_NAMES.filter((name) => RULES[name].float).map((name): [string, Formula] => [
     name,

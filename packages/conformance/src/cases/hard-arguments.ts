@@ -50,13 +50,17 @@ export function hardArgumentCases(): Case[] {
       sweep(name, 'of any size', anySize),
       sweep(name, 'near quarter turns', nearQuarterTurns),
     ]),
-    (['log', 'log1p', 'expm1', 'tanh', 'atan', 'asin', 'sqrt'] as const).map((name) =>
+    (['log', 'log1p', 'expm1', 'tanh', 'atan', 'asin', 'sqrt', 'log10', 'asinh'] as const).map((name) =>
       sweep(name, 'of any size', anySize),
     ),
     (['log', 'asin', 'acos'] as const).map((name) => sweep(name, 'near 1', nearOne)),
+    sweep('log2', 'near 1', nearOne),
+    sweep('acosh', 'near 1', nearOne),
+    sweep('sinh', 'up to its limits', (i) => 178.8 * fraction(i) - 89.4),
     (['exp', 'expm1'] as const).map((name) => sweep(name, 'up to its limits', (i) => 175 * fraction(i) - 87)),
     sweep('pow', 'near 1, to high powers', nearOne, highPowersOf(nearOne)),
     sweep('pow', 'of moderate bases, to high powers', moderate, highPowersOf(moderate)),
+    sweep('hypot', 'of any size', anySize, (i) => anySize(i) * fraction(i, Math.PI)),
     sweep('atan2', 'of any size', anySize, (i) => anySize(7 * i + 3)),
   ]);
 }

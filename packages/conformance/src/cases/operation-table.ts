@@ -54,7 +54,7 @@ const rows = <Name extends string>(names: readonly Name[], make: (name: Name) =>
   Object.assign({}, ...names.map(make)) as object;
 
 const kindFor = (name: string): string =>
-  /^(and|or|xor|not|shl|shr)$/.test(name) ? 'n' : /^(r?sqrt|log|pow)$/.test(name) ? 'p' : 'f';
+  /^(and|or|xor|not|shl|shr)$/.test(name) ? 'n' : /^(r?sqrt|log|log2|log10|pow)$/.test(name) ? 'p' : 'f';
 
 /** Each row lies between a 0 and a 15, so that 4 bits hold it exactly. */
 const exactly = (n: DeviceBuffer): Quantized =>
@@ -66,6 +66,8 @@ const REDUCTIONS = ['sum', 'prod', 'mean', 'variance', 'std', 'logSumExp', 'max'
 export const OPERATIONS = Object.freeze<Record<string, Row>>({
   ...rows(UNARY_NAMES, (name) => ({ [name]: [`${kindFor(name)}4`, (x) => x[name as 'sin']()] })),
   ...rows(BINARY_NAMES, (name) => ({ [name]: [`${kindFor(name)}21 ${kindFor(name)}3`, (x, y) => x[name as 'div'](y)] })),
+  acosh: ['p4', (x) => x.add(1).acosh()],
+  nextAfter: ['f21 f3', (x, y) => x.nextAfter(y)],
   ...rows(['mul', 'div', 'maximum'], (name) => ({ [`${name}, by a number`]: ['f4', (x) => x[name as 'div'](0.3)] })),
   ...rows(['0', '1', '2', '3', '4', '-1'], (n) => ({ [`pow, to ${n}`]: ['f3', (x) => x.pow(Number(n))] })),
   'mul, of no axes': ['f f3', (x, y) => x.mul(y)],

@@ -64,7 +64,7 @@ function typedOperand(name: UnaryName | BinaryName, operand: Operand, dtype: DTy
     return typeof operand === 'number' && isFloat(dtype)
       ? keptFromLoss(operand, dtype, Number.MIN_VALUE)
       : tableOf(operand);
-  const arithmetic = name in BINARY && name !== 'minimum' && name !== 'maximum' && isFloat(dtype);
+  const arithmetic = name in BINARY && !/^(minimum|maximum|copySign)$/.test(name) && isFloat(dtype);
   return arithmetic ? keptFromLoss(operand, dtype, formatOf(dtype).leastNormal) : cast(tableOf(operand), dtype);
 }
 
@@ -89,7 +89,8 @@ export function apply(name: UnaryName | BinaryName, ...operands: Operand[]): Tab
       const x = a.values[i] as number;
       const y = b.values[i] as number;
       const value = float!(x, y);
-      store(i, value, spread(float!, x, a.errors[i]!, y, b.errors[i]!), ulps, name === 'gelu' ? x : value);
+      const scale = name === 'gelu' ? x : name === 'logAddExp' ? Math.max(Math.abs(value), 1) : value;
+      store(i, value, spread(float!, x, a.errors[i]!, y, b.errors[i]!), ulps, scale);
     }
   } else {
     const [wrap, bits] = [wrapperTo(a.dtype), a.dtype === 'bool' ? 1 : bitsOf(a.dtype)];

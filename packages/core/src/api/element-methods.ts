@@ -47,7 +47,7 @@ export function elementMethods<Self>(make: MethodMaker<Self>): object {
   const methodFor = (op: ElementOp): Method => make(op, ELEMENT_RULES[op].arity);
   const names = Object.keys(ELEMENT_FUNCTIONS) as ElementOp[];
   const methods = Object.fromEntries(names.map((op) => [op, methodFor(op)])) as Record<ElementOp, Method>;
-  const [square, cube, geluTanh] = [methodFor('square'), methodFor('cube'), methodFor('geluTanh')];
+  const [square, cube, geluTanh] = [methodFor('powTwo'), methodFor('cube'), methodFor('geluTanh')];
   return {
     ...methods,
     pow(this: Self, exponent: unknown, extra?: unknown): unknown {

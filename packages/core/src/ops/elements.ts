@@ -1,9 +1,11 @@
 /** Every element-wise function, each as one record. Buffers, `map`'s expressions and `Scalar`s take their methods from here. */
 import type { NodeBuilder, NodeId } from '../ir/builder.js';
-import { isFloat, isSignedInteger } from '../ir/dtype.js';
+import { isFloat, isSignedInteger, type DType } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import type { BinaryOp, Comparison, UnaryOp } from '../ir/node.js';
 import type { HostFunction } from '../steps/host-scalar.js';
+import * as real from './real-functions.js';
+import { Real } from './real.js';
 import type { Symbolic } from './symbolic.js';
 
 /**
@@ -19,7 +21,8 @@ import type { Symbolic } from './symbolic.js';
  */
 export type Typing = 'any' | 'signed' | 'number' | 'float' | 'bitwise' | 'shift' | 'test' | 'choice';
 
-type Lowering = (b: NodeBuilder, x: NodeId, y: NodeId, z: NodeId) => NodeId;
+/** `dtype` is the one that the operation works in, where that is narrower than the nodes' type. */
+type Lowering = (b: NodeBuilder, x: NodeId, y: NodeId, z: NodeId, dtype?: DType) => NodeId;
 
 /** An operand's cotangent, from the operands, the result `r` and its cotangent `g`. */
 type Derivative = (at: Readonly<Record<'g' | 'r' | 'x' | 'y' | 'z', Symbolic>>) => Symbolic;
@@ -57,6 +60,10 @@ function comparison(op: Comparison, holds: (x: number, y: number) => boolean, sw
 
 function rounding(op: UnaryOp, host: HostFunction): ElementRule<1, 'any'> {
   return unary('any', (b, x) => (isFloat(b.typeOf(x)) ? b.unary(op, x) : x), host);
+}
+
+function written(write: (x: Real, y: Real, dtype: DType) => Real): Lowering {
+  return (b, x, y, _, dtype = b.typeOf(x)) => write(new Real(b, x), new Real(b, y), dtype).id;
 }
 
 /** `op`, but zero wherever the first operand is. */
@@ -113,6 +120,11 @@ function sigmoid(b: NodeBuilder, x: NodeId): NodeId {
 
 export function isFiniteValue(b: NodeBuilder, x: NodeId): NodeId {
   return isFloat(b.typeOf(x)) ? b.compare('lt', b.unary('abs', x), b.like(x, Infinity)) : b.constant('bool', 1);
+}
+
+function signBit(b: NodeBuilder, x: NodeId): NodeId {
+  if (isUnsigned(b, x)) return b.constant('bool', 0);
+  return isNegative(b, isFloat(b.typeOf(x)) ? new Real(b, x).bits().id : x);
 }
 
 /** The standard normal distribution function. */
@@ -191,6 +203,16 @@ function overRadiusSquared(u: Symbolic, v: Symbolic): Symbolic {
   return scale.eq(0).or(scale.eq(Infinity)).where(0, quotient);
 }
 
+/** `x / hypot(x, y)`: 0 at the origin, and the sign of an infinity. */
+function legSlope(x: Symbolic, r: Symbolic): Symbolic {
+  return x.abs().eq(Infinity).where(x.sign(), x.over(r));
+}
+
+/** Equal infinities share the cotangent too. */
+function logShare(g: Symbolic, own: Symbolic, other: Symbolic): Symbolic {
+  return g.times(own.eq(other).and(own.abs().eq(Infinity)).where(0.5, own.sub(other).sigmoid()));
+}
+
 /** The slopes are exactly 0 or 1 long before 64, and further out their terms would come to 0 × ∞. */
 function geluSlope(given: Symbolic): Symbolic {
   const x = given.clip(-64, 64);
@@ -214,6 +236,13 @@ function geluTanhSlope(given: Symbolic): Symbolic {
   const cdf = scaled.mul(cubic.add(1)).sigmoid();
   return cdf.add(cdf.mul(cdf.neg().add(1)).mul(scaled.mul(cubic.mul(3).add(1))));
 }
+
+const SQUARE = unary(
+  'number',
+  (b, x) => b.binary('mul', x, x),
+  (x) => x * x,
+  ({ g, x }) => g.times(x.mul(2)),
+);
 
 /** Each is a method. */
 export const ELEMENT_FUNCTIONS = {
@@ -260,6 +289,31 @@ export const ELEMENT_FUNCTIONS = {
     ({ g, x, y }) => g.times(overRadiusSquared(x, y)),
     ({ g, x, y }) => g.times(overRadiusSquared(y, x)).neg(),
   ),
+  /** `sqrt(x² + y²)`, which overflows only where the result does. */
+  hypot: binary(
+    'float',
+    written(real.hypot),
+    Math.hypot,
+    ({ g, r, x }) => g.times(legSlope(x, r)),
+    ({ g, r, y }) => g.times(legSlope(y, r)),
+  ),
+  /** `log(exp(x) + exp(y))`. */
+  logAddExp: binary(
+    'float',
+    written(real.logAddExp),
+    (x, y) => Math.max(x, y) + Math.log1p(x === y ? 1 : Math.exp(-Math.abs(x - y))),
+    ({ g, x, y }) => logShare(g, x, y),
+    ({ g, x, y }) => logShare(g, y, x),
+  ),
+  /** The magnitude of `x`, with the sign bit of the operand. */
+  copySign: binary(
+    'float',
+    written((x, y) => x.abs().signedAs(y)),
+    (x, y) => (real.hostSignBit(y) ? -Math.abs(x) : Math.abs(x)),
+    ({ g, r, x }) => g.times(x.sign().mul(r.sign())),
+  ),
+  /** The dtype's next value in the direction of the operand. */
+  nextAfter: binary('float', written(real.nextAfter), real.hostNextAfter, pass),
   /** NaN propagates. */
   minimum: binary(
     'any',
@@ -290,6 +344,12 @@ export const ELEMENT_FUNCTIONS = {
     (x) => -x,
     ({ g }) => g.neg(),
   ),
+  positive: unary(
+    'signed',
+    (_, x) => x,
+    (x) => x,
+    pass,
+  ),
   abs: unary(
     'any',
     (b, x) => (isUnsigned(b, x) ? x : b.unary('abs', x)),
@@ -297,6 +357,13 @@ export const ELEMENT_FUNCTIONS = {
     ({ g, x }) => g.times(x.sign()),
   ),
   sign: unary('any', sign, Math.sign),
+  square: SQUARE,
+  reciprocal: unary(
+    'float',
+    written((x) => x.inverse()),
+    (x) => 1 / x,
+    ({ g, r }) => g.times(r.mul(r)).neg(),
+  ),
   sqrt: unary('float', 'sqrt', Math.sqrt, ({ g, r }) => g.over(r.mul(2))),
   rsqrt: unary(
     'float',
@@ -308,13 +375,20 @@ export const ELEMENT_FUNCTIONS = {
   expm1: unary('float', 'expm1', Math.expm1, ({ g, x }) => g.times(x.exp())),
   log: unary('float', 'log', Math.log, ({ g, x }) => g.over(x)),
   log1p: unary('float', 'log1p', Math.log1p, ({ g, x }) => g.over(x.add(1))),
+  log2: unary('float', written(real.log2), Math.log2, ({ g, x }) => g.over(x).mul(Math.LOG2E)),
+  log10: unary('float', written(real.log10), Math.log10, ({ g, x }) => g.over(x).mul(Math.LOG10E)),
   sin: unary('float', 'sin', Math.sin, ({ g, x }) => g.times(x.cos())),
   cos: unary('float', 'cos', Math.cos, ({ g, x }) => g.times(x.sin()).neg()),
   tan: unary('float', 'tan', Math.tan, ({ g, r }) => g.times(r.mul(r).add(1))),
   asin: unary('float', 'asin', Math.asin, arcSlope),
   acos: unary('float', 'acos', Math.acos, (at) => arcSlope(at).neg()),
   atan: unary('float', 'atan', Math.atan, ({ g, x }) => g.over(x.mul(x).add(1))),
+  sinh: unary('float', written(real.sinh), Math.sinh, ({ g, x }) => g.times(x.cosh())),
+  cosh: unary('float', written(real.cosh), Math.cosh, ({ g, x }) => g.times(x.sinh())),
   tanh: unary('float', 'tanh', Math.tanh, ({ g, x }) => g.times(x.mul(2).sigmoidSlope().mul(4))),
+  asinh: unary('float', written(real.asinh), Math.asinh, ({ g, x }) => g.over(x.hypot(1))),
+  acosh: unary('float', written(real.acosh), Math.acosh, ({ g, x }) => g.over(x.sub(1).sqrt().mul(x.add(1).sqrt()))),
+  atanh: unary('float', written(real.atanh), Math.atanh, ({ g, x }) => g.over(x.neg().add(1).mul(x.add(1)))),
   erf: unary('float', 'erf', hostErf, ({ g, x }) =>
     g.times(
       x
@@ -341,6 +415,13 @@ export const ELEMENT_FUNCTIONS = {
     (x) => Number(Number.isNaN(x)),
   ),
   isFinite: unary('test', isFiniteValue, (x) => Number(Number.isFinite(x))),
+  isInf: unary(
+    'test',
+    (b, x) => (isFloat(b.typeOf(x)) ? new Real(b, x).isInf().id : b.constant('bool', 0)),
+    (x) => Number(Math.abs(x) === Infinity),
+  ),
+  /** True for negative values and for -0. */
+  signBit: unary('test', signBit, (x) => Number(real.hostSignBit(x))),
   /** Bitwise on integers and logical on `bool`, as are `or`, `xor` and `not`. */
   and: binary(
     'bitwise',
@@ -404,12 +485,7 @@ export const ELEMENT_FUNCTIONS = {
 /** @internal With those that only other functions and gradient rules use. */
 export const ELEMENT_RULES = {
   ...ELEMENT_FUNCTIONS,
-  square: unary(
-    'number',
-    (b, x) => b.binary('mul', x, x),
-    (x) => x * x,
-    ({ g, x }) => g.times(x.mul(2)),
-  ),
+  powTwo: SQUARE,
   cube: unary(
     'number',
     (b, x) => b.binary('mul', b.binary('mul', x, x), x),

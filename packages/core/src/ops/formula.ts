@@ -44,7 +44,7 @@ export function termAlone(term: Term): Term[] {
 }
 
 function singleOperation(op: ElementOp): Formula {
-  const name = op === 'square' || op === 'cube' ? 'pow' : op === 'geluTanh' ? 'gelu' : op;
+  const name = op === 'powTwo' || op === 'cube' ? 'pow' : op === 'geluTanh' ? 'gelu' : op;
   return { name, terms: termAlone({ op, args: allAxes(ELEMENT_RULES[op].arity) }) };
 }
 
@@ -84,7 +84,7 @@ function workingDType(op: ElementOp, typing: Typing, common: DType): DType {
   }
   if (common !== 'bool') return common;
   // These stand for `pow` with a JS number, which is `f32` beside `bool`.
-  if (op === 'square' || op === 'cube') return 'f32';
+  if (op === 'powTwo' || op === 'cube') return 'f32';
   return typing === 'number' || typing === 'shift' ? 'i32' : common;
 }
 
@@ -99,7 +99,7 @@ function lowerOperation(sink: Sink, b: StepBuilder, op: ElementOp, args: readonl
     if (choosesNumbers) return valueAs(b, arg, dtype, CHOSEN_NUMBER);
     return countsBools ? b.cast(valueAs(b, arg, dtype), 'i32') : operandAs(b, op, place, arg, dtype);
   });
-  let value = lower(b, operands[0]!, operands[1]!, operands[2]!);
+  let value = lower(b, operands[0]!, operands[1]!, operands[2]!, dtype);
   if ((op === 'add' || op === 'sub') && isFloat(dtype)) value = withLostDigits(b, op, value, args, operands, dtype);
   if (typing === 'test') return { dtype: 'bool', value };
   return { dtype, value: typing === 'choice' ? value : b.narrow(b.cast(value, VALUE_TYPE[dtype]), dtype) };

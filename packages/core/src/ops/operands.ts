@@ -13,7 +13,18 @@ export type Lowered =
   | { readonly dtype: DType; readonly value: NodeId }
   | { readonly dtype: null; readonly kind: Extract<ArgumentKind, string>; readonly argument: number };
 
-export const ARITHMETIC: readonly ElementOp[] = ['add', 'sub', 'mul', 'div', 'floorDiv', 'mod', 'pow', 'atan2'];
+export const ARITHMETIC: readonly ElementOp[] = [
+  'add',
+  'sub',
+  'mul',
+  'div',
+  'floorDiv',
+  'mod',
+  'pow',
+  'atan2',
+  'hypot',
+  'logAddExp',
+];
 const LEAST_NORMAL = { f16: 2 ** -14, bf16: 2 ** -126 };
 
 export function greatestOf(dtype: IntegerType): bigint {
