@@ -53,7 +53,7 @@ export default defineConfig(
   },
   {
     // These classes get their many methods from tables, and declare them in interfaces of the same name.
-    files: ['packages/core/src/api/{buffer,map,scalar}.ts'],
+    files: ['packages/core/src/api/{buffer,map,scalar}.ts', 'packages/core/src/ops/real.ts'],
     rules: { '@typescript-eslint/no-unsafe-declaration-merging': 'off' },
   },
   CORE_LAYERS.map((layer, index) => forbid(`packages/core/src/${layer}/**`, portable, laterLayers(index))),
