@@ -68,7 +68,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
 
   private constructor(
     connection: Connection,
-    card: Card,
+    private readonly card: Card,
     compiler: Compiler,
     driverVersion: number,
     settings: Settings,
@@ -252,7 +252,9 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       case 'conv':
       case 'attention':
       case 'attentionGrad':
-        return cudnn === 'always' || (cudnn && dnnPays(kernel)) ? this.#dnn.program(kernel) : undefined;
+        return cudnn === 'always' || (cudnn && dnnPays(kernel, this.card.architecture))
+          ? this.#dnn.program(kernel)
+          : undefined;
       default:
         return undefined;
     }

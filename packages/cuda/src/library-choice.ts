@@ -11,6 +11,8 @@ const ROWS_FOR_CONVERTING = 256;
 const SMALL_CONV = 2 ** 26;
 /** cuDNN compiles each attention, for about a second. */
 const SMALL_ATTENTION = 2 ** 30;
+/** On Hopper, the generated attention is level with cuDNN's up to this size of head. */
+const LEVEL_HEAD = 64;
 
 export function blasPays(kernel: AnyGemm): boolean {
   const [a, b] = kernel.operands;
@@ -19,7 +21,8 @@ export function blasPays(kernel: AnyGemm): boolean {
   return large && kernel.n > THIN && kernel.m >= (a.dtype === b.dtype ? THIN + 1 : ROWS_FOR_CONVERTING);
 }
 
-export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKernel): boolean {
+export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKernel, architecture: number): boolean {
   const work = kindOf(kernel).work(kernel);
-  return kernel.kind === 'conv' ? work >= SMALL_CONV : work >= SMALL_ATTENTION && kernel.queries > THIN;
+  if (kernel.kind === 'conv') return work >= SMALL_CONV;
+  return work >= SMALL_ATTENTION && kernel.queries > THIN && (architecture !== 90 || kernel.size > LEVEL_HEAD);
 }

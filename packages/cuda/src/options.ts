@@ -9,7 +9,7 @@ export interface CUDAOptions extends OpenOptions {
   readonly tf32?: boolean | undefined;
   /** For products. `true` by default. */
   readonly cublas?: LibraryUse | undefined;
-  /** For attention and convolution. `false` by default, since it has not yet been run on a card. */
+  /** For attention and convolution. `true` by default. */
   readonly cudnn?: LibraryUse | undefined;
 }
 
@@ -29,6 +29,6 @@ export function checkOptions(given: CUDAOptions | undefined): CUDAOptions & Sett
     const show = (choice: unknown): string => (typeof choice === 'string' ? `'${choice}'` : String(choice));
     throw new CustosError(`CUDA.open: ${name} is one of ${choices.map(show).join(', ')}, not ${show(value)}`);
   }
-  const { tf32 = false, cublas = true, cudnn = false } = options;
+  const { tf32 = false, cublas = true, cudnn = true } = options;
   return { ...options, tf32, cublas, cudnn };
 }

@@ -154,7 +154,7 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
   });
   test('libraries says where the newest cuDNN is, or what is wrong with it', () => {
     const program = 'console.log((await CUDA.open()).libraries().cuDNN);';
-    expect(printed(program)).toBe(`9.19.0, ${folder}/newer/libcudnn_graph.so.9; unused without { cudnn: true }\n`);
+    expect(printed(program)).toBe(`9.19.0, ${folder}/newer/libcudnn_graph.so.9\n`);
     expect(printed(program, { STAND_IN_DNN_VERSION: '90100' })).toMatch(
       /cuDNN 9\.1\.0 .* 9\.16\.0 or later.*pip install/,
     );

@@ -114,11 +114,13 @@ export const REDUCERS = { ADD: 0, MAX: 3 } as const;
 
 /** `CUDNN_NUMERICAL_NOTE_…` */
 export const NOTES = {
-  TENSOR_CORE: 0,
   DOWN_CONVERT_INPUTS: 1,
   REDUCED_PRECISION_REDUCTION: 2,
   FFT: 3,
   WINOGRAD: 5,
+  WINOGRAD_TILE_4x4: 6,
+  WINOGRAD_TILE_6x6: 7,
+  WINOGRAD_TILE_13x13: 8,
 } as const;
 
 /** `CUDNN_…` */

@@ -1,4 +1,4 @@
-/** A convolution, or one of its gradients, as a graph. The library wants all three arrays dense, in one order of axes. */
+/** A convolution, or one of its gradients, as a graph. The library wants all three arrays dense, and channels-last. */
 import { contiguousStrides, convOperands, type ConvAxis, type ConvKernel } from '@custos/core/backend';
 import type { EpilogueSplit, Head } from '../epilogue-split.js';
 import { alignmentOf, locate, type Located, type Stages } from '../stages.js';
@@ -15,17 +15,21 @@ const OPERATIONS = {
 
 const UNIT_AXIS: ConvAxis = { input: 1, output: 1, size: 1, stride: 1, dilation: 1, before: 0 };
 
-/** The padding at the end that gives the output's length: the one at the start if that does, since more engines take it. */
-function paddingAfter({ input, output, size, stride, dilation, before }: ConvAxis): number {
+function isPaddedEvenly({ input, output, size, stride, dilation, before }: ConvAxis): boolean {
   const least = (output - 1) * stride + (size - 1) * dilation + 1 - input - before;
-  return least <= before && before < least + stride ? before : Math.min(Math.max(least, 0), least + stride - 1);
+  return least <= before && before < least + stride;
 }
 
-export const convFitsDnn = ({ axes, operands }: ConvKernel): boolean =>
-  operands[0].dtype !== 'f64' && axes.every((axis) => paddingAfter(axis) >= 0);
+/**
+ * Some of the library's engines give wrong sums for uneven padding. Those for groups and for a strided input's gradient
+ * multiply by zeros, which spreads NaN and infinities beyond their windows.
+ */
+export const convFitsDnn = ({ axes, computes, groups, operands }: ConvKernel, tf32: boolean): boolean =>
+  (operands[0].dtype === 'f32' ? tf32 : operands[0].dtype !== 'f64') &&
+  groups === 1 &&
+  axes.every((axis) => isPaddedEvenly(axis) && (computes !== 'input' || axis.stride === 1));
 
-function denseStrides(shape: Shape, channelsLast: boolean): Shape {
-  if (!channelsLast) return contiguousStrides(shape);
+function channelsLast(shape: Shape): Shape {
   const strides = contiguousStrides([shape[0]!, ...shape.slice(2), shape[1]!]);
   return [strides[0]!, 1, ...strides.slice(1, -1)];
 }
@@ -42,24 +46,20 @@ export function convGraph(
   stages: Stages,
   split: EpilogueSplit,
   head: Head,
-  onTensorCores: boolean,
 ): { readonly graph: Graph; readonly target: Located } | undefined {
   const { computes } = kernel;
   const [roles, arrays] = [convOperands(kernel), locate(kernel)];
-  const activations = roles[computes === 'output' ? 'input' : 'output'];
-  const channelsLast =
-    onTensorCores || !lies(arrays[activations.place]!, activations.shape, contiguousStrides(activations.shape));
   const axes = kernel.axes.length === 1 ? [UNIT_AXIS, ...kernel.axes] : kernel.axes;
   const widened = (shape: Shape): Shape => (shape.length === 3 ? shape.toSpliced(2, 0, 1) : shape);
   const graph = new Graph();
   const tensor = (array: Located, shape: Shape): Tensor =>
-    graph.inMemory(array, widened(shape), denseStrides(widened(shape), channelsLast));
+    graph.inMemory(array, widened(shape), channelsLast(widened(shape)));
 
   const tensors: Partial<Record<Role, Tensor>> = {};
   for (const role of ['input', 'weights', 'output'] as const) {
     if (role === computes) continue;
     const { place, shape } = roles[role];
-    const [array, strides] = [arrays[place]!, denseStrides(shape, channelsLast)];
+    const [array, strides] = [arrays[place]!, channelsLast(shape)];
     const usable = lies(array, shape, strides) && alignmentOf(array) === 16;
     tensors[role] = tensor(
       usable ? array : stages.copy(shape, stages.reserve(array.dtype, shape, strides), array),
@@ -68,7 +68,7 @@ export function convGraph(
   }
 
   const { shape } = split;
-  const strides = denseStrides(shape, channelsLast);
+  const strides = channelsLast(shape);
   const addend = head.addend === undefined ? undefined : split.addend(stages, head);
   if (head.addend !== undefined && !(addend && (addend.isBias || lies(addend.array, shape, strides)))) return undefined;
   const added =
@@ -88,7 +88,7 @@ export function convGraph(
       CONVOLUTION_CONV_MODE: OTHERS.CROSS_CORRELATION,
       CONVOLUTION_SPATIAL_DIMS: axes.length,
       CONVOLUTION_PRE_PADDINGS: axes.map(({ before }) => before),
-      CONVOLUTION_POST_PADDINGS: axes.map(paddingAfter),
+      CONVOLUTION_POST_PADDINGS: axes.map(({ before }) => before),
       CONVOLUTION_DILATIONS: axes.map(({ dilation }) => dilation),
       CONVOLUTION_FILTER_STRIDES: axes.map(({ stride }) => stride),
     }),

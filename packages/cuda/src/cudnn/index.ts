@@ -31,7 +31,14 @@ const WORKSPACE_BYTES = 64 * 2 ** 20;
 const WORKSPACE_FACTOR = 2;
 
 const maskOf = (...notes: (keyof typeof NOTES)[]): number => notes.reduce((mask, note) => mask | (1 << NOTES[note]), 0);
-const INEXACT = maskOf('REDUCED_PRECISION_REDUCTION', 'FFT', 'WINOGRAD');
+const INEXACT = maskOf(
+  'REDUCED_PRECISION_REDUCTION',
+  'FFT',
+  'WINOGRAD',
+  'WINOGRAD_TILE_4x4',
+  'WINOGRAD_TILE_6x6',
+  'WINOGRAD_TILE_13x13',
+);
 
 /** Where the library has no engine, it says so at any step. */
 function unlessRefused(error: unknown): Uint8Array {
@@ -51,7 +58,9 @@ export class Dnn {
 
   /** `undefined` where cuDNN is missing, or would not give what the kernel means. */
   program(kernel: DnnKernel): CUDAProgram | undefined {
-    const fits = kernel.kind === 'conv' ? convFitsDnn(kernel) : attentionFitsDnn(kernel, this.host.card.architecture);
+    const { card, settings } = this.host;
+    const fits =
+      kernel.kind === 'conv' ? convFitsDnn(kernel, settings.tf32) : attentionFitsDnn(kernel, card.architecture);
     if (
       !fits ||
       !(this.#version ??= loadOrWarn(this.host, 'custos computes attention and convolution with', () => this.#load()))
@@ -67,18 +76,16 @@ export class Dnn {
   /** Its version and path. */
   find(): string {
     const { version, path } = findDnn(this.host.driverVersion);
-    return `${showVersion(version)}, ${path}${this.host.settings.cudnn ? '' : '; unused without { cudnn: true }'}`;
+    return `${showVersion(version)}, ${path}`;
   }
 
   #conv(kernel: ConvKernel): CUDAProgram | undefined {
     const { generate, settings } = this.host;
-    const onTensorCores = kernel.operands[0].dtype !== 'f32' || settings.tf32;
-    const refusedNotes =
-      INEXACT | (onTensorCores ? 0 : maskOf('TENSOR_CORE')) | (settings.tf32 ? 0 : maskOf('DOWN_CONVERT_INPUTS'));
+    const refusedNotes = INEXACT | (settings.tf32 ? 0 : maskOf('DOWN_CONVERT_INPUTS'));
     const split = new EpilogueSplit(kernel, kindOf(kernel).operandShape(kernel, 2), 1);
     for (const head of split.heads()) {
       const program = Stages.program(kernel, 'cuDNN', generate, (stages) => {
-        const built = convGraph(kernel, stages, split, head, onTensorCores);
+        const built = convGraph(kernel, stages, split, head);
         const preferences = { refusedNotes, candidates: CONV_CANDIDATES, keepsNaN: head.relu, family: '' };
         if (!built || !this.#call(stages, built.graph, preferences)) return false;
         split.finish(stages, head, built.target);

@@ -25,7 +25,8 @@ function agrees(name, runner, shapes, dtypes, compute, tolerance = 0) {
     const compiled = library.compile((xs) => compute(...xs));
     await compiled.prepare(inputs(library, 0));
     for (let seed = 0; seed < 8; seed++) compiled(inputs(library, seed));
-    assert.match(compiled.explain(), new RegExp(`run by ${runner}$`, 'm'));
+    if (runner) assert.match(compiled.explain(), new RegExp(`run by ${runner}$`, 'm'));
+    else assert.doesNotMatch(compiled.explain(), /run by cu/);
     const stream = library.stream();
     const expected = compute(...inputs(generated, 9));
     for (const results of [compiled(inputs(library, 9)), stream.run(() => compute(...inputs(library, 9)))]) {
@@ -73,13 +74,13 @@ for (const dtype of ['f16', 'bf16', 'f32']) {
   for (const [channels, filters, size, groups] of CONVOLUTIONS) {
     const name = `a convolution with a bias and ReLU keeps NaN: ${dtype}, ${channels} to ${filters} by ${size}`;
     const shapes = [[4, channels, 15, 14], [filters, channels / groups, size, size], [filters]];
-    agrees(name, 'cuDNN.*', shapes, [dtype], (x, w, bias) => [
+    agrees(name, dtype === 'f32' || groups > 1 ? '' : 'cuDNN.*', shapes, [dtype], (x, w, bias) => [
       conv(withNaN(x), w, { bias, padding: size >> 1, groups }).relu(),
     ]);
   }
   agrees(
     `a convolution's gradients: ${dtype}`,
-    'cuDNN.*',
+    dtype === 'f32' ? '' : 'cuDNN.*',
     [
       [4, 32, 15, 14],
       [32, 32, 3, 3],

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import process from 'node:process';
 import { test } from 'node:test';
-import { attention, conv, linear } from '@custos/core';
+import { attention, conv, convTranspose, linear } from '@custos/core';
 import { CUDA } from '../../dist/index.js';
 import { withDevice } from '../support.js';
 
@@ -58,32 +58,39 @@ withDevice(
   ALWAYS,
 );
 
-test('an f32 convolution runs on tensor cores only with tf32, and none by Winograd', async () => {
-  const runner = async (options, note, length) => {
+test('cuDNN gets only the convolutions that it computes as they are meant', async () => {
+  const runner = async ({ dtype = 'f16', tf32 = false, note = '0', ...options }, compute = conv) => {
     process.env.STAND_IN_DNN_NOTE = note;
-    const device = await CUDA.open({ ...ALWAYS, ...options });
-    const x = device.empty([1, 1, length]);
-    const name = runnerOf(device, () => conv(x, x));
+    const device = await CUDA.open({ ...ALWAYS, tf32 });
+    const x = device.empty([2, 2, 8], { dtype });
+    const w = device.empty([2, 2 / (options.groups ?? 1), 3], { dtype });
+    const name = runnerOf(device, () => compute(x, w, options));
     device.dispose();
     return name.match(/\w+/)[0];
   };
-  const [tensorCore, winograd] = ['0', '5'];
-  assert.equal(await runner({}, tensorCore, 8), 'generated');
-  assert.equal(await runner({ tf32: true }, tensorCore, 8), 'cuDNN');
-  assert.equal(await runner({ tf32: true }, winograd, 16), 'generated');
+  for (const options of [{}, { stride: 2, padding: 1 }, { dtype: 'f32', tf32: true }])
+    assert.equal(await runner(options), 'cuDNN');
+  const [winograd, tiled] = [
+    { note: '5', padding: 2 },
+    { note: '6', padding: 3 },
+  ];
+  for (const options of [{ dtype: 'f32' }, { groups: 2 }, { padding: [[1, 2]] }, winograd, tiled])
+    assert.equal(await runner(options), 'generated', JSON.stringify(options));
+  assert.equal(await runner({}, convTranspose), 'cuDNN');
+  assert.equal(await runner({ stride: 2 }, convTranspose), 'generated');
 });
 
-test('cuDNN gets a large problem only on request, and never a small one', async () => {
+test('cuDNN gets a large problem unless it is turned off, and never a small one', async () => {
   const runner = async (options, length) => {
     const device = await CUDA.open(options);
-    const x = device.empty([1, 8, length, 64], { dtype: 'f16' });
+    const x = device.empty([1, 8, length, 128], { dtype: 'f16' });
     const name = runnerOf(device, () => attention(x, x, x));
     device.dispose();
     return name.match(/\w+/)[0];
   };
-  assert.equal(await runner({}, 2048), 'generated');
-  assert.equal(await runner({ cudnn: true }, 2048), 'cuDNN');
-  assert.equal(await runner({ cudnn: true }, 128), 'generated');
+  assert.equal(await runner({}, 2048), 'cuDNN');
+  assert.equal(await runner({ cudnn: false }, 2048), 'generated');
+  assert.equal(await runner({}, 128), 'generated');
 });
 
 test('a wrong option is refused', async () => {
