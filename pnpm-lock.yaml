@@ -194,6 +194,9 @@ importers:
       '@custos/io':
         specifier: workspace:*
         version: link:../io
+      '@custos/nn':
+        specifier: workspace:*
+        version: link:../nn
       '@types/node':
         specifier: ^20.19.0
         version: 20.19.43

@@ -4,3 +4,12 @@
  * @packageDocumentation
  */
 export type { LoadOptions, Progress } from './checkpoint/options.js';
+export {
+  Model,
+  type FloatDType,
+  type ModelInputs,
+  type ModelOptions,
+  type ModelOutputs,
+} from './architectures/model.js';
+export { loadModel, type LoadModelOptions } from './load-model.js';
+export { Tokenizer, type EncodeOptions, type TextOrPair, type TokenBatch } from './tokenizer.js';

@@ -1,0 +1,126 @@
+import { CustosError, Device, DTypeError } from '@custos/core';
+import { sizeOf } from '@custos/core/backend';
+import { blank, type Weight } from '@custos/nn';
+import { Config } from './architectures/config.js';
+import { ARCHITECTURES } from './architectures/index.js';
+import { isFloat, type Architecture, type FloatDType, type Model } from './architectures/model.js';
+import { Matcher, type Match } from './checkpoint/match.js';
+import type { LoadOptions } from './checkpoint/options.js';
+import { Source } from './checkpoint/source.js';
+import { Weights } from './checkpoint/weights.js';
+
+export interface LoadModelOptions extends LoadOptions {
+  /** False leaves the checkpoint's head out, so that the model gives `lastHiddenState` to a head of your own. */
+  readonly head?: boolean | undefined;
+}
+
+/** @internal What a task asks of a checkpoint. */
+export interface Wanted {
+  readonly head?: boolean;
+  /** Sees the model before its weights are downloaded, and throws if it will not do. */
+  check?(blank: Model): void;
+}
+
+/** The model that a name on the Hub, or a folder, holds. It is kept until `dispose()`. */
+export async function loadModel(device: Device, source: string | URL, options?: LoadModelOptions): Promise<Model> {
+  const { head = true } = options ?? {};
+  if (typeof head !== 'boolean') throw new CustosError(`loadModel: head must be true or false, not ${String(head)}`);
+  const rest =
+    options?.head === undefined
+      ? options
+      : Object.fromEntries(Object.entries(options).filter(([name]) => name !== 'head'));
+  return modelFrom(device, await openSource('loadModel', device, source, rest), { head });
+}
+
+/** @internal `Source.open`, for a call whose first argument is a device. */
+export function openSource(op: string, device: Device, source: string | URL, options?: LoadOptions): Promise<Source> {
+  if (!(device instanceof Device))
+    throw new CustosError(`${op}: the first argument is a device, as in ${op}(await CPU.open(), 'org/name')`);
+  if (isFloat(options?.dtype) && !device.info.dtypes.includes(options.dtype))
+    throw new DTypeError(`${op}: ${device.info.name} has no ${options.dtype}`);
+  return Source.open(op, source, options);
+}
+
+/** @internal */
+export async function modelFrom(device: Device, source: Source, { head = true, check }: Wanted = {}): Promise<Model> {
+  let config = new Config(`${source.name}: config.json`, await source.json('config.json'));
+  const architecture = ARCHITECTURES[config.choice('model_type', Object.keys(ARCHITECTURES))]!;
+  config.expect({ quantization_config: null, pruned_heads: {} });
+  const name = head ? classNameOf(config, architecture) : Object.keys(architecture.classes)[0]!;
+  config = config.with({ architectures: [name] });
+  const build = (dtype: FloatDType, has: (key: string) => boolean): Model => {
+    let model: Model | undefined;
+    device.scope(
+      () => void (model = architecture.classes[name]!({ init: blank(device.rng(0)), config, dtype, has }).keep()),
+    );
+    return model!;
+  };
+  {
+    using draft = build('f32', () => true);
+    check?.(draft);
+  }
+
+  const weights = await Weights.open(source);
+  const matcher = new Matcher(source.name, architecture, weights.tensors);
+  const dtype = source.options.dtype ?? storedDType(device, weights);
+  let model = build(dtype, (key) => matcher.has(key));
+  try {
+    if (await tiedWeightsDiffer(device, weights, matcher.match(model, !head))) {
+      // As in Transformers, what the file holds counts for more than what its config says.
+      config = config.with({ tie_word_embeddings: false });
+      model.dispose();
+      model = build(dtype, (key) => matcher.has(key));
+    }
+    for (const match of matcher.match(model, !head)) {
+      const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
+      model.adopt(match.key, await readWeight(device, weights, match, dtype, bits));
+    }
+    source.options.signal?.throwIfAborted();
+    return model;
+  } catch (error) {
+    model.dispose();
+    throw error;
+  }
+}
+
+function classNameOf(config: Config, { classes }: Architecture): string {
+  const known = Object.keys(classes);
+  const [name = known[0]!] = config.get<string[]>('architectures', [], 'a list of names', Array.isArray);
+  if (known.includes(name)) return name;
+  return config.refuse('architectures', `These are: ${known.join(', ')}. With { head: false }, it loads as the first`);
+}
+
+/** That of the largest tensor of floats, if the device has it. */
+function storedDType(device: Device, { tensors }: Weights): FloatDType {
+  const floats = [...tensors.values()].filter(({ dtype }) => isFloat(dtype));
+  const dtype = floats.sort((a, b) => sizeOf(b.shape) - sizeOf(a.shape))[0]?.dtype;
+  return isFloat(dtype) && device.info.dtypes.includes(dtype) ? dtype : 'f32';
+}
+
+async function tiedWeightsDiffer(device: Device, weights: Weights, matches: readonly Match[]): Promise<boolean> {
+  for (const { names } of matches) {
+    if (names.length < 2) continue;
+    const stored = weights.tensors.get(names[0]!)!.dtype;
+    const dtype = device.info.dtypes.find((own) => own === stored) ?? 'f32';
+    using first = await weights.read(device, names[0]!, { dtype });
+    using second = await weights.read(device, names[1]!, { dtype });
+    if (await device.scope(() => first.ne(second).any().item())) return true;
+  }
+  return false;
+}
+
+async function readWeight(
+  device: Device,
+  weights: Weights,
+  { names: [name], role, shape }: Match,
+  dtype: FloatDType,
+  bits: 4 | 8 | undefined,
+): Promise<Weight> {
+  const transpose = role === 'transposedMatrix';
+  if (bits && (transpose || role === 'matrix') && shape[transpose ? 0 : 1]! % 32 === 0)
+    return weights.readQuantized(device, name!, { bits, transpose });
+  if (role !== 'statistic') return weights.read(device, name!, { dtype });
+  // A small variance would vanish in 16 bits.
+  const wide = dtype === 'f64' ? dtype : 'f32';
+  return weights.read(device, name!, { dtype: isFloat(weights.tensors.get(name!)!.dtype) ? wide : 'i32' });
+}

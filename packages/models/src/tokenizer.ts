@@ -1,0 +1,165 @@
+import { CustosError, FormatError, type Device, type DeviceBuffer } from '@custos/core';
+import { messageOf, optionsOf } from '@custos/core/backend';
+import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
+import { Config } from './architectures/config.js';
+import type { LoadOptions } from './checkpoint/options.js';
+import { Source } from './checkpoint/source.js';
+
+/** One text, or a pair such as a question and a passage. */
+export type TextOrPair = string | readonly [string, string];
+
+export interface EncodeOptions {
+  /** Cuts texts to so many tokens, special ones included. Of a pair, the longer is cut first. */
+  readonly maxLength?: number | undefined;
+}
+
+/** `i32` buffers `[texts, length]`, padded at the end. */
+export interface TokenBatch {
+  readonly inputIds: DeviceBuffer;
+  readonly attentionMask: DeviceBuffer;
+  /** Only where the tokenizer tells the texts of a pair apart. */
+  readonly tokenTypeIds?: DeviceBuffer;
+}
+
+/** Turns text into a model's token ids, and back. */
+export class Tokenizer {
+  private constructor(
+    /** @internal */
+    readonly library: LibraryTokenizer,
+    /** @internal `tokenizer_config.json`. */
+    readonly config: Config,
+  ) {}
+
+  static async load(source: string | URL, options?: Omit<LoadOptions, 'dtype' | 'quantize'>): Promise<Tokenizer> {
+    return Tokenizer.from(await Source.open('Tokenizer.load', source, options));
+  }
+
+  /** @internal */
+  static async from(source: Source): Promise<Tokenizer> {
+    const settings = await source.optionalJson('tokenizer_config.json');
+    const config = new Config(`${source.name}: tokenizer_config.json`, settings ?? {});
+    const json = (await source.optionalJson('tokenizer.json')) ?? (await wordPieces(source, config));
+    try {
+      return new Tokenizer(new LibraryTokenizer(json, config.json), config);
+    } catch (error) {
+      throw new FormatError(`${source.name}: tokenizer.json cannot be used: ${messageOf(error)}`);
+    }
+  }
+
+  /** The ids, with the special tokens that the model expects around them. */
+  encode(text: TextOrPair, options?: EncodeOptions): number[] {
+    return this.encodeWithTypes('Tokenizer.encode', text, options).ids;
+  }
+
+  /** The text, without special tokens. */
+  decode(ids: ArrayLike<number>): string {
+    const clean = this.config.flag('clean_up_tokenization_spaces', false);
+    const options = { skip_special_tokens: true, clean_up_tokenization_spaces: clean };
+    return ids.length > 0 ? this.library.decode(Array.from(ids), options) : '';
+  }
+
+  /** The inputs of a model's `forward`. */
+  batch(device: Device, texts: readonly TextOrPair[], options?: EncodeOptions): TokenBatch {
+    if (!Array.isArray(texts)) throw new CustosError('Tokenizer.batch: needs a device and an array of texts');
+    const rows = texts.map((text: TextOrPair) => this.encodeWithTypes('Tokenizer.batch', text, options));
+    const length = rows.reduce((most, { ids }) => Math.max(most, ids.length), 0);
+    const padded = (part: (row: (typeof rows)[number]) => number[], padding: number): DeviceBuffer => {
+      const data = new Int32Array(rows.length * length).fill(padding);
+      rows.forEach((row, index) => data.set(part(row), index * length));
+      return device.from(data, { shape: [rows.length, length] });
+    };
+    return {
+      inputIds: padded(({ ids }) => ids, this.idOf('pad_token') ?? this.library.token_to_id('<pad>') ?? 0),
+      attentionMask: padded(({ ids }) => ids.map(() => 1), 0),
+      ...(rows.some(({ types }) => types.includes(1)) && { tokenTypeIds: padded(({ types }) => types, 0) }),
+    };
+  }
+
+  /** @internal The id of a token that the config names, such as `eos_token`. */
+  idOf(setting: string): number | undefined {
+    const token = specialToken(this.config, setting);
+    return token === undefined ? undefined : this.library.token_to_id(token);
+  }
+
+  private encodeWithTypes(op: string, text: TextOrPair, options?: EncodeOptions): { ids: number[]; types: number[] } {
+    const { maxLength = Infinity } = optionsOf(op, options, ['maxLength']);
+    const parts: unknown[] = Array.isArray(text) && text.length === 2 ? text : [text];
+    if (!parts.every((part) => typeof part === 'string'))
+      throw new CustosError(`${op}: needs a text or a pair of texts`);
+    const room = maxLength - this.wrap(parts.map(() => [])).ids.length;
+    if (!(room >= 0 && (Number.isInteger(room) || room === Infinity)))
+      throw new CustosError(
+        `${op}: maxLength must be a whole number with room for the special tokens, not ${maxLength}`,
+      );
+    const atEnd = this.config.choice('truncation_side', ['right', 'left'], 'right') === 'right';
+    const pieces = parts.map((part) => this.pieces(part, atEnd && parts.length === 1 ? room : Infinity));
+    const [first, second = 0] = pieces.map(({ length }) => length) as [number, number?];
+    const shorter = Math.min(first, second, Math.floor(room / 2));
+    const limits = first > second ? [room - shorter, shorter] : [shorter, room - shorter];
+    return this.wrap(
+      pieces.map((ids, i) => (atEnd ? ids.slice(0, limits[i]) : ids.slice(Math.max(ids.length - limits[i]!, 0)))),
+    );
+  }
+
+  /** At least the first `count` ids, without special tokens. A long text is read only up to a space well past them. */
+  private pieces(text: string, count: number): number[] {
+    for (let reach = 16 * (count + 16); ; reach *= 2) {
+      const end = text.indexOf(' ', reach);
+      const { ids } = this.library.encode(end < 0 ? text : text.slice(0, end), { add_special_tokens: false });
+      if (end < 0 || ids.length >= count + 16) return ids;
+      reach = end;
+    }
+  }
+
+  /** Adds the special tokens. The library's step only splices its arguments, so it takes ids as well as tokens. */
+  private wrap([first, second]: readonly number[][]): { ids: number[]; types: number[] } {
+    const wrapped = this.library.post_processor?.(first as never, (second ?? null) as never, true);
+    const tokens: (string | number)[] = wrapped
+      ? [...wrapped.tokens, ...(wrapped.tokens_pair ?? [])]
+      : [...first!, ...(second ?? [])];
+    const ids = tokens.map((token) => (typeof token === 'number' ? token : this.library.token_to_id(token)!));
+    // RoBERTa has one type of token, though the library gives a pair two.
+    const isRoberta = this.library.post_processor?.config.type === 'RobertaProcessing';
+    return { ids, types: isRoberta ? [] : (wrapped?.token_type_ids ?? []) };
+  }
+}
+
+function specialToken(config: Config, setting: string): string | undefined {
+  const token = config.json[setting] as string | { content: string } | null | undefined;
+  return typeof token === 'string' ? token : token?.content;
+}
+
+/** What `tokenizer.json` would hold, for BERT's checkpoints that have only `vocab.txt`. */
+async function wordPieces(source: Source, config: Config): Promise<object> {
+  const lines = (await source.optionalText('vocab.txt'))?.replace(/\r?\n$/, '').split(/\r?\n/);
+  if (!lines) throw new FormatError(`${source.name} has no tokenizer.json or vocab.txt`);
+  config.choice(
+    'tokenizer_class',
+    ['Bert', 'DistilBert'].flatMap((name) => [`${name}Tokenizer`, `${name}TokenizerFast`]),
+    'BertTokenizer',
+  );
+  config.expect({ do_basic_tokenize: true });
+  const vocab = new Map(lines.map((token, id) => [token, id]));
+  const special = ['unk', 'cls', 'sep', 'pad', 'mask'].map(
+    (name) => specialToken(config, `${name}_token`) ?? `[${name.toUpperCase()}]`,
+  );
+  const [unk_token, cls, sep] = special as [string, string, string];
+  const added = Object.entries((await source.optionalJson<Record<string, number>>('added_tokens.json')) ?? {});
+  return {
+    added_tokens: [
+      ...added.map(([content, id]) => ({ id, content, normalized: true })),
+      ...special.flatMap((content) => (vocab.has(content) ? [{ id: vocab.get(content), content, special: true }] : [])),
+    ],
+    normalizer: {
+      type: 'BertNormalizer',
+      clean_text: true,
+      handle_chinese_chars: config.flag('tokenize_chinese_chars', true),
+      strip_accents: config.json.strip_accents ?? null,
+      lowercase: config.flag('do_lower_case', true),
+    },
+    pre_tokenizer: { type: 'BertPreTokenizer' },
+    model: { type: 'WordPiece', unk_token, continuing_subword_prefix: '##', vocab: Object.fromEntries(vocab) },
+    post_processor: { type: 'BertProcessing', cls: [cls, vocab.get(cls)], sep: [sep, vocab.get(sep)] },
+    decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
+  };
+}
