@@ -39,6 +39,11 @@ export interface TrainingOptions {
   readonly training: boolean;
 }
 
+/** The options of a `forward`, which include `training` unless the layer's dropout `P` is known to be 0. */
+export type WithTraining<P extends number, Options> = [P] extends [0]
+  ? [options?: Options & Partial<TrainingOptions>]
+  : [options: Options & TrainingOptions];
+
 let decisions = 0;
 
 /**

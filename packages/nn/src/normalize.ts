@@ -1,5 +1,5 @@
-import { map, type DeviceBuffer, type Expression } from '@custos/core';
-import { checkFloats, checkNumbers, checkShape, optionsOf, widened } from './checks.js';
+import { customGrad, map, type DeviceBuffer, type Expression } from '@custos/core';
+import { asDType, checkFloats, checkNumbers, checkShape, optionsOf, widened } from './checks.js';
 
 export interface NormOptions {
   /** Its axes are the last of `x`, and are those that are normalised. Without it and a bias, the last alone is. */
@@ -17,50 +17,101 @@ export interface Moments {
   readonly variance: DeviceBuffer;
 }
 
-function countOf(x: DeviceBuffer, axes: readonly number[]): number {
-  return axes.reduce((count, axis) => count * x.shape.at(axis)!, 1);
+type Affine = DeviceBuffer | null | undefined;
+
+interface Saved {
+  readonly x: DeviceBuffer;
+  readonly mean: DeviceBuffer | null;
+  readonly scale: DeviceBuffer;
+  readonly weight: Affine;
+  readonly bias: Affine;
 }
 
-/** From sums, as core's `mean` and `variance` pay for a range that activations never need. */
-export function momentsOf(x: DeviceBuffer, axes: readonly number[], centres: boolean): Moments {
-  const [dtype, share] = [widened(x.dtype), 1 / countOf(x, axes)];
-  const average = (terms: DeviceBuffer): DeviceBuffer => terms.sum(axes, { keepDims: true, dtype }).mul(share);
-  const mean = centres ? average(x) : null;
-  const squares = map([x], (element) => {
-    const centred = mean ? element.cast(dtype).sub(mean) : element.cast(dtype);
-    return centred.mul(centred);
-  });
-  return { mean, variance: average(squares) };
+/** From a sum, as core's `mean` and `variance` pay for a range that activations never need. */
+function average(terms: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
+  const count = axes.reduce((product, axis) => product * terms.shape.at(axis)!, 1);
+  return terms.sum(axes, { keepDims: true, dtype: widened(terms.dtype) }).mul(1 / count);
 }
 
-/** `(x − mean) / √(variance + eps) × weight + bias`, rounded once. All broadcast to `x`. */
+function centred(element: Expression, { dtype }: DeviceBuffer, mean: DeviceBuffer | null): Expression {
+  return mean ? element.cast(widened(dtype)).sub(mean) : element.cast(widened(dtype));
+}
+
+export function scaleOf(x: DeviceBuffer, variance: DeviceBuffer, eps: number): DeviceBuffer {
+  return map([variance], (element) => element.cast(widened(x.dtype)).add(eps).rsqrt());
+}
+
+/** `(x − mean) × scale × weight + bias`, rounded once. All broadcast to `x`. */
 export function standardize(
   x: DeviceBuffer,
-  { mean, variance }: Moments,
-  eps: number,
-  weight: DeviceBuffer | null | undefined,
-  bias: DeviceBuffer | null | undefined,
+  mean: DeviceBuffer | null,
+  scale: DeviceBuffer,
+  weight: Affine,
+  bias: Affine,
 ): DeviceBuffer {
-  const dtype = widened(x.dtype);
-  const scale = map([variance], (element) => element.cast(dtype).add(eps).rsqrt());
   return map([x], (element) => {
-    let y: Expression = element.cast(dtype);
-    y = (mean ? y.sub(mean) : y).mul(scale);
+    let y = centred(element, x, mean).mul(scale);
     if (weight) y = y.mul(weight);
     return (bias ? y.add(bias) : y).cast(x.dtype);
   });
 }
 
-/** Standardises by the moments along `axes`. */
+/** The cotangent of `like`, which was broadcast to the shape of `terms`. */
+function summedTo(terms: DeviceBuffer, like: DeviceBuffer): DeviceBuffer {
+  const added = terms.shape.length - like.shape.length;
+  const axes = [...terms.shape.keys()].filter((axis) => (like.shape[axis - added] ?? 1) === 1);
+  return asDType(terms.sum(axes, { dtype: widened(terms.dtype) }).reshape(like.shape), like.dtype);
+}
+
+/**
+ * Standardises by the moments along `axes`. The backward pass keeps only `x` as it is and two numbers a row, and rounds
+ * once: a tape would round three shares of the cotangent that mostly cancel.
+ */
 export function normalize(
-  x: DeviceBuffer,
+  input: DeviceBuffer,
   axes: readonly number[],
   centres: boolean,
   eps: number,
-  weight: DeviceBuffer | null | undefined,
-  bias: DeviceBuffer | null | undefined,
-): DeviceBuffer {
-  return x.device.scope(() => standardize(x, momentsOf(x, axes, centres), eps, weight, bias));
+  ...affine: [weight: Affine, bias: Affine]
+): { value: DeviceBuffer; moments: Moments } {
+  let moments: Moments | undefined;
+  const forward = (x: DeviceBuffer, weight: Affine, bias: Affine): { value: DeviceBuffer; saved: Saved } => {
+    const mean = centres ? average(x, axes) : null;
+    const variance = average(
+      map([x], (element) => {
+        const offset = centred(element, x, mean);
+        return offset.mul(offset);
+      }),
+      axes,
+    );
+    const scale = scaleOf(x, variance, eps);
+    moments ??= { mean, variance };
+    return { value: standardize(x, mean, scale, weight, bias), saved: { x, mean, scale, weight, bias } };
+  };
+  const backward = (g: DeviceBuffer, { x, mean, scale, weight, bias }: Saved): (DeviceBuffer | null)[] => {
+    const dtype = widened(x.dtype);
+    const unit = (element: Expression): Expression => centred(element, x, mean).mul(scale);
+    const weighted = (share: Expression): Expression =>
+      weight ? share.cast(dtype).mul(weight).cast(dtype) : share.cast(dtype);
+    const shift = centres ? average(map([g], weighted), axes) : null;
+    const slope = average(
+      map([g, x], (share, element) => weighted(share).mul(unit(element))),
+      axes,
+    );
+    return [
+      map([g, x], (share, element) =>
+        (shift ? weighted(share).sub(shift) : weighted(share)).sub(unit(element).mul(slope)).mul(scale).cast(x.dtype),
+      ),
+      weight
+        ? summedTo(
+            map([g, x], (share, element) => share.cast(dtype).mul(unit(element))),
+            weight,
+          )
+        : null,
+      bias ? summedTo(g, bias) : null,
+    ];
+  };
+  return { value: customGrad(forward, backward)(input, ...affine), moments: moments! };
 }
 
 function lastAxes(op: string, x: DeviceBuffer, { weight, bias, eps }: LayerNormOptions): number[] {
@@ -78,12 +129,14 @@ function lastAxes(op: string, x: DeviceBuffer, { weight, bias, eps }: LayerNormO
 /** Gives the last axis mean 0 and variance 1, computing in `f32` at least. `eps` is 1e-5 by default. */
 export function layerNorm(x: DeviceBuffer, options?: LayerNormOptions): DeviceBuffer {
   const given = optionsOf('layerNorm', options, ['weight', 'bias', 'eps']);
-  return normalize(x, lastAxes('layerNorm', x, given), true, given.eps ?? 1e-5, given.weight, given.bias);
+  const axes = lastAxes('layerNorm', x, given);
+  return x.device.scope(() => normalize(x, axes, true, given.eps ?? 1e-5, given.weight, given.bias).value);
 }
 
 /** Divides the last axis by its root mean square, computing in `f32` at least. `eps` is that dtype's by default. */
 export function rmsNorm(x: DeviceBuffer, options?: NormOptions): DeviceBuffer {
   const given = optionsOf('rmsNorm', options, ['weight', 'eps']);
   const axes = lastAxes('rmsNorm', x, given);
-  return normalize(x, axes, false, given.eps ?? 2 ** (x.dtype === 'f64' ? -52 : -23), given.weight, null);
+  const { weight, eps = 2 ** (x.dtype === 'f64' ? -52 : -23) } = given;
+  return x.device.scope(() => normalize(x, axes, false, eps, weight, null).value);
 }

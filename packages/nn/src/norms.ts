@@ -2,7 +2,7 @@ import { map, ShapeError, type DeviceBuffer, type Shape } from '@custos/core';
 import { checkFloats, checkNumbers, checkSizes, checkTraining, fixed, optionsOf, showShape } from './checks.js';
 import { parameter, type Init } from './init.js';
 import { computing, Module, type Role, type TrainingOptions } from './module.js';
-import { layerNorm, momentsOf, normalize, rmsNorm, standardize } from './normalize.js';
+import { layerNorm, normalize, rmsNorm, scaleOf, standardize } from './normalize.js';
 
 function shapeOf(op: string, size: number | Shape): Shape {
   const shape = Array.isArray(size) ? (size as Shape) : [size as number];
@@ -76,7 +76,9 @@ export class GroupNorm extends Module {
       const grouped = x.reshape([batch!, groups, channels! / groups, ...space]);
       const shape = [groups, channels! / groups, ...space.map(() => 1)];
       const axes = shape.slice(1).map((_, axis) => axis + 2);
-      return normalize(grouped, axes, true, eps, this.weight.reshape(shape), this.bias.reshape(shape)).reshape(x.shape);
+      return normalize(grouped, axes, true, eps, this.weight.reshape(shape), this.bias.reshape(shape)).value.reshape(
+        x.shape,
+      );
     });
   }
 }
@@ -123,12 +125,12 @@ export class BatchNorm extends Module {
       const shape = x.shape.map((length, axis) => (axis === 1 ? length : 1));
       const [weight, bias] = [this.weight.reshape(shape), this.bias.reshape(shape)];
       const running = { mean: this.running_mean.reshape(shape), variance: this.running_var.reshape(shape) };
-      if (!training) return standardize(x, running, eps, weight, bias);
+      if (!training) return standardize(x, running.mean, scaleOf(x, running.variance, eps), weight, bias);
       const count = x.size / weight.size;
       if (count < 2)
         throw new ShapeError(`BatchNorm: training needs 2 or more values for each channel, not ${showShape(x.shape)}`);
       const axes = [...shape.keys()].filter((axis) => axis !== 1);
-      const { mean, variance } = momentsOf(x.detach(), axes, true);
+      const { value, moments } = normalize(x, axes, true, eps, weight, bias);
       const blend = (old: DeviceBuffer, batch: DeviceBuffer, share: number): DeviceBuffer =>
         old.assign(
           map([old, batch], (a, b) =>
@@ -139,10 +141,10 @@ export class BatchNorm extends Module {
               .cast(old.dtype),
           ),
         );
-      blend(running.mean, mean!, momentum);
-      blend(running.variance, variance, (momentum * count) / (count - 1));
+      blend(running.mean, moments.mean!, momentum);
+      blend(running.variance, moments.variance, (momentum * count) / (count - 1));
       this.num_batches_tracked.assign(this.num_batches_tracked.add(1));
-      return normalize(x, axes, true, eps, weight, bias);
+      return value;
     });
   }
 }
