@@ -13,3 +13,4 @@ export {
 } from './architectures/model.js';
 export { loadModel, type LoadModelOptions } from './load-model.js';
 export { Tokenizer, type EncodeOptions, type TextOrPair, type TokenBatch } from './tokenizer.js';
+export { HubError, type HubFailure } from './hub/errors.js';

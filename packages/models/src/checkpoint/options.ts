@@ -1,9 +1,9 @@
 import { CustosError } from '@custos/core';
 import { optionsOf } from '@custos/core/backend';
 
-/** How far one file has come, in bytes. */
+/** How far a load has come, in bytes. */
 export interface Progress {
-  /** `'download'` is from the Hub to the cache. `'load'` is from all the weights' files to the device. */
+  /** `'download'` counts one file, from the Hub to the cache. `'load'` counts all the weights, on their way to the device. */
   readonly stage: 'download' | 'load';
   readonly file: string;
   readonly loaded: number;

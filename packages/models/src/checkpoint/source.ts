@@ -1,8 +1,12 @@
 import { CustosError, FormatError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
-import { bytesOf, openFiles } from '#host';
+import { bytesOf } from '#host';
 import { checkFileName, type Files, type LocalFile } from '../hub/files.js';
+import { openFiles } from '../hub/open.js';
 import { loadOptionsOf, type LoadOptions } from './options.js';
+
+/** Some times the largest tokenizer's. */
+const MAX_TEXT_BYTES = 2 ** 27;
 
 /** The files of one model, from a folder or one commit on the Hub. */
 export class Source {
@@ -36,7 +40,13 @@ export class Source {
 
   async optionalText(file: string): Promise<string | undefined> {
     const local = await this.optionalFile(file);
-    return local === undefined ? undefined : new TextDecoder().decode(await bytesOf(local));
+    if (local === undefined) return undefined;
+    const bytes = await bytesOf(local, MAX_TEXT_BYTES);
+    if (!bytes) throw new FormatError(`${this.name}: ${file} is over the limit of ${MAX_TEXT_BYTES} bytes`);
+    const text = new TextDecoder().decode(bytes);
+    if (text.startsWith('version https://git-lfs'))
+      throw new FormatError(`${this.name}: ${file} is a Git LFS pointer, not the file: run git lfs pull`);
+    return text;
   }
 
   async text(file: string): Promise<string> {
@@ -45,10 +55,13 @@ export class Source {
 
   async optionalJson<T = Record<string, unknown>>(file: string): Promise<T | undefined> {
     const text = await this.optionalText(file);
+    if (text === undefined) return undefined;
     try {
-      return text === undefined ? undefined : (JSON.parse(text) as T);
+      const value: unknown = JSON.parse(text);
+      if (typeof value !== 'object' || value === null) throw new Error('it holds no object');
+      return value as T;
     } catch (error) {
-      throw new FormatError(`${this.name}: ${file} is not JSON: ${messageOf(error)}`);
+      throw new FormatError(`${this.name}: ${file} is not valid JSON: ${messageOf(error)}`);
     }
   }
 
@@ -56,7 +69,12 @@ export class Source {
     return (await this.optionalJson<T>(file)) ?? this.missing(file);
   }
 
-  private missing(file: string): never {
-    throw new FormatError(`${this.name} has no ${file}`);
+  /** Says that the weights are all here. */
+  async settle(): Promise<void> {
+    await this.files.settle?.();
+  }
+
+  missing(file: string, advice: string = ''): never {
+    throw this.files.lacks?.(file) ?? new FormatError(`${this.name} has no ${file}${advice}`);
   }
 }

@@ -1,10 +1,12 @@
 import { FormatError, quantize, type Device, type DeviceBuffer, type DType, type Quantized } from '@custos/core';
+import { BYTES, sizeOf } from '@custos/core/backend';
 import { inspect, load, type ArrayInfo } from '@custos/io';
-import type { LocalFile } from '../hub/files.js';
+import { versionOf } from '#host';
+import { checkFileName, type LocalFile } from '../hub/files.js';
 import type { Source } from './source.js';
 
-const SINGLE = 'model.safetensors';
-const INDEX = 'model.safetensors.index.json';
+export const WEIGHTS = 'model.safetensors';
+export const INDEX = 'model.safetensors.index.json';
 
 export interface ReadOptions {
   /** By default the file's. */
@@ -13,46 +15,81 @@ export interface ReadOptions {
   readonly transpose?: boolean | undefined;
 }
 
+interface Shard {
+  readonly name: string;
+  readonly file: LocalFile;
+  readonly version: string;
+}
+
+/** The 8-bit floats are the dtypes that core lacks. */
+const byteLengthOf = ({ dtype, shape }: ArrayInfo): number => sizeOf(shape) * (BYTES[dtype as DType] ?? 1);
+
+/** Each file's name, with the tensors to take from it, or `undefined` for all. */
+async function shardsOf(source: Source): Promise<Map<string, string[] | undefined>> {
+  if (await source.optionalFile(WEIGHTS)) return new Map([[WEIGHTS, undefined]]);
+  const { weight_map: fileOf } =
+    (await source.optionalJson(INDEX)) ??
+    source.missing(WEIGHTS, `, nor ${INDEX}. Weights in another format must be saved again by Transformers`);
+  if (typeof fileOf !== 'object' || fileOf === null)
+    throw new FormatError(`${source.name}: ${INDEX} has no weight_map`);
+  const shards = new Map<string, string[]>();
+  for (const [tensor, file] of Object.entries(fileOf)) {
+    checkFileName(file);
+    if (!shards.has(file)) shards.set(file, []);
+    shards.get(file)!.push(tensor);
+  }
+  return shards;
+}
+
 /** The tensors of a checkpoint, in one file or in shards. Each goes to the device a few megabytes at a time. */
 export class Weights {
+  private readonly total: number;
+  private loaded = 0;
+
   private constructor(
     private readonly source: Source,
     readonly tensors: ReadonlyMap<string, ArrayInfo>,
-    private readonly places: ReadonlyMap<string, LocalFile>,
-  ) {}
+    private readonly shardOf: ReadonlyMap<string, Shard>,
+  ) {
+    this.total = [...tensors.values()].reduce((sum, info) => sum + byteLengthOf(info), 0);
+  }
 
   /** Downloads the files if need be, and reads their headers. */
   static async open(source: Source): Promise<Weights> {
-    const [tensors, places] = [new Map<string, ArrayInfo>(), new Map<string, LocalFile>()];
-    const add = async (file: LocalFile, keys?: string[]): Promise<void> => {
+    const [tensors, shardOf] = [new Map<string, ArrayInfo>(), new Map<string, Shard>()];
+    for (const [name, keys] of await shardsOf(source)) {
+      const file = await source.file(name);
+      const shard = { name, file, version: await versionOf(file) };
       const { arrays } = await inspect(file, { format: 'safetensors', ...(keys && { keys }) });
-      for (const [name, info] of Object.entries(arrays)) {
-        tensors.set(name, info);
-        places.set(name, file);
+      for (const [tensor, info] of Object.entries(arrays)) {
+        tensors.set(tensor, info);
+        shardOf.set(tensor, shard);
       }
-    };
-    const single = await source.optionalFile(SINGLE);
-    if (single) await add(single);
-    else {
-      const index = await source.optionalJson<{ weight_map: Record<string, string> }>(INDEX);
-      if (!index) throw new FormatError(`${source.name} has no ${SINGLE} or ${INDEX}`);
-      const entries = Object.entries(index.weight_map);
-      for (const shard of new Set(Object.values(index.weight_map)))
-        await add(
-          await source.file(shard),
-          entries.filter(([, file]) => file === shard).map(([name]) => name),
-        );
     }
-    return new Weights(source, tensors, places);
+    await source.settle();
+    return new Weights(source, tensors, shardOf);
   }
 
   /** The result is kept: the caller disposes of it. */
   async read(device: Device, name: string, { dtype, transpose }: ReadOptions = {}): Promise<DeviceBuffer> {
-    this.source.options.signal?.throwIfAborted();
-    const file = this.places.get(name);
-    if (!file) throw new FormatError(`${this.source.name} has no tensor ${name}`);
-    const stored = (await load(device, file, { format: 'safetensors', keys: [name], ...(dtype && { dtype }) }))[name]!;
-    if (!transpose) return stored.keep();
+    const { source } = this;
+    source.options.signal?.throwIfAborted();
+    const shard = this.shardOf.get(name);
+    if (!shard) throw new FormatError(`${source.name} has no tensor ${name}`);
+    const stored = (await load(device, shard.file, { format: 'safetensors', keys: [name], ...(dtype && { dtype }) }))[
+      name
+    ]!.keep();
+    try {
+      // Else a save in the middle of a load would give a blend of two models.
+      if ((await versionOf(shard.file)) !== shard.version)
+        throw new FormatError(`${source.name}: ${shard.name} changed while it was being loaded`);
+      this.loaded = Math.min(this.loaded + byteLengthOf(this.tensors.get(name)!), this.total);
+      source.options.onProgress?.({ stage: 'load', file: shard.name, loaded: this.loaded, total: this.total });
+    } catch (error) {
+      stored.dispose();
+      throw error;
+    }
+    if (!transpose) return stored;
     using _ = stored;
     return device.scope(() => device.empty(stored.T.shape, { dtype: stored.dtype }).assign(stored.T)).keep();
   }

@@ -1,23 +1,5 @@
-/** Folders and the Hub's cache, in Node. */
-import { readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { CustosError } from '@custos/core';
-import type { LoadOptions } from '../checkpoint/options.js';
-import type { Files, LocalFile } from './files.js';
-
-export async function openFiles(source: string | URL, _options: LoadOptions): Promise<Files> {
-  const folder = typeof source === 'string' ? source : fileURLToPath(source);
-  if (!(await stat(folder).catch(() => undefined))?.isDirectory())
-    throw new CustosError(`there is no folder ${folder}`);
-  return {
-    async get(file) {
-      const path = join(folder, file);
-      return (await stat(path).catch(() => undefined)) && path;
-    },
-  };
-}
-
-export function bytesOf(file: LocalFile): Promise<Uint8Array> {
-  return readFile(file as string);
-}
+/** What Node supplies. `host.browser.ts` has the same exports. */
+export { createHash } from 'node:crypto';
+export { openCache } from './node/cache.js';
+export { bytesOf, isFolder, openFolder, versionOf } from './node/folder.js';
+export { readSettings } from './node/settings.js';
