@@ -44,6 +44,9 @@ class NumPyPeer:
         result += np.sqrt(np.abs(y, out=other), out=other)
         return result
 
+    def small_products(self, a, b):
+        return a @ b
+
     def sum_columns(self, x):
         return x.sum(axis=0)
 

@@ -85,6 +85,7 @@ FORMULAS = {
     "softmax": lambda x: torch.softmax(x, -1),
     "heat": lambda u: heat(*five_slices(u)),
     "matmul": lambda a, b: a @ b,
+    "small-products": lambda a, b: a @ b,
     "search": lambda table, query: torch.topk(table @ (query / torch.linalg.vector_norm(query)), SEARCH_COUNT)[1],
     "sort": lambda x: torch.sort(x)[0],
     "attention": attention,

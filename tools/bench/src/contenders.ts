@@ -74,7 +74,7 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
       (suite === 'main' || (suite === 'startup' && machine === 'cpu')),
   });
   const compiles = ({ suite, task }: Row): boolean =>
-    task.style !== 'eager' && !['threads', 'training', 'networks'].includes(suite);
+    task.style !== 'eager' && !['threads', 'training', 'networks', 'science'].includes(suite);
   const arrays = ({ suite, task }: Row): boolean =>
     !['training', 'eager', 'networks'].includes(suite) && task.threads === 0;
   const torch = (machine: Machine): Contender[] => [

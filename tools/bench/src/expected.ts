@@ -11,6 +11,19 @@ const pointwise =
     at: (place) => formula(x.at(place), y.at(place)),
   });
 
+/** Of two matrices, or of two stacks of them. */
+function product(a: Source, b: Source): Expectation {
+  const [m, k, n] = [...a.shape.slice(-2), b.shape.at(-1)] as [number, number, number];
+  return {
+    size: (sizeOf(a.shape) / k) * n,
+    at(place) {
+      const [row, matrix] = [Math.floor(place / n), Math.floor(place / (m * n))];
+      return total(k, (i) => a.at(row * k + i) * b.at((matrix * k + i) * n + (place % n)));
+    },
+    scale: Math.sqrt(k),
+  };
+}
+
 /** The loss of the second step, which rests on every gradient of the first. */
 function secondLoss(...sources: Source[]): number {
   const [x, w1, b1, w2, b2] = sources.map(valuesOf) as [
@@ -97,11 +110,8 @@ const EXPECTATIONS: Record<Workload, (...inputs: Source[]) => Expectation> = {
       return at(c) + 0.1 * (at(c - columns) + at(c + columns) + at(c - 1) + at(c + 1) - 4 * at(c));
     },
   }),
-  matmul: ({ shape: [m = 0, k = 0], at: a }, { shape: [, n = 0], at: b }) => ({
-    size: m * n,
-    at: (place) => total(k, (i) => a(Math.floor(place / n) * k + i) * b(i * n + (place % n))),
-    scale: Math.sqrt(k),
-  }),
+  matmul: product,
+  'small-products': product,
   'mlp-step': (...inputs) => ({ size: 1, at: () => secondLoss(...inputs) }),
   attention,
   'attention-gradients': attentionGradients,

@@ -15,6 +15,7 @@ export type Workload =
   | 'upload'
   | 'search'
   | 'sort'
+  | 'small-products'
   | 'attention'
   | 'attention-gradients'
   | 'conv'

@@ -12,6 +12,7 @@ export const SUITES = [
   'dtypes',
   'extra',
   'networks',
+  'science',
   'large',
   'threads',
   'startup',
@@ -73,6 +74,7 @@ function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
     axpy: [shape],
     chain: [shape],
     matmul: [[width, width]],
+    'small-products': [shape],
     search: [[width]],
     'mlp-step': [[width, 256], [256], [256, 10], [10]],
     item: [shape],
@@ -143,6 +145,16 @@ function networkVariants(machine: Machine): [Workload, Variant][] {
   ];
 }
 
+function arrayVariants(machine: Machine): [Workload, Variant][] {
+  const onCpu = (target: number): number | undefined => (machine === 'cpu' ? target : undefined);
+  return [
+    ['sort', { label: 'of a million', shape: [1_000_000], target: onCpu(1) }],
+    ['small-products', { dtype: 'f64', shape: [100_000, 3, 3], target: onCpu(0.3) }],
+  ];
+}
+
+const SCIENCE: readonly ((machine: Machine) => [Workload, Variant][])[] = [arrayVariants];
+
 export function rowsFor(machine: Machine): Row[] {
   const main = (workload: Workload): [Shape, number?] => MAIN[workload]![machine]!;
   const row = (suite: Suite, workload: Workload, variant: Variant = {}): Row => {
@@ -190,6 +202,7 @@ export function rowsFor(machine: Machine): Row[] {
     row('extra', 'search', { shape: [1_000_000, 384] }),
     row('extra', 'sort', { shape: [2 ** 24] }),
     ...networkVariants(machine).map(([workload, variant]) => row('networks', workload, variant)),
+    ...SCIENCE.flatMap((variants) => variants(machine)).map(([workload, variant]) => row('science', workload, variant)),
     ...onlyHere,
     row('startup', 'chain', { label: 'first call', shape: [2 ** 20], target: machine === 'gpu' ? 0.3 : undefined }),
     row('startup', 'tiny-add', { label: 'from process start' }),

@@ -46,6 +46,7 @@ const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
     return value;
   },
   search: (table, query) => table.matmul(query).div(query.mul(query).sum().sqrt()).topK(SEARCH_COUNT).indices,
+  'small-products': (a, b) => a.matmul(b),
   sort: (x) => x.sort(),
   attention: (q, k, v) => attention(q, k, v, { causal: true }),
   'attention-gradients': (q, k, v, g) => vjp(() => attention(q, k, v, { causal: true }), [q, k, v], g).grads,
