@@ -1,4 +1,6 @@
 import { encoderArchitecture } from './bert.js';
+import { GPT2_ARCHITECTURE } from './gpt2.js';
+import { llamaArchitecture } from './llama.js';
 import type { Architecture } from './model.js';
 
 /** By the `model_type` in `config.json`. */
@@ -6,6 +8,10 @@ export const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
   bert: encoderArchitecture('Bert', 'bert'),
   camembert: encoderArchitecture('Camembert', 'roberta'),
   distilbert: encoderArchitecture('DistilBert', 'distilbert'),
+  gpt2: GPT2_ARCHITECTURE,
+  llama: llamaArchitecture('Llama'),
+  qwen2: llamaArchitecture('Qwen2'),
+  qwen3: llamaArchitecture('Qwen3'),
   roberta: encoderArchitecture('Roberta', 'roberta'),
   'xlm-roberta': encoderArchitecture('XLMRoberta', 'roberta'),
 };
