@@ -40,7 +40,7 @@ function rowLosses(given: DeviceBuffer, labels: DeviceBuffer, smoothing: number)
       return { value, saved: { logits, places, top, total } };
     },
     (g, { logits, places, top, total }) => {
-      const isLabel = logits.device.arange(classes).eq(places);
+      const isLabel = places.squeeze(-1).oneHot(classes, { dtype: 'bool' });
       const share = map([logits, top, total.pow(-1), g], (x, most, inverse, scale) => {
         const excess = x
           .cast(dtype)

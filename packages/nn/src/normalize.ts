@@ -11,47 +11,38 @@ export interface LayerNormOptions extends NormOptions {
   readonly bias?: DeviceBuffer | null | undefined;
 }
 
-export interface Moments {
-  /** `null` where `x` is not centred. */
-  readonly mean: DeviceBuffer | null;
-  readonly variance: DeviceBuffer;
-}
-
 type Affine = DeviceBuffer | null | undefined;
 
-interface Saved {
+/**
+ * Times `share`, they are the mean and the variance. They are sums, as core's `mean` and `variance` pay for a range that
+ * activations never need, and a row's kernel can store a sum for the backward pass as it goes.
+ */
+export interface Moments {
+  /** `null` where `x` is not centred. */
+  readonly total: DeviceBuffer | null;
+  readonly squares: DeviceBuffer;
+}
+
+interface Saved extends Moments {
   readonly x: DeviceBuffer;
-  readonly mean: DeviceBuffer | null;
-  readonly scale: DeviceBuffer;
   readonly weight: Affine;
   readonly bias: Affine;
 }
 
-/** From a sum, as core's `mean` and `variance` pay for a range that activations never need. */
-function average(terms: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
-  const count = axes.reduce((product, axis) => product * terms.shape.at(axis)!, 1);
-  return terms.sum(axes, { keepDims: true, dtype: widened(terms.dtype) }).mul(1 / count);
+function sumOf(terms: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
+  return terms.sum(axes, { keepDims: true, dtype: widened(terms.dtype) });
 }
 
-function centred(element: Expression, { dtype }: DeviceBuffer, mean: DeviceBuffer | null): Expression {
-  return mean ? element.cast(widened(dtype)).sub(mean) : element.cast(widened(dtype));
+function centred(x: DeviceBuffer, total: DeviceBuffer | null, share: number, fn: (offset: Expression) => Expression): DeviceBuffer {
+  const dtype = widened(x.dtype);
+  return map([x, total ?? 0], (element, sum) => fn(total ? element.cast(dtype).sub(sum.cast(dtype).mul(share)) : element.cast(dtype)));
 }
 
-export function scaleOf(x: DeviceBuffer, variance: DeviceBuffer, eps: number): DeviceBuffer {
-  return map([variance], (element) => element.cast(widened(x.dtype)).add(eps).rsqrt());
-}
-
-/** `(x − mean) × scale × weight + bias`, rounded once. All broadcast to `x`. */
-export function standardize(
-  x: DeviceBuffer,
-  mean: DeviceBuffer | null,
-  scale: DeviceBuffer,
-  weight: Affine,
-  bias: Affine,
-): DeviceBuffer {
-  return map([x], (element) => {
-    let y = centred(element, x, mean).mul(scale);
-    if (weight) y = y.mul(weight);
+/** `(x − mean) / √(variance + eps) × weight + bias`, rounded once. All broadcast to `x`. */
+export function standardize({ x, total, squares, weight, bias }: Saved, share: number, eps: number): DeviceBuffer {
+  const scale = map([squares], (sum) => sum.cast(widened(x.dtype)).mul(share).add(eps).rsqrt());
+  return centred(x, total, share, (offset) => {
+    const y = weight ? offset.mul(scale).mul(weight) : offset.mul(scale);
     return (bias ? y.add(bias) : y).cast(x.dtype);
   });
 }
@@ -60,7 +51,25 @@ export function standardize(
 function summedTo(terms: DeviceBuffer, like: DeviceBuffer): DeviceBuffer {
   const added = terms.shape.length - like.shape.length;
   const axes = [...terms.shape.keys()].filter((axis) => (like.shape[axis - added] ?? 1) === 1);
-  return asDType(terms.sum(axes, { dtype: widened(terms.dtype) }).reshape(like.shape), like.dtype);
+  return asDType(sumOf(terms, axes).reshape(like.shape), like.dtype);
+}
+
+function cotangents(g: DeviceBuffer, saved: Saved, axes: readonly number[], share: number, eps: number): (DeviceBuffer | null)[] {
+  const { x, total, squares, weight, bias } = saved;
+  const dtype = widened(x.dtype);
+  const scale = squares.mul(share).add(eps).rsqrt();
+  const weighted = (each: Expression): Expression => (weight ? each.cast(dtype).mul(weight).cast(dtype) : each.cast(dtype));
+  const ofUnit = (fn: (each: Expression, unit: Expression) => Expression): DeviceBuffer =>
+    map([g, x, total ?? 0], (each, element, sum) =>
+      fn(each, (total ? element.cast(dtype).sub(sum.mul(share)) : element.cast(dtype)).mul(scale)),
+    );
+  const shift = total && sumOf(map([g], weighted), axes).mul(share);
+  const slope = sumOf(ofUnit((each, unit) => weighted(each).mul(unit)), axes).mul(share);
+  return [
+    ofUnit((each, unit) => (shift ? weighted(each).sub(shift) : weighted(each)).sub(unit.mul(slope)).mul(scale).cast(x.dtype)),
+    weight ? summedTo(ofUnit((each, unit) => each.cast(dtype).mul(unit)), weight) : null,
+    bias ? summedTo(g, bias) : null,
+  ];
 }
 
 /**
@@ -74,44 +83,17 @@ export function normalize(
   eps: number,
   ...affine: [weight: Affine, bias: Affine]
 ): { value: DeviceBuffer; moments: Moments } {
+  const share = 1 / axes.reduce((count, axis) => count * input.shape.at(axis)!, 1);
   let moments: Moments | undefined;
   const forward = (x: DeviceBuffer, weight: Affine, bias: Affine): { value: DeviceBuffer; saved: Saved } => {
-    const mean = centres ? average(x, axes) : null;
-    const variance = average(
-      map([x], (element) => {
-        const offset = centred(element, x, mean);
-        return offset.mul(offset);
-      }),
-      axes,
-    );
-    const scale = scaleOf(x, variance, eps);
-    moments ??= { mean, variance };
-    return { value: standardize(x, mean, scale, weight, bias), saved: { x, mean, scale, weight, bias } };
+    const total = centres ? sumOf(x, axes) : null;
+    const squares = sumOf(centred(x, total, share, (offset) => offset.mul(offset)), axes);
+    const saved = { x, total, squares, weight, bias };
+    moments ??= saved;
+    return { value: standardize(saved, share, eps), saved };
   };
-  const backward = (g: DeviceBuffer, { x, mean, scale, weight, bias }: Saved): (DeviceBuffer | null)[] => {
-    const dtype = widened(x.dtype);
-    const unit = (element: Expression): Expression => centred(element, x, mean).mul(scale);
-    const weighted = (share: Expression): Expression =>
-      weight ? share.cast(dtype).mul(weight).cast(dtype) : share.cast(dtype);
-    const shift = centres ? average(map([g], weighted), axes) : null;
-    const slope = average(
-      map([g, x], (share, element) => weighted(share).mul(unit(element))),
-      axes,
-    );
-    return [
-      map([g, x], (share, element) =>
-        (shift ? weighted(share).sub(shift) : weighted(share)).sub(unit(element).mul(slope)).mul(scale).cast(x.dtype),
-      ),
-      weight
-        ? summedTo(
-            map([g, x], (share, element) => share.cast(dtype).mul(unit(element))),
-            weight,
-          )
-        : null,
-      bias ? summedTo(g, bias) : null,
-    ];
-  };
-  return { value: customGrad(forward, backward)(input, ...affine), moments: moments! };
+  const value = customGrad(forward, (g, saved) => cotangents(g, saved, axes, share, eps))(input, ...affine);
+  return { value, moments: moments! };
 }
 
 function lastAxes(op: string, x: DeviceBuffer, { weight, bias, eps }: LayerNormOptions): number[] {

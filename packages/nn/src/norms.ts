@@ -2,7 +2,7 @@ import { map, ShapeError, type DeviceBuffer, type Shape } from '@custos/core';
 import { checkFloats, checkNumbers, checkSizes, checkTraining, fixed, optionsOf, showShape } from './checks.js';
 import { parameter, type Init } from './init.js';
 import { computing, Module, type Role, type TrainingOptions } from './module.js';
-import { layerNorm, normalize, rmsNorm, scaleOf, standardize } from './normalize.js';
+import { layerNorm, normalize, rmsNorm, standardize } from './normalize.js';
 
 function shapeOf(op: string, size: number | Shape): Shape {
   const shape = Array.isArray(size) ? (size as Shape) : [size as number];
@@ -125,7 +125,7 @@ export class BatchNorm extends Module {
       const shape = x.shape.map((length, axis) => (axis === 1 ? length : 1));
       const [weight, bias] = [this.weight.reshape(shape), this.bias.reshape(shape)];
       const running = { mean: this.running_mean.reshape(shape), variance: this.running_var.reshape(shape) };
-      if (!training) return standardize(x, running.mean, scaleOf(x, running.variance, eps), weight, bias);
+      if (!training) return standardize({ x, total: running.mean, squares: running.variance, weight, bias }, 1, eps);
       const count = x.size / weight.size;
       if (count < 2)
         throw new ShapeError(`BatchNorm: training needs 2 or more values for each channel, not ${showShape(x.shape)}`);
@@ -141,8 +141,8 @@ export class BatchNorm extends Module {
               .cast(old.dtype),
           ),
         );
-      blend(running.mean, moments.mean!, momentum);
-      blend(running.variance, moments.variance, (momentum * count) / (count - 1));
+      blend(running.mean, moments.total!, momentum / count);
+      blend(running.variance, moments.squares, momentum / (count - 1));
       this.num_batches_tracked.assign(this.num_batches_tracked.add(1));
       return value;
     });
