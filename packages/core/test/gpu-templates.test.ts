@@ -66,6 +66,12 @@ function gatherAndScatter() {
   return withFaultWords(kernel.finish({ kind: 'scatter', index, value, target, stride: 6, combine: 'add' }));
 }
 
+function paddedCopy(shape: number[], strides: number[]) {
+  const kernel = new Description(shape);
+  const sum = kernel.node('add', [kernel.load('bf16', { strides }), kernel.load('bf16', { strides: [0, 1, 0] })]);
+  return kernel.store(sum, 'bf16', { strides }).finish();
+}
+
 const shifted = { strides: [203, 1], align: 1 };
 const CASES: Record<string, ExpressionKernel> = {
   'vectors with a tail': addition([70_003], 'u8', [{}, {}]),
@@ -75,6 +81,9 @@ const CASES: Record<string, ExpressionKernel> = {
   'square tiles in a batch': addition([3, 131, 70], 'f16', [{ strides: [9170, 1, 131] }, {}]),
   'flat tiles': addition([3, 9001], 'f32', [{ strides: [1, 3] }]),
   'a whole array with a tail': reduction('argmax', [1, 300_003], 'f32'),
+  'padded rows with tails': reduction('argmax', [70, 1029], 'bf16', { strides: [1032, 1] }),
+  'split padded rows with tails': reduction('sum', [2, 90_003], 'f32', { strides: [90_004, 1] }),
+  'a map of padded rows with tails': paddedCopy([3, 30, 519], [15_600, 520, 1]),
   'many short rows': reduction('sum', [5000, 10], 'i32'),
   'split rows over two axes': reduction('argmin', [3, 700, 101], 'bf16', { strides: [101, 303, 1] }),
   'split columns': reduction('argmax', [260, 3001], 'f32', { strides: [1, 260] }),

@@ -85,7 +85,11 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection = connection;
     this.userKernels = new UserKernels(connection, compiler, card);
     this.allocator = new Allocator(connection, card.index);
-    this.limits = { ...GPU_LIMITS, channelsLast: settings.tf32 ? ['f16', 'bf16', 'f32'] : ['f16', 'bf16'] };
+    this.limits = {
+      ...GPU_LIMITS,
+      alignedRows: ['f16', 'bf16'],
+      channelsLast: settings.tf32 ? ['f16', 'bf16', 'f32'] : ['f16', 'bf16'],
+    };
     const generate = (map: MapKernel): CUDAProgram => new CUDAGeneratedProgram(this.#loader, map);
     const host: LibraryHost = {
       connection,

@@ -33,9 +33,16 @@ function sumOf(terms: DeviceBuffer, axes: readonly number[]): DeviceBuffer {
   return terms.sum(axes, { keepDims: true, dtype: widened(terms.dtype) });
 }
 
-function centred(x: DeviceBuffer, total: DeviceBuffer | null, share: number, fn: (offset: Expression) => Expression): DeviceBuffer {
+function centred(
+  x: DeviceBuffer,
+  total: DeviceBuffer | null,
+  share: number,
+  fn: (offset: Expression) => Expression,
+): DeviceBuffer {
   const dtype = widened(x.dtype);
-  return map([x, total ?? 0], (element, sum) => fn(total ? element.cast(dtype).sub(sum.cast(dtype).mul(share)) : element.cast(dtype)));
+  return map([x, total ?? 0], (element, sum) =>
+    fn(total ? element.cast(dtype).sub(sum.cast(dtype).mul(share)) : element.cast(dtype)),
+  );
 }
 
 /** `(x − mean) / √(variance + eps) × weight + bias`, rounded once. All broadcast to `x`. */
@@ -54,20 +61,37 @@ function summedTo(terms: DeviceBuffer, like: DeviceBuffer): DeviceBuffer {
   return asDType(sumOf(terms, axes).reshape(like.shape), like.dtype);
 }
 
-function cotangents(g: DeviceBuffer, saved: Saved, axes: readonly number[], share: number, eps: number): (DeviceBuffer | null)[] {
+function cotangents(
+  g: DeviceBuffer,
+  saved: Saved,
+  axes: readonly number[],
+  share: number,
+  eps: number,
+): (DeviceBuffer | null)[] {
   const { x, total, squares, weight, bias } = saved;
   const dtype = widened(x.dtype);
   const scale = squares.mul(share).add(eps).rsqrt();
-  const weighted = (each: Expression): Expression => (weight ? each.cast(dtype).mul(weight).cast(dtype) : each.cast(dtype));
+  const weighted = (each: Expression): Expression =>
+    weight ? each.cast(dtype).mul(weight).cast(dtype) : each.cast(dtype);
   const ofUnit = (fn: (each: Expression, unit: Expression) => Expression): DeviceBuffer =>
     map([g, x, total ?? 0], (each, element, sum) =>
       fn(each, (total ? element.cast(dtype).sub(sum.mul(share)) : element.cast(dtype)).mul(scale)),
     );
   const shift = total && sumOf(map([g], weighted), axes).mul(share);
-  const slope = sumOf(ofUnit((each, unit) => weighted(each).mul(unit)), axes).mul(share);
+  const slope = sumOf(
+    ofUnit((each, unit) => weighted(each).mul(unit)),
+    axes,
+  ).mul(share);
   return [
-    ofUnit((each, unit) => (shift ? weighted(each).sub(shift) : weighted(each)).sub(unit.mul(slope)).mul(scale).cast(x.dtype)),
-    weight ? summedTo(ofUnit((each, unit) => each.cast(dtype).mul(unit)), weight) : null,
+    ofUnit((each, unit) =>
+      (shift ? weighted(each).sub(shift) : weighted(each)).sub(unit.mul(slope)).mul(scale).cast(x.dtype),
+    ),
+    weight
+      ? summedTo(
+          ofUnit((each, unit) => each.cast(dtype).mul(unit)),
+          weight,
+        )
+      : null,
     bias ? summedTo(g, bias) : null,
   ];
 }
@@ -87,7 +111,10 @@ export function normalize(
   let moments: Moments | undefined;
   const forward = (x: DeviceBuffer, weight: Affine, bias: Affine): { value: DeviceBuffer; saved: Saved } => {
     const total = centres ? sumOf(x, axes) : null;
-    const squares = sumOf(centred(x, total, share, (offset) => offset.mul(offset)), axes);
+    const squares = sumOf(
+      centred(x, total, share, (offset) => offset.mul(offset)),
+      axes,
+    );
     const saved = { x, total, squares, weight, bias };
     moments ??= saved;
     return { value: standardize(saved, share, eps), saved };

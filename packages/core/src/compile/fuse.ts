@@ -17,11 +17,16 @@ import { ownDomain, proposeAsItIs, proposeAtLoad } from './proposals.js';
 import { isTemporary, type Launch } from './tracer.js';
 
 const SIBLING_HEADROOM = 2;
+/** Temporaries of this many bytes may be kept alive to save a launch. */
+const SPARE_BYTES = 2 ** 20;
+/** From this many positions on, a launch is nothing beside an update's traffic. */
+const LARGE_UPDATE = 2 ** 18;
 
 /** What the kernels placed so far do with one piece of memory. */
 class Usage {
   firstRead = Infinity;
   firstWrite = Infinity;
+  lastRead = -1;
   /** The first kernel that needs it in memory and cannot be fused with. */
   firstOpaqueRead = Infinity;
   readonly loads: Load[] = [];
@@ -39,6 +44,8 @@ class Fuser {
   readonly #siblings = new Map<string, Group>();
   /** Of the step at hand, as a kernel of its own. */
   #priceAlone = 0;
+  /** The position of the earliest kernel that nothing fuses with. */
+  #nextOpaque = Infinity;
 
   constructor(
     readonly limits: Limits,
@@ -48,9 +55,11 @@ class Fuser {
 
   placeOpaque(launch: Launch, index: number): void {
     this.kernels[index] = launch;
+    this.#nextOpaque = index;
     launch.places.forEach(({ block }, operand) => {
       const usage = this.#usageOf(block);
       usage.firstRead = usage.firstOpaqueRead = index;
+      usage.lastRead = Math.max(usage.lastRead, index);
       if (launch.kernel.operands[operand]!.written) usage.firstWrite = index;
     });
   }
@@ -136,7 +145,10 @@ class Fuser {
       if (overwritten && !replaces) return true;
       if (this.#tryJoin(group, proposeAsItIs(fusable, group.domain, { replaces, stores: !overwritten }))) return true;
     }
-    return this.#trySibling(fusable, neededAt);
+    // Beside an unrelated update, it would use up the operands that the rest of its own needs.
+    const sibling = this.#siblings.get(this.#siblingKey(fusable));
+    const isRelated = sibling?.loads.some((load) => fusable.places.some(({ block }) => block === load.block));
+    return (isRelated || sizeOf(fusable.kernel.shape) < LARGE_UPDATE) && this.#trySibling(fusable, neededAt);
   }
 
   #siblingKey({ kernel, keptAxes, alongMemory }: Fusable): string {
@@ -151,7 +163,21 @@ class Fuser {
 
   #priceOf(group: Group, candidates: readonly Candidate[]): number {
     const unchanged = ({ block }: Access): boolean => this.#usageOf(block).firstWrite >= group.position;
-    return candidates.every(({ reads }) => reads.every(unchanged)) ? group.priceOf(candidates) : Infinity;
+    const mayMove = (candidate: Candidate): boolean =>
+      candidate.reads.every(unchanged) && !this.#hoards(group, candidate);
+    return candidates.every(mayMove) ? group.priceOf(candidates) : Infinity;
+  }
+
+  /**
+   * Whether the step would wait for later products with far more in memory than its result takes, as a bias's
+   * gradient would for the optimiser.
+   */
+  #hoards({ position }: Group, { reads, proposal: { fusable } }: Candidate): boolean {
+    if (position < this.#nextOpaque) return false;
+    let held = 0;
+    for (const block of new Set(reads.map((read) => read.block)))
+      if (isTemporary(block) && this.#usageOf(block).lastRead < position) held += block.bytes;
+    return held > 2 * fusable.places[fusable.target]!.block.bytes + SPARE_BYTES;
   }
 
   #tryJoin(group: Group, proposal: Proposal | null, most: number = this.#priceAlone): boolean {
@@ -166,6 +192,7 @@ class Fuser {
       const usage = this.#usageOf(load.block);
       usage.loads.push(load);
       usage.firstRead = Math.min(usage.firstRead, group.position);
+      usage.lastRead = Math.max(usage.lastRead, group.position);
     }
     if (!candidate.store) return;
     const usage = this.#usageOf(candidate.store.block);

@@ -1,5 +1,6 @@
 /** From the steps that a function listed to the kernels that run. */
 import { Block } from '../memory/block.js';
+import { withAlignedRows } from './aligned-rows.js';
 import { withLastingFaults } from './call-faults.js';
 import { withEpilogues, type Target } from './epilogues.js';
 import { fuse } from './fuse.js';
@@ -40,7 +41,9 @@ export function optimize(listing: Listing, target: Target): readonly PlacedLaunc
     const steps = own.map((launch) => withBlocks(launch, asArgument));
     const kept = new Set([...wanted, ...stored]);
     const kernels = withEpilogues(fuse(withoutRepeats(steps, kept), wanted, target.limits, stored), kept, target);
-    return kernels.map((launch) => inSection(withBlocks(launch, asTemporary), section));
+    return withAlignedRows(kernels, kept, target.limits).map((launch) =>
+      inSection(withBlocks(launch, asTemporary), section),
+    );
   });
   return withLastingFaults(fused);
 }

@@ -94,13 +94,26 @@ const ASSEMBLE: Operation<Assembly> = defineOperation({
   },
 });
 
+/** Whether the parts are those of a `split`: they differ along one axis, where each begins as another ends. */
+function tilesWhole(shape: Shape, cuts: readonly Cuts[]): boolean {
+  const isWhole = ({ start, step, length }: Cut, axis: number): boolean =>
+    start === 0 && step === 1 && (length ?? 1) === shape[axis];
+  const axis = cuts[0]!.findIndex((cut, each) => !isWhole(cut, each));
+  const isRun = (cut: Cut, each: number): boolean =>
+    each === axis ? typeof cut.start === 'number' && cut.step === 1 : isWhole(cut, each);
+  if (axis < 0 || !cuts.every((own) => own.every(isRun))) return false;
+  const runs = cuts.map((own) => own[axis]!).sort((a, b) => (a.start as number) - (b.start as number));
+  return runs.reduce((end, { start, length }) => (start === end ? end + (length ?? 1) : NaN), 0) === shape[axis];
+}
+
 function joinSlices(context: Context, form: Form, base: View | null, patches: readonly Patch<Cuts>[]): View {
   const { dtype, shape, size } = form;
   const whole = { name: 'gradient of slice', dtype, shape };
   const parts = patches.map(({ views }) => views[0]!);
   const cuts = patches.map(({ detail }) => detail);
   const alone = base === null && parts.length === 1;
-  if (alone && parts[0]!.form.size === size) return apply(context, ASSEMBLE, parts, { ...whole, cuts });
+  if (alone ? parts[0]!.form.size === size : base === null && tilesWhole(shape, cuts))
+    return apply(context, ASSEMBLE, parts, { ...whole, cuts });
   const onto = alone ? 'replace' : 'add';
   return apply(context, ASSEMBLE, [base ?? 0, ...parts], { ...whole, cuts: [wholeCuts(shape), ...cuts], onto });
 }

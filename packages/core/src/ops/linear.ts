@@ -137,11 +137,15 @@ export const LINEAR: Operation = defineOperation({
     linear(sink, args[0] as View, args[1] as View, args.length > 2 ? (args[2] as View) : undefined),
   gradient: ({ kinds, wanted }) => ({
     reads: [...(wanted[1] ? [0] : []), ...(wanted[0] ? [1] : [])],
-    pull: (context, g, [x, w]) => [
-      wanted[0] ? apply(context, LINEAR, [g, transposed(context, w as View)], null) : null,
-      wanted[1] ? weightCotangent(context, g, x as View, kinds[1] as Form) : null,
-      wanted[2] ? biasCotangent(context, g, kinds[2] as Form) : null,
-    ],
+    pull(context, g, [x, w]) {
+      // First, so that it can share a kernel with what computes `g`.
+      const bias = wanted[2] ? biasCotangent(context, g, kinds[2] as Form) : null;
+      return [
+        wanted[0] ? apply(context, LINEAR, [g, transposed(context, w as View)], null) : null,
+        wanted[1] ? weightCotangent(context, g, x as View, kinds[1] as Form) : null,
+        bias,
+      ];
+    },
   }),
   batch: (lanes) =>
     lanes.batched.includes(true, 1) ? linearOfLanes(lanes, lanes.args[1] as View, 2) : lanes.again(null),

@@ -136,7 +136,7 @@ function chooseAdder(sink: Sink, request: Request): Adder {
     const spread = Math.ceil(Math.log2(Math.max(CROWDED, (meeting * base.size) / SPREAD_ELEMENTS)));
     if (2 ** spread < meeting) return throughPartialSums(sink, request, wide, spread);
   }
-  const sparse = base.size > FREE_ELEMENTS && meeting < Math.min(SPARSE_INDICES, base.shape[axis]!);
+  const sparse = base.size > FREE_ELEMENTS && meeting <= SPARSE_INDICES && meeting < base.shape[axis]!;
   if (!isFloat(works) || meeting <= SHORT_RUN || sparse || base.size === 0) return throughCopy(request, works);
   if (works === 'f32' && dtypes.includes('f64') && base.size * BYTES.f64 <= maxBufferBytes)
     return throughCopy(request, 'f64');

@@ -22,6 +22,7 @@ const capabilities = v.strictObject({
     headSize: v.exactOptional(positive),
     vectorGemm: v.exactOptional(positive),
     channelsLast: v.exactOptional(v.pipe(v.array(dtype), v.readonly())),
+    alignedRows: v.exactOptional(v.pipe(v.array(dtype), v.readonly())),
   }),
   quota: v.strictObject({ memoryBytes: positive, kernelPositions: positive }),
 });

@@ -34,6 +34,7 @@ function capabilitiesOf({ device: { info }, backend }: SharedDevice, settings: S
       ...(backend.limits.headSize && { headSize: backend.limits.headSize }),
       ...(backend.limits.vectorGemm && { vectorGemm: backend.limits.vectorGemm }),
       ...(backend.limits.channelsLast && { channelsLast: backend.limits.channelsLast }),
+      ...(backend.limits.alignedRows && { alignedRows: backend.limits.alignedRows }),
     },
     quota: { memoryBytes: settings.clientMemoryBytes, kernelPositions: settings.kernelPositions },
   };

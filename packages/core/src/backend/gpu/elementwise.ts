@@ -10,7 +10,7 @@ import type { GpuPass } from './plan.js';
 import { TUNING } from './tuning.js';
 
 export interface ElementwiseWork {
-  /** The length of a run along the last axis. It divides that axis, unless the rank is 1. */
+  /** The length of a run along the last axis. What is left of that axis is taken an element at a time. */
   readonly lanes: number;
   /** The nodes that `commit` needs. */
   readonly roots: readonly number[];
@@ -30,6 +30,8 @@ function stencilOperand({ operands }: ExpressionKernelBase): number | undefined 
 
 /** Gives each thread `perThread` runs, whose row-major places in `shape` count runs and not elements. */
 class Spread {
+  /** The thread's place among all. Set by `runs`. */
+  thread = '';
   private readonly end: string;
   private readonly unravel: (place: string) => string[];
 
@@ -54,6 +56,7 @@ class Spread {
     const { builder } = this.printer;
     const perGroup = builder.groupSize * this.perThread;
     const group = builder.launch(ceilDiv(product(this.shape), perGroup));
+    this.thread = `(${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)})`;
     const first = builder.index(`${group} * ${builder.toIndex(perGroup)} + ${builder.toIndex(builder.localId)}`);
     return upTo(this.perThread).map((run) => this.runAt(builder.advance(first, run * builder.groupSize)));
   }
@@ -70,6 +73,7 @@ class Spread {
     const thread = builder.index(
       `${group} * ${builder.toIndex(builder.groupSize)} + ${builder.toIndex(builder.localId)}`,
     );
+    this.thread = thread;
     const perThread = builder.toIndex(this.perThread);
     if (builder.dialect.prefetch) {
       // Repeated loads fill the registers, which leaves too few new bytes in flight to keep the memory busy.
@@ -135,8 +139,18 @@ export function planElementwise(
     for (const run of runs) roots.forEach((root) => run.values(root));
     work.commit(runs, builder);
   };
-  carryOut(new Spread(printer, runShape, lanes, perThread).runs());
-  if (lanes > 1 && kernel.shape.length === 1) {
+  const spread = new Spread(printer, runShape, lanes, perThread);
+  carryOut(spread.runs());
+  const left = kernel.shape.at(-1)! % lanes;
+  if (left > 0 && kernel.shape.length > 1) {
+    // Rows with a tail are so long that there are more threads than elements in all the tails.
+    const tails = kernel.shape.with(-1, left);
+    builder.if(`${spread.thread} < ${builder.size(product(tails))}`, () => {
+      const coordinates = builder.unraveller(tails)(builder.index(spread.thread));
+      const along = builder.index(`${coordinates.at(-1)} + ${builder.size(kernel.shape.at(-1)! - left)}`);
+      carryOut([printer.at({ coordinates: coordinates.with(-1, along) })]);
+    });
+  } else if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
     const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;
     const takeRest = (step: number): void => {

@@ -14,11 +14,13 @@ import type { LaneRun } from './node-printer.js';
 import type { GpuPlan } from './plan.js';
 import { planBlockTranspose } from './transpose-blocks.js';
 import { crossingOf, planTranspose } from './transpose.js';
+import { TUNING } from './tuning.js';
 
-function lanesOf(kernel: MapKernel): number {
+function lanesOf(kernel: MapKernel, { dialect }: PlanContext): number {
   const axis = kernel.shape.length - 1;
   // Threads with nothing to do repeat the first run, so there must be one.
-  const allowsTail = axis === 0 && kernel.shape[0]! >= 16;
+  const allowsTail =
+    axis === 0 ? kernel.shape[0]! >= 16 : kernel.shape[axis]! >= TUNING.rowWithTail && !dialect.typedBindings;
   const lanes = vectorLanes(kernel, kernel.operands, axis, allowsTail);
   const narrowOutputs = kernel.operands.filter(({ written, dtype }) => written && BYTES[dtype] < 4);
   // Whole words are stored much faster than their parts, which is worth scattered loads.
@@ -44,7 +46,7 @@ export function planMap(kernel: MapKernel, context: PlanContext): GpuPlan {
   const pass =
     (crossing && (planBlockTranspose(kernel, crossing, context) ?? planTranspose(kernel, crossing, context))) ??
     planElementwise(kernel, context, {
-      lanes: lanesOf(kernel),
+      lanes: lanesOf(kernel, context),
       roots: kernel.stores.map(({ node }) => node),
       commit: (runs, builder) => storeAll(kernel, runs, builder),
     });

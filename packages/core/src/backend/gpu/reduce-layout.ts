@@ -119,8 +119,9 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
   const groupFor = (wanted: number): number => groupSizeOf(target, Math.min(wanted, target.sharedBytes / stateBytes));
   const groupSize = groupFor(TUNING.reduceGroup);
 
-  const wholeArray = !chained && shape.length === 2 && shape[0] === 1 && shape[1]! >= 16 && !columns;
-  let lanes = vectorLanes(kernel, streamed, axis, wholeArray);
+  const isLoneRow = shape.length === 2 && shape[0] === 1;
+  const allowsTail = !chained && !columns && axis === keptAxes && shape[axis]! >= (isLoneRow ? 16 : TUNING.rowWithTail);
+  let lanes = vectorLanes(kernel, streamed, axis, allowsTail);
   if (columns) lanes = Math.min(lanes, 8, floorPowerOfTwo(target.sharedBytes / (stateBytes * groupSize)));
   const runShape = shape.with(axis, Math.floor(shape[axis]! / lanes));
   const [keptShape, rowShape] = [runShape.slice(0, keptAxes), runShape.slice(keptAxes)];
@@ -131,7 +132,7 @@ export function chooseLayout(kernel: ReduceKernel, { chained }: Stages, target: 
     lanes,
     keptShape,
     rowShape,
-    tail: wholeArray && lanes > 1,
+    tail: allowsTail && (isLoneRow ? lanes > 1 : shape[axis]! % lanes > 0),
     splits: 1,
     runsPerSplit: length,
   };

@@ -199,7 +199,7 @@ export class ReducePass {
     const from = `${builder.size(length - (length % layout.lanes))} + ${this.member}`;
     builder.if(`${this.split} == ${builder.toIndex(0)}`, () =>
       builder.for({ from, to: builder.size(length), step: layout.teamSize, type }, (place) =>
-        take([{ run: this.printer.at({ coordinates: [...this.kept, place] }), place }]),
+        take([{ run: this.printer.at({ coordinates: [...this.kept, place], live: this.live }), place }]),
       ),
     );
   }

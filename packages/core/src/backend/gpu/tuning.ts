@@ -1,5 +1,7 @@
 /** The numbers that decide how work is spread over threads. They were measured on NVIDIA's H100 and H200. */
 export const TUNING = {
+  /** From this length on, aligned rows are taken as vectors even if a few elements are left over. */
+  rowWithTail: 512,
   /** The threads that one compute unit runs at once. */
   threadsPerUnit: 2048,
   /** The most that a thread's unrolled code may cost, in the units of `codeSizeOf`. */

@@ -65,6 +65,8 @@ export interface Limits {
   readonly vectorGemm?: number;
   /** The dtypes whose convolutions it wants channels-last. Core then gives the second axis of all three arrays stride 1. */
   readonly channelsLast?: readonly DType[];
+  /** The dtypes whose gemms are much faster where rows begin at multiples of 16 bytes. Core then pads temporaries' rows. */
+  readonly alignedRows?: readonly DType[];
 }
 
 /** An access `index × stride` elements past an operand's position. `index` is a `checkIndex` node. */
