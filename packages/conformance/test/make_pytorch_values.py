@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from array_rows import ARRAY_ROWS
 from torch.func import grad, vmap
 from torch.utils.checkpoint import checkpoint
 
@@ -147,6 +148,7 @@ ROWS = {
     "scatterAdd": lambda x, i, y: x.index_add(0, i % 2, y),
     "scatterAdd, broadcast": lambda x, i, y: x.index_add(1, i.flatten() % 3, y.repeat(2, 2)),
     "scatterAdd, a number": lambda x, i: x.index_add(0, i % 3, torch.full([4], 2.0)),
+    **ARRAY_ROWS,
     "oneHot": lambda n: F.one_hot(n, 4),
     "matmul, left transposed": lambda a, b: a.T @ b,
     "matmul, right transposed": lambda a, b: a @ b.T,

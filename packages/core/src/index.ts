@@ -5,6 +5,7 @@
  * @packageDocumentation
  */
 export { Device, type CreateOptions, type DeviceStats, type OpenOptions, type RangeOptions } from './api/device.js';
+export * from './api/arrays/index.js';
 export { attention, type AttentionOptions } from './api/attention.js';
 export { DeviceBuffer } from './api/buffer.js';
 export { barrier, concat, stack, where } from './api/combine.js';

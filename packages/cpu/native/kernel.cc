@@ -178,6 +178,8 @@ Kernel DecodeKernel(const double* words, size_t count) {
   if (kernel.kind == Kind::kScan) {
     Require(kernel.operands.size() == 2 && kernel.operands[0].dtype == kernel.operands[1].dtype,
             "a scan has two operands of one dtype");
+    kernel.reducer = in.Name<Reducer>();
+    Require(kernel.reducer <= Reducer::kMax, "a scan takes sums, products or maxima");
   } else if (kernel.kind == Kind::kSort) {
     ReadSort(in, kernel);
   } else {
@@ -186,7 +188,7 @@ Kernel DecodeKernel(const double* words, size_t count) {
   if ((kernel.kind == Kind::kScan || kernel.kind == Kind::kScatter) && in.Index(2) == 1) {
     kernel.word = kernel.checks++;
     const bool scan = kernel.kind == Kind::kScan;
-    Require((scan || kernel.combine == Combine::kAdd) &&
+    Require((scan ? kernel.reducer == Reducer::kSum : kernel.combine == Combine::kAdd) &&
                 IsWideInteger(kernel.operands[scan ? 1 : kernel.stores[0].operand].dtype),
             "a checked scan or scatter adds integers");
   }

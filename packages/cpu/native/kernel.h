@@ -68,6 +68,9 @@ struct Kernel {
   int64_t index_stride = 0;
   Combine combine = Combine::kSet;
 
+  // Of a scan.
+  Reducer reducer = Reducer::kSum;
+
   // For each output of a sort, whether it takes places rather than values.
   std::vector<bool> sorts_places;
   bool descending = false;

@@ -1,6 +1,8 @@
-// Running sums. Rows that lie side by side in memory are summed together, and a few long ones are cut into chunks.
+// Running sums, products and maxima. Rows that lie side by side in memory are taken together, and a few long ones are
+// cut into chunks.
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <stdexcept>
 #include <type_traits>
 
@@ -40,6 +42,28 @@ struct CompensatedSum {
   double Value() const { return lost == lost ? sum + lost : sum; }
 };
 
+// The other reducers, in the form of a sum.
+template <class T, class Wide = T>
+struct RunningProduct {
+  using Element = T;
+  Wide product = 1;
+
+  void Add(Wide factor) { product *= factor; }
+  void Add(const RunningProduct& other) { product *= other.product; }
+  T Value() const { return static_cast<T>(product); }
+};
+
+template <class T>
+struct RunningMaximum {
+  using Element = T;
+  using Limits = std::numeric_limits<T>;
+  T most = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+
+  void Add(T value) { most = value > most || value != value ? value : most; }
+  void Add(const RunningMaximum& other) { Add(other.most); }
+  T Value() const { return most; }
+};
+
 constexpr int64_t kMostLanes = 512;
 constexpr int64_t kLeastChunk = 1 << 16;
 constexpr int64_t kMostPieces = 64;
@@ -77,7 +101,10 @@ class ScanProgram : public Program {
       lanes_ = shape_[shape_.size() - 2];
       break;
     }
-    if (lanes_ == 1 && rows_ <= 4) chunks_ = std::clamp<int64_t>(length_ / kLeastChunk, 1, kMostPieces / rows_);
+    // The product of a chunk could overflow where that of the row so far does not.
+    const bool splits = kernel.reducer != Reducer::kProd;
+    if (splits && lanes_ == 1 && rows_ <= 4)
+      chunks_ = std::clamp<int64_t>(length_ / kLeastChunk, 1, kMostPieces / rows_);
   }
 
   void Run(Launch& launch) const override {
@@ -173,22 +200,31 @@ class ScanProgram : public Program {
 };
 
 template <class T>
-std::unique_ptr<Program> CompileIntegerScan(const Kernel& kernel, ThreadPool& pool) {
-  const DType dtype = kernel.operands[0].dtype;
-  if (kernel.word < 0) return std::make_unique<ScanProgram<PlainSum<T>>>(kernel, pool);
-  if (dtype == DType::kI32 || dtype == DType::kI64)
-    return std::make_unique<ScanProgram<PlainSum<T>, std::make_signed_t<T>>>(kernel, pool);
-  return std::make_unique<ScanProgram<PlainSum<T>, T>>(kernel, pool);
+std::unique_ptr<Program> CompileScanOf(const Kernel& kernel, ThreadPool& pool) {
+  if (kernel.reducer == Reducer::kMax) return std::make_unique<ScanProgram<RunningMaximum<T>>>(kernel, pool);
+  const bool multiplies = kernel.reducer == Reducer::kProd;
+  if constexpr (std::is_floating_point_v<T>) {
+    using Sum = std::conditional_t<std::is_same_v<T, float>, PlainSum<float, double>, CompensatedSum>;
+    if (multiplies) return std::make_unique<ScanProgram<RunningProduct<T, double>>>(kernel, pool);
+    return std::make_unique<ScanProgram<Sum>>(kernel, pool);
+  } else {
+    using Bits = std::make_unsigned_t<T>;
+    if (multiplies) return std::make_unique<ScanProgram<RunningProduct<Bits>>>(kernel, pool);
+    if (kernel.word < 0) return std::make_unique<ScanProgram<PlainSum<Bits>>>(kernel, pool);
+    return std::make_unique<ScanProgram<PlainSum<Bits>, T>>(kernel, pool);
+  }
 }
 
 }  // namespace
 
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine) {
   const DType dtype = kernel.operands[0].dtype;
-  if (dtype == DType::kF32) return std::make_unique<ScanProgram<PlainSum<float, double>>>(kernel, machine.pool);
-  if (dtype == DType::kF64) return std::make_unique<ScanProgram<CompensatedSum>>(kernel, machine.pool);
-  if (StoredBytes(dtype) == 4) return CompileIntegerScan<uint32_t>(kernel, machine.pool);
-  if (StoredBytes(dtype) == 8) return CompileIntegerScan<uint64_t>(kernel, machine.pool);
+  if (dtype == DType::kF32) return CompileScanOf<float>(kernel, machine.pool);
+  if (dtype == DType::kF64) return CompileScanOf<double>(kernel, machine.pool);
+  if (dtype == DType::kI32) return CompileScanOf<int32_t>(kernel, machine.pool);
+  if (dtype == DType::kU32) return CompileScanOf<uint32_t>(kernel, machine.pool);
+  if (dtype == DType::kI64) return CompileScanOf<int64_t>(kernel, machine.pool);
+  if (dtype == DType::kU64) return CompileScanOf<uint64_t>(kernel, machine.pool);
   throw std::invalid_argument("a scan takes only 32- and 64-bit dtypes");
 }
 

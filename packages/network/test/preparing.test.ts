@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { RawClient, startServer } from './helpers.js';
 
 const OPERAND = { dtype: 'f32', strides: [4, 1], align: 1, written: true };
-const SCAN = { kind: 'scan', shape: [1, 4], operands: [{ ...OPERAND, written: false }, OPERAND] };
+const SCAN = { kind: 'scan', reducer: 'sum', shape: [1, 4], operands: [{ ...OPERAND, written: false }, OPERAND] };
 
 /** A server whose compiler ends when the test says so. */
 async function startSlowServer() {

@@ -66,7 +66,7 @@ async function run(backend, kernel, tensors, expect) {
 export async function checkScan(backend, { dtype = 'f32', shape, strides, shift }) {
   const input = tensor(dtype, shape, { strides, shift, fill: (i) => (scramble(i) % 7) - 3 });
   const output = tensor(dtype, shape, { strides });
-  await run(backend, { kind: 'scan', shape }, [input, output], () => {
+  await run(backend, { kind: 'scan', reducer: 'sum', shape }, [input, output], () => {
     for (let place = 0; place < product(shape); place++) {
       const value = input.valueAt(place);
       output.data[output.indexOf(place)] = place % shape.at(-1) === 0 ? value : output.valueAt(place - 1) + value;

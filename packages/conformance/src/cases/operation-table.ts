@@ -17,6 +17,7 @@ import { avgPool, conv, convTranspose, maxPool, resize } from '@custos/core';
 import type { Device, DeviceBuffer, DType, Quantized } from '@custos/core';
 import { BINARY_NAMES, UNARY_NAMES } from '../oracle/functions.js';
 import { sizeOf } from '../oracle/table.js';
+import { ARRAY_OPERATIONS } from './array-table.js';
 
 /**
  * Each word of `inputs` is a kind, and then a digit for the length of each axis. The kinds are `f`, floats within ±1;
@@ -160,6 +161,7 @@ export const OPERATIONS = Object.freeze<Record<string, Row>>({
   'scatterAdd, broadcast': ['f23 i22 f2', (x, i, y) => x.scatterAdd(i, y, 1)],
   'scatterAdd, a number': ['f3 i4', (x, i) => x.scatterAdd(i, 2)],
   oneHot: ['n2', (n) => n.oneHot(4)],
+  ...ARRAY_OPERATIONS,
 
   ...rows(
     ['f3 f3', 'f3 f32', 'f23 f3', 'f23 f32', 'f13 f31', 'f21 f12', 'f20 f02', 'f02 f22', 'f2 f222', 'f222 f2',

@@ -6,7 +6,7 @@ import { allAxes, checkAxes, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
 import type { Storage } from '../memory/storage.js';
-import { padded, replaced, rolled, shiftsByAxis, SLICE } from '../ops/assemble.js';
+import { replaced, rolled, shiftsByAxis, SLICE } from '../ops/assemble.js';
 import { COPY } from '../ops/copy.js';
 import { flipCuts, splitCuts } from '../ops/cuts.js';
 import type { ElementOp } from '../ops/elements.js';
@@ -15,8 +15,6 @@ import { hostDTypeOf, type HostData } from '../ops/host-data.js';
 import { MATMUL } from '../ops/matmul.js';
 import { ONE_HOT } from '../ops/one-hot.js';
 import { apply } from '../ops/operation.js';
-import { CUMSUM } from '../ops/ordered.js';
-import { SCATTER_ADD } from '../ops/scatter-add.js';
 import {
   BITCAST,
   BROADCAST,
@@ -32,25 +30,17 @@ import {
 import { PUT } from '../ops/writes.js';
 import { Handle } from '../runtime/handle.js';
 import { cutsOf, indicesView, onlyAxis } from '../runtime/indices.js';
-import { CREATION_OPTIONS, limitArguments, optionsOf, REDUCTION_OPTIONS } from '../runtime/options.js';
+import { CREATION_OPTIONS, limitArguments, optionsOf } from '../runtime/options.js';
 import { dispose, keep, unkeep } from '../runtime/ownership.js';
 import { fetchFor, lend, reading, readItem, readNested, readValues } from '../runtime/reads.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { showBuffer } from '../runtime/show.js';
 import { assignTo, checkCopy, copyBetween, isPartner, writeData } from '../runtime/writes.js';
 import type { View } from '../steps/view.js';
+import { ARRAY_METHODS, type ArrayMethods } from './arrays/methods.js';
 import type { Device } from './device.js';
 import { APPLY, elementMethods, installMethods } from './element-methods.js';
-import {
-  alongAxis,
-  elementMethod,
-  gathered,
-  locate,
-  made,
-  REDUCTION_METHODS,
-  sorted,
-  triangular,
-} from './method-parts.js';
+import { elementMethod, gathered, locate, made, REDUCTION_METHODS, sorted, triangular } from './method-parts.js';
 import { refuseArrayUse, refuseAsNumber } from './misuse.js';
 import type {
   Axes,
@@ -79,7 +69,6 @@ import type {
   Dim2,
   Element,
   FitsIn,
-  Float,
   HoldsIndices,
   InnerSizesAgree,
   Lengths,
@@ -91,7 +80,6 @@ import type {
   Reversed,
   ShapeOf,
   Started,
-  SumOf,
   UnknownShape,
 } from './types.js';
 
@@ -101,7 +89,7 @@ export const BUFFER_OF_IDENT = new WeakMap<Ident, DeviceBuffer>();
 // The dtype parameter is not named T, since API Extractor would confuse it with the member `T`.
 // eslint-disable-next-line @typescript-eslint/no-unused-vars -- a merged declaration must repeat the parameters
 export interface DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape>
-  extends ElementMethods, IrregularElementMethods {}
+  extends ArrayMethods, ElementMethods, IrregularElementMethods {}
 
 /** An array on a device: a handle on strided elements, with a checked lifetime. Devices make them. */
 export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> {
@@ -122,6 +110,11 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 
   get shape(): Lengths<S> {
     return this.view.form.frozenShape as Lengths<S>;
+  }
+
+  /** The number of axes. */
+  get ndim(): number {
+    return this.view.shape.length;
   }
 
   /** The number of elements. */
@@ -269,16 +262,6 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     );
   }
 
-  /** One `[before, after]` for each axis, one for all of them, or one number for every side. */
-  pad<T extends DType>(
-    this: DeviceBuffer<T>,
-    padding: number | readonly number[] | readonly (readonly number[])[],
-    options?: { readonly value?: Value },
-  ): DeviceBuffer<T> {
-    const { value = 0 } = optionsOf('pad', options, ['value']);
-    return made(this, 'pad', (context, x) => padded(context, x, padding, this.runtime.number('pad', value)));
-  }
-
   /** With no axis, rolls the flattened elements. */
   roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: Axes): Alike<B> {
     return made(this, 'roll', (context, x) => rolled(context, x, shiftsByAxis(x.shape, shift, axis)));
@@ -310,21 +293,6 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     axis?: number | null,
   ): DeviceBuffer<T> {
     return gathered(this, 'takeAlongAxis', 'along', indices, axis);
-  }
-
-  /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
-  scatterAdd<B extends DeviceBuffer, I extends Indices, O extends Operand>(
-    this: B,
-    indices: I & HoldsIndices<I>,
-    values: O & FitsIn<O, B['dtype']>,
-    axis?: number,
-  ): Alike<B> {
-    const [{ runtime }, name] = [this, 'scatterAdd'];
-    return made(this, name, (context, x) => {
-      const args = [x, indicesView(runtime, name, indices), runtime.argument(name, values)];
-      const { shape } = x;
-      return apply(context, SCATTER_ADD, args, { name, how: 'take', axis: onlyAxis(name, axis, shape), shape });
-    });
   }
 
   /** Adds a last axis of `classes` elements. */
@@ -374,27 +342,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   declare softmax: UnaryOperation<'float', [axis?: number]>;
   declare logSoftmax: UnaryOperation<'float', [axis?: number]>;
 
-  cumsum<B extends DeviceBuffer<Float>>(this: B, axis?: number): Alike<B>;
-  cumsum<B extends DeviceBuffer, U extends DType = SumOf<B['dtype']>>(
-    this: B,
-    axis?: number,
-    options?: Pick<TotalOptions<U>, 'dtype'>,
-  ): DeviceBuffer<NoInfer<U>, ShapeOf<B>>;
-  /** With the axis `null`, it runs over the flattened elements, as do `sort` and `argsort`. */
-  cumsum<T extends DType, U extends DType = SumOf<T>>(
-    this: DeviceBuffer<T>,
-    axis: number | null,
-    options?: Pick<TotalOptions<U>, 'dtype'>,
-  ): DeviceBuffer<NoInfer<U>>;
-  cumsum(this: DeviceBuffer, axis?: number | null, options?: TotalOptions): DeviceBuffer {
-    const { dtype } = optionsOf('cumsum', options, REDUCTION_OPTIONS);
-    return made(this, 'cumsum', (context, given) => {
-      const [x, along] = alongAxis(context, 'cumsum', given, axis);
-      return apply(context, CUMSUM, [x], { axis: along, dtype });
-    });
-  }
-
-  /** Stable. NaN is the greatest value. */
+  /** Stable. NaN is the greatest value. With the axis `null`, it sorts the flattened elements. */
   sort<B extends DeviceBuffer>(this: B, axis?: number, options?: SortOptions): Alike<B>;
   sort<T extends DType>(this: DeviceBuffer<T>, axis: number | null, options?: SortOptions): DeviceBuffer<T>;
   sort(this: DeviceBuffer, axis?: number | null, options?: SortOptions): DeviceBuffer {
@@ -559,6 +507,6 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
 // With `extends`, the call of a second constructor would be a tenth of a small operation's time.
 Object.setPrototypeOf(DeviceBuffer.prototype, Handle.prototype);
 refuseArrayUse(Handle.prototype, Object.keys(Reflect.construct(DeviceBuffer, []) as object));
-installMethods(DeviceBuffer.prototype, REDUCTION_METHODS);
+for (const methods of [REDUCTION_METHODS, ...ARRAY_METHODS]) installMethods(DeviceBuffer.prototype, methods);
 limitArguments(DeviceBuffer.prototype, ['slice']);
 installMethods(DeviceBuffer.prototype, elementMethods(elementMethod));

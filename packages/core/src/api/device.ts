@@ -198,22 +198,28 @@ export class Device {
     return this.#create('arange', 'i32', options, (sink, placement) => arange(sink, start!, stop!, step, placement));
   }
 
-  /** `count` evenly spaced values, both ends included. */
+  /** `count` evenly spaced values. Both ends are included, unless `endpoint` is false. */
   linspace<const N extends number, T extends DType = 'f32'>(
     start: number,
     stop: number,
     count: N,
-    options?: CreateOptions<T>,
+    options?: CreateOptions<T> & { readonly endpoint?: boolean | undefined },
   ): DeviceBuffer<NoInfer<T>, Literal<[N]>> {
+    const { endpoint = true, ...others } = optionsOf('linspace', options, [...CREATION_OPTIONS, 'endpoint']);
     if (!options?.dtype) checkWholeNumbers('linspace', [[start, stop].filter(Number.isFinite)]);
-    return this.#create('linspace', 'f32', options, (sink, placement) => linspace(sink, start, stop, count, placement));
+    return this.#create('linspace', 'f32', others, (sink, placement) =>
+      linspace(sink, start, stop, count, endpoint, placement),
+    );
   }
 
-  eye<const N extends number, T extends DType = 'f32'>(
-    size: N,
-    options?: CreateOptions<T>,
-  ): DeviceBuffer<NoInfer<T>, Literal<[N, N]>> {
-    return this.#create('eye', 'f32', options, (sink, placement) => eye(sink, size, placement));
+  /** Ones on a diagonal, by default the main one of a square. A positive one lies above it. */
+  eye<const N extends number, T extends DType = 'f32', const C extends number = N>(
+    rows: N,
+    options?: CreateOptions<T> & { readonly columns?: C | undefined; readonly diagonal?: number | undefined },
+  ): DeviceBuffer<NoInfer<T>, Literal<[N, NoInfer<C>]>> {
+    const known = [...CREATION_OPTIONS, 'columns', 'diagonal'];
+    const { columns = rows, diagonal = 0, ...others } = optionsOf('eye', options, known);
+    return this.#create('eye', 'f32', others, (sink, placement) => eye(sink, [rows, columns], diagonal, placement));
   }
 
   /** Its state is an ordinary buffer, with an ordinary lifetime. */

@@ -37,7 +37,7 @@ export function passingTo<Self>(run: (op: ElementOp, operands: readonly unknown[
 
 export function installMethods(prototype: object, methods: object): void {
   for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(methods))) {
-    Object.defineProperty(prototype, name, { ...descriptor, enumerable: false });
+    if (name !== 'constructor') Object.defineProperty(prototype, name, { ...descriptor, enumerable: false });
   }
 }
 

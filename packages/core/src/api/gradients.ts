@@ -219,7 +219,7 @@ function derivatives(op: string, fn: () => unknown, x: unknown): never {
     const isForward = input.form.size < output.form.size;
     const { dtype, shape, size } = (isForward ? input : output).form;
     const batcher = new Batcher(context, size, false);
-    const basis = apply(context, CREATE, [], (sink) => eye(sink, size, { dtype, kind: undefined }));
+    const basis = apply(context, CREATE, [], (sink) => eye(sink, [size, size], 0, { dtype, kind: undefined }));
     const seeds = [batcher.laneOf(reshaped(context, basis, [size, ...shape]))];
     const [lane] = isForward ? pushForward(batcher, found, seeds) : found.tape.pull(batcher, [output], seeds);
     const like = { dtype: input.dtype, shape: [...output.shape, ...input.shape] };

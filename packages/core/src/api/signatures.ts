@@ -148,8 +148,11 @@ export type Indices = DeviceBuffer | number | Scalar | TypedArray | readonly Ind
 
 export type SliceBound = number | Scalar | null | undefined;
 
-/** An index, which drops the axis; `null` for all of it; or `[start, stop, step]`, any part of which may be left off. */
-export type SliceSpec = SliceBound | readonly SliceBound[];
+/**
+ * An index, which drops the axis; `null` for all of it; `[start, stop, step]`, any part of which may be left off; or
+ * `'...'` for all the axes that the other specs leave.
+ */
+export type SliceSpec = SliceBound | readonly SliceBound[] | '...';
 
 /** Memory that is no buffer and copies to and from buffers itself, such as a CUDA array. */
 export interface CopyPartner<T extends DType> {

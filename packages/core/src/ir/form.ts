@@ -3,7 +3,7 @@ import { BYTES, type DType } from './dtype.js';
 import { ShapeError } from './errors.js';
 import { MAX_ALIGN } from './kernel.js';
 import { contiguousStrides, sameNumbers, showShape, sizeOf, type Shape } from './shape.js';
-import { spanOf, type Span } from './span.js';
+import { overlaps, spanOf, type Span } from './span.js';
 
 /**
  * All of a strided view but its memory and exact offset. Forms are interned, so that a lowering is remembered under
@@ -13,7 +13,7 @@ export class Form {
   readonly size: number;
   readonly bytes: number;
   readonly contiguous: boolean;
-  /** Whether several positions are one element, as after a broadcast. */
+  /** Whether several positions are one element, as after a broadcast or in sliding windows. */
   readonly repeats: boolean;
   readonly span: Span;
   /** The same form at the best alignment. */
@@ -32,7 +32,7 @@ export class Form {
     this.size = sizeOf(shape);
     this.bytes = this.size * BYTES[dtype];
     this.contiguous = this.size === 0 || shape.every((length, axis) => length === 1 || strides[axis] === dense[axis]);
-    this.repeats = this.size > 0 && shape.some((length, axis) => length > 1 && strides[axis] === 0);
+    this.repeats = !this.contiguous && overlaps(shape, strides);
     this.frozenShape = Object.freeze([...shape]);
     this.span = spanOf(shape, strides);
     this.aligned = align === MAX_ALIGN ? this : formOf(dtype, shape, strides, MAX_ALIGN);

@@ -71,7 +71,17 @@ export const COMPARISONS = ['eq', 'ne', 'lt', 'le'] as const;
 export const REDUCERS = ['sum', 'prod', 'max', 'min', 'argmax', 'argmin'] as const;
 
 /** What a failed check means to the user. Backends treat them all alike: see `Checked`. */
-export const FAULTS = ['index', 'oneHot', 'sum', 'prod', 'cumsum', 'scatterAdd', 'keyLength', 'categorical'] as const;
+export const FAULTS = [
+  'index',
+  'oneHot',
+  'sum',
+  'prod',
+  'cumsum',
+  'cumprod',
+  'scatterAdd',
+  'keyLength',
+  'categorical',
+] as const;
 
 export type Fault = (typeof FAULTS)[number];
 export type UnaryOp = (typeof UNARY_OPS)[number];

@@ -15,3 +15,14 @@ export function spanOf(shape: readonly number[], strides: readonly number[]): Sp
   }
   return { first, last };
 }
+
+/** Whether some axis steps within what those of smaller strides span. */
+export function overlaps(shape: readonly number[], strides: readonly number[]): boolean {
+  const steps = shape.flatMap((length, axis) => (length > 1 ? [{ length, stride: Math.abs(strides[axis]!) }] : []));
+  let reach = 0;
+  for (const { length, stride } of steps.sort((a, b) => a.stride - b.stride)) {
+    if (stride <= reach) return true;
+    reach += (length - 1) * stride;
+  }
+  return false;
+}

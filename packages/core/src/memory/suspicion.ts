@@ -21,6 +21,7 @@ const ERRORS: Readonly<Record<Fault, () => Error>> = {
   sum: () => new OverflowError(`sum: an integer total does not fit its dtype. ${WIDER}`),
   prod: () => new OverflowError(`prod: an integer product does not fit its dtype. ${WIDER}`),
   cumsum: () => new OverflowError(`cumsum: an integer running sum does not fit its dtype. ${WIDER}`),
+  cumprod: () => new OverflowError(`cumprod: an integer running product does not fit its dtype. ${WIDER}`),
   scatterAdd: () =>
     new OverflowError(
       "scatterAdd: an integer total does not fit the buffer's dtype. Cast the buffer first, to 'i64' or a float",

@@ -162,7 +162,7 @@ export function replaced(context: Context, x: View, cuts: Cuts, values: Argument
 }
 
 /** A copy of `widths`, broadcast to a pair for each axis as NumPy does. */
-function paddingFor(shape: Shape, widths: unknown): [before: number, after: number][] {
+export function paddingFor(shape: Shape, widths: unknown): [before: number, after: number][] {
   const refuse = (): never => {
     throw new ShapeError(
       `pad: needs a [before, after] of whole numbers, 0 or more, for each axis of ${showShape(shape)} or for all, not ${showValue(widths)}`,

@@ -49,7 +49,9 @@ export function full(sink: Sink, op: string, dtype: DType, shape: Shape, value: 
 
 export function checkWritable(op: string, target: View): void {
   if (target.form.repeats) {
-    throw new ShapeError(`${op}: cannot write through a broadcast view of shape ${showShape(target.shape)}; clone it`);
+    throw new ShapeError(
+      `${op}: cannot write through a broadcast view or overlapping windows, of shape ${showShape(target.shape)}; clone it`,
+    );
   }
 }
 

@@ -5,8 +5,10 @@ import { toHostValue } from '../ir/host-value.js';
 import { checkShape, type Shape } from '../ir/shape.js';
 import { bytesOf, isTypedArray } from '../ir/typed-array.js';
 import { convert } from './convert.js';
-import { store } from './copy.js';
+import { CREATE, store } from './copy.js';
 import { encode, hostArray, type Surveyed } from './host-data.js';
+import { apply, type Context } from './operation.js';
+import { reshaped } from './views.js';
 import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { restride, type View } from '../steps/view.js';
@@ -92,27 +94,45 @@ export function arange(sink: Sink, start: number, stop: number, step: number, pl
   return result;
 }
 
-export function linspace(sink: Sink, start: number, stop: number, count: number, placement: Placement): View {
+/** The `i32` coordinates along one axis, in a shape that broadcasts against `shape`. */
+export function coordinatesAlong(context: Context, shape: Shape, axis: number): View {
+  const count = (sink: Sink): View => arange(sink, 0, shape[axis]!, 1, { dtype: 'i32', kind: undefined });
+  const alone = shape.map((length, other) => (other === axis ? length : 1));
+  return reshaped(context, apply(context, CREATE, [], count), alone);
+}
+
+export function linspace(
+  sink: Sink,
+  start: number,
+  stop: number,
+  count: number,
+  endpoint: boolean,
+  placement: Placement,
+): View {
   checkFinite('linspace', [start, stop]);
   checkShape('linspace', [count]);
   // The distance between two finite numbers may overflow, and that between their halves cannot.
   const scale = Number.isFinite(stop - start) ? 1 : 2;
-  const step = (stop / scale - start / scale) / (count - 1);
+  const steps = endpoint ? count - 1 : count;
+  const step = (stop / scale - start / scale) / steps;
   const at = (index: number): number =>
-    index === 0 ? start : index === count - 1 ? stop : scale * (start / scale + index * step);
+    index === 0 ? start : index === steps ? stop : scale * (start / scale + index * step);
   return tabulate(sink, 'linspace', count, placement, isFloat(placement.dtype) ? at : (index) => Math.floor(at(index)));
 }
 
-export function eye(sink: Sink, size: number, { dtype, kind }: Placement): View {
-  const form = denseForm(dtype, checkShape('eye', [size, size]));
+export function eye(sink: Sink, shape: Shape, diagonal: number, { dtype, kind }: Placement): View {
+  const form = denseForm(dtype, checkShape('eye', shape));
+  if (!Number.isInteger(diagonal))
+    throw new ShapeError(`eye: the diagonal must be a whole number, not ${showValue(diagonal)}`);
   const step = sink.memo
     .at('eye')
     .at(form)
     .remember(() => {
       const b = new StepBuilder('eye', form.shape);
-      return b.store(convert(b, b.compare('eq', b.coordinate(0), b.coordinate(1)), 'bool', dtype), 0, form);
+      const type = Math.max(...shape) < 2 ** 31 ? 'i32' : 'i64';
+      return b.store(convert(b, b.compare('eq', b.position(type, [-1, 1]), b.number(0, type)), 'bool', dtype), 1, form);
     });
   const result = sink.allocate(form, kind);
-  sink.run(step, [result]);
+  sink.run(step, [Math.min(Math.max(diagonal, -shape[0]!), shape[1]!), result]);
   return result;
 }

@@ -113,12 +113,17 @@ export function flipCuts(shape: Shape, axes: readonly number[]): Cut[] {
 const MAX_PARTS = 2 ** 20;
 
 /** As NumPy's `split`: a number of equal parts, or the places to cut at. */
-export function splitCuts(shape: Shape, sections: number | readonly number[], axis: number): Cut[][] {
-  const along = checkAxis('split', axis, shape);
+export function splitCuts(
+  shape: Shape,
+  sections: number | readonly number[],
+  axis: number,
+  op: string = 'split',
+): Cut[][] {
+  const along = checkAxis(op, axis, shape);
   const length = shape[along]!;
   const parts = Array.isArray(sections) ? sections.length + 1 : sections;
   if (typeof parts !== 'number') throw new ShapeError(`split: needs a number or an array, not ${showValue(sections)}`);
-  if (parts > MAX_PARTS) throw new ShapeError(`split: ${parts} parts are over the limit of ${MAX_PARTS}`);
+  if (parts > MAX_PARTS) throw new ShapeError(`${op}: ${parts} parts are over the limit of ${MAX_PARTS}`);
   if (!Array.isArray(sections)) {
     if (!Number.isInteger(parts) || parts < 1 || length % parts !== 0) {
       throw new ShapeError(`split: axis ${along} of shape ${showShape(shape)} has no ${parts} equal parts`);

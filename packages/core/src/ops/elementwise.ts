@@ -8,8 +8,10 @@ import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
 import { deriveFormula, type Derived } from './derive.js';
+import type { ElementOp } from './elements.js';
 import {
   dtypesOf,
+  FORMULAS,
   internFormula,
   lowerFormula,
   resultDType,
@@ -167,3 +169,8 @@ export const ELEMENTWISE: Operation<Formula> = defineOperation({
     return lanes.again(formula, aligned);
   },
 });
+
+/** One element-wise function, for the rules of other operations. */
+export function applied(context: Context, op: ElementOp, ...args: Argument[]): View {
+  return apply(context, ELEMENTWISE, args, FORMULAS[op]);
+}

@@ -1,59 +1,21 @@
-/** Running sums and sorts along one axis. */
-import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
+/** Sorts along one axis. */
 import { ShapeError, showValue } from '../ir/errors.js';
 import { denseForm, type Form } from '../ir/form.js';
-import type { KernelOperand, ScanKernel, SortKernel } from '../ir/kernel.js';
-import { sumOf } from '../ir/promote.js';
+import type { KernelOperand, SortKernel } from '../ir/kernel.js';
 import { allAxes } from '../ir/shape.js';
-import { SLICE } from './assemble.js';
-import { castIfNeeded } from './copy.js';
-import { flipCuts } from './cuts.js';
 import { gatherPatch } from './gather.js';
-import { masking } from './guard.js';
-import { apply, defineOperation, type Operation } from './operation.js';
+import { defineOperation, type Operation } from './operation.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { operandOf } from '../steps/step-builder.js';
-import { sumMayOverflow } from './totals.js';
 import type { View } from '../steps/view.js';
 
-function axisLast(values: readonly number[], axis: number): number[] {
+export function axisLast(values: readonly number[], axis: number): number[] {
   return [...values.toSpliced(axis, 1), values[axis]!];
 }
 
-function rowOperand(form: Form, written: boolean, axis: number): KernelOperand {
+export function rowOperand(form: Form, written: boolean, axis: number): KernelOperand {
   return operandOf(form, written, axisLast(form.strides, axis));
 }
-
-/** With `asked`, the elements are converted to that dtype, and integers wrap in it. */
-function cumsum(sink: Sink, x: View, axis: number, asked?: DType): View {
-  const dtype = asked ? sink.requireDType('cumsum', asked) : sumOf(x.dtype);
-  const terms = asked && !isFloat(asked) ? castIfNeeded(sink, 'cumsum', x, asked) : x;
-  const wide = castIfNeeded(sink, 'cumsum', terms, VALUE_TYPE[sumOf(dtype)]);
-  const checked = !asked && sumMayOverflow(x.dtype, x.shape[axis]!);
-  const { form } = wide;
-  const step = sink.memo.path('cumsum', form, axis, checked).remember(() => {
-    const result = denseForm(form.dtype, form.shape);
-    const operands = [rowOperand(form, false, axis), rowOperand(result, true, axis)] as const;
-    const shape = axisLast(form.shape, axis);
-    const kernel: ScanKernel = { kind: 'scan', shape, operands, ...(checked && { fault: 'cumsum' }) };
-    return new Step('cumsum', form.size > 0 ? kernel : null, [0, 1], [], result);
-  });
-  return castIfNeeded(sink, 'cumsum', sink.produce(step, [wide]), dtype);
-}
-
-export const CUMSUM: Operation<{ readonly axis: number; readonly dtype?: DType | undefined }> = defineOperation({
-  name: 'cumsum',
-  lower: (sink, [x], { axis, dtype }) => cumsum(sink, x as View, axis, dtype),
-  gradient: (_, { axis }) => ({
-    pull(context, g) {
-      const flipped = (x: View): View => apply(context, SLICE, [x], flipCuts(x.shape, [axis]));
-      return [flipped(apply(context, CUMSUM, [flipped(g)], { axis }))];
-    },
-  }),
-  batch: (lanes, { axis, dtype }) => lanes.again({ axis: axis + 1, dtype }),
-  guard: (context, args, parameters, taken) =>
-    apply(context, CUMSUM, isFloat((args[0] as View).dtype) ? args : masking(context, taken, args, 0), parameters),
-});
 
 export interface Ordering extends Pick<SortKernel, 'outputs' | 'descending' | 'count'> {
   readonly name: string;

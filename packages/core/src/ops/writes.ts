@@ -97,16 +97,16 @@ function lastPlaces(sink: Sink, indices: View, axis: number, extent: number): Vi
 export const PUT: Write<Indexed> = defineOperation({
   ...WRITING,
   name: 'put',
-  lower(sink, args, { how, axis }) {
+  lower(sink, args, { name, how, axis }) {
     const [target, indices, values] = args as [View, View, Argument];
-    checkWritable('put', target);
-    checkNotNarrowed('put', target.dtype, values);
-    const { shape } = address('put', how, target.form, indices.form, axis);
-    let source = apartFrom(sink, 'put', target, trimmedTo(values, shape.length));
-    let places = apartFrom(sink, 'put', target, indices);
+    checkWritable(name, target);
+    checkNotNarrowed(name, target.dtype, values);
+    const { shape } = address(name, how, target.form, indices.form, axis);
+    let source = apartFrom(sink, name, target, trimmedTo(values, shape.length));
+    let places = apartFrom(sink, name, target, indices);
     if (how === 'take') places = reshape(sink, places, alongShape(indices.shape, axis, target.shape.length));
     if (source instanceof View)
-      source = reshape(sink, broadcastTo(source, shape, 'put'), target.shape.with(axis, places.shape[axis]!));
+      source = reshape(sink, broadcastTo(source, shape, name), target.shape.with(axis, places.shape[axis]!));
     const varies = source instanceof View && source.form.strides[axis] !== 0;
     const winners = varies ? lastPlaces(sink, places, axis, target.shape[axis]!) : undefined;
     scatter(sink, target, places, source, axis, winners);

@@ -1,5 +1,5 @@
 /** Indices and slices as users give them. */
-import { ShapeError } from '../ir/errors.js';
+import { IndexError, ShapeError } from '../ir/errors.js';
 import { checkAxis, type Shape, showShape } from '../ir/shape.js';
 import { stacked } from '../ops/assemble.js';
 import { CREATE, filled } from '../ops/copy.js';
@@ -44,6 +44,14 @@ function unwrap(spec: unknown): unknown {
   return Array.isArray(spec) && spec.some((bound) => bound instanceof ScalarHandle) ? spec.map(unwrap) : spec;
 }
 
+/** `'...'` stands for as many whole axes as the other specs leave. */
+function withoutEllipsis(rank: number, specs: readonly unknown[]): readonly unknown[] {
+  const place = specs.indexOf('...');
+  if (place < 0) return specs;
+  if (specs.lastIndexOf('...') !== place) throw new IndexError("slice: there may be only one '...'");
+  return specs.toSpliced(place, 1, ...new Array<null>(Math.max(0, rank - specs.length + 1)).fill(null));
+}
+
 export function cutsOf(shape: Shape, specs: readonly unknown[]): Cut[] {
-  return resolveSlice(shape, specs.map(unwrap) as AxisSpec[]);
+  return resolveSlice(shape, withoutEllipsis(shape.length, specs).map(unwrap) as AxisSpec[]);
 }

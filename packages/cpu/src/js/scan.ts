@@ -1,3 +1,4 @@
+import type { DType } from '@custos/core';
 import type { ScanKernel } from '@custos/core/backend';
 import { additionError, corrected } from './math.js';
 import { fail, type HostMemory, type Runner } from './memory.js';
@@ -6,11 +7,30 @@ import { forEachRow } from './tile.js';
 /** Gives true if an integer sum wrapped. */
 type RowScan = (from: HostMemory, a: number, to: HostMemory, d: number) => boolean;
 
-function rowScanOf({ shape, operands: [input, output] }: ScanKernel): RowScan {
+/** Takes numbers, or for 64-bit integers bigints. */
+type Step = (total: never, value: never) => number | bigint;
+
+function stepOf(reducer: 'prod' | 'max', dtype: DType): Step {
+  const isBig = dtype === 'i64' || dtype === 'u64';
+  if (reducer === 'max') return isBig ? (a: bigint, b: bigint) => (a > b ? a : b) : Math.max;
+  if (isBig) return (a: bigint, b: bigint) => BigInt.asUintN(64, a * b);
+  return dtype === 'f32' || dtype === 'f64' ? (a: number, b: number) => a * b : Math.imul;
+}
+
+function rowScanOf({ reducer, shape, operands: [input, output] }: ScanKernel): RowScan {
   const length = shape.at(-1)!;
   const fromStride = input.strides.at(-1)!;
   const toStride = output.strides.at(-1)!;
   const { dtype } = input;
+  if (reducer !== 'sum') {
+    const step = stepOf(reducer, dtype) as (total: number, value: number) => number;
+    return (from, a, to, d) => {
+      const [source, target] = [from.view(dtype as 'f32'), to.view(dtype as 'f32')];
+      let total = (target[d] = source[a]!);
+      for (let i = 1; i < length; i++) target[d + i * toStride] = total = step(total, source[a + i * fromStride]!);
+      return false;
+    };
+  }
   if (dtype === 'f32' || dtype === 'f64') {
     return (from, a, to, d) => {
       const [source, target] = [from.view(dtype), to.view(dtype)];

@@ -130,6 +130,7 @@ export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabula
     words.push(...list(kernel.outputs.map((output) => Number(output === 'indices'))));
     words.push(Number(kernel.descending), kernel.count);
   }
+  if (kernel.kind === 'scan') words.push(placeIn(names.reducers, kernel.reducer));
   if (kernel.kind === 'scan' || kernel.kind === 'scatter') words.push(Number('fault' in kernel));
   return Float64Array.from(words);
 }

@@ -181,7 +181,7 @@ function scan(random) {
   const shape = rows(random);
   const dtype = random.pick(WIDE);
   const operands = [false, true].map((written) => operandOf(dtype, layOut(random, shape, random.chance(0.6)), written));
-  return { kind: 'scan', shape, operands };
+  return { kind: 'scan', reducer: random.pick(['sum', 'sum', 'prod', 'max']), shape, operands };
 }
 
 function sort(random) {

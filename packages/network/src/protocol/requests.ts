@@ -85,6 +85,7 @@ const KINDS = {
   }),
   scan: v.strictObject({
     kind: v.literal('scan'),
+    reducer: v.picklist(['sum', 'prod', 'max']),
     shape,
     operands: v.tupleWithRest([operand, operand], operand),
     fault: v.exactOptional(fault),

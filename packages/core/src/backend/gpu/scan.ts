@@ -1,5 +1,5 @@
 /**
- * Running sums. A row that fits one tile takes one pass, with many short rows to a group. A longer row takes three
+ * Running sums, and in the same way products and maxima. A row that fits one tile takes one pass, with many short rows to a group. A longer row takes three
  * steps: the total of each tile, a scan of those totals in the same way, and a scan of each tile from the total before
  * it. So no sum is a long chain, and the rounding error grows with the logarithm of the length.
  */
@@ -10,6 +10,7 @@ import { ceilPowerOfTwo, groupSizeOf, product, upTo } from './geometry.js';
 import { hasWrapped } from './overflow.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPass, GpuPlan } from './plan.js';
+import { StateCombiner } from './reducer.js';
 import {
   launchTiles,
   loadable,
@@ -31,26 +32,30 @@ const COALESCED = 32;
 /** One pass over the tiles of some rows. */
 class TileScan {
   private readonly place: TilePlace;
-  /** Adding it changes nothing, not even a -0. */
-  private readonly zero: string;
+  private readonly combiner: StateCombiner;
+  /** Combining with it changes nothing, not even a -0. */
+  private readonly identity: string;
   /** How far apart the threads of a team are. */
   private readonly laneStep: string;
 
   constructor(
     private readonly builder: PassBuilder,
     private readonly type: FieldType,
+    reducer: ScanKernel['reducer'],
     private readonly tiling: RowTiling,
     private readonly across: boolean,
   ) {
     this.place = launchTiles(builder, tiling, across);
-    this.zero = builder.constant(this.type, builder.literal(this.type, isFloat(this.type) ? -0 : 0));
+    this.combiner = new StateCombiner(builder, reducer, [type]);
+    const addsFloats = reducer === 'sum' && isFloat(type);
+    this.identity = builder.constant(type, addsFloats ? builder.literal(type, -0) : this.combiner.identity()[0]!);
     this.laneStep = builder.parameter('u32', across ? builder.groupSize / tiling.width : 1);
   }
 
   totals(source: StoredRows, totals: StoredRows): GpuPass {
     const { builder, place } = this;
     const values = stripedOffsets(builder, place, this.tiling.items).map(this.loader(source));
-    const { through } = this.scanTeam(values.reduce((sum, value) => this.add(sum, value)));
+    const { through } = this.scanTeam(values.reduce((sum, value) => this.combine(sum, value)));
     const output = totals(builder, place.row);
     builder.if(`${place.lane} + 1u == ${place.width} && ${place.filled} > 0u`, () =>
       builder.store(output.view, output.at(place.tile), through),
@@ -62,7 +67,7 @@ class TileScan {
   sums(source: StoredRows, target: StoredRows, carries: StoredRows | undefined, checked: boolean): GpuPass {
     const { builder, place, type } = this;
     const { items } = this.tiling;
-    const carry = builder.variable(type, this.zero);
+    const carry = builder.variable(type, this.identity);
     if (carries) {
       const { view, at } = carries(builder, place.row);
       builder.if(`${place.tile} > ${builder.toIndex(0)} && ${place.filled} > 0u`, () =>
@@ -71,9 +76,9 @@ class TileScan {
     }
     const scanOwn = (values: readonly string[]): string[] => {
       const running = [values[0]!];
-      for (const value of values.slice(1)) running.push(this.add(running.at(-1)!, value));
-      const before = this.add(carry, this.scanTeam(running.at(-1)!).before);
-      const sums = running.map((sum) => this.add(before, sum));
+      for (const value of values.slice(1)) running.push(this.combine(running.at(-1)!, value));
+      const before = this.combine(carry, this.scanTeam(running.at(-1)!).before);
+      const sums = running.map((sum) => this.combine(before, sum));
       // The first running sum that does not fit is the first whose last addition wrapped.
       const wrapped = checked ? sums.map((sum, item) => hasWrapped(builder, type, sum, values[item]!)) : [];
       if (checked)
@@ -103,8 +108,8 @@ class TileScan {
     return builder.finish();
   }
 
-  private add(a: string, b: string): string {
-    return this.builder.constant(this.type, this.builder.op('add', this.type, a, b));
+  private combine(a: string, b: string): string {
+    return this.combiner.combine([[a], [b]])[0]!;
   }
 
   private loader(rows: StoredRows): (offset: string) => string {
@@ -115,7 +120,7 @@ class TileScan {
         view,
         at(`${place.start} + ${builder.toIndex(loadable(builder, offset, place.filled))}`),
       );
-      return builder.constant(this.type, builder.select(`${offset} < ${place.filled}`, value, this.zero));
+      return builder.constant(this.type, builder.select(`${offset} < ${place.filled}`, value, this.identity));
     };
   }
 
@@ -134,7 +139,7 @@ class TileScan {
     const sums = builder.shared(type, builder.groupSize);
     const through = builder.variable(type, own);
     const earlier = (distance: string): string => {
-      const value = builder.variable(type, this.zero);
+      const value = builder.variable(type, this.identity);
       builder.if(`${place.lane} >= ${distance}`, () =>
         builder.assign(value, `${sums}[${builder.localId} - ${distance} * ${this.laneStep}]`),
       );
@@ -146,7 +151,7 @@ class TileScan {
     };
     publish();
     builder.for({ to: builder.parameter('u32', Math.log2(this.tiling.width)) }, (round) => {
-      builder.assign(through, this.add(earlier(builder.constant('u32', `1u << ${round}`)), through));
+      builder.assign(through, this.combine(earlier(builder.constant('u32', `1u << ${round}`)), through));
       builder.barrier();
       publish();
     });
@@ -157,6 +162,7 @@ class TileScan {
 /** What all the passes of one scan have in common. */
 export interface ScanSetting extends Omit<PassOptions, 'name'> {
   readonly dtype: FieldType;
+  readonly reducer: ScanKernel['reducer'];
   readonly rows: number;
   readonly scratch: ScratchLayout;
 }
@@ -177,7 +183,7 @@ export function scanRows(
   const rowsSideBySide = across ? Math.min(COALESCED, groupSize, ceilPowerOfTwo(rows)) : 1;
   const tiling = tileRows(rows, length, items, groupSize / rowsSideBySide);
   const pass = (name: string): TileScan =>
-    new TileScan(new PassBuilder(context, { ...setting, name }), dtype, tiling, across);
+    new TileScan(new PassBuilder(context, { ...setting, name }), dtype, setting.reducer, tiling, across);
   if (tiling.tiles === 1) return [pass('scan').sums(source, target, undefined, checked)];
   const totals = scratch.rows(dtype, rows, tiling.tiles);
   const carries = scratch.rows(dtype, rows, tiling.tiles);
@@ -193,6 +199,7 @@ export function planScan(kernel: ScanKernel, context: PlanContext): GpuPlan {
   const { dtype, strides } = operands[0];
   const setting: ScanSetting = {
     dtype: dtype as FieldType,
+    reducer: kernel.reducer,
     rows: product(shape.slice(0, -1)),
     scratch: new ScratchLayout(),
     groupSize: groupSizeOf(context.target),

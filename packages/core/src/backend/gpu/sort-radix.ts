@@ -76,7 +76,7 @@ class RadixPlanner {
       bits: scratch.rows(keyTypeOf(kernel), rows, length),
       places: this.keepsPlaces ? scratch.rows('u32', rows, length) : undefined,
     }));
-    const summing = { ...this.options, dtype: 'u32', rows: rows * DIGITS, scratch } as const;
+    const summing = { ...this.options, dtype: 'u32', reducer: 'sum', rows: rows * DIGITS, scratch } as const;
     const sums = scanRows(this.context, summing, counts, this.summed, tiles, false);
 
     return upTo(bytes).flatMap((byte) => {

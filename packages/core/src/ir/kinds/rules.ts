@@ -3,7 +3,7 @@ import { faultOperand } from '../checks.js';
 import { isNarrow, type DType } from '../dtype.js';
 import { CustosError } from '../errors.js';
 import { sizeOf, type Shape } from '../shape.js';
-import { spanOf } from '../span.js';
+import { overlaps, spanOf } from '../span.js';
 import type { KernelBase, KernelOperand } from './kind.js';
 
 export const MAX_I32 = 2 ** 31 - 1;
@@ -27,12 +27,7 @@ export function checkRank({ operands }: KernelBase, shape: Shape, leastRank: num
 
 /** Each axis must step over all that the finer ones reach, as those of every sliced or permuted array do. */
 export function checkDistinctElements(shape: Shape, { strides }: KernelOperand): void {
-  const axes = shape.map((size, axis) => ({ size, step: Math.abs(strides[axis]!) })).filter(({ size }) => size > 1);
-  let reach = 0;
-  for (const { size, step } of axes.sort((a, b) => a.step - b.step)) {
-    demand(step > reach, 'no two positions of a written operand may be the same element');
-    reach += (size - 1) * step;
-  }
+  demand(!overlaps(shape, strides), 'no two positions of a written operand may be the same element');
 }
 
 export function checkWritten(kernel: KernelBase, outputs: readonly number[]): void {

@@ -1,0 +1,81 @@
+/** Buffers that take their shape from others. */
+import type { DType } from '../../ir/dtype.js';
+import { broadcastShapes } from '../../ir/shape.js';
+import { Handle } from '../../runtime/handle.js';
+import { checkNoMore, optionsOf } from '../../runtime/options.js';
+import type { DeviceBuffer } from '../buffer.js';
+import type { CreateOptions } from '../device.js';
+import type { Value } from '../signatures.js';
+import type { ShapeOf } from '../types.js';
+import { checkBuffers, checkChoice, checkVector, composed } from './parts.js';
+
+/** Makes a buffer on the device of `x`, with its shape and by default its dtype. */
+export type CreateLike<Args extends unknown[] = []> = <B extends DeviceBuffer, T extends DType = B['dtype']>(
+  x: B,
+  ...args: [...Args, options?: CreateOptions<T>]
+) => DeviceBuffer<NoInfer<T>, ShapeOf<B>>;
+
+function optionsLike(op: string, x: DeviceBuffer, [options, ...extra]: readonly unknown[], most = 2): CreateOptions {
+  checkNoMore(op, most, extra);
+  checkBuffers(op, [x]);
+  const { dtype = x.dtype, memory } = optionsOf(op, options as CreateOptions, ['dtype', 'memory']);
+  return { dtype, memory };
+}
+
+const creatorLike =
+  (how: 'empty' | 'zeros' | 'ones'): CreateLike =>
+  (x, ...rest) => {
+    const options = optionsLike(`${how}Like`, x, rest);
+    return x.device[how](x.view.shape, options) as never;
+  };
+
+/** As `device.empty`, with the shape and dtype of a buffer. */
+export const emptyLike: CreateLike = /* @__PURE__ */ creatorLike('empty');
+/** Zeros, with the shape and dtype of a buffer. */
+export const zerosLike: CreateLike = /* @__PURE__ */ creatorLike('zeros');
+/** Ones, with the shape and dtype of a buffer. */
+export const onesLike: CreateLike = /* @__PURE__ */ creatorLike('ones');
+/** One value, with the shape and dtype of a buffer. */
+export const fullLike: CreateLike<[value: Value]> = (x, value, ...rest) => {
+  const options = optionsLike('fullLike', x, rest, 3);
+  return x.device.full(x.view.shape, value, options) as never;
+};
+
+/** Buffers with the dtypes of these, and another shape. */
+export type Reshaped<Buffers extends readonly DeviceBuffer[]> = {
+  -readonly [Place in keyof Buffers]: DeviceBuffer<Buffers[Place]['dtype']>;
+};
+
+/** Views of the buffers in their common shape. They cannot be written. */
+export function broadcastArrays<Buffers extends DeviceBuffer[]>(...buffers: Buffers): Reshaped<Buffers> {
+  if (buffers.length > 0) checkBuffers('broadcastArrays', buffers);
+  const shapes = buffers.map(({ view }) => view.shape);
+  const shape = broadcastShapes('broadcastArrays', shapes);
+  return buffers.map((x) => x.broadcastTo(shape)) as Reshaped<Buffers>;
+}
+
+export interface MeshgridOptions {
+  /** With `'xy'`, the default, the first two vectors run along axes 1 and 0. With `'ij'`, each runs along its own. */
+  readonly indexing?: 'xy' | 'ij' | undefined;
+}
+
+/** For each vector, its coordinate at every point of the grid that the vectors span. */
+export function meshgrid<Vectors extends DeviceBuffer[]>(...vectors: Vectors): Reshaped<Vectors>;
+export function meshgrid<Vectors extends DeviceBuffer[]>(...args: [...Vectors, MeshgridOptions]): Reshaped<Vectors>;
+export function meshgrid(...args: (DeviceBuffer | MeshgridOptions)[]): DeviceBuffer[] {
+  const op = 'meshgrid';
+  const options = args.length > 1 && !(args.at(-1) instanceof Handle) ? (args.pop() as MeshgridOptions) : undefined;
+  const { indexing = 'xy' } = optionsOf(op, options, ['indexing']);
+  const swaps = checkChoice(op, 'indexing', indexing, ['xy', 'ij']) === 'xy' && args.length > 1;
+  const axisOf = (place: number): number => (swaps && place < 2 ? 1 - place : place);
+  const vectors = args as DeviceBuffer[];
+  if (vectors.length === 0) return [];
+  return composed(op, vectors, () => {
+    for (const vector of vectors) checkVector(op, 'each buffer', vector);
+    const shape = vectors.map((_, axis) => vectors[axisOf(axis)]!.size);
+    return vectors.map((vector, place) => {
+      const alone = shape.map((length, axis) => (axis === axisOf(place) ? length : 1));
+      return vector.reshape(alone).broadcastTo(shape).clone();
+    });
+  });
+}
