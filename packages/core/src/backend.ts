@@ -15,6 +15,7 @@ export { checkPrimitives, chooseDevice, listOrNone, type DeviceDescription } fro
 export * from './backend/ptr.js';
 export * from './backend/recording.js';
 export { KernelBuilder } from './ir/builder.js';
+export * from './ir/bundle.js';
 export * from './ir/checks.js';
 export * from './ir/dtype.js';
 export { messageOf } from './ir/errors.js';

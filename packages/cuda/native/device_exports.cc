@@ -145,7 +145,7 @@ void ExportPrograms(const Exporter& add) {
   });
   add("addGraph", [](Device& device, Call call) {
     const auto after = ToVector(call[0], [](const Napi::Value& list) { return ToVector(list, ToUint32); });
-    return device.graphs.Add(std::make_shared<Graph>(after, ToUint32(call[1])));
+    return device.graphs.Add(std::make_shared<Graph>(after, ToUint32(call[1]), ToUint32(call[2])));
   });
   add("removeGraph", [](Device& device, Call call) { device.graphs.Remove(ToUint32(call[0])); });
 }

@@ -48,6 +48,8 @@ constexpr int kFunctionStaticShared = 1;
 constexpr int kFunctionPtxVersion = 5;
 constexpr int kFunctionMaxDynamicShared = 8;
 constexpr int kLaunchEarly = 6;
+constexpr int kPortProgrammatic = 1;
+constexpr int kEdgeProgrammatic = 1;
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
 constexpr int kAllocationPinned = 1;
@@ -70,6 +72,11 @@ struct KernelNode {
   unsigned shared_bytes;
   void** arguments;
   void* unused[3];
+};
+
+struct Edge {
+  unsigned char from_port, to_port, type;
+  unsigned char unused[5];
 };
 
 struct LaunchAttribute {
@@ -188,8 +195,9 @@ struct TextureDescriptor {
   X(cuGraphExecChildGraphNodeSetParams, GraphExec, GraphNode, Graph) \
   X(cuGraphLaunch, GraphExec, Stream)
 
-// Since CUDA 12.4.
+// Since CUDA 12.3 and 12.4.
 #define CUSTOS_OPTIONAL_DRIVER_FUNCTIONS(X) \
+  X(cuGraphAddDependencies_v2, Graph, const GraphNode*, const GraphNode*, const Edge*, size_t) \
   X(cuFuncGetParamInfo, Function, size_t, size_t*, size_t*)
 // clang-format on
 

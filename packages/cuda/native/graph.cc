@@ -25,8 +25,8 @@ OwnedExecutable Instantiate(cu::Graph graph) {
   return OwnedExecutable(executable);
 }
 
-Graph::Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances)
-    : after_(std::move(after)), max_instances_(std::max<size_t>(max_instances, 1)) {
+Graph::Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances, size_t most_overlapped)
+    : after_(std::move(after)), max_instances_(std::max<size_t>(max_instances, 1)), most_overlapped_(most_overlapped) {
   for (size_t i = 0; i < after_.size(); i++) {
     for (const uint32_t earlier : after_[i]) {
       if (earlier >= i) throw std::invalid_argument("a step can wait only for an earlier one");
@@ -61,7 +61,12 @@ Graph::Instance Graph::Build(const std::vector<Step>& steps) {
     cu::GraphNode node;
     if (steps[i].kind == Step::kLaunch) {
       const cu::KernelNode launch = steps[i].AsNode();
-      CU(cuGraphAddKernelNode_v2, &node, graph, waits.data(), waits.size(), &launch);
+      const bool early = StartsEarly(steps, i);
+      CU(cuGraphAddKernelNode_v2, &node, graph, waits.data(), early ? 0 : waits.size(), &launch);
+      static constexpr cu::Edge kEarly = {cu::kPortProgrammatic, 0, cu::kEdgeProgrammatic, {}};
+      if (early) {
+        for (const cu::GraphNode& earlier : waits) CU(cuGraphAddDependencies_v2, graph, &earlier, &node, &kEarly, 1);
+      }
     } else {
       CU(cuGraphAddChildGraphNode, &node, graph, waits.data(), waits.size(), GraphOf(steps[i]).get());
     }
@@ -70,6 +75,13 @@ Graph::Instance Graph::Build(const std::vector<Step>& steps) {
   instance.executable = Instantiate(graph);
   instance.steps = steps;
   return instance;
+}
+
+bool Graph::StartsEarly(const std::vector<Step>& steps, size_t step) const {
+  const auto is_launch = [&](uint32_t earlier) { return steps[earlier].kind == Step::kLaunch; };
+  const std::vector<uint32_t>& after = after_[step];
+  return driver.cuGraphAddDependencies_v2 && steps[step].kernel->starts_early && after.size() <= most_overlapped_ &&
+         std::all_of(after.begin(), after.end(), is_launch);
 }
 
 bool Graph::Patch(Instance& instance, const std::vector<Step>& steps) {

@@ -20,8 +20,9 @@ OwnedExecutable Instantiate(cu::Graph graph);
 // Whatever else differs from an instance's last launch (a scalar, an offset) is patched into its nodes.
 class Graph {
  public:
-  // `after[i]` lists the earlier steps that step i waits for.
-  Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances);
+  // `after[i]` lists the earlier steps that step i waits for. A kernel that waits by itself starts while those
+  // still run, if they are kernels and no more than `most_overlapped`.
+  Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances, size_t most_overlapped);
 
   void Launch(const std::vector<Step>& steps, const std::vector<cu::Address>& allocations, cu::Stream stream);
 
@@ -36,6 +37,7 @@ class Graph {
   };
 
   Instance Build(const std::vector<Step>& steps);
+  bool StartsEarly(const std::vector<Step>& steps, size_t step) const;
   // False where the driver refuses a change, and the instance is of no more use.
   bool Patch(Instance& instance, const std::vector<Step>& steps);
   // The kernels that a library call launches, as a graph.
@@ -43,6 +45,7 @@ class Graph {
 
   std::vector<std::vector<uint32_t>> after_;
   size_t max_instances_;
+  size_t most_overlapped_;
   // The most recently launched first.
   std::list<Instance> instances_;
   OwnedStream capture_stream_;

@@ -3,14 +3,17 @@ import { DeviceUnavailableError } from '@custos/core';
 import {
   chooseDevice,
   convertedLength,
+  fitsOneLaunch,
   GPU_LIMITS,
   hostBuffer,
+  isOptional,
   messageOf,
   ownsMemory,
   programOf,
   templateRuns,
   type AllocFlag,
   type Backend,
+  type Bundle,
   type ConvertedPtr,
   type DeviceInfo,
   type DType,
@@ -46,6 +49,9 @@ import { SmallReads } from './small-reads.js';
 import { planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
+
+/** Of a bundle, which has no bindings to run out of. */
+const MOST_POINTERS = 24;
 
 const isForeign = ({ kind }: CUDAPtr): boolean => kind === 'foreign';
 
@@ -174,7 +180,12 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.connection.call((native) => native.describe(ptr.handle, byteOffset));
   }
 
-  compile(kernel: Kernel): CUDAProgram {
+  bundles(bundle: Bundle): boolean {
+    const needsBlas = this.#settings.cublas === 'always' && bundle.parts.some(isOptional);
+    return !needsBlas && fitsOneLaunch(bundle, this.#loader.target, { ...this.limits, operands: MOST_POINTERS });
+  }
+
+  compile(kernel: Kernel | Bundle): CUDAProgram {
     if (kernel.kind === 'raw') return this.userKernels.program(kernel);
     return this.#libraryProgram(kernel) ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
@@ -183,7 +194,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: Kernel): Promise<CUDAProgram> {
+  precompile(kernel: Kernel | Bundle): Promise<CUDAProgram> {
     return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 
@@ -246,7 +257,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection.close();
   }
 
-  #libraryProgram(kernel: Kernel): CUDAProgram | undefined {
+  #libraryProgram(kernel: Kernel | Bundle): CUDAProgram | undefined {
     const { cublas, cudnn } = this.#settings;
     switch (kernel.kind) {
       case 'gemm':

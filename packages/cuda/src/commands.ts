@@ -7,7 +7,7 @@
  * - call of a library: its handle, then (allocation, byte offset) for each operand and, if it needs one, the workspace;
  * - copy: bytes, then (allocation, byte offset) for the target and the source.
  */
-import type { Command, Dim3Size, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
+import type { Command, Dim3Size, GpuPass, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
 import type { Connection } from './connection.js';
 import type { NativeKernel } from './native.js';
 import type { CUDAPtr } from './ptr.js';
@@ -30,6 +30,8 @@ export interface CUDAProgram extends Program {
   readonly operands: readonly KernelOperand[];
   /** Whether it is one launch that the card takes in one go, and so may wait for others: see `CUDABackend.submit`. */
   readonly brief?: boolean;
+  /** That of its first launch. */
+  readonly early?: GpuPass['early'];
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;
 }
 
@@ -73,6 +75,12 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
     words[at + 1] = ptr.handle;
     words[at + 2] = byteOffset;
     this.length = at + ARGUMENT_WORDS;
+  }
+
+  /** Sets a `u32` in the last argument of the generated launch that begins at word `start`. */
+  setFlag(start: number, byte: number): void {
+    const pointers = this.#words[start + LAUNCH_WORDS - 1]! - 1;
+    this.view.setUint32(8 * (start + LAUNCH_WORDS + ARGUMENT_WORDS * pointers + 2) + byte, 1, true);
   }
 
   viewArgument(view: number): void {

@@ -40,6 +40,8 @@ function fromAmpere(modern: string, older: string): string {
   return `#if __CUDA_ARCH__ >= 800\n  ${modern}\n#else\n  ${older}\n#endif`;
 }
 
+const fromHopper = (statement: string): string => `#if __CUDA_ARCH__ >= 900\n  ${statement}\n#endif`;
+
 function extreme(name: 'min' | 'max'): DialectFormula {
   const body = fromAmpere(
     `float r; asm("${name}.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;`,
@@ -96,6 +98,8 @@ const PLAIN_DIALECT: Dialect = cDialect({
   vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
   prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
+  prefetchRun: (pointer, bytes) =>
+    fromHopper(`asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(${pointer}), "r"(${bytes}));`),
   increment: (element) => `atomicAdd(&${element}, 1u);`,
   atomic(code, type, combine, pointer, value): string {
     if (type === 'f64') return atomicAddDouble(code, type, pointer, value)!;
@@ -116,9 +120,18 @@ const PLAIN_DIALECT: Dialect = cDialect({
 });
 
 /** The addon launches these kernels before the one in front has ended, so each thread first waits for that. */
-const AWAIT_PREVIOUS = '#if __CUDA_ARCH__ >= 900\n  asm volatile("griddepcontrol.wait;" ::: "memory");\n#endif\n';
+const AWAIT_EARLIER = fromHopper('asm volatile("griddepcontrol.wait;" ::: "memory");');
+/** Once every group has got here, the next kernel may start, and wait in its turn. */
+const ADMIT_NEXT = fromHopper('asm volatile("griddepcontrol.launch_dependents;");');
+
+export const ADMISSION = { all: true, none: false };
 
 export const CUDA_DIALECT: Dialect = {
   ...PLAIN_DIALECT,
-  module: (parts) => PLAIN_DIALECT.module({ ...parts, body: AWAIT_PREVIOUS + parts.body }),
+  awaitEarlier: AWAIT_EARLIER,
+  module(parts) {
+    const admits = !ADMISSION.none && (ADMISSION.all || parts.awaitsEarlier);
+    const lines = [...(admits ? [ADMIT_NEXT] : []), ...(parts.awaitsEarlier ? [] : [AWAIT_EARLIER]), parts.body];
+    return PLAIN_DIALECT.module({ ...parts, body: lines.join('\n') });
+  },
 };

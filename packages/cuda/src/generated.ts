@@ -3,6 +3,7 @@ import {
   BYTES,
   GeneratedProgram,
   isOptional,
+  type Bundle,
   type GeneratedKernel,
   type Kernel,
   type PassLoader,
@@ -19,7 +20,7 @@ interface PlainCopy {
   readonly elementBytes: number;
 }
 
-function plainCopyOf(kernel: Kernel): PlainCopy | undefined {
+function plainCopyOf(kernel: Kernel | Bundle): PlainCopy | undefined {
   if (kernel.kind !== 'map' || kernel.shape.length > 1 || kernel.nodes.length > 1 || kernel.stores.length > 1) return;
   const load = kernel.nodes[0]!;
   const { dtype } = kernel.operands[0]!;
@@ -34,11 +35,12 @@ export class CUDAGeneratedProgram extends GeneratedProgram<NativeKernel> impleme
   readonly steps = this.passes.length;
   declare readonly runner?: string;
   readonly brief: boolean;
+  readonly early = this.passes[0]!.pass.early;
   readonly #copy = plainCopyOf(this.kernel);
 
-  constructor(loader: PassLoader<NativeKernel>, kernel: GeneratedKernel) {
+  constructor(loader: PassLoader<NativeKernel>, kernel: GeneratedKernel | Bundle) {
     super(loader, kernel);
-    if (isOptional(kernel)) this.runner ??= 'generated';
+    if (kernel.kind !== 'bundle' && isOptional(kernel)) this.runner ??= 'generated';
     const { groups } = this.passes[0]!.pass;
     this.brief = this.steps === 1 && groups[0] * groups[1] * groups[2] <= loader.target.computeUnits;
   }

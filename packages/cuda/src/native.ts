@@ -135,7 +135,7 @@ export interface NativeDevice {
   findPlan<Later extends boolean>(later: Later, search: NativeSearch): Maybe<Later, Uint8Array>;
   addPlan(graph: NativeGraph, saved: Uint8Array): NativeCall;
   removePlan(plan: number): void;
-  addGraph(after: readonly (readonly number[])[], maxInstances: number): number;
+  addGraph(after: readonly (readonly number[])[], maxInstances: number, mostOverlapped: number): number;
   removeGraph(graph: number): void;
 
   setCommandBuffer(words: Float64Array): void;

@@ -83,6 +83,8 @@ SAME(cu::kFunctionMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
 SAME(cu::kFunctionStaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 SAME(cu::kFunctionMaxDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 SAME(cu::kFunctionPtxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+SAME(cu::kPortProgrammatic, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+SAME(cu::kEdgeProgrammatic, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
 SAME(cu::kLaunchEarly, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 SAME(cu::kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER);
 SAME(cu::kJitErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
@@ -124,6 +126,7 @@ SAME(true, CUBLAS_OP_T);
   SAME(offsetof(Ours, ours), offsetof(Theirs, theirs))
 LAYOUT(cu::PoolProperties, location_id, CUmemPoolProps, location.id);
 LAYOUT(cu::KernelNode, arguments, CUDA_KERNEL_NODE_PARAMS, kernelParams);
+LAYOUT(cu::Edge, type, CUgraphEdgeData, type);
 LAYOUT(cu::LaunchAttribute, value, CUlaunchAttribute, value.programmaticStreamSerializationAllowed);
 LAYOUT(cu::LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
 LAYOUT(cu::ArrayDescriptor, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);

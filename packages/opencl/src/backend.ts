@@ -12,10 +12,12 @@ import {
   atExit,
   CommandList,
   convertedLength,
+  fitsOneLaunch,
   GeneratedProgram,
   templateRuns,
   messageOf,
   type Backend,
+  type Bundle,
   type Command,
   type GemmKernel,
   type HostLoan,
@@ -134,7 +136,11 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.#call(() => ptr.hostView?.(byteOffset, byteLength));
   }
 
-  compile(kernel: Kernel): CLProgram {
+  bundles(bundle: Bundle): boolean {
+    return fitsOneLaunch(bundle, this.#loader.target, this.limits);
+  }
+
+  compile(kernel: Kernel | Bundle): CLProgram {
     return this.#call(() =>
       kernel.kind === 'raw'
         ? new RawProgram(kernel, this.#compiler, this.#facts)
@@ -146,7 +152,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: Kernel): Promise<CLProgram> {
+  precompile(kernel: Kernel | Bundle): Promise<CLProgram> {
     return this.#compiler.precompiler.run(() => {
       const program = this.compile(kernel);
       return program instanceof RawProgram ? this.#call(() => program.readyForViews()) : program;

@@ -2,10 +2,12 @@ import { platform } from '#platform';
 import { AllocFlag, DeviceLostError, OutOfMemoryError, type DeviceInfo, type DType } from '@custos/core';
 import {
   convertedLength,
+  fitsOneLaunch,
   GPU_LIMITS,
   ownsMemory,
   templateRuns,
   type Backend,
+  type Bundle,
   type Command,
   type ConvertedPtr,
   type Dialect,
@@ -134,7 +136,11 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.runtime.read(ptr.allocation, byteOffset, byteLength);
   }
 
-  compile(kernel: Kernel): WGPUProgram {
+  bundles(bundle: Bundle): boolean {
+    return fitsOneLaunch(bundle, this.loader.target, this.limits);
+  }
+
+  compile(kernel: Kernel | Bundle): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
     return new WGPUGeneratedProgram(this.runtime, this.loader, kernel);
@@ -144,7 +150,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.compile(kernel);
   }
 
-  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<WGPUProgram> {
+  async precompile(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<WGPUProgram> {
     const [program, requests] = await this.runtime.pipelines.precompiler.run(() => {
       if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
       const program = this.compile(kernel);

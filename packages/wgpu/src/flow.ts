@@ -1,4 +1,4 @@
-import { BYTES, operandSpans, outputsOf, type Kernel, type KernelOutput } from '@custos/core/backend';
+import { BYTES, operandSpans, outputsOf, type BundlePart, type KernelOutput } from '@custos/core/backend';
 import type { WGPUPtr } from './ptr.js';
 import { union, type Doubts } from './runtime/doubt.js';
 
@@ -13,8 +13,10 @@ interface Reach {
 export class Flow {
   private readonly outputs: readonly KernelOutput[];
   private readonly reaches: readonly Reach[];
+  private readonly firstOperand: number;
 
-  constructor(kernel: Kernel) {
+  constructor({ kernel, firstOperand }: BundlePart) {
+    this.firstOperand = firstOperand;
     this.outputs = outputsOf(kernel);
     this.reaches = operandSpans(kernel).map(({ first, last }, operand) => {
       const elementBytes = BYTES[kernel.operands[operand]!.dtype];
@@ -23,9 +25,10 @@ export class Flow {
   }
 
   /** Follows one command, which is dropped if one of `risks` fails. */
-  follow(buffers: readonly WGPUPtr[], offsets: readonly number[], risks: Doubts): void {
+  follow(all: readonly WGPUPtr[], offsets: readonly number[], risks: Doubts): void {
+    const buffers = all.slice(this.firstOperand);
     const ranges = this.reaches.map(({ start, end, elementBytes }, operand): [number, number] => {
-      const at = offsets[operand]! * elementBytes;
+      const at = offsets[this.firstOperand + operand]! * elementBytes;
       return [at + start, at + end];
     });
     // Before any mark changes, since one output may take the place of another's source.

@@ -1,6 +1,8 @@
 import {
   boundPtr,
   GeneratedProgram,
+  partsOf,
+  type Bundle,
   type Command,
   type Dialect,
   type GpuTarget,
@@ -29,6 +31,15 @@ interface Aliasable {
 
 const isRagged = ({ allocation }: WGPUPtr): boolean => allocation.bytes % 16 !== 0;
 
+/** A bundle's operands share a binding where they have one buffer. So do its fault words. */
+function bufferOf(kernel: GeneratedKernel | Bundle, operand: number): number {
+  if (kernel.kind !== 'bundle') return operand;
+  const words = partsOf(kernel).flatMap((part) =>
+    'faults' in part.kernel ? part.firstOperand + part.kernel.faults : [],
+  );
+  return words.includes(operand) ? words[0]! : kernel.buffers[operand]!;
+}
+
 export function passLoader(
   { pipelines }: WGPURuntime,
   dialect: Dialect,
@@ -53,16 +64,20 @@ export function passLoader(
  * so operands that share one share its binding, and each such pattern is a kernel of its own.
  */
 export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements WGPUProgram {
-  private readonly written = this.operands.flatMap(({ written }, operand) => (written ? [operand] : []));
+  /** The operands that have bindings of their own even where all memory is apart. */
+  private readonly distinct = [...this.operands.keys()].filter((operand) => bufferOf(this.kernel, operand) === operand);
+  private readonly written = this.operands.flatMap(({ written }, operand) =>
+    written ? [bufferOf(this.kernel, operand)] : [],
+  );
   private readonly variants = new Map<string, readonly LoadedPass<Pipeline>[]>();
   /** One list of each length, refilled for each pass. */
   private readonly bound: Allocation[][] = [];
-  private flow: Flow | undefined;
+  private flows: Flow[] | undefined;
 
   constructor(
     private readonly runtime: WGPURuntime,
     loader: PassLoader<Pipeline>,
-    kernel: GeneratedKernel,
+    kernel: GeneratedKernel | Bundle,
   ) {
     super(loader, kernel);
   }
@@ -95,7 +110,9 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
       queue.parameters.setUint32(at + pass.parameterBytes, 0);
       queue.dispatch(pipeline, bound, at, pass.groups, risks);
     }
-    if (risks || marked) (this.flow ??= new Flow(this.kernel)).follow(buffers, offsets, risks);
+    if (!risks && !marked) return;
+    for (const flow of (this.flows ??= partsOf(this.kernel).map((part) => new Flow(part))))
+      flow.follow(buffers, offsets, risks);
   }
 
   readyFor(aliases: readonly number[]): Doubts {
@@ -123,7 +140,7 @@ export class WGPUGeneratedProgram extends GeneratedProgram<Pipeline> implements 
   private writesSharedMemory(buffers: readonly Aliasable[]): boolean {
     for (const operand of this.written) {
       const { allocation } = buffers[operand]!;
-      for (let other = 0; other < buffers.length; other++) {
+      for (const other of this.distinct) {
         if (other !== operand && buffers[other]!.allocation === allocation) return true;
       }
     }

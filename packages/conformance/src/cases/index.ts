@@ -1,5 +1,6 @@
 import type { Case } from '../context.js';
 import { attentionCases } from './attention.js';
+import { bundleCases } from './bundles.js';
 import { collectionCases } from './collection.js';
 import { compilingCases } from './compiling.js';
 import { convCases } from './conv.js';
@@ -53,6 +54,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   transformationCases,
   attentionCases,
   compilingCases,
+  bundleCases,
   faultCases,
   totalCases,
   ownKernelCases,

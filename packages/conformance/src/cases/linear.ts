@@ -33,7 +33,7 @@ export const LAYOUTS = {
 
 export type LayoutName = keyof typeof LAYOUTS;
 
-function layer(x: Tensor, w: Tensor, bias?: Tensor): Tensor {
+export function layer(x: Tensor, w: Tensor, bias?: Tensor): Tensor {
   if (x instanceof Reference) return linearOf(x, plainWeights(w), bias);
   return asTensor(linear(asBuffer(x), asBuffer(w), { bias: bias && asBuffer(bias) }));
 }

@@ -16,7 +16,7 @@ type Size = readonly [rows: number, inner: number, columns: number];
 const formatName = ([bits, groupSize]: Format): string => `${bits} bits in groups of ${groupSize}`;
 
 /** Levels and ranges. Unless they are `fractions`, 16 bits hold each weight, so that a backend's rounding hides no fault. */
-function stored(n: number, k: number, [bits, groupSize]: Format, fractions: boolean = false): Reference[] {
+export function stored(n: number, k: number, [bits, groupSize]: Format, fractions: boolean = false): Reference[] {
   const choices = whole('i32', [n, k / groupSize], 5, 0, 1000).table.values as Float64Array;
   const ranges = generated('u32', [n, k / groupSize], (place) => {
     const choice = choices[place]!;
@@ -38,7 +38,7 @@ function weightsOf(levels: Tensor, ranges: Tensor, [bits, groupSize]: Format): Q
   return Quantized.from({ levels: asBuffer(levels), ranges: asBuffer(ranges), format });
 }
 
-function layer(x: Tensor, levels: Tensor, ranges: Tensor, format: Format, bias?: Tensor): Tensor {
+export function layer(x: Tensor, levels: Tensor, ranges: Tensor, format: Format, bias?: Tensor): Tensor {
   if (x instanceof Reference) return linearOf(x, storedWeights(levels, ranges, ...format), bias, roundingTo8Bits(x));
   return asTensor(linear(asBuffer(x), weightsOf(levels, ranges, format), { bias: bias && asBuffer(bias) }));
 }

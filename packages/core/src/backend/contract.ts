@@ -3,6 +3,7 @@
  * of the calls, so core reuses memory as soon as the last command that needs it is submitted. A backend keeps no
  * reference to an array or command that it is passed, except where a member says so.
  */
+import type { Bundle } from '../ir/bundle.js';
 import type { DType, HostValue } from '../ir/dtype.js';
 import type { GemmKernel, Kernel, KernelWith, Runs } from '../ir/kernel.js';
 import type { Limits } from '../ir/kinds/kind.js';
@@ -63,6 +64,8 @@ export interface RecordedCommand<G extends Program = Program> {
   readonly scratch: number;
   /** The earlier commands that must end before this one starts. Others may run beside it. */
   readonly after: readonly number[];
+  /** For each operand, whether no command of the recording writes its memory. */
+  readonly steady?: readonly boolean[];
 }
 
 /** A backend whose commands end within the call may give `true` if every check passed, which spares core a `peek`. */
@@ -141,7 +144,9 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
    * As `programOf`, but off the event loop, and leaving nothing to compile at a launch. It launches nothing, and
    * a failure goes to its caller alone. `aliases` has, for each operand, the first one that will have the same memory.
    */
-  precompile?(kernel: Kernel, aliases: readonly number[]): Promise<G>;
+  precompile?(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<G>;
+  /** Whether it can run these kernels in one launch. Those that it accepts may then come to `compile` and `precompile`. */
+  bundles?(bundle: Bundle): boolean;
   /** May keep `commands`. Without it, core submits the list on each call. */
   record?(commands: readonly RecordedCommand<G>[]): Recording<P>;
   /**
@@ -156,6 +161,6 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
 }
 
 /** Compiles a kernel of any kind that the backend runs. */
-export function programOf<G extends Program>(backend: Backend<Ptr, G>, kernel: Kernel): G {
+export function programOf<G extends Program>(backend: Backend<Ptr, G>, kernel: Kernel | Bundle): G {
   return kernel.kind === 'gemm' ? backend.gemm!(kernel) : backend.compile(kernel as KernelWith);
 }

@@ -1,4 +1,5 @@
-import type { Program } from '../backend/contract.js';
+import type { Backend, Program } from '../backend/contract.js';
+import type { Bundle } from '../ir/bundle.js';
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import { alignmentOf } from '../ir/form.js';
@@ -7,8 +8,9 @@ import type { Kernel } from '../ir/kernel.js';
 import type { Node } from '../ir/node.js';
 import type { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
-import type { Launcher } from '../steps/launcher.js';
+import { described, type Launcher } from '../steps/launcher.js';
 import type { View } from '../steps/view.js';
+import { inDispatches, type Dispatch } from './bundles.js';
 import { CallFaults, FAULT_WORDS } from './call-faults.js';
 import { planMemory, type MemoryPlan } from './memory-plan.js';
 import { Replay } from './replay.js';
@@ -37,16 +39,24 @@ function withAlignment({ kernel, places }: Launch, baseOffsets: ReadonlyMap<Bloc
   return { ...kernel, operands } as Kernel;
 }
 
-/** Each launch's kernel, for parameters at these byte offsets. */
-export function alignedKernels({ launches, parameters }: FusedProgram, byteOffsets: readonly number[]): Kernel[] {
-  const baseOffsets = new Map(parameters.map((block, place) => [block, byteOffsets[place]!]));
+/** A fused program for one alignment of its arguments, and the commands that run it. */
+export interface AlignedProgram extends FusedProgram {
+  readonly dispatches: readonly Dispatch[];
+}
+
+/** For parameters at these byte offsets. */
+export function aligned(fused: FusedProgram, byteOffsets: readonly number[], backend: Backend): AlignedProgram {
+  const baseOffsets = new Map(fused.parameters.map((block, place) => [block, byteOffsets[place]!]));
   baseOffsets.set(FAULT_WORDS, BYTES.u32);
-  return launches.map((launch) => withAlignment(launch, baseOffsets));
+  const all = fused.launches.map((launch) => ({ launch, kernel: described(withAlignment(launch, baseOffsets)) }));
+  return { ...fused, ...inDispatches(all, backend) };
 }
 
 /** Equal for kernels that can share a program. */
-export function programKey(kernel: Kernel): unknown {
+export function programKey(kernel: Kernel | Bundle): unknown {
   if (kernel.kind === 'raw') return kernel;
+  if (kernel.kind === 'bundle')
+    return [...kernel.parts.map(programKey), ...kernel.buffers, ...kernel.places, ...kernel.memories].join();
   const exact = (nodes: readonly Node[]): unknown[] =>
     nodes.map((node) => (node.op === 'const' ? { ...node, value: valueKey(node.value) } : node));
   if ('nodes' in kernel) return JSON.stringify({ ...kernel, nodes: exact(kernel.nodes) });
@@ -57,7 +67,7 @@ export function programKey(kernel: Kernel): unknown {
 /** A fused program compiled for one alignment of its arguments, with its memory planned and its commands recorded. */
 export class Executable {
   readonly plan: MemoryPlan;
-  /** For each launch. */
+  /** For each dispatch. */
   readonly runners: readonly (string | undefined)[];
   readonly #programs = new Map<unknown, Program>();
   readonly #replay: Replay;
@@ -65,28 +75,26 @@ export class Executable {
   readonly #slotBlocks: (Block | undefined)[];
   readonly #faults: CallFaults;
 
-  /** It takes over `precompiled`, the program of each launch. */
+  /** It takes over `precompiled`, the program of each dispatch. */
   constructor(
-    readonly fused: FusedProgram,
-    byteOffsets: readonly number[],
+    readonly fused: AlignedProgram,
     readonly launcher: Launcher,
     readonly pool: Pool,
     precompiled?: readonly Program[],
   ) {
-    const { launches, parameters, results } = fused;
+    const { launches, dispatches, parameters, results } = fused;
     const viewOf = new Map([...parameters, ...results].map((block, place) => [block, place]));
     const parts = nestedParts(launches);
     const faults = (this.#faults = new CallFaults(launcher.faults, launches, parts, viewOf));
     try {
       for (const program of precompiled ?? []) this.#programs.set(program, program);
-      const programs = precompiled ?? alignedKernels(fused, byteOffsets).map((kernel) => this.#compile(kernel));
+      const programs = precompiled ?? dispatches.map(({ kernel }) => this.#compile(kernel));
       this.runners = programs.map((program) => program.runner);
       this.plan = planMemory(
-        launches,
+        fused,
         programs.map((program) => program.scratchBytes),
-        new Set(results),
       );
-      this.#replay = new Replay({ launches, programs, viewOf, plan: this.plan, faults, launcher }, parts);
+      this.#replay = new Replay({ launches, dispatches, programs, viewOf, plan: this.plan, faults, launcher }, parts);
     } catch (error) {
       for (const program of this.#programs.values()) program.dispose();
       throw error;
@@ -117,8 +125,8 @@ export class Executable {
     for (const program of this.#programs.values()) program.dispose();
   }
 
-  #compile(kernel: Kernel): Program {
+  #compile(kernel: Kernel | Bundle): Program {
     const key = programKey(kernel);
-    return this.#programs.get(key) ?? this.#programs.set(key, this.launcher.compile(kernel)).get(key)!;
+    return this.#programs.get(key) ?? this.#programs.set(key, this.launcher.compileDescribed(kernel)).get(key)!;
   }
 }

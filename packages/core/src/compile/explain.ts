@@ -20,7 +20,10 @@ export function explain({ fused, plan, runners }: Executable, operations: number
   ]);
   let outside = 0;
   const nameOf = (block: Block): string => names.get(block) ?? names.set(block, `closed-over ${outside++}`).get(block)!;
-  const kernels = fused.launches.map(({ name, kernel, places }, index) => {
+  const dispatchOf = fused.dispatches.flatMap(({ start, end }, index) => Array<number>(end - start).fill(index));
+  const kernels = fused.launches.map(({ name, kernel, places }, launch) => {
+    const index = dispatchOf[launch]!;
+    const label = dispatchOf[launch - 1] === index ? '+'.padStart(`${index}:`.length) : `${index}:`;
     const listed = (written: boolean): string =>
       [
         ...new Set(
@@ -32,7 +35,7 @@ export function explain({ fused, plan, runners }: Executable, operations: number
     const scratch = plan.scratch[index]! < 0 ? '' : `; works in temporary ${plan.scratch[index]}`;
     const runner = runners[index] === undefined ? '' : `; run by ${runners[index]}`;
     return [
-      `  ${index}: ${kindOf(kernel).heading(kernel)}: ${name}`,
+      `  ${label} ${kindOf(kernel).heading(kernel)}: ${name}`,
       `     reads ${listed(false)}; writes ${listed(true)}${scratch}; ${trafficOf(kernel)} bytes${runner}`,
     ];
   });
@@ -43,7 +46,7 @@ export function explain({ fused, plan, runners }: Executable, operations: number
         : kernels.slice(start, end).flat(),
     );
   return [
-    `${counted(kernels.length, 'kernel')} from ${counted(operations, 'operation')}`,
+    `${counted(fused.dispatches.length, 'kernel')} from ${counted(operations, 'operation')}`,
     ...linesOf(nestedParts(fused.launches)),
     `memory plan: ${counted(plan.slots.length, 'temporary', 'temporaries')}, ${plannedBytes(plan)} bytes`,
     ...plan.slots.map((slot, place) => `  temporary ${place}: ${slot.bytes} bytes`),

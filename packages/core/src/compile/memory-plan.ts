@@ -1,7 +1,8 @@
 /** Gives each temporary a slot, which others use before and after it. */
 import { sameNumbers } from '../ir/shape.js';
 import type { Block } from '../memory/block.js';
-import { livesOf, type PlacedLaunch } from './sections.js';
+import type { AlignedProgram } from './executable.js';
+import { livesOf } from './sections.js';
 import type { Launch } from './tracer.js';
 
 export interface Slot {
@@ -12,7 +13,7 @@ export interface Slot {
 export interface MemoryPlan {
   readonly slots: readonly Slot[];
   readonly slotOf: ReadonlyMap<Block, number>;
-  /** For each launch, the slot of its working memory, or -1. */
+  /** For each dispatch, the slot of its working memory, or -1. */
   readonly scratch: readonly number[];
 }
 
@@ -67,25 +68,30 @@ export function plannedBytes({ slots }: MemoryPlan): number {
 
 /** A small temporary in a large slot costs nothing if it is brief, and a whole slot if it is not. So both ways are tried. */
 export function planMemory(
-  launches: readonly PlacedLaunch[],
+  { launches, dispatches, results }: AlignedProgram,
   scratchBytes: readonly number[],
-  results: ReadonlySet<Block>,
 ): MemoryPlan {
+  // Time counts dispatches, since the launches of a bundle all run at once.
+  const dispatchOf = dispatches.flatMap(({ start, end }, index) => Array<number>(end - start).fill(index));
+  const timeOf = (launch: number): number =>
+    (dispatchOf[Math.ceil(launch)] ?? dispatches.length) + launch - Math.ceil(launch);
   const [born, dying] = [new Map<number, Block[]>(), new Map<number, Block[]>()];
-  for (const [block, { first, last }] of livesOf(launches)) {
-    if (results.has(block)) continue;
+  const lives = livesOf(launches);
+  for (const result of results) lives.delete(result);
+  for (const [block, life] of lives) {
+    const [first, last] = [timeOf(life.first), timeOf(life.last)];
     (born.get(first) ?? born.set(first, []).get(first)!).push(block);
     (dying.get(last) ?? dying.set(last, []).get(last)!).push(block);
   }
   const planWith = (free: FreeSlots): MemoryPlan => {
     const slotOf = new Map<Block, number>();
-    const scratch = launches.map((launch, index) => {
+    const scratch = dispatches.map(({ start, end }, index) => {
       for (const block of dying.get(index - 0.5) ?? []) free.give(slotOf.get(block)!);
       for (const block of born.get(index - 0.5) ?? []) slotOf.set(block, free.take(block.bytes, block.kind));
       const ending = new Set(dying.get(index));
-      const overwritable = [...ending].filter((block) => slotOf.has(block));
+      const overwritable = end - start > 1 ? [] : [...ending].filter((block) => slotOf.has(block));
       for (const block of born.get(index) ?? []) {
-        const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launch, each, block));
+        const source = overwritable.find((each) => ending.has(each) && fitsInPlace(launches[start]!, each, block));
         if (source) ending.delete(source);
         slotOf.set(block, source ? slotOf.get(source)! : free.take(block.bytes, block.kind));
       }

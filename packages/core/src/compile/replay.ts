@@ -10,6 +10,7 @@ import type { Block } from '../memory/block.js';
 import type { DynamicOffset } from '../steps/dynamic-offset.js';
 import type { Launcher } from '../steps/launcher.js';
 import type { View } from '../steps/view.js';
+import type { Dispatch } from './bundles.js';
 import { FAULT_WORDS, type CallFaults } from './call-faults.js';
 import type { MemoryPlan } from './memory-plan.js';
 import type { Part, PlacedLaunch, Range } from './sections.js';
@@ -24,7 +25,8 @@ const UNBOUND: Ptr = { len: 0, dtype: 'u8', flag: AllocFlag.Num };
 /** What commands are made from. */
 export interface Layout {
   readonly launches: readonly PlacedLaunch[];
-  /** For each launch. */
+  readonly dispatches: readonly Dispatch[];
+  /** For each dispatch. */
   readonly programs: readonly Program[];
   /** The place of each parameter and result among a call's views. The slots are numbered on from there. */
   readonly viewOf: ReadonlyMap<Block, number>;
@@ -49,6 +51,17 @@ interface MovingBinding {
   byteOffset: number;
 }
 
+/** How many dispatches begin before a launch. */
+function indexOfDispatch(dispatches: readonly Dispatch[], launch: number): number {
+  let [low, high] = [0, dispatches.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (dispatches[middle]!.start < launch) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 interface Runnable {
   /** `passes` has the pass of each loop around it. True if every check is known to have passed. */
   run(passes: number[]): boolean;
@@ -59,7 +72,8 @@ class CommandBatch implements Runnable {
   readonly #launcher: Launcher;
   readonly #commands: RecordedCommand[] = [];
   /** For each command. */
-  readonly #launches: PlacedLaunch[] = [];
+  readonly #dispatches: Dispatch[] = [];
+  readonly #launches: readonly PlacedLaunch[];
   readonly #recording: Recording | undefined;
   /** The same commands, for a backend that cannot record, for a single kernel and for a profile. */
   #list: CommandList | undefined;
@@ -74,6 +88,7 @@ class CommandBatch implements Runnable {
 
   constructor(layout: Layout, range: Range, passes: number) {
     this.#launcher = layout.launcher;
+    this.#launches = layout.launches;
     this.#describe(layout, range, passes);
     this.#recording = this.#commands.length > 1 ? layout.launcher.backend.record?.(this.#commands) : undefined;
   }
@@ -109,7 +124,11 @@ class CommandBatch implements Runnable {
       return this.#recording.replay(this.#bindings, this.#byteOffsets, this.#scalars) === true;
     const list = (this.#list ??= this.#newList()).bind(this.#bindings, this.#byteOffsets, this.#scalars);
     if (launcher.profile === null) return launcher.backend.submit(list) === true;
-    this.#launches.forEach(({ name, kernel }, place) => launcher.submitTimed(name, trafficOf(kernel), list[place]!));
+    this.#dispatches.forEach(({ start, end }, place) => {
+      const own = this.#launches.slice(start, end);
+      const bytes = own.reduce((sum, { kernel }) => sum + trafficOf(kernel), 0);
+      launcher.submitTimed(own.map(({ name }) => name).join(' + '), bytes, list[place]!);
+    });
     return false;
   }
 
@@ -117,7 +136,11 @@ class CommandBatch implements Runnable {
     this.#recording?.dispose();
   }
 
-  #describe({ launches, programs, viewOf, plan, faults }: Layout, { start, end }: Range, passes: number): void {
+  #describe(
+    { launches, dispatches, programs, viewOf, plan, faults }: Layout,
+    { start, end }: Range,
+    passes: number,
+  ): void {
     const bindings = new Map<number | Block, Map<string | undefined, number>>();
     const bindingOf = (memory: number | Block, dynamic: DynamicOffset | null = null): number => {
       const known = bindings.get(memory) ?? bindings.set(memory, new Map()).get(memory)!;
@@ -144,42 +167,56 @@ class CommandBatch implements Runnable {
     const sourceOf = (block: Block): number | Block =>
       plan.slotOf.has(block) ? viewOf.size + plan.slotOf.get(block)! : (viewOf.get(block) ?? block);
 
+    const memoryOf = (block: Block): unknown => plan.slotOf.get(block) ?? block.memory;
+    const own = launches.slice(start, end);
+    const changed = new Set(
+      own.flatMap(({ kernel, places }) =>
+        places.flatMap(({ block }, operand) => (kernel.operands[operand]!.written ? [memoryOf(block)] : [])),
+      ),
+    );
+    // Such a kernel can reach memory that no operand names, such as a surface.
+    const anyEffects = own.some(({ kernel }) => hasEffects(kernel));
+    const first = indexOfDispatch(dispatches, start);
+    const count = indexOfDispatch(dispatches, end) - first;
     const hazards = new Hazards();
-    for (let place = 0; place < passes * (end - start); place++) {
-      const [pass, index] = [Math.floor(place / (end - start)), start + (place % (end - start))];
-      const { kernel, places, scalars, section } = (this.#launches[place] = launches[index]!);
-      const [program, scratch] = [programs[index]!, plan.scratch[index]!];
-      const touched = places.map(({ block }, operand) => ({
-        memory: (plan.slotOf.get(block) ?? block.memory) as unknown,
-        written: kernel.operands[operand]!.written,
-      }));
-      if (scratch >= 0) touched.push({ memory: scratch, written: true });
-      // Such a kernel can reach memory that no operand names, such as a surface.
-      if (hasEffects(kernel)) touched.push({ memory: 'effects', written: true });
-      const buffers = places.map(({ block, dynamic }) => bindingOf(sourceOf(block), dynamic));
-      const offsets = places.map(({ offset, dynamic }, operand) => {
-        const bytes = dynamic?.perPass[section.loops.length - 1] ?? 0;
-        return offset + (pass * bytes) / BYTES[kernel.operands[operand]!.dtype];
-      });
-      const firstWord = faults.firstWordOf(index);
-      if (firstWord >= 0) {
+    for (let place = 0; place < passes * count; place++) {
+      const [pass, index] = [Math.floor(place / count), first + (place % count)];
+      const dispatch = (this.#dispatches[place] = dispatches[index]!);
+      const scratch = plan.scratch[index]!;
+      const touched: { memory: unknown; written: boolean }[] = scratch < 0 ? [] : [{ memory: scratch, written: true }];
+      const [buffers, offsets, scalars, steady] = [[] as number[], [] as number[], [] as number[], [] as boolean[]];
+      for (let launch = dispatch.start; launch < dispatch.end; launch++) {
+        const { kernel, places, section, scalars: values } = launches[launch]!;
+        places.forEach(({ block, offset, dynamic }, operand) => {
+          const { dtype, written } = kernel.operands[operand]!;
+          touched.push({ memory: memoryOf(block), written });
+          buffers.push(bindingOf(sourceOf(block), dynamic));
+          offsets.push(offset + (pass * (dynamic?.perPass[section.loops.length - 1] ?? 0)) / BYTES[dtype]);
+          steady.push(!anyEffects && !plan.slotOf.has(block) && !changed.has(block.memory));
+        });
+        if (hasEffects(kernel)) touched.push({ memory: 'effects', written: true });
+        scalars.push(...values.map(placeOf));
+        const firstWord = faults.firstWordOf(launch);
+        if (firstWord < 0) continue;
         buffers.push(bindingOf(FAULT_WORDS));
         offsets.push(firstWord);
+        steady.push(false);
         if (section.loops.length > 0) touched.push({ memory: FAULT_WORDS.memory, written: true });
       }
       this.#commands.push({
-        program,
+        program: programs[index]!,
         buffers,
         offsets,
-        scalars: scalars.map(placeOf),
+        scalars,
         scratch: scratch < 0 ? -1 : bindingOf(viewOf.size + scratch),
         after: hazards.after(place, touched),
+        steady,
       });
     }
   }
 
   #newList(): CommandList {
-    return new CommandList(this.#commands, (_, place) => this.#launches[place]!.kernel.operands);
+    return new CommandList(this.#commands, (_, place) => this.#dispatches[place]!.kernel.operands);
   }
 }
 

@@ -5,7 +5,7 @@ import type { Block } from '../memory/block.js';
 import type { Pool } from '../memory/pool.js';
 import type { Launcher } from '../steps/launcher.js';
 import type { View } from '../steps/view.js';
-import { Executable, type FusedProgram } from './executable.js';
+import { aligned, Executable, type AlignedProgram, type FusedProgram } from './executable.js';
 import { explain } from './explain.js';
 import { optimize, type Listing } from './optimize.js';
 import { precompile } from './precompile.js';
@@ -56,7 +56,7 @@ export class Trace {
   /** Arguments at other offsets share the trace, but may need kernels with narrower loads. */
   executableFor(args: readonly View[]): Executable {
     const offsets = this.#offsetsFor(args);
-    return (this.#last = this.#executables.get(offsets.join()) ?? this.#addExecutable(offsets));
+    return (this.#last = this.#executables.get(offsets.join()) ?? this.#addExecutable(offsets, this.#aligned(offsets)));
   }
 
   /** As `executableFor`, with the backend's compiler running off the event loop. */
@@ -66,12 +66,13 @@ export class Trace {
     const isWanted = (): boolean => !this.#disposed && isOpen();
     // That it was called is not enough: a backend may still be compiling, or have a failure yet to report.
     if (this.#prepared.has(existing()!)) return;
-    const programs = await precompile(this.#fused, offsets, this.launcher).catch((error: unknown) => {
+    const program = this.#aligned(offsets);
+    const programs = await precompile(program, this.launcher).catch((error: unknown) => {
       if (isWanted()) throw error;
       return [];
     });
-    if (existing() || !isWanted()) for (const program of new Set(programs)) program.dispose();
-    if (isWanted()) this.#prepared.add((this.#last = existing() ?? this.#addExecutable(offsets, programs)));
+    if (existing() || !isWanted()) for (const unused of new Set(programs)) unused.dispose();
+    if (isWanted()) this.#prepared.add((this.#last = existing() ?? this.#addExecutable(offsets, program, programs)));
   }
 
   explain(): string | undefined {
@@ -93,9 +94,13 @@ export class Trace {
     return this.#executables.size < MAX_ALIGNMENTS || this.#executables.has(own.join()) ? own : [...this.#loosest];
   }
 
-  #addExecutable(offsets: readonly number[], precompiled?: readonly Program[]): Executable {
+  #aligned(offsets: readonly number[]): AlignedProgram {
+    return aligned(this.#fused, offsets, this.launcher.backend);
+  }
+
+  #addExecutable(offsets: readonly number[], program: AlignedProgram, precompiled?: readonly Program[]): Executable {
     if (this.#executables.size > MAX_ALIGNMENTS) this.#disposeExecutable([...this.#executables.keys()].at(-1)!);
-    const executable = new Executable(this.#fused, offsets, this.launcher, this.pool, precompiled);
+    const executable = new Executable(program, this.launcher, this.pool, precompiled);
     this.#executables.set(offsets.join(), executable);
     return executable;
   }

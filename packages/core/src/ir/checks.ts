@@ -29,6 +29,12 @@ export function withFaultWords<K extends Checked>(kernel: K): K {
   return { ...kernel, operands: [...operands, words], faults: operands.length };
 }
 
+/** The other way round. */
+export function withoutFaultWords<K extends Checked>(kernel: K): K {
+  const { faults, ...rest } = kernel;
+  return faults === undefined ? kernel : ({ ...rest, operands: kernel.operands.slice(0, -1) } as unknown as K);
+}
+
 /** Whether a sum's terms have 16 bits at most, so that 2^15 of them cannot wrap. */
 export function hasSmallTerms({ nodes, operands }: ExpressionKernelBase, { args }: ReduceNode): boolean {
   const term = nodes[args[0]!]!;

@@ -1,4 +1,5 @@
 import { programOf, type Backend, type Command, type Program } from '../backend/contract.js';
+import { partsOf, type Bundle } from '../ir/bundle.js';
 import { withFaultWords } from '../ir/checks.js';
 import { kindOf, type Kernel } from '../ir/kernel.js';
 import { FaultTable } from '../memory/fault-table.js';
@@ -8,6 +9,11 @@ export interface TimedLaunch {
   readonly name: string;
   readonly bytes: number;
   readonly milliseconds: Promise<number>;
+}
+
+/** The kernel as a backend gets it. */
+export function described(kernel: Kernel): Kernel {
+  return withFaultWords(kindOf(kernel).normalize(kernel));
 }
 
 /** The one way from core to a backend's kernels. It counts launches, and times them while a profile is taken. */
@@ -23,14 +29,16 @@ export class Launcher {
   }
 
   compile(kernel: Kernel): Program {
-    return programOf(this.backend, this.#describe(kernel));
+    return this.compileDescribed(described(kernel));
   }
 
-  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<Program> {
-    if (!this.backend.precompile) return this.compile(kernel);
-    const normal = this.#describe(kernel);
-    const withWords = normal.operands.map((_, operand) => aliases[operand] ?? operand);
-    return this.backend.precompile(normal, withWords);
+  compileDescribed(kernel: Kernel | Bundle): Program {
+    return programOf(this.backend, this.#watched(kernel));
+  }
+
+  /** For a kernel that is `described`. */
+  async precompile(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<Program> {
+    return this.backend.precompile?.(this.#watched(kernel), aliases) ?? this.compileDescribed(kernel);
   }
 
   submitTimed(name: string, bytes: number, command: Command): void {
@@ -40,9 +48,8 @@ export class Launcher {
     this.profile!.push({ name, bytes, milliseconds });
   }
 
-  #describe(kernel: Kernel): Kernel {
-    const normal = withFaultWords(kindOf(kernel).normalize(kernel));
-    this.watcher?.(normal);
-    return normal;
+  #watched(whole: Kernel | Bundle): Kernel | Bundle {
+    if (this.watcher) for (const { kernel } of partsOf(whole)) this.watcher(kernel);
+    return whole;
   }
 }

@@ -11,6 +11,9 @@ typedef struct __attribute__((aligned(8))) {
 } ParameterStruct;
 extern "C" __global__ void __launch_bounds__(256) custos_map(const void* b0, const void* b1, void* b2, const ParameterStruct p) {
 #if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
   const unsigned v0 = threadIdx.x;

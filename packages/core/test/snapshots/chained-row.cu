@@ -19,6 +19,9 @@ static __device__ __forceinline__ float custos_max(float a, float b) {
 }
 extern "C" __global__ void __launch_bounds__(256) custos_reduce(const void* b0, void* b1, const ParameterStruct p) {
 #if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
   const unsigned v0 = threadIdx.x;

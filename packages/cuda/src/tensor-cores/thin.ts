@@ -70,14 +70,14 @@ DEVICE uint2 spread(unsigned range) { return make_uint2(__byte_perm(range, 0, 0x
 };
 
 /** A stage has the weights, their ranges and X, each row by row. Places in it count pieces. */
-const BODY = `
+const FETCHING = `
   constexpr int ACROSS = 4 * SLICES, X_ACROSS = ACROSS * EIGHTS;
   // Two rows are read at once, so a row's pieces trade places within 128 bytes until those reads use all the banks.
   const auto weightsAt = [](unsigned row, unsigned piece) { return row * ACROSS + (piece ^ row % 2 * 4); };
   const auto xAt = [](unsigned token, unsigned piece) {
     return X_AT + token * X_ACROSS + (piece ^ token % 2 * (BITS == 16 ? 4 : EIGHTS / 2) ^ (BITS == 4 ? piece / 8 % 2 : 0));
   };
-  const auto fetch = [&](int stage, int step) {
+  const auto fetchWeights = [&](int stage, int step) {
     const unsigned at = sharedStart() + stage * STAGE_BYTES;
     if (step < endStep) {
       eachPiece<ROWS, ACROSS>([&](unsigned row, unsigned piece) {
@@ -90,22 +90,27 @@ const BODY = `
         const int left = firstRow + row < n ? (int)(start + rangeStride - first) : 0;
         copyPart(at + 16 * (RANGES_AT + row * RANGE_PIECES + piece), ranges + first, 4 * max(0, min(4, left)));
       });
-      // What the stage holds for rows past the end of X reaches only their own sums.
-      eachPiece<TOKENS, X_ACROSS>([&](unsigned token, unsigned piece) {
-        const unsigned along = step * X_ACROSS + piece;
-        if (token < tokens) copy<16>(at + 16 * xAt(token, piece), x + ((firstToken + token) * xStride + along), along < pieces * EIGHTS);
-      });
     }
-    commitCopies();
   };
+  // What the stage holds for rows past the end of X reaches only their own sums.
+  const auto fetchX = [&](int stage, int step) {
+    if (step < endStep) eachPiece<TOKENS, X_ACROSS>([&](unsigned token, unsigned piece) {
+      const unsigned along = step * X_ACROSS + piece, at = sharedStart() + stage * STAGE_BYTES;
+      if (token < tokens) copy<16>(at + 16 * xAt(token, piece), x + ((firstToken + token) * xStride + along), along < pieces * EIGHTS);
+    });
+    commitCopies();
+  };`;
 
+/** The weights of the first stages are on their way. */
+const BODY = `
   const int ownRow = WARP % ROW_WARPS * 16 * BANDS, ownSlice = WARP / ROW_WARPS;
   float sums[BANDS][TOKENS / 8][4] = {};
-  EACH(stage, STAGES - 1) fetch(stage, firstStep + stage);
+  EACH(stage, STAGES - 1) fetchX(stage, firstStep + stage);
   for (int step = firstStep, stage = 0, spare = STAGES - 1; step < endStep; step++) {
     awaitOwnCopies<STAGES - 2>();
     __syncthreads();
-    fetch(spare, step + STAGES - 1);
+    fetchWeights(spare, step + STAGES - 1);
+    fetchX(spare, step + STAGES - 1);
     const uint4* at = (uint4*)(shared + stage * STAGE_BYTES);
     EACH(turn, SLICES / SLICE_WARPS) {
       const unsigned piece = 4 * (ownSlice + turn * SLICE_WARPS) + LANE % 4;
@@ -242,6 +247,9 @@ export function planThin(kernel: ThinKernel, context: TensorCoreContext): GpuPla
   builder.lambda('rangeOf', 'unsigned piece', () =>
     builder.line(`return ${quantized ? builder.divider(kernel.groupSize / (8 * EIGHTS))('piece')[0] : '0u'};`),
   );
+  builder.line(FETCHING);
+  const weightViews = (quantized ? [1, 3] : [1]).map((place) => builder.operand(place));
+  builder.early(weightViews, () => builder.line('EACH(stage, STAGES - 1) fetchWeights(stage, firstStep + stage);'));
   builder.line(BODY);
 
   const result = { kernel, resultShape: quantized ? [m, n] : [1, m, n], axis: quantized ? 1 : 2 };

@@ -1,6 +1,9 @@
+import type { BundlePart } from '../../ir/bundle.js';
+import { checksOf, faultOperand } from '../../ir/checks.js';
+import type { Checked } from '../../ir/kinds/kind.js';
 import { BYTES, VALUE_TYPE, type DType, type HostValue, type ValueType } from '../../ir/dtype.js';
 import { ShapeError } from '../../ir/errors.js';
-import type { Dim3Size, Kernel, KernelOperand } from '../../ir/kernel.js';
+import type { Kernel, KernelOperand } from '../../ir/kernel.js';
 import { operandSpans } from '../../ir/footprint.js';
 import { Code } from './code.js';
 import { fromBits, packWords, toBits, unpackWords } from './convert.js';
@@ -16,8 +19,14 @@ export interface PlanContext {
   readonly target: GpuTarget;
   /** For each operand, the first that shares its allocation. */
   readonly aliases: readonly number[] | undefined;
+  /** See `Bundle.buffers`. */
+  readonly buffers?: readonly number[];
   /** The operand of the fault words, which the templates' kernel lacks, and the node of each word's check. */
   readonly faults: { readonly operand: number; readonly nodes: readonly number[] };
+}
+
+export function faultsOf(kernel: Checked): PlanContext['faults'] {
+  return { operand: faultOperand(kernel), nodes: checksOf(kernel).map(({ node }) => node) };
 }
 
 export interface PassOptions {
@@ -75,8 +84,13 @@ export class PassBuilder extends Code {
   private readonly advanced = new Map<string, Address['parts']>();
   private readonly sharedArrays: SharedArray[] = [];
   private readonly offsetType: IndexType;
-  private groups: Dim3Size = [1, 1, 1];
-  private faultOffset: string | undefined;
+  private groupCount = (): number => 1;
+  private readonly faultOffsets = new Map<number, string>();
+  /** The part of a bundle whose numbers the code uses. */
+  private part: BundlePart | undefined;
+  /** In `sideBySide`: this group's number among those of the body at hand, and how many that has launched. */
+  private share: { readonly group: string; count: number } | undefined;
+  private earlyReads: number[] | undefined;
   private usesSubgroups = false;
   private storesAlone = false;
 
@@ -94,11 +108,56 @@ export class PassBuilder extends Code {
 
   /** Launches `count` groups, and gives this one's number, of the index type. Call it before any barrier. */
   launch(count: number): string {
-    this.groups = foldGroups(count, this.target);
-    const [x, y] = this.dialect.groupId.map((id) => this.toIndex(id));
-    const group = this.index(`${y} * ${this.size(this.groups[0])} + ${x}`);
-    this.if(`${group} >= ${this.size(count)}`, () => this.line('return;'));
-    return group;
+    if (this.share) {
+      this.share.count = count;
+      return this.share.group;
+    }
+    return this.groupAmong(() => count);
+  }
+
+  /** A condition that holds in one of the groups of the last `launch`. */
+  get isFirstGroup(): string {
+    const [x, y] = this.dialect.groupId;
+    return this.share ? `${this.share.group} == ${this.toIndex(0)}` : `(${x} | ${y}) == 0u`;
+  }
+
+  /** Each of `bodies` calls `launch`, and runs in groups of its own. */
+  sideBySide(bodies: readonly (() => void)[]): void {
+    if (bodies.length === 1) return bodies[0]!();
+    let total = 0;
+    const group = this.groupAmong(() => total);
+    for (const body of bodies) {
+      const share = (this.share = { group: this.index(`${group} - ${this.size(total)}`), count: 0 });
+      this.if(`${share.group} < ${this.lateSize(() => share.count)}`, () => {
+        body();
+        this.line('return;');
+      });
+      total += share.count;
+    }
+    this.share = undefined;
+  }
+
+  /** In `body`, operands, scalars and checks have the numbers that `part` gives them. */
+  within<T>(part: BundlePart, body: () => T): T {
+    this.part = part;
+    const result = body();
+    this.part = undefined;
+    return result;
+  }
+
+  /**
+   * `load` reads only `views`, and may do so before the kernel in front has ended: see `GpuPass.early`. Every thread must
+   * get here before it touches any other memory.
+   */
+  early(views: readonly BoundArray[], load: () => void): void {
+    const { awaitEarlier } = this.dialect;
+    if (!awaitEarlier) return load();
+    (this.earlyReads ??= []).push(
+      ...[...this.views].flatMap(([operand, view]) => (views.includes(view) ? operand : [])),
+    );
+    this.if(`${this.parameters.earlyFlag()} == 0u`, () => this.line(awaitEarlier));
+    load();
+    this.line(awaitEarlier);
   }
 
   /** A launch parameter. An integer wraps into its type. */
@@ -111,8 +170,9 @@ export class PassBuilder extends Code {
     return this.parameter(this.indexType, value);
   }
 
-  /** The command's scalar in `slot`. */
-  scalar(type: ValueType, slot: number): string {
+  /** The command's scalar at that place. */
+  scalar(type: ValueType, own: number): string {
+    const slot = own + (this.part?.firstScalar ?? 0);
     return type === 'bool' ? `(${this.parameters.add('u32', { slot })} != 0u)` : this.parameters.add(type, { slot });
   }
 
@@ -164,7 +224,8 @@ export class PassBuilder extends Code {
     return coordinates.with(-1, this.index(`${coordinates.at(-1)} * ${this.toIndex(lanes)}`));
   }
 
-  operand(operand: number): BoundArray {
+  operand(own: number): BoundArray {
+    const operand = own + (this.part?.firstOperand ?? 0);
     if (!this.views.has(operand)) this.views.set(operand, this.viewOf(operand));
     return this.views.get(operand)!;
   }
@@ -177,10 +238,12 @@ export class PassBuilder extends Code {
 
   /** The fault word of a node's check, or with -1 of the kernel's own. */
   faultWord(node: number): { view: BoundArray; index: string } {
-    const { operand, nodes } = this.context.faults;
+    const { operand: own, nodes } = this.part ? faultsOf(this.part.kernel) : this.context.faults;
+    const operand = own + (this.part?.firstOperand ?? 0);
     const binding = this.bind('faults', { kind: 'operand', operand, written: false });
-    this.faultOffset ??= this.parameters.add(this.offsetType, { offsetOf: operand });
-    return { view: { binding, dtype: 'u32', offset: this.faultOffset }, index: this.toIndex(nodes.indexOf(node)) };
+    const offset = this.faultOffsets.get(operand) ?? this.parameters.add(this.offsetType, { offsetOf: operand });
+    this.faultOffsets.set(operand, offset);
+    return { view: { binding, dtype: 'u32', offset }, index: this.toIndex(nodes.indexOf(node)) };
   }
 
   /** Fails that check if `failed` holds. */
@@ -255,6 +318,11 @@ export class PassBuilder extends Code {
     this.dialect.prefetch?.(this, this.address('load', view, index, 1));
   }
 
+  /** See `Dialect.prefetchRun`. */
+  prefetchRun(view: BoundArray, index: string, bytes: string): void {
+    this.dialect.prefetchRun?.(this, this.address('load', view, index, 1), bytes);
+  }
+
   /** See `Dialect.atomic`. */
   atomic(view: BoundArray, index: string, combine: 'add' | 'max', value: string): string | undefined {
     return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);
@@ -318,7 +386,7 @@ export class PassBuilder extends Code {
   }
 
   finish(): GpuPass {
-    const { fields, ...packing } = this.parameters.pack();
+    const { fields, flagByte, ...packing } = this.parameters.pack();
     const bindings = [...this.bindings.values()];
     const entry = `custos_${this.options.name}`;
     const source = this.dialect.module({
@@ -329,26 +397,42 @@ export class PassBuilder extends Code {
       shared: this.sharedArrays,
       helpers: [...this.helpers.values()],
       usesSubgroups: this.usesSubgroups,
+      awaitsEarlier: this.earlyReads !== undefined,
       body: this.body,
     });
     return {
       source,
       entry,
-      groups: this.groups,
+      groups: foldGroups(this.groupCount(), this.target),
       groupSize: [this.groupSize, 1, 1],
       bindings: bindings.map(({ source, accesses }) => ({
         ...source,
         written: accesses.some(({ kind }) => kind !== 'load'),
       })),
       ...packing,
+      ...(this.earlyReads && { early: { operands: this.earlyReads, flagByte } }),
     };
+  }
+
+  /** A size that is known only once all the code is written. */
+  private lateSize(value: () => number): string {
+    return this.parameters.add(this.indexType, { late: value });
+  }
+
+  private groupAmong(count: () => number): string {
+    this.groupCount = count;
+    const [x, y] = this.dialect.groupId.map((id) => this.toIndex(id));
+    const group = this.index(`${y} * ${this.lateSize(() => foldGroups(count(), this.target)[0])} + ${x}`);
+    this.if(`${group} >= ${this.lateSize(count)}`, () => this.line('return;'));
+    return group;
   }
 
   private viewOf(operand: number): BoundArray {
     const { dtype } = this.options.operands[operand]!;
     const inScratch = this.options.scratchOperands?.get(operand);
     if (inScratch !== undefined) return this.scratch(dtype, inScratch);
-    const first = this.dialect.bindsOnce ? (this.context.aliases?.[operand] ?? operand) : operand;
+    const { aliases, buffers } = this.context;
+    const first = (this.dialect.bindsOnce ? aliases?.[operand] : undefined) ?? buffers?.[operand] ?? operand;
     const binding = this.bind(`operand ${first}`, { kind: 'operand', operand: first, written: false });
     return { binding, dtype, offset: this.parameters.add(this.offsetType, { offsetOf: operand }) };
   }

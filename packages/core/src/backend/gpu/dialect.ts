@@ -81,6 +81,8 @@ export interface KernelModule {
   /** Definitions at module scope, each after those that it uses. */
   readonly helpers: readonly string[];
   readonly usesSubgroups: boolean;
+  /** Whether the body has its own `Dialect.awaitEarlier`. */
+  readonly awaitsEarlier: boolean;
   /** Statements, indented once. */
   readonly body: string;
 }
@@ -127,6 +129,8 @@ export interface Dialect {
   readonly groupId: readonly [string, string, string];
   /** A statement that waits for the group, and orders its use of shared arrays. */
   readonly barrier: string;
+  /** Where a kernel may start while earlier ones run, a statement that waits for those. */
+  readonly awaitEarlier?: string;
   /**
    * The `u32` of the thread whose `localId` is this one's xor `mask`, which is below `GpuTarget.subgroupSize`. The
    * whole group gets here together.
@@ -153,6 +157,8 @@ export interface Dialect {
   storeWords(code: Code, address: Address, words: readonly string[]): void;
   /** Emits a hint that some group will soon load this element. */
   prefetch?(code: Code, address: Address): void;
+  /** The same for a run of `bytes`, a `u32`. Its start and its length are multiples of 16 bytes. */
+  prefetchRun?(code: Code, address: Address, bytes: string): void;
   /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. An integer `add` gives the name of the element's earlier value. */
   atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): string | undefined;
 

@@ -119,9 +119,8 @@ export function planElementwise(
   context: PlanContext,
   work: ElementwiseWork,
 ): GpuPass {
-  const { lanes, roots } = work;
+  const { lanes } = work;
   const size = product(kernel.shape);
-  const runShape = kernel.shape.with(-1, Math.floor(kernel.shape.at(-1)! / lanes));
   const loads = kernel.nodes.filter((node) => 'operand' in node).length;
   const wanted = wantedRuns(kernel, context, lanes);
   const large = size / lanes >= 2 * threadsToFill(context.target);
@@ -133,6 +132,19 @@ export function planElementwise(
     operands: kernel.operands,
     indexType: indexTypeOf(kernel, context.dialect, [size]),
   });
+  writeElementwise(builder, kernel, work, perThread);
+  return builder.finish();
+}
+
+export function writeElementwise(
+  builder: PassBuilder,
+  kernel: MapKernel | ScatterKernel,
+  work: ElementwiseWork,
+  perThread: number,
+): void {
+  const { lanes, roots } = work;
+  const size = product(kernel.shape);
+  const runShape = kernel.shape.with(-1, Math.floor(kernel.shape.at(-1)! / lanes));
   const printer = new NodePrinter(builder, kernel);
   const carryOut = (runs: readonly LaneRun[]): void => {
     for (const run of runs) run.preload(roots);
@@ -152,7 +164,7 @@ export function planElementwise(
     });
   } else if (lanes > 1 && kernel.shape.length === 1) {
     const place = builder.index(`${builder.size(size - (size % lanes))} + ${builder.toIndex(builder.localId)}`);
-    const firstGroup = `(${builder.dialect.groupId[0]} | ${builder.dialect.groupId[1]}) == 0u`;
+    const firstGroup = builder.isFirstGroup;
     const takeRest = (step: number): void => {
       const rest = { from: place, to: builder.size(size), step, type: builder.indexType };
       builder.for(rest, (index) => carryOut([printer.at({ coordinates: [index] })]));
@@ -161,5 +173,4 @@ export function planElementwise(
     else builder.if(`${firstGroup} && ${builder.localId} == 0u`, () => builder.alone(() => takeRest(1)));
   }
   printer.finish();
-  return builder.finish();
 }

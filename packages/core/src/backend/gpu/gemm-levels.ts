@@ -52,52 +52,65 @@ function roundToBytes(builder: PassBuilder, values: readonly string[]): Bytes {
   return { words, scale };
 }
 
+function dot(builder: PassBuilder, { words, scale }: Bytes, other: (word: number) => string): string {
+  const total = words.reduce(
+    (sum, word, i) => builder.constant('i32', builder.op('dot4', 'i32', word, other(i), sum)),
+    builder.literal('i32', 0),
+  );
+  return builder.constant('f32', `${builder.convert('i32', 'f32', total)} * ${scale}`);
+}
+
+/** A chunk of X in the order of the levels, and its sum. */
+export interface RoundedChunk {
+  readonly bytes: Bytes;
+  readonly total: string;
+}
+
+export function roundedChunk(builder: PassBuilder, bits: 4 | 8, values: readonly string[]): RoundedChunk {
+  // A word of 4-bit levels gives its even ones first, and then its odd ones.
+  const order = bits === 8 ? upTo(8) : [0, 2, 4, 6, 1, 3, 5, 7];
+  const bytes = roundToBytes(
+    builder,
+    values.map((_, i) => values[i - (i % 8) + order[i % 8]!]!),
+  );
+  return { bytes, total: dot(builder, bytes, () => '0x01010101u') };
+}
+
+/** Unpacks a chunk of weights, and gives a function for its product with a chunk of X. */
+export function levelsProduct(
+  builder: PassBuilder,
+  bits: 4 | 8,
+  levels: readonly string[],
+  [scale, given]: readonly [string, string],
+): (x: RoundedChunk) => string {
+  const fma = (x: string, y: string, z: string): string => builder.op('fma', 'f32', x, y, z);
+  const words = levels
+    .flatMap((word) =>
+      bits === 8 ? [`${word} ^ ${SIGNS}`] : [`${word} & 0x0f0f0f0fu`, `(${word} >> 4u) & 0x0f0f0f0fu`],
+    )
+    .map((word) => builder.constant('u32', word));
+  const offset = bits === 8 ? builder.constant('f32', fma(scale, builder.literal('f32', 128), given)) : given;
+  return ({ bytes, total }) =>
+    fma(
+      scale,
+      dot(builder, bytes, (word) => words[word]!),
+      `(${offset} * ${total})`,
+    );
+}
+
 export function addQuantizedChunk(
   builder: PassBuilder,
   bits: 4 | 8,
   { a, b, at, depth }: Chunk,
   sums: readonly (readonly string[])[],
 ): void {
-  const f32 = (value: string): string => builder.constant('f32', value);
-  const fma = (x: string, y: string, z: string): string => builder.op('fma', 'f32', x, y, z);
-  const dot = ({ words, scale }: Bytes, other: (word: number) => string): string => {
-    const total = words.reduce(
-      (sum, word, i) => builder.constant('i32', builder.op('dot4', 'i32', word, other(i), sum)),
-      builder.literal('i32', 0),
-    );
-    return f32(`${builder.convert('i32', 'f32', total)} * ${scale}`);
-  };
   const loaded = b.starts.map((line) => ({
     levels: b.reader.levels(line, at, depth),
     range: b.reader.range(line, at),
   }));
-  const rows = a.starts.map((line) => {
-    const values = a.reader.values(line, at, depth);
-    // A word of 4-bit levels gives its even ones first, and then its odd ones.
-    const order = bits === 8 ? upTo(8) : [0, 2, 4, 6, 1, 3, 5, 7];
-    const x = roundToBytes(
-      builder,
-      values.map((_, i) => values[i - (i % 8) + order[i % 8]!]!),
-    );
-    return { x, total: dot(x, () => '0x01010101u') };
-  });
-  loaded.forEach(({ levels, range: [scale, given] }, j) => {
-    const words = levels
-      .flatMap((word) =>
-        bits === 8 ? [`${word} ^ ${SIGNS}`] : [`${word} & 0x0f0f0f0fu`, `(${word} >> 4u) & 0x0f0f0f0fu`],
-      )
-      .map((word) => builder.constant('u32', word));
-    const offset = bits === 8 ? f32(fma(scale, builder.literal('f32', 128), given)) : given;
-    rows.forEach(({ x, total }, i) => {
-      const sum = sums[i]![j]!;
-      builder.assign(
-        sum,
-        `${sum} + ${fma(
-          scale,
-          dot(x, (word) => words[word]!),
-          `(${offset} * ${total})`,
-        )}`,
-      );
-    });
+  const rows = a.starts.map((line) => roundedChunk(builder, bits, a.reader.values(line, at, depth)));
+  loaded.forEach(({ levels, range }, j) => {
+    const times = levelsProduct(builder, bits, levels, range);
+    rows.forEach((row, i) => builder.assign(sums[i]![j]!, `${sums[i]![j]} + ${times(row)}`));
   });
 }

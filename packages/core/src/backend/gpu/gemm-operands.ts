@@ -17,7 +17,14 @@ import type { GpuPlan } from './plan.js';
 
 export type AnyGemm = GemmKernel | FusedGemmKernel | QuantizedGemmKernel;
 
-const RANGES = 3;
+/** The operand of a quantised product's ranges. */
+export const RANGES = 3;
+
+/** The scale and the offset in a word of the ranges. */
+export function rangeOf(code: Code, word: string): [string, string] {
+  const float = (bits: string): string => code.constant('f32', code.bitcast('u32', 'f32', bits));
+  return [float(`(${word} << 16u)`), float(`(${word} & 0xffff0000u)`)];
+}
 
 export function gemmSizes(kernel: AnyGemm): GemmSizes {
   return kernel.kind === 'quantizedGemm' ? { ...kernel, batch: 1 } : kernel;
@@ -133,9 +140,7 @@ export class FactorReader {
   /** The scale and the offset of quantised weights. */
   range(line: string, at: string): [string, string] {
     const { builder } = this;
-    const word = builder.load(builder.operand(RANGES), this.rangeIndex!(line, at));
-    const float = (bits: string): string => builder.constant('f32', builder.bitcast('u32', 'f32', bits));
-    return [float(`(${word} << 16u)`), float(`(${word} & 0xffff0000u)`)];
+    return rangeOf(builder, builder.load(builder.operand(RANGES), this.rangeIndex!(line, at)));
   }
 
   private elementOf(at: string): string {

@@ -10,6 +10,7 @@ import { placeTile, type TilePlace } from './gemm-tiles.js';
 import { ceilDiv, upTo } from './geometry.js';
 import type { FieldType } from './parameters.js';
 import type { GpuPlan } from './plan.js';
+import { halvedSums } from './reducer.js';
 
 /** A thread's elements of a factor's outer axis. Those past the end repeat others, so that no load needs a branch. */
 interface Owned {
@@ -81,10 +82,7 @@ class ThinProduct {
     });
   }
 
-  /**
-   * Within a subgroup, two members swap half of their sums, so that each has half as many to carry on with. What is left
-   * meets in shared memory, from which neighbouring threads store neighbouring results.
-   */
+  /** What `halvedSums` leaves meets in shared memory, from which neighbouring threads store neighbouring results. */
   private addMembers(own: readonly string[]): void {
     const { builder, type } = this;
     const { rows, columns, teams, inner } = this.layout;
@@ -94,20 +92,8 @@ class ThinProduct {
       .filter((bit) => bit < inner || bit >= inner * teams);
     const [swapped, apart] = [true, false].map((near) => bits.filter((bit) => bit < builder.subgroupSize === near));
     const add = (x: string, y: string): string => builder.constant(type, builder.op('add', type, x, y));
-    const slot = [`${this.team} * ${own.length}u`];
-    let [sums, repeating] = [own, 0];
-    for (const bit of swapped!) {
-      const half = sums.length / 2;
-      const swap = (value: string): string => builder.shuffleXor(type, value, `${bit}u`);
-      if (half < 1) {
-        [sums, repeating] = [[add(sums[0]!, swap(sums[0]!))], repeating | bit];
-        continue;
-      }
-      const upper = builder.constant('bool', `(${id} & ${bit}u) != 0u`);
-      const pick = (x: number, y: number): string => builder.constant(type, builder.select(upper, sums[x]!, sums[y]!));
-      sums = upTo(half).map((i) => add(pick(half + i, i), swap(pick(i, half + i))));
-      slot.push(builder.select(upper, `${half}u`, '0u'));
-    }
+    const { sums, slot: kept, repeating } = halvedSums(builder, type, own, swapped!);
+    const slot = [`${this.team} * ${own.length}u`, kept];
     const [results, copies] = [teams * own.length, 2 ** apart!.length];
     const shared = builder.shared(type, copies * results);
     apart!.forEach((bit, place) => slot.push(`(${id} / ${bit}u % 2u) * ${results << place}u`));

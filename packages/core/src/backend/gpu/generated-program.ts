@@ -1,3 +1,4 @@
+import type { Bundle } from '../../ir/bundle.js';
 import { DeviceError } from '../../ir/errors.js';
 import type { Dim3Size, KernelOperand } from '../../ir/kernel.js';
 import type { Command, Program } from '../contract.js';
@@ -48,7 +49,7 @@ export class GeneratedProgram<K, C = K> implements Program {
 
   constructor(
     protected readonly loader: PassLoader<K, C>,
-    protected readonly kernel: GeneratedKernel,
+    protected readonly kernel: GeneratedKernel | Bundle,
   ) {
     this.operands = kernel.operands;
     this.#held = new HeldKernels(loader.cache);

@@ -1,5 +1,6 @@
 export { BinaryCache, type BinaryCacheHost } from './binary-cache.js';
 export { indexTypeOf, PassBuilder, type BoundArray, type PassOptions, type PlanContext } from './builder.js';
+export { fitsOneLaunch } from './bundle.js';
 export { cDialect, type CFlavour } from './c-dialect.js';
 export type { Code, CountedLoop } from './code.js';
 export type * from './dialect.js';

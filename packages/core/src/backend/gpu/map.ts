@@ -9,7 +9,7 @@ import { BYTES } from '../../ir/dtype.js';
 import type { MapKernel } from '../../ir/kernel.js';
 import { vectorLanes } from './access.js';
 import type { PassBuilder, PlanContext } from './builder.js';
-import { planElementwise } from './elementwise.js';
+import { planElementwise, type ElementwiseWork } from './elementwise.js';
 import type { LaneRun } from './node-printer.js';
 import type { GpuPlan } from './plan.js';
 import { planBlockTranspose } from './transpose-blocks.js';
@@ -41,14 +41,18 @@ function storeAll({ stores }: MapKernel, runs: readonly LaneRun[], builder: Pass
   );
 }
 
+export function mapWork(kernel: MapKernel, context: PlanContext): ElementwiseWork {
+  return {
+    lanes: lanesOf(kernel, context),
+    roots: kernel.stores.map(({ node }) => node),
+    commit: (runs, builder) => storeAll(kernel, runs, builder),
+  };
+}
+
 export function planMap(kernel: MapKernel, context: PlanContext): GpuPlan {
   const crossing = crossingOf(kernel);
   const pass =
     (crossing && (planBlockTranspose(kernel, crossing, context) ?? planTranspose(kernel, crossing, context))) ??
-    planElementwise(kernel, context, {
-      lanes: lanesOf(kernel, context),
-      roots: kernel.stores.map(({ node }) => node),
-      commit: (runs, builder) => storeAll(kernel, runs, builder),
-    });
+    planElementwise(kernel, context, mapWork(kernel, context));
   return { passes: [pass], scratchBytes: 0 };
 }

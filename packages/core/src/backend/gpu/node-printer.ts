@@ -147,6 +147,17 @@ export class LaneRun {
     };
   }
 
+  /** What a load would give after the store, at each position. */
+  stored({ operand, node }: Store): string[] {
+    const { builder } = this;
+    const { dtype } = this.kernel.operands[operand]!;
+    const values = this.values(node);
+    const rounded = this.storedNode({ operand, node }) !== node;
+    const narrowed = (value: string): string =>
+      builder.constant(this.kernel.nodes[node]!.type, fromBits(builder, dtype, toBits(builder, dtype, value)));
+    return upTo(this.lanes).map((lane) => (rounded ? laneOf(values, lane) : narrowed(laneOf(values, lane))));
+  }
+
   /** A store narrows its value, so a node that only does the same can be passed over. */
   private storedNode({ operand, node: id }: Store): number {
     const node = this.kernel.nodes[id];

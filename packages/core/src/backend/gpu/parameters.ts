@@ -6,7 +6,11 @@ import type { GpuPass } from './plan.js';
 export type FieldType = Exclude<ValueType, 'bool'>;
 
 /** A value that the description fixes, or one that comes with each command. */
-export type FieldSource = { readonly value: HostValue } | { readonly offsetOf: number } | { readonly slot: number };
+export type FieldSource =
+  | { readonly value: HostValue }
+  | { readonly late: () => number }
+  | { readonly offsetOf: number }
+  | { readonly slot: number };
 
 interface Field extends Variable {
   readonly type: FieldType;
@@ -15,6 +19,8 @@ interface Field extends Variable {
 
 export interface PackedParameters extends Pick<GpuPass, 'parameterBytes' | 'writeParameters'> {
   readonly fields: readonly Variable[];
+  /** Where `earlyFlag` lies, or -1. */
+  readonly flagByte: number;
 }
 
 /** Integers wrap. A 64-bit one may come as a number, which spares the hot path a `bigint`. */
@@ -31,6 +37,7 @@ function writeField(into: DataView, at: number, type: FieldType, value: HostValu
 
 export class ParameterStruct {
   private readonly fields: Field[] = [];
+  private flag: string | undefined;
 
   /** Adds a field, and gives the expression that reads it. */
   add(type: FieldType, source: FieldSource): string {
@@ -38,6 +45,11 @@ export class ParameterStruct {
     const name = `arg${this.fields.length}`;
     this.fields.push({ name, type, source });
     return `p.${name}`;
+  }
+
+  /** A `u32` that is 0 unless the backend sets it. */
+  earlyFlag(): string {
+    return (this.flag ??= this.add('u32', { value: 0 }));
   }
 
   /** Wide fields come first, so that every language lays the struct out without gaps. */
@@ -48,15 +60,18 @@ export class ParameterStruct {
     const fixed = new Int32Array(size() / 4);
     const fixedView = new DataView(fixed.buffer);
     const varying: { at: number; type: FieldType; isOffset: boolean; index: number }[] = [];
-    let at = 0;
-    for (const { type, source } of fields) {
+    let [at, flagByte] = [0, -1];
+    for (const { name, type, source } of fields) {
+      if (`p.${name}` === this.flag) flagByte = at;
       if ('value' in source) writeField(fixedView, at, type, source.value);
+      else if ('late' in source) writeField(fixedView, at, type, source.late());
       else if ('slot' in source) varying.push({ at, type, isOffset: false, index: source.slot });
       else varying.push({ at, type, isOffset: true, index: source.offsetOf });
       at += BYTES[type];
     }
     return {
       fields,
+      flagByte,
       parameterBytes: fixed.byteLength,
       writeParameters(into, start, offsets, scalars): void {
         for (let word = 0; word < fixed.length; word++) into.setInt32(start + 4 * word, fixed[word]!, true);

@@ -1,9 +1,11 @@
-import { checksOf, faultOperand } from '../../ir/checks.js';
+import type { Bundle } from '../../ir/bundle.js';
+import { withoutFaultWords } from '../../ir/checks.js';
 import { isFloat, type DType } from '../../ir/dtype.js';
 import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import { planAttention } from './attention.js';
-import type { PlanContext } from './builder.js';
+import { faultsOf, type PlanContext } from './builder.js';
+import { planBundle, planLoneVectorProduct } from './bundle.js';
 import { planConv } from './conv.js';
 import type { Dialect } from './dialect.js';
 import { planGemm } from './gemm.js';
@@ -52,20 +54,17 @@ export type OwnPlanner = (kernel: GeneratedKernel, context: PlanContext) => GpuP
  * dialect that binds each allocation once needs it. Every allocation must begin at a multiple of 16 bytes.
  */
 export function planKernel(
-  description: GeneratedKernel,
+  description: GeneratedKernel | Bundle,
   dialect: Dialect,
   target: GpuTarget,
   aliases?: readonly number[],
   ownPlan?: OwnPlanner,
 ): GpuPlan {
-  const faults = { operand: faultOperand(description), nodes: checksOf(description).map(({ node }) => node) };
-  const kernel = { ...description };
-  if ('faults' in kernel) {
-    Object.assign(kernel, { operands: kernel.operands.slice(0, -1) });
-    delete kernel.faults;
-  }
-  const context: PlanContext = { dialect, target, aliases, faults };
-  const own = ownPlan?.(kernel, context);
+  if (description.kind === 'bundle')
+    return planBundle(description, { dialect, target, aliases, faults: faultsOf(description) });
+  const kernel = withoutFaultWords(description);
+  const context: PlanContext = { dialect, target, aliases, faults: faultsOf(description) };
+  const own = ownPlan?.(kernel, context) ?? planLoneVectorProduct(description, context);
   if (own) return own;
   switch (kernel.kind) {
     case 'map':

@@ -33,6 +33,11 @@ export interface GpuPass {
   readonly bindings: readonly GpuBinding[];
   /** A positive multiple of 16. */
   readonly parameterBytes: number;
+  /**
+   * Operands that it reads before its `Dialect.awaitEarlier`, if the backend sets the `u32` at this byte of the parameters.
+   * That is safe where no kernel that may still run writes them.
+   */
+  readonly early?: { readonly operands: readonly number[]; readonly flagByte: number };
   /** Writes all of the parameters at byte `at`, little-endian. On the hot path: it allocates nothing. */
   writeParameters(into: DataView, at: number, offsets: readonly number[], scalars: readonly HostValue[]): void;
 }

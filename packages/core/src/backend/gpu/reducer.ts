@@ -5,6 +5,7 @@ import type { PassBuilder } from './builder.js';
 import { fromBits, integerRange, toBits } from './convert.js';
 import { bitsType } from './formulas.js';
 import { upTo } from './geometry.js';
+import type { FieldType } from './parameters.js';
 import { carryOf } from './overflow.js';
 
 /** A partial result: a value, and with it the place for `argmax` and `argmin`, or the upper word for a checked sum. */
@@ -139,4 +140,33 @@ export function combineTeam(builder: PassBuilder, items: readonly Accumulated[],
     items = items.map((item) => shuffled(builder, item, stride));
   }
   return size > 1 ? throughSharedMemory(builder, items, { size, stride }) : items;
+}
+
+/**
+ * Adds a power of two of sums over the threads of a subgroup whose places differ in `bits`. Two threads swap half of their
+ * sums, so that each has half as many to carry on with. A thread is left with those from `slot` on, a `u32`; and threads
+ * that differ only in the bits of `repeating` have the same.
+ */
+export function halvedSums(
+  builder: PassBuilder,
+  type: FieldType,
+  own: readonly string[],
+  bits: readonly number[],
+): { sums: readonly string[]; slot: string; repeating: number } {
+  const add = (x: string, y: string): string => builder.constant(type, builder.op('add', type, x, y));
+  const slot = ['0u'];
+  let [sums, repeating] = [own, 0];
+  for (const bit of bits) {
+    const half = sums.length / 2;
+    const swap = (value: string): string => builder.shuffleXor(type, value, `${bit}u`);
+    if (half < 1) {
+      [sums, repeating] = [[add(sums[0]!, swap(sums[0]!))], repeating | bit];
+      continue;
+    }
+    const upper = builder.constant('bool', `(${builder.localId} & ${bit}u) != 0u`);
+    const pick = (x: number, y: number): string => builder.constant(type, builder.select(upper, sums[x]!, sums[y]!));
+    sums = upTo(half).map((i) => add(pick(half + i, i), swap(pick(i, half + i))));
+    slot.push(builder.select(upper, `${half}u`, '0u'));
+  }
+  return { sums, slot: slot.join(' + '), repeating };
 }

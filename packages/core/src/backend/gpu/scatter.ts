@@ -1,7 +1,7 @@
 import type { ValueType } from '../../ir/dtype.js';
 import type { ScatterKernel } from '../../ir/kernel.js';
 import type { PassBuilder, PlanContext } from './builder.js';
-import { planElementwise } from './elementwise.js';
+import { planElementwise, type ElementwiseWork } from './elementwise.js';
 import type { LaneRun } from './node-printer.js';
 import { hasWrapped, signTest, wrapMarkOf } from './overflow.js';
 import type { GpuPlan } from './plan.js';
@@ -16,7 +16,7 @@ function checkAddition(builder: PassBuilder, type: ValueType, place: string, bef
   });
 }
 
-export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPlan {
+export function scatterWork(kernel: ScatterKernel): ElementwiseWork {
   const commitRun = (run: LaneRun, builder: PassBuilder): void => {
     const [index, value] = [run.values(kernel.index)[0]!, run.values(kernel.value)[0]!];
     const displacement = run.displacement('scatter', kernel.index, index, kernel.stride);
@@ -30,6 +30,9 @@ export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPla
   };
   const commit = (runs: readonly LaneRun[], builder: PassBuilder): void =>
     runs.forEach((run) => commitRun(run, builder));
-  const pass = planElementwise(kernel, context, { lanes: 1, roots: [kernel.index, kernel.value], commit });
-  return { passes: [pass], scratchBytes: 0 };
+  return { lanes: 1, roots: [kernel.index, kernel.value], commit };
+}
+
+export function planScatter(kernel: ScatterKernel, context: PlanContext): GpuPlan {
+  return { passes: [planElementwise(kernel, context, scatterWork(kernel))], scratchBytes: 0 };
 }

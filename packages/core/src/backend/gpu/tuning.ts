@@ -39,4 +39,16 @@ export const TUNING = {
   residentVectors: 4,
   /** The most elements that it keeps. */
   residentLimit: 32,
+
+  /** The most positions of a map or a scatter that shares its launch. */
+  bundledElements: 2 ** 16,
+  /** In a product with one row: the elements of the row that a thread keeps by preference, and the largest usual group. */
+  vectorElements: 16,
+  vectorGroup: 256,
+  /** The vectors that a thread loads in a step. */
+  vectorLoads: 8,
+  /** For each compute unit: the threads, and the bytes that they ask the cache for besides their first step's. */
+  vectorThreadsPerUnit: 512,
+  vectorPrefetchBytes: 2 ** 16,
+  loneVectors: true,
 };
