@@ -12,6 +12,7 @@ import { apartFrom, checkNotNarrowed, checkWritable, CREATE, full, store, trimme
 import { masking } from './guard.js';
 import { address, alongShape, checkedIndex, indexedLanes, type Indexed } from './indexing.js';
 import { apply, defineOperation, argumentKind, type Operation } from './operation.js';
+import { SMALL_KERNEL } from './rows.js';
 import { broadcastTo, reshape } from './views.js';
 
 export type Write<P> = Operation<P, readonly View[]>;
@@ -56,11 +57,17 @@ export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Ar
   },
 });
 
-/** With `winners`, each element takes the values of the index whose place that table holds for it. */
-function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: View): void {
+/** The places of the last among equal indices: one for each index, or else one for each element along the axis. */
+interface Winners {
+  readonly table: View;
+  readonly byIndex: boolean;
+}
+
+/** With `winners`, each element takes the values of the index whose place they hold for it. */
+function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: Winners): void {
   const { dtype } = target;
   const kind = argumentKind(values);
-  const step = sink.memo.path('put', axis, target.form, indices.form, kind, winners?.form).remember(() => {
+  const step = sink.memo.path('put', axis, target.form, indices.form, kind, winners?.table.form, winners?.byIndex).remember(() => {
     const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
     const b = new StepBuilder('put', shape);
     const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
@@ -70,13 +77,27 @@ function scatter(sink: Sink, target: View, indices: View, values: Argument, axis
     if (!(kind instanceof Form)) value = b.number(2, dtype);
     else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
     else {
-      const args = [gathered(3, winners.form, index)];
+      const args = [winners.byIndex ? b.input(3, winners.table.form) : gathered(3, winners.table.form, index)];
       const from = b.add({ op: 'checkIndex', type: 'i32', args, extent: shape[axis]!, fault: 'index' });
       value = convert(b, gathered(2, kind, from), kind.dtype, dtype);
     }
     return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
   });
-  sink.run(step, [target, indices, values, winners ?? 0]);
+  sink.run(step, [target, indices, values, winners?.table ?? 0]);
+}
+
+/** For each index, the place of the last that equals it. It is one step, which a compiled function's writes can share. */
+function lastEquals(sink: Sink, indices: View, axis: number, extent: number): View {
+  const { form, shape } = indices;
+  const step = sink.memo.path('lastEquals', form, axis, extent).remember(() => {
+    const b = new StepBuilder('put', [...shape, shape[axis]!], [shape.length]);
+    const own = checkedIndex(b, 0, form, [...form.strides, 0], extent);
+    const other = checkedIndex(b, 1, form, [...form.strides.with(axis, 0), form.strides[axis]!], extent);
+    const place = b.coordinate(shape.length);
+    const result = denseForm('i32', shape);
+    return b.store(b.reduce('max', b.select(b.compare('eq', own, other), place, b.like(place, 0))), 2, result, [...result.strides, 0]);
+  });
+  return sink.produce(step, [indices, indices]);
 }
 
 /** For each element along the axis, the place of the last index that names it. */
@@ -91,6 +112,12 @@ function lastPlaces(sink: Sink, indices: View, axis: number, extent: number): Vi
   });
   sink.run(step, [winners, indices]);
   return winners;
+}
+
+function winnersOf(sink: Sink, indices: View, axis: number, extent: number): Winners {
+  const [count, { size }] = [indices.shape[axis]!, indices.form];
+  const byIndex = size > 0 && (size * count <= SMALL_KERNEL || count * count <= extent / 8);
+  return { table: (byIndex ? lastEquals : lastPlaces)(sink, indices, axis, extent), byIndex };
 }
 
 /** Of equal indices the last wins, on every backend: all of them write that one's values. */
@@ -108,7 +135,7 @@ export const PUT: Write<Indexed> = defineOperation({
     if (source instanceof View)
       source = reshape(sink, broadcastTo(source, shape, name), target.shape.with(axis, places.shape[axis]!));
     const varies = source instanceof View && source.form.strides[axis] !== 0;
-    const winners = varies ? lastPlaces(sink, places, axis, target.shape[axis]!) : undefined;
+    const winners = varies ? winnersOf(sink, places, axis, target.shape[axis]!) : undefined;
     scatter(sink, target, places, source, axis, winners);
     return [];
   },
