@@ -1,6 +1,10 @@
 import { expect, test } from 'vitest';
 import { KernelCache, Precompiler } from '../dist/backend.js';
 
+function fail() {
+  throw new Error('refused');
+}
+
 /** A compiler whose background work ends when the test says so. */
 function setUp() {
   const [precompiler, cache, log, ends] = [new Precompiler(), new KernelCache(), [], []];
@@ -9,13 +13,16 @@ function setUp() {
       precompiler.step(key, {
         now: () => (log.push(`now ${key}`), key),
         later: () => (log.push(`later ${key}`), new Promise((resolve) => ends.push(() => resolve(key)))),
+        begin: () => (log.push(`begin ${key}`), () => (log.push(`end ${key}`), key === 'bad' ? fail() : key)),
         discard: () => log.push(`discard ${key}`),
       }),
     );
   const finish = async () => {
     while (ends.length > 0) await (ends.shift()(), new Promise(setImmediate));
   };
-  return { log, load, finish, run: (...keys) => precompiler.run(() => keys.map(load)) };
+  const programOf = (keys) => () => ({ kernels: keys.map(load), dispose: () => log.push(`dispose ${keys}`) });
+  const all = (lanes, ...programs) => precompiler.all(programs.map(programOf), lanes).map(({ kernels }) => kernels);
+  return { log, load, all, finish, run: (...keys) => precompiler.run(() => keys.map(load)) };
 }
 
 test('programs share a step that is in flight, and three are made at a time', async () => {
@@ -33,4 +40,24 @@ test('a result is freed if a call compiled the kernel meanwhile', async () => {
   load('a');
   await finish();
   expect([await program, log]).toEqual([['a'], ['later a', 'now a', 'discard a']]);
+});
+
+test('within a call, programs compile side by side, and a shared step once', () => {
+  const { log, all } = setUp();
+  expect(all(3, ['a', 'b'], ['c'], ['a'], ['d'])).toEqual([['a', 'b'], ['c'], ['a'], ['d']]);
+  expect(log.slice(0, 2)).toEqual(['begin a', 'begin c']);
+  expect(log.filter((line) => line.startsWith('begin')).toSorted()).toEqual([
+    'begin a',
+    'begin b',
+    'begin c',
+    'begin d',
+  ]);
+});
+
+test('a failure within a call leaves no program and no thread', () => {
+  const { log, all, load } = setUp();
+  expect(() => all(3, ['a'], ['bad'], ['c'])).toThrow('refused');
+  expect(log).toEqual(expect.arrayContaining(['dispose a', 'end c']));
+  load('e');
+  expect(log.at(-1)).toBe('now e');
 });

@@ -1,5 +1,6 @@
 #include "compiler.h"
 
+#include <future>
 #include <memory>
 #include <vector>
 
@@ -108,6 +109,16 @@ Napi::Object LoadCompiler(Napi::Env env, const std::string& path) {
     Compilation compilation(call);
     compilation.Run(api);
     return compilation.ToJs(call.Env());
+  });
+  Export(compiler, "beginCompile", [api](Call call) {
+    const auto compilation = std::make_shared<Compilation>(call);
+    const auto done = std::async(std::launch::async, [api, compilation] { compilation->Run(api); }).share();
+    Napi::Object pending = Napi::Object::New(call.Env());
+    Export(pending, "end", [compilation, done](Call end) {
+      done.get();
+      return compilation->ToJs(end.Env());
+    });
+    return pending.Get("end");
   });
   Export(compiler, "compileAsync", [api](Call call) {
     const auto compilation = std::make_shared<Compilation>(call);

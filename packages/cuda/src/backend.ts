@@ -1,4 +1,5 @@
 /** The backend contract on one card. */
+import { availableParallelism } from 'node:os';
 import { DeviceUnavailableError } from '@custos/core';
 import {
   chooseDevice,
@@ -50,6 +51,8 @@ import { planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
 
+/** Each run of NVRTC takes about 100 MB. */
+const MOST_COMPILERS = 16;
 /** Of a bundle, which has no bindings to run out of. */
 const MOST_POINTERS = 24;
 
@@ -192,6 +195,11 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
 
   gemm(kernel: GemmKernel): CUDAProgram {
     return this.compile(kernel);
+  }
+
+  compileAll(kernels: readonly (Kernel | Bundle)[]): CUDAProgram[] {
+    const makes = kernels.map((kernel) => (): CUDAProgram => this.compile(kernel));
+    return this.#compiler.precompiler.all(makes, Math.min(availableParallelism(), MOST_COMPILERS));
   }
 
   precompile(kernel: Kernel | Bundle): Promise<CUDAProgram> {

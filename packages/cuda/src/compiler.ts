@@ -73,6 +73,7 @@ export class Compiler {
   #compile(...input: CompilerInput): CompilerOutput {
     const { log, output } = this.precompiler.step(JSON.stringify(input), {
       now: () => this.#native.compile(...input),
+      begin: () => this.#native.beginCompile(...input),
       later: () => this.#native.compileAsync(...input),
     });
     if (!output) throw new CompileError(`kernel: NVRTC could not compile ${input[1]}`, log.trim());

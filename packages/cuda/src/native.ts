@@ -195,6 +195,8 @@ export interface NativeCompiler {
   /** 90 for compute capability 9.0. */
   readonly architectures: readonly number[];
   compile(...input: CompilerInput): CompilerResult;
+  /** Starts a thread, and gives a function that waits for it. */
+  beginCompile(...input: CompilerInput): () => CompilerResult;
   compileAsync(...input: CompilerInput): Promise<CompilerResult>;
 }
 

@@ -84,7 +84,12 @@ export function indexingCases(thorough: boolean): Case[] {
     ),
     agreement(
       'put keeps the last of a few repeated indices, which two targets share',
-      () => [whole('f32', [5, 3]), whole('f32', [5, 3], 2), listed('i32', [4, 1, -1, 1, 0, -4]), generated('f32', [6, 3], (i) => i)],
+      () => [
+        whole('f32', [5, 3]),
+        whole('f32', [5, 3], 2),
+        listed('i32', [4, 1, -1, 1, 0, -4]),
+        generated('f32', [6, 3], (i) => i),
+      ],
       (x, y, indices, values) => [x.put(indices, values, 0).sum(), y.put(indices, values.flip(1), 0).sum()],
     ),
     sums.map((dtype) =>

@@ -145,6 +145,8 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
    * a failure goes to its caller alone. `aliases` has, for each operand, the first one that will have the same memory.
    */
   precompile?(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<G>;
+  /** As `programOf` for each, where that is faster for several at once. If it throws, it leaves no program. */
+  compileAll?(kernels: readonly (Kernel | Bundle)[]): G[];
   /** Whether it can run these kernels in one launch. Those that it accepts may then come to `compile` and `precompile`. */
   bundles?(bundle: Bundle): boolean;
   /** May keep `commands`. Without it, core submits the list on each call. */

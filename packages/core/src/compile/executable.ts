@@ -64,12 +64,21 @@ export function programKey(kernel: Kernel | Bundle): unknown {
   return JSON.stringify({ ...kernel, epilogue });
 }
 
+/** The program of each dispatch. */
+function compileDistinct(dispatches: readonly Dispatch[], launcher: Launcher): Program[] {
+  const keys = dispatches.map(({ kernel }) => programKey(kernel));
+  const distinct = new Map(keys.map((key, index) => [key, dispatches[index]!.kernel]));
+  const made = launcher.compileAll([...distinct.values()]);
+  const programs = new Map([...distinct.keys()].map((key, place) => [key, made[place]!]));
+  return keys.map((key) => programs.get(key)!);
+}
+
 /** A fused program compiled for one alignment of its arguments, with its memory planned and its commands recorded. */
 export class Executable {
   readonly plan: MemoryPlan;
   /** For each dispatch. */
   readonly runners: readonly (string | undefined)[];
-  readonly #programs = new Map<unknown, Program>();
+  readonly #programs: ReadonlySet<Program>;
   readonly #replay: Replay;
   /** The slots' blocks in the last call. They are idle between calls, and taken again if nobody else has them. */
   readonly #slotBlocks: (Block | undefined)[];
@@ -86,9 +95,9 @@ export class Executable {
     const viewOf = new Map([...parameters, ...results].map((block, place) => [block, place]));
     const parts = nestedParts(launches);
     const faults = (this.#faults = new CallFaults(launcher.faults, launches, parts, viewOf));
+    const programs = precompiled ?? compileDistinct(dispatches, launcher);
+    this.#programs = new Set(programs);
     try {
-      for (const program of precompiled ?? []) this.#programs.set(program, program);
-      const programs = precompiled ?? dispatches.map(({ kernel }) => this.#compile(kernel));
       this.runners = programs.map((program) => program.runner);
       this.plan = planMemory(
         fused,
@@ -96,7 +105,7 @@ export class Executable {
       );
       this.#replay = new Replay({ launches, dispatches, programs, viewOf, plan: this.plan, faults, launcher }, parts);
     } catch (error) {
-      for (const program of this.#programs.values()) program.dispose();
+      for (const program of this.#programs) program.dispose();
       throw error;
     }
     this.#slotBlocks = this.plan.slots.map(() => undefined);
@@ -122,11 +131,6 @@ export class Executable {
 
   dispose(): void {
     this.#replay.dispose();
-    for (const program of this.#programs.values()) program.dispose();
-  }
-
-  #compile(kernel: Kernel | Bundle): Program {
-    const key = programKey(kernel);
-    return this.#programs.get(key) ?? this.#programs.set(key, this.launcher.compileDescribed(kernel)).get(key)!;
+    for (const program of this.#programs) program.dispose();
   }
 }

@@ -67,22 +67,24 @@ interface Winners {
 function scatter(sink: Sink, target: View, indices: View, values: Argument, axis: number, winners?: Winners): void {
   const { dtype } = target;
   const kind = argumentKind(values);
-  const step = sink.memo.path('put', axis, target.form, indices.form, kind, winners?.table.form, winners?.byIndex).remember(() => {
-    const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
-    const b = new StepBuilder('put', shape);
-    const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
-    const gathered = (argument: number, form: Form, at: NodeId): NodeId =>
-      b.gather(argument, form, form.strides.with(axis, 0), at, form.strides[axis]!);
-    let value: NodeId;
-    if (!(kind instanceof Form)) value = b.number(2, dtype);
-    else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
-    else {
-      const args = [winners.byIndex ? b.input(3, winners.table.form) : gathered(3, winners.table.form, index)];
-      const from = b.add({ op: 'checkIndex', type: 'i32', args, extent: shape[axis]!, fault: 'index' });
-      value = convert(b, gathered(2, kind, from), kind.dtype, dtype);
-    }
-    return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
-  });
+  const step = sink.memo
+    .path('put', axis, target.form, indices.form, kind, winners?.table.form, winners?.byIndex)
+    .remember(() => {
+      const { shape, strides, indexStrides } = address('put', 'along', target.form, indices.form, axis);
+      const b = new StepBuilder('put', shape);
+      const index = checkedIndex(b, 1, indices.form, indexStrides, target.shape[axis]!);
+      const gathered = (argument: number, form: Form, at: NodeId): NodeId =>
+        b.gather(argument, form, form.strides.with(axis, 0), at, form.strides[axis]!);
+      let value: NodeId;
+      if (!(kind instanceof Form)) value = b.number(2, dtype);
+      else if (!winners) value = convert(b, b.input(2, kind), kind.dtype, dtype);
+      else {
+        const args = [winners.byIndex ? b.input(3, winners.table.form) : gathered(3, winners.table.form, index)];
+        const from = b.add({ op: 'checkIndex', type: 'i32', args, extent: shape[axis]!, fault: 'index' });
+        value = convert(b, gathered(2, kind, from), kind.dtype, dtype);
+      }
+      return b.scatter({ index, value, stride: target.form.strides[axis]!, combine: 'set' }, 0, target.form, strides);
+    });
   sink.run(step, [target, indices, values, winners?.table ?? 0]);
 }
 
@@ -95,7 +97,10 @@ function lastEquals(sink: Sink, indices: View, axis: number, extent: number): Vi
     const other = checkedIndex(b, 1, form, [...form.strides.with(axis, 0), form.strides[axis]!], extent);
     const place = b.coordinate(shape.length);
     const result = denseForm('i32', shape);
-    return b.store(b.reduce('max', b.select(b.compare('eq', own, other), place, b.like(place, 0))), 2, result, [...result.strides, 0]);
+    return b.store(b.reduce('max', b.select(b.compare('eq', own, other), place, b.like(place, 0))), 2, result, [
+      ...result.strides,
+      0,
+    ]);
   });
   return sink.produce(step, [indices, indices]);
 }

@@ -29,16 +29,25 @@ export class Launcher {
   }
 
   compile(kernel: Kernel): Program {
-    return this.compileDescribed(described(kernel));
+    return programOf(this.backend, this.#watched(described(kernel)));
   }
 
-  compileDescribed(kernel: Kernel | Bundle): Program {
-    return programOf(this.backend, this.#watched(kernel));
+  /** For kernels that are `described`. If one fails, none is left. */
+  compileAll(kernels: readonly (Kernel | Bundle)[]): Program[] {
+    if (this.backend.compileAll) return this.backend.compileAll(kernels.map((kernel) => this.#watched(kernel)));
+    const programs: Program[] = [];
+    try {
+      for (const kernel of kernels) programs.push(programOf(this.backend, this.#watched(kernel)));
+      return programs;
+    } catch (error) {
+      for (const program of programs) program.dispose();
+      throw error;
+    }
   }
 
   /** For a kernel that is `described`. */
   async precompile(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<Program> {
-    return this.backend.precompile?.(this.#watched(kernel), aliases) ?? this.compileDescribed(kernel);
+    return this.backend.precompile?.(this.#watched(kernel), aliases) ?? this.compileAll([kernel])[0]!;
   }
 
   submitTimed(name: string, bytes: number, command: Command): void {

@@ -15,6 +15,8 @@ export interface SlowStep<R> {
   now(): R;
   /** The same, off the event loop. */
   later(): Promise<R>;
+  /** The same, begun on another thread. It gives a function that blocks until the result is there. */
+  begin?(): () => R;
   /** Frees a result that nothing came to use. It must not throw. */
   discard?(result: R): void;
 }
@@ -34,6 +36,8 @@ export class Precompiler {
   #running = 0;
   /** During an attempt, the steps that have been done for it. */
   #outcomes: Map<string, StepResult> | undefined;
+  /** During `all`, the steps that have been begun. */
+  #begun: Map<string, () => unknown> | undefined;
 
   /** If `make` throws, it must leave nothing held, and what it has loaded in a `KernelCache`. */
   async run<G>(make: () => G): Promise<G> {
@@ -54,9 +58,43 @@ export class Precompiler {
     }
   }
 
-  /** Outside `run` it is `step.now()`. Steps with equal keys have equal results. */
+  /** Makes the programs within the call, with up to `lanes` of them compiling at once. If one fails, none is left. */
+  all<G extends { dispose(): void }>(makes: readonly (() => G)[], lanes: number): G[] {
+    const programs: G[] = [];
+    const waiting: number[] = [];
+    this.#begun = new Map();
+    try {
+      for (let next = 0; next < makes.length || waiting.length > 0;) {
+        const place = next < makes.length && waiting.length < lanes ? next++ : waiting.shift()!;
+        const result = this.#attempt(makes[place]!, undefined);
+        if (result instanceof Postponed) waiting.push(place);
+        else programs[place] = result;
+      }
+      return programs;
+    } catch (error) {
+      programs.forEach((program) => program.dispose());
+      for (const end of this.#begun.values()) {
+        try {
+          end();
+        } catch {
+          // It is awaited only so that no thread outlives the call. The first failure is the one to report.
+        }
+      }
+      throw error;
+    } finally {
+      this.#begun = undefined;
+    }
+  }
+
+  /** Outside `run` and `all` it is `step.now()`. Steps with equal keys have equal results. */
   step<R>(key: string, step: SlowStep<R>): R {
     const outcomes = this.#outcomes;
+    if (this.#begun && step.begin) {
+      const end = this.#begun.get(key);
+      if (end) return end() as R;
+      this.#begun.set(key, step.begin());
+      throw new Postponed(Promise.resolve());
+    }
     if (!outcomes) return step.now();
     const outcome = outcomes.get(key);
     if (outcome) return outcome.take() as R;
@@ -65,7 +103,7 @@ export class Precompiler {
     throw new Postponed(this.#inFlight.get(key)!);
   }
 
-  #attempt<G>(make: () => G, outcomes: Map<string, StepResult>): G | Postponed {
+  #attempt<G>(make: () => G, outcomes: Map<string, StepResult> | undefined): G | Postponed {
     this.#outcomes = outcomes;
     try {
       return make();
