@@ -316,6 +316,12 @@ importers:
       '@custos/cuda':
         specifier: workspace:*
         version: link:../../packages/cuda
+      '@custos/models':
+        specifier: workspace:*
+        version: link:../../packages/models
+      '@custos/nn':
+        specifier: workspace:*
+        version: link:../../packages/nn
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl

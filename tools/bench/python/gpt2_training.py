@@ -1,0 +1,107 @@
+"""Writes a GPT-2 of random weights and a batch to a folder. Then trains it in PyTorch, and adds the losses and the time."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import save_file
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("--device", default="cuda")
+for name, default in dict(layers=12, width=768, vocabulary=50257, batch=16, length=1024).items():
+    parser.add_argument(f"--{name}", type=int, default=default)
+parser.add_argument("--eager", action="store_true", help="without torch.compile and a captured graph")
+parser.add_argument("--write-only", action="store_true")
+args = parser.parse_args()
+CHECKED_STEPS, ROUNDS, STEPS_PER_ROUND, HEAD_SIZE = 5, 3, 8, 64
+width = args.width
+
+torch.manual_seed(0)
+weights = {"wte.weight": 0.02 * torch.randn(args.vocabulary, width), "wpe.weight": 0.02 * torch.randn(args.length, width)}
+MATRICES = {"attn.c_attn": (1, 3), "attn.c_proj": (1, 1), "mlp.c_fc": (1, 4), "mlp.c_proj": (4, 1)}
+for name in [f"h.{layer}.ln_{place}" for layer in range(args.layers) for place in (1, 2)] + ["ln_f"]:
+    weights |= {f"{name}.weight": torch.ones(width), f"{name}.bias": torch.zeros(width)}
+for layer in range(args.layers):
+    for name, (inputs, outputs) in MATRICES.items():
+        weights[f"h.{layer}.{name}.weight"] = 0.02 * torch.randn(inputs * width, outputs * width)
+        weights[f"h.{layer}.{name}.bias"] = torch.zeros(outputs * width)
+# Low tokens are common, as in text, so the embedding's gradient has rows that many tokens meet in.
+tokens = (args.vocabulary ** torch.rand(args.batch, args.length + 1)).long() - 1
+tokens[:, ::7] = args.vocabulary - 1
+
+config = dict(model_type="gpt2", architectures=["GPT2LMHeadModel"], attn_pdrop=0, embd_pdrop=0, resid_pdrop=0)
+config |= dict(n_layer=args.layers, n_embd=width, n_head=width // HEAD_SIZE, vocab_size=args.vocabulary, n_positions=args.length)
+args.folder.mkdir(parents=True, exist_ok=True)
+(args.folder / "config.json").write_text(json.dumps(config))
+(args.folder / "tokens.json").write_text(json.dumps(tokens.tolist()))
+save_file(weights, args.folder / "model.safetensors")
+if args.write_only:
+    raise SystemExit
+
+weights = {key: value.to(args.device).requires_grad_() for key, value in weights.items()}
+inputs, labels = tokens[:, :-1].contiguous().to(args.device), tokens[:, 1:].contiguous().to(args.device)
+on_gpu = args.device == "cuda"
+captures = on_gpu and not args.eager
+optimizer = torch.optim.AdamW(weights.values(), lr=1e-4, fused=True, capturable=captures)
+
+
+def dense(x, name):
+    return F.linear(x, weights[f"{name}.weight"].T, weights[f"{name}.bias"])
+
+
+def norm(x, name):
+    return F.layer_norm(x, (width,), weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+def loss_of(inputs, labels):
+    x = (F.embedding(inputs, weights["wte.weight"]) + weights["wpe.weight"]).bfloat16()
+    for block in (f"h.{layer}" for layer in range(args.layers)):
+        q, k, v = dense(norm(x, f"{block}.ln_1"), f"{block}.attn.c_attn").unflatten(-1, (3, -1, HEAD_SIZE)).permute(2, 0, 3, 1, 4)
+        attended = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + dense(attended.transpose(1, 2).flatten(2), f"{block}.attn.c_proj")
+        x = x + dense(F.gelu(dense(norm(x, f"{block}.ln_2"), f"{block}.mlp.c_fc"), approximate="tanh"), f"{block}.mlp.c_proj")
+    return F.cross_entropy(F.linear(norm(x, "ln_f"), weights["wte.weight"]).flatten(0, 1), labels.flatten())
+
+
+forward = loss_of if args.eager else torch.compile(loss_of)
+backends = torch.nn.attention.SDPBackend
+
+
+def step():
+    optimizer.zero_grad()
+    with torch.nn.attention.sdpa_kernel([backends.CUDNN_ATTENTION, backends.FLASH_ATTENTION], set_priority=True):
+        with torch.autocast(args.device, torch.bfloat16, cache_enabled=False):
+            loss = forward(inputs, labels)
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
+with torch.cuda.stream(torch.cuda.Stream() if on_gpu else None):
+    start = time.perf_counter()
+    losses = [step().item()]
+    first = time.perf_counter() - start
+    losses += [step().item() for _ in range(CHECKED_STEPS - 1)]
+peak = torch.cuda.max_memory_allocated() if on_gpu else None
+if captures:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = step()
+
+    def step():
+        graph.replay()
+        return loss
+
+
+samples = []
+for _ in range(ROUNDS):
+    start = time.perf_counter()
+    [step() for _ in range(STEPS_PER_ROUND)][-1].item()
+    samples.append((time.perf_counter() - start) / STEPS_PER_ROUND)
+result = dict(losses=losses, seconds=sorted(samples)[ROUNDS // 2], firstSeconds=first, peakBytes=peak)
+(args.folder / "pytorch.json").write_text(json.dumps(result))
+print(result)
