@@ -18,3 +18,6 @@ export { TextGenerator, type Prompt, type TextGeneratorOptions } from './generat
 export { loadModel, type LoadModelOptions } from './load-model.js';
 export { Tokenizer, type EncodeOptions, type TextOrPair, type TokenBatch } from './tokenizer.js';
 export { HubError, type HubFailure } from './hub/errors.js';
+export { Embedder, type EmbedOptions } from './tasks/embedder.js';
+export { ImageClassifier, type Classification, type ClassifyOptions } from './tasks/image-classifier.js';
+export type { Pixels } from './tasks/resample.js';

@@ -2,6 +2,7 @@ import { CustosError, Device, DTypeError } from '@custos/core';
 import { sizeOf } from '@custos/core/backend';
 import { blank, type Weight } from '@custos/nn';
 import { Config } from './architectures/config.js';
+import { channelsLast } from './architectures/images.js';
 import { ARCHITECTURES } from './architectures/index.js';
 import { isFloat, type Architecture, type FloatDType, type Model } from './architectures/model.js';
 import { Matcher, type Match } from './checkpoint/match.js';
@@ -18,7 +19,7 @@ export interface LoadModelOptions extends LoadOptions {
 export interface Wanted {
   readonly head?: boolean;
   /** Sees the model before its weights are downloaded, and throws if it will not do. */
-  check?(blank: Model): void;
+  check?(blank: Model): void | Promise<void>;
 }
 
 /** The model that a name on the Hub, or a folder, holds. It is kept until `dispose()`. */
@@ -57,7 +58,7 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
   };
   {
     using draft = build('f32', () => true);
-    check?.(draft);
+    await check?.(draft);
   }
 
   const weights = await Weights.open(source);
@@ -119,6 +120,10 @@ async function readWeight(
   const transpose = role === 'transposedMatrix';
   if (bits && (transpose || role === 'matrix') && shape[transpose ? 0 : 1]! % 32 === 0)
     return weights.readQuantized(device, name!, { bits, transpose });
+  if (role === 'parameter' && shape.length === 4) {
+    using filters = await weights.read(device, name!, { dtype });
+    return device.scope(() => channelsLast(filters)).keep();
+  }
   if (role !== 'statistic') return weights.read(device, name!, { dtype });
   // A small variance would vanish in 16 bits.
   const wide = dtype === 'f64' ? dtype : 'f32';

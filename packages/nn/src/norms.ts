@@ -1,5 +1,15 @@
-import { map, ShapeError, type DeviceBuffer, type Shape } from '@custos/core';
-import { checkFloats, checkNumbers, checkSizes, checkTraining, fixed, optionsOf, showShape } from './checks.js';
+import { map, ShapeError, type DeviceBuffer, type Expression, type Shape } from '@custos/core';
+import {
+  checkFloats,
+  checkNumbers,
+  checkSizes,
+  checkTraining,
+  fixed,
+  optionsOf,
+  showShape,
+  widened,
+} from './checks.js';
+import type { Convolution } from './conv.js';
 import { parameter, type Init } from './init.js';
 import { computing, Module, type Role, type TrainingOptions } from './module.js';
 import { layerNorm, normalize, rmsNorm, standardize } from './normalize.js';
@@ -114,6 +124,34 @@ export class BatchNorm extends Module {
 
   override roleOf(field: string): Role {
     return field === 'weight' || field === 'bias' ? 'parameter' : 'statistic';
+  }
+
+  /**
+   * Changes the weight and bias of the convolution before it, so that this alone gives what both gave outside training.
+   * The normalisation is then to be left out.
+   */
+  foldInto(layer: Convolution): this {
+    const { weight, bias } = layer;
+    if (layer.transposed || weight.shape[0] !== this.weight.size)
+      throw new ShapeError(
+        `BatchNorm.foldInto: needs a convolution to ${this.weight.size} channels that is not transposed`,
+      );
+    const dtype = widened(weight.dtype);
+    const scaled = (x: Expression, gain: Expression, variance: Expression): Expression =>
+      x.cast(dtype).mul(gain.cast(dtype).div(variance.cast(dtype).add(this.options.eps).sqrt()));
+    weight.device.scope(() => {
+      const shift = map([this.running_mean, this.weight, this.running_var], (mean, gain, variance) => {
+        const centred = bias ? mean.cast(dtype).neg().add(bias) : mean.neg();
+        return scaled(centred, gain, variance)
+          .add(this.bias)
+          .cast((bias ?? weight).dtype);
+      });
+      const perFilter = weight.shape.map((length, axis) => (axis === 0 ? length : 1));
+      const factors = [weight, this.weight.reshape(perFilter), this.running_var.reshape(perFilter)] as const;
+      weight.assign(map(factors, (w, gain, variance) => scaled(w, gain, variance).cast(weight.dtype)));
+      layer.bias = bias ? bias.assign(shift) : shift.keep();
+    });
+    return this;
   }
 
   /** In training, it uses the batch's statistics and updates the running ones. */

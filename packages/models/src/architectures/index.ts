@@ -2,6 +2,8 @@ import { encoderArchitecture } from './bert.js';
 import { GPT2_ARCHITECTURE } from './gpt2.js';
 import { llamaArchitecture } from './llama.js';
 import type { Architecture } from './model.js';
+import { RESNET } from './resnet.js';
+import { VIT } from './vit.js';
 
 /** By the `model_type` in `config.json`. */
 export const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
@@ -12,6 +14,8 @@ export const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
   llama: llamaArchitecture('Llama'),
   qwen2: llamaArchitecture('Qwen2'),
   qwen3: llamaArchitecture('Qwen3'),
+  resnet: RESNET,
   roberta: encoderArchitecture('Roberta', 'roberta'),
+  vit: VIT,
   'xlm-roberta': encoderArchitecture('XLMRoberta', 'roberta'),
 };

@@ -1,0 +1,28 @@
+// Holds the tiny checkpoints to Transformers on one backend, without vitest: node on-device.js cuda [pattern]
+import { join } from 'node:path';
+import { loadModel } from '../dist/index.js';
+import { CHECKPOINTS, errorsOf, FIXTURES } from './support.js';
+
+const [backend, pattern = ''] = process.argv.slice(2);
+const className = { cpu: 'CPU', cuda: 'CUDA', opencl: 'OpenCL', wgpu: 'WGPU' }[backend];
+const device = await (await import(`../../${backend}/dist/index.js`))[className].open();
+console.log(device.info.name);
+
+const FORMS = [
+  { dtype: 'f32', gradients: true, tolerance: 1e-4 },
+  { dtype: 'f16', gradients: false, tolerance: 2e-2 },
+];
+for (const { dtype, gradients, tolerance } of FORMS.filter(({ dtype }) => device.info.dtypes.includes(dtype)))
+  for (const name of CHECKPOINTS.filter((name) => new RegExp(pattern).test(name))) {
+    const model = await loadModel(device, join(FIXTURES, name), { dtype });
+    const errors = Object.entries(await errorsOf(model, name, { compiled: true, gradients }));
+    const wrong = errors.filter(([, error]) => !(error <= tolerance));
+    console.log(
+      name,
+      dtype,
+      wrong.length > 0 ? `WRONG: ${wrong.join(' ')}` : Math.max(...errors.map(([, error]) => error)).toExponential(1),
+    );
+    if (wrong.length > 0) process.exitCode = 1;
+    model.dispose();
+  }
+device.dispose();
