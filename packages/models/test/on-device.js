@@ -1,5 +1,7 @@
 // Holds the tiny checkpoints to Transformers on one backend, without vitest: node on-device.js cuda [pattern]
+import console from 'node:console';
 import { join } from 'node:path';
+import process from 'node:process';
 import { loadModel } from '../dist/index.js';
 import { CHECKPOINTS, errorsOf, FIXTURES } from './support.js';
 

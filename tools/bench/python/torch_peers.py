@@ -132,6 +132,10 @@ class TorchPeer:
     def load(self, task):
         workload = task["workload"]
         torch.set_num_threads(task["threads"] or self.default_threads)
+        if "model" in task:
+            from model_peers import MODEL_WORKLOADS
+
+            return MODEL_WORKLOADS[workload](self, task)
         if workload == "upload":
             return partial(torch.from_numpy(host_input(task["inputs"][0])).to, self.device)
         inputs = [self.upload(spec, task["dtype"]) for spec in task["inputs"]]

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Contender } from './contenders.js';
 import { checkFor, type Check } from './expected.js';
+import { modelCheck, writeReferences } from './models/references.js';
 import { writeNumbers } from './numbers.js';
 import type { Replies } from './protocol.js';
 import { messageOf, type Entry, type Presence } from './results.js';
@@ -18,6 +19,9 @@ export interface Settings {
   /** An empty folder, for the inputs and for kernel caches that start cold. */
   readonly folder: string;
   readonly coldCaches: boolean;
+  readonly python: string;
+  /** Where the models' checkpoints are kept from run to run. */
+  readonly checkpoints: string;
 }
 
 const LEAST_ACCURACY = 97;
@@ -98,10 +102,11 @@ export class Bench {
     this.#numbers = writeNumbers(join(settings.folder, 'numbers'));
   }
 
-  #env({ name, env }: Contender): NodeJS.ProcessEnv {
-    const { folder, coldCaches } = this.settings;
+  #env({ name, env }: Pick<Contender, 'name' | 'env'>): NodeJS.ProcessEnv {
+    const { folder, coldCaches, checkpoints } = this.settings;
     const caches = coldCaches ? CACHE_VARIABLES.map((key) => [key, join(folder, name.replace(/\W/g, '-'), key)]) : [];
-    return { ...process.env, ...Object.fromEntries(caches), ...env, BENCH_NUMBERS: join(folder, 'numbers') };
+    const files = { BENCH_NUMBERS: join(folder, 'numbers'), BENCH_CHECKPOINTS: checkpoints };
+    return { ...process.env, ...Object.fromEntries(caches), ...env, ...files };
   }
 
   #spawn(contender: Contender): WorkerProcess {
@@ -113,7 +118,9 @@ export class Bench {
   }
 
   #rowsOf(contender: Contender): Row[] {
-    return this.rows.filter((row) => row.machine === contender.machine && contender.runs(row));
+    const { name, kind, machine, runs } = contender;
+    const takesPart = (row: Row): boolean => (row.peers && kind !== 'custos' ? row.peers.includes(name) : runs(row));
+    return this.rows.filter((row) => row.machine === machine && takesPart(row));
   }
 
   /** The process that has this row, started again if an earlier row brought it down. */
@@ -125,7 +132,7 @@ export class Bench {
   }
 
   #check(row: Row): Check {
-    if (!this.#checks.has(row)) this.#checks.set(row, checkFor(row.task, this.#numbers));
+    if (!this.#checks.has(row)) this.#checks.set(row, row.task.model ? modelCheck(this.settings.checkpoints, row) : checkFor(row.task, this.#numbers));
     return this.#checks.get(row)!;
   }
 
@@ -137,8 +144,11 @@ export class Bench {
     return reply;
   }
 
-  /** Starts the contenders that have a row to run, all at once. */
+  /** Starts the contenders that have a row to run, all at once, and meanwhile writes the checkpoints. */
   async start(contenders: readonly Contender[]): Promise<Presence[]> {
+    const { python, checkpoints } = this.settings;
+    const models = this.rows.filter(({ task }) => task.model);
+    const references = writeReferences(models, python, checkpoints, this.#env({ name: 'references' }));
     const started = contenders
       .filter((contender) => this.#rowsOf(contender).length > 0)
       .map(async (contender): Promise<Presence> => {
@@ -155,7 +165,7 @@ export class Bench {
           return { name, machine, missing: messageOf(error) };
         }
       });
-    return Promise.all(started);
+    return (await Promise.all([Promise.all(started), references]))[0];
   }
 
   /**
@@ -164,7 +174,8 @@ export class Bench {
    */
   async prepare(): Promise<void> {
     const compiling = [...this.#lanes]
-      .filter(([contender]) => contender.lanes !== undefined)
+      // A single row gains nothing: all its contenders load it at once.
+      .filter(([contender]) => contender.lanes !== undefined && this.#rowsOf(contender).length > 1)
       .flatMap(([contender, lanes]) =>
         lanes.map(async (worker, lane) => {
           for (const row of this.#rowsOf(contender).filter((row, i) => i % lanes.length === lane && isBatched(row))) {

@@ -1,5 +1,5 @@
 /** Sets each of our times against the peers' and the targets. */
-import { sizeOf } from './protocol.js';
+import { sizeOf, type Workload } from './protocol.js';
 import type { Entry, Results, RowResult } from './results.js';
 import { MEMORY_BOUND } from './rows.js';
 
@@ -24,6 +24,8 @@ export interface Comparison {
   readonly frozenGoal: Goal | undefined;
   /** Our time over that of our own plain copy of the first input. */
   readonly copies: number | undefined;
+  /** The time of our fastest form over that of reading the row's `floorBytes`, at the speed of that copy. */
+  readonly floors: number | undefined;
 }
 
 export const isTimed = (entry: Entry | undefined): entry is Timed => entry?.seconds !== undefined;
@@ -48,7 +50,7 @@ function rowTarget(row: RowResult, { contender }: Entry): Target {
   if (contender === 'custos cpu' || contender === 'custos cuda') return [native, row.target];
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
   if (row.name === 'matmul f16') return [native, contender === 'custos wgpu' ? 4 : undefined];
-  const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload);
+  const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload as Workload);
   const limit = isStreamed ? 1.25 : row.suite === 'networks' && !row.task.cudnn ? 2 : undefined;
   return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];
 }
@@ -76,6 +78,7 @@ export function compare(row: RowResult, results: Results): Comparison[] {
     .map((ours) => {
       const frozen = entryOf(row, `${ours.contender} frozen`);
       const copy = copyRow && entryOf(copyRow, ours.contender);
+      const best = frozen ?? ours;
       return {
         row,
         ours,
@@ -87,6 +90,10 @@ export function compare(row: RowResult, results: Results): Comparison[] {
         copies:
           row.memoryBound && isTimed(ours) && isTimed(copy)
             ? (ours.seconds / copy.seconds) * (inputBytes(copyRow!) / inputBytes(row))
+            : undefined,
+        floors:
+          row.floorBytes && isTimed(best) && isTimed(copy)
+            ? (best.seconds / copy.seconds) * ((2 * inputBytes(copyRow!)) / row.floorBytes)
             : undefined,
       };
     });

@@ -17,6 +17,7 @@ export interface Contender {
   readonly lanes?: number;
   /** For one that may take minutes over a row: the longest that it is waited for. */
   readonly timeoutSeconds?: number;
+  /** A model's row names its peers itself. */
   readonly runs: (row: Row) => boolean;
 }
 
@@ -35,7 +36,7 @@ const TAKES_PART: Record<Form, (row: Row) => boolean> = {
 
 /** Only CUDA has tensor cores for attention and convolution. */
 function suits(device: DeviceName, { suite, task }: Row): boolean {
-  if (suite === 'networks' && task.dtype !== 'f32') return device === 'cuda';
+  if ((suite === 'networks' || suite === 'models') && task.dtype !== 'f32' && device !== 'cpu') return device === 'cuda';
   return device !== 'wgpu' || task.dtype !== 'f64';
 }
 
@@ -89,6 +90,14 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
     ...torch('cpu'),
     inJs('jax-js', 'cpu', node('jax', 'wasm')),
     inJs('tfjs', 'cpu', node('tfjs')),
+    {
+      name: 'onnxruntime-node',
+      kind: 'native',
+      machine: 'cpu',
+      command: node('onnxruntime'),
+      env: { ORT_DISABLE_TELEMETRY: '1' },
+      runs: () => false,
+    } as const,
     ...torch('gpu'),
     inPython(
       'torch-graph',

@@ -142,15 +142,18 @@ export function checkFor({ workload, dtype, inputs }: Omit<Task, 'probes'>, numb
     shape,
     at: (place: number) => numbers[(offset + place) % PERIOD]! * scale,
   }));
-  const { size, at, scale = 1, probeFor = (place) => place } = EXPECTATIONS[workload](...sources);
+  const { size, at, scale = 1, probeFor = (place) => place } = EXPECTATIONS[workload as Workload](...sources);
   const scattered = Array.from({ length: PROBES }, (_, i) => Math.floor(((i * 0.618033988749895) % 1) * size));
   const probes = [...new Set([...scattered, size - 1].map(probeFor))];
-  const expected = probes.map(at);
+  return checkOf(probes, probes.map(at), TOLERANCE[dtype] * scale);
+}
+
+export function checkOf(probes: number[], expected: readonly number[], tolerance: number): Check {
   return {
     probes,
     problemWith(values) {
       const wrong = expected.findIndex(
-        (value, i) => !(Math.abs(Number(values[i]) - value) <= TOLERANCE[dtype] * scale),
+        (value, i) => !(Math.abs(Number(values[i]) - value) <= tolerance),
       );
       return wrong < 0 ? undefined : `wrong result: ${values[wrong]} at ${probes[wrong]}, expected ${expected[wrong]}`;
     },

@@ -1,6 +1,6 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { Bench } from './bench.js';
 import { chart } from './chart.js';
@@ -16,8 +16,10 @@ Times custos and its peers side by side, and checks every result.
   --device LIST    any of ${DEVICES.join(', ')} (default: cpu)
   --suite LIST     all, or any of ${SUITES.join(', ')} (default: main)
   --only LIST      only these rows, each named in full or by its workload: softmax,"heat 1023×1023"
-  --peers LIST     none, or any of numpy, torch, torch.compile, torch-graph, cupy, jax-js, tfjs (default: all)
+  --peers LIST     none, or any of numpy, torch, torch.compile, torch-graph, cupy, jax-js, tfjs,
+                   onnxruntime-node (default: all)
   --python PATH    the Python that has the peers (default: python3)
+  --models FOLDER  where the models' checkpoints are kept (default: custos-bench-models, among temporary files)
   --samples N      timed batches for each figure, whose median is taken (default: 7)
   --timeout S      seconds after which a contender's step counts as failed (default: 180)
   --json           print the results as JSON instead of tables
@@ -37,6 +39,7 @@ const OPTIONS = {
   only: text,
   peers: text,
   python: { ...text, default: 'python3' },
+  models: { ...text, default: join(tmpdir(), 'custos-bench-models') },
   samples: { ...text, default: '7' },
   timeout: { ...text, default: '180' },
   json: flag,
@@ -74,15 +77,25 @@ function selectRows({ device, suite, only }: Options): Row[] {
   return rows.filter(({ name, task }) => names.includes(name) || names.includes(task.workload));
 }
 
+/** A floor needs the speed of our own plain copy. */
+function withCopies(rows: readonly Row[]): Row[] {
+  const machines = new Set(rows.filter(({ floorBytes }) => floorBytes).map(({ machine }) => machine));
+  for (const { name, machine } of rows) if (name === 'copy') machines.delete(machine);
+  const copies = [...machines].flatMap(rowsFor).filter(({ name }) => name === 'copy');
+  return [...copies.map((row) => ({ ...row, peers: [] })), ...rows];
+}
+
 async function measure(options: Options): Promise<Results> {
   const devices = choose('device', options.device, DEVICES);
-  const rows = selectRows(options);
+  const rows = withCopies(selectRows(options));
   const peers = peersFor(devices, options.python);
   const known = peers.map(({ name }) => name);
   const wanted = options.peers === undefined ? known : choose('peers', options.peers, ['none', ...known]);
   const limits = {
     samples: positive('samples', options.samples),
     timeoutSeconds: positive('timeout', options.timeout),
+    python: options.python,
+    checkpoints: resolve(options.models),
   };
 
   const folder = mkdtempSync(join(tmpdir(), 'custos-bench-'));

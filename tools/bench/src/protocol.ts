@@ -21,6 +21,8 @@ export type Workload =
   | 'conv'
   | 'item';
 
+export type ModelWorkload = 'forward';
+
 export type Shape = readonly number[];
 
 /** Consecutive values of the shared file of random numbers, from `offset` and round again, times `scale`. */
@@ -30,8 +32,17 @@ export interface Input {
   readonly scale: number;
 }
 
+export interface ModelTask {
+  /** The checkpoint, within the folder that BENCH_CHECKPOINTS names. */
+  readonly folder: string;
+  readonly config: object;
+  /** Of quantised weights. */
+  readonly bits?: 4 | 8 | undefined;
+}
+
 export interface Task {
-  readonly workload: Workload;
+  readonly workload: Workload | ModelWorkload;
+  readonly model?: ModelTask;
   readonly dtype: 'bf16' | 'f16' | 'f32' | 'f64';
   readonly inputs: readonly Input[];
   /** How custos runs it. Each peer has one way of its own. */

@@ -31,6 +31,7 @@ export function describeRow(row: RowResult, results: Results): string {
       own?.native && isTimed(entry) && `${ratio(entry, own.native)} × ${own.native.contender}`,
       goal && `target ${verdict(entry, goal, own?.native)}`,
       own?.ours === entry && own.copies && `${formatNumber(own.copies)} copies`,
+      (own?.frozen ?? own?.ours) === entry && own?.floors && `${formatNumber(own.floors)} floors`,
       megabytes(entry),
       entry.note,
       entry.error,
@@ -52,7 +53,9 @@ const COLUMNS: Record<string, (comparison: Comparison) => string> = {
   'fastest JS peer': ({ js }) => named(js),
   'ratio to JS': ({ ours, js }) => ratio(ours, js),
   copies: ({ copies }) => (copies ? formatNumber(copies) : ''),
+  floors: ({ floors }) => (floors ? formatNumber(floors) : ''),
   'peak memory': ({ ours }) => megabytes(ours),
+  "peer's peak": ({ row, native }) => (row.task.model && native ? megabytes(native) : ''),
 };
 
 function summary(comparisons: readonly Comparison[]): string {

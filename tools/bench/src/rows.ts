@@ -1,5 +1,6 @@
 /** What is measured, at which sizes, and against which targets. */
 import { availableParallelism } from 'node:os';
+import { modelRows } from './models/rows.js';
 import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
 
 export type Machine = 'cpu' | 'gpu';
@@ -12,6 +13,7 @@ export const SUITES = [
   'dtypes',
   'extra',
   'networks',
+  'models',
   'science',
   'large',
   'threads',
@@ -29,6 +31,10 @@ export interface Row {
   readonly target?: number | undefined;
   /** Whether the row is also given as a multiple of a plain copy. */
   readonly memoryBound: boolean;
+  /** For a model, the peers that take part. */
+  readonly peers?: readonly string[];
+  /** The bytes that a call must read. At the speed of a plain copy, they give the row's floor. */
+  readonly floorBytes?: number;
 }
 
 /** The main rows: the first input's shape and the target, on a CPU and with CUDA. */
@@ -203,6 +209,7 @@ export function rowsFor(machine: Machine): Row[] {
     row('extra', 'sort', { shape: [2 ** 24] }),
     ...networkVariants(machine).map(([workload, variant]) => row('networks', workload, variant)),
     ...SCIENCE.flatMap((variants) => variants(machine)).map(([workload, variant]) => row('science', workload, variant)),
+    ...modelRows(machine),
     ...onlyHere,
     row('startup', 'chain', { label: 'first call', shape: [2 ** 20], target: machine === 'gpu' ? 0.3 : undefined }),
     row('startup', 'tiny-add', { label: 'from process start' }),

@@ -1,11 +1,12 @@
 /** The workloads in custos, through the public API as a user would write them. */
 import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { attention, concat, conv, map, valueAndGrad, vjp, type Device, type DeviceBuffer } from '@custos/core';
+import { attention, conv, map, valueAndGrad, vjp, type Device, type DeviceBuffer } from '@custos/core';
 import type { DeviceName, Form } from '../contenders.js';
 import { PERIOD, readInput } from '../numbers.js';
 import { open } from '../open.js';
-import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type Task, type Workload } from '../protocol.js';
+import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type ModelWorkload, type Task, type Workload } from '../protocol.js';
+import { repeated } from './repeated.js';
 import { NUMBERS, serve, type Loaded } from './serve.js';
 
 type Buffer = DeviceBuffer<'f32'>;
@@ -79,7 +80,7 @@ function inputsOf(device: Device, { workload, inputs, dtype }: Task): Buffer[] {
 }
 
 function formulaOf(device: Device, { workload, style, inputs }: Task): Formula {
-  if (workload !== 'upload') return style === 'map' ? chainByMap : FORMULAS[workload];
+  if (workload !== 'upload') return style === 'map' ? chainByMap : FORMULAS[workload as keyof typeof FORMULAS];
   const data = readInput(NUMBERS, inputs[0]!);
   return () => device.from(data);
 }
@@ -90,37 +91,12 @@ async function load(device: Device, task: Task): Promise<Loaded> {
   const compiled =
     task.style === 'compiled' && FORM !== 'eager' ? device.compile(formula, { frozen: FORM === 'frozen' }) : undefined;
   const call = compiled ?? formula;
-  await device.sync();
-  device.trim();
-
+  const loaded = await repeated(device, () => call(...inputs), [compiled, ...inputs]);
   const readEach = (calls: number): Promise<void> =>
     device.task(async () => {
       for (const _ of device.range(calls)) await (call(...inputs) as Buffer).item();
     });
-
-  return {
-    run(calls) {
-      if (task.workload === 'item') return readEach(calls);
-      device.scope(() => {
-        for (const _ of device.range(calls)) call(...inputs);
-      });
-      return device.sync();
-    },
-    probe: (places) =>
-      device.scope(() => {
-        const result = call(...inputs);
-        const flat = Array.isArray(result) ? concat(result, null) : result.reshape([-1]);
-        return Promise.all(places.map(async (place) => Number(await flat.slice(place).item())));
-      }),
-    unload() {
-      // The pool keeps what the loops used, so what is reserved now is their peak.
-      const { reservedBytes } = device.stats();
-      compiled?.dispose();
-      for (const input of inputs) input.dispose();
-      device.trim();
-      return reservedBytes;
-    },
-  };
+  return task.workload === 'item' ? { ...loaded, run: readEach } : loaded;
 }
 
 await serve(async () => {
@@ -135,7 +111,10 @@ await serve(async () => {
         options = optionsFor(task);
         device = await open(NAME, options);
       }
-      return load(device, task);
+      if (!task.model) return load(device, task);
+      // Imported here, so that the other rows' processes start without it.
+      const { MODEL_WORKLOADS } = await import('../models/custos.js');
+      return MODEL_WORKLOADS[task.workload as ModelWorkload](device, task, FORM === 'frozen');
     },
   };
 });

@@ -55,7 +55,7 @@ function callOf({ workload, style, inputs }: Task, held: Array[]): () => Array {
   }
   held.push(...inputs.map((input) => np.array(readInput(NUMBERS, input), { shape: [...input.shape] })));
   if (workload !== 'mlp-step') {
-    const formula = style === 'eager' ? FORMULAS[workload]! : jit(FORMULAS[workload]!);
+    const formula = style === 'eager' ? FORMULAS[workload as Workload]! : jit(FORMULAS[workload as Workload]!);
     return () => formula(...refs(held));
   }
   held.push(np.array(Int32Array.from({ length: held[0]!.shape[0]! }, (_, row) => row % held[4]!.size)));

@@ -1,0 +1,32 @@
+/** The models' workloads in custos, through `@custos/models` as a user would call it. */
+import type { Device, DeviceBuffer } from '@custos/core';
+import { loadModel, type ModelInputs } from '@custos/models';
+import { readInput } from '../numbers.js';
+import type { ModelWorkload, Task } from '../protocol.js';
+import { NUMBERS, type Loaded } from '../workers/serve.js';
+import { repeated } from '../workers/repeated.js';
+import { attentionMask, checkpointOf, takesPixels, tokenIds } from './inputs.js';
+
+function inputsOf(device: Device, task: Task): ModelInputs {
+  const { shape } = task.inputs[0]!;
+  if (takesPixels(task)) return { pixelValues: device.from(readInput(NUMBERS, task.inputs[0]!), { shape }).cast(task.dtype) };
+  return { inputIds: device.from(tokenIds(task), { shape }), attentionMask: device.from(attentionMask(task), { shape }) };
+}
+
+async function forward(device: Device, task: Task, frozen: boolean): Promise<Loaded> {
+  const model = (await loadModel(device, checkpointOf(task), { dtype: task.dtype })).foldBatchNorms();
+  const inputs = device.scope(() => inputsOf(device, task));
+  const run = device.compile(
+    (given: ModelInputs): DeviceBuffer => {
+      const { logits, lastHiddenState } = model.forward(given);
+      return (logits ?? lastHiddenState)!;
+    },
+    { frozen },
+  );
+  await run.prepare(inputs);
+  return repeated(device, () => run(inputs), [run, model, ...(Object.values(inputs) as DeviceBuffer[])]);
+}
+
+export const MODEL_WORKLOADS: Record<ModelWorkload, (device: Device, task: Task, frozen: boolean) => Promise<Loaded>> = {
+  forward,
+};

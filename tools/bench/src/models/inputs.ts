@@ -1,0 +1,22 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readInput } from '../numbers.js';
+import type { Task } from '../protocol.js';
+import { NUMBERS } from '../workers/serve.js';
+
+export const checkpointOf = ({ model }: Task): string => join(process.env['BENCH_CHECKPOINTS']!, model!.folder);
+
+export const takesPixels = ({ inputs }: Task): boolean => inputs[0]!.shape.length === 4;
+
+/** The same as `token_ids` in python/model_inputs.py. */
+export function tokenIds(task: Task): Int32Array {
+  const config = JSON.parse(readFileSync(join(checkpointOf(task), 'config.json'), 'utf8')) as { vocab_size: number };
+  return Int32Array.from(readInput(NUMBERS, task.inputs[0]!), (value) => ((value + 1) / 2) * config.vocab_size);
+}
+
+/** Each row is padded at its end, by up to a quarter. */
+export function attentionMask({ inputs }: Task): Int32Array {
+  const [rows, length] = inputs[0]!.shape as [number, number];
+  const isReal = (place: number): boolean => place % length < length - Math.floor(((Math.floor(place / length) % 8) * length) / 32);
+  return Int32Array.from({ length: rows * length }, (_, place) => Number(isReal(place)));
+}

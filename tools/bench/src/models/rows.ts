@@ -1,0 +1,50 @@
+/** Whole models, on checkpoints of random weights in the shapes of real ones. */
+import { createHash } from 'node:crypto';
+import type { ModelTask, ModelWorkload, Shape, Task } from '../protocol.js';
+import type { Machine, Row } from '../rows.js';
+
+/** Each is a `config.json`, in which Transformers' defaults fill the gaps. */
+const CONFIGS = {
+  'MiniLM-L6': {
+    architectures: ['BertModel'],
+    model_type: 'bert',
+    hidden_size: 384,
+    intermediate_size: 1536,
+    num_attention_heads: 12,
+    num_hidden_layers: 6,
+  },
+  'ResNet-50': { architectures: ['ResNetForImageClassification'], model_type: 'resnet', num_labels: 1000 },
+} as const;
+
+interface Variant extends Pick<Row, 'target' | 'floorBytes'>, Pick<ModelTask, 'bits'> {
+  readonly label: string;
+  readonly dtype: Task['dtype'];
+  /** Of the token ids or the pixels. */
+  readonly shape: Shape;
+  readonly peers: readonly string[];
+}
+
+export function modelRows(machine: Machine): Row[] {
+  const row = (workload: ModelWorkload, name: keyof typeof CONFIGS, variant: Variant): Row => {
+    const { label, dtype, shape, bits, ...rest } = variant;
+    const config = CONFIGS[name];
+    const folder = `${name}-${createHash('sha256').update(JSON.stringify(config)).digest('hex').slice(0, 8)}`;
+    const [inputs, model] = [[{ shape, offset: 0, scale: 1 }], { folder, config, bits }];
+    const task = { workload, dtype, style: 'compiled', threads: 0, cudnn: true, inputs, model } as const;
+    return { name: `${name} ${label}`, suite: 'models', machine, task, memoryBound: false, ...rest };
+  };
+  const forward = (name: keyof typeof CONFIGS, shape: Shape, target: number, peers: string[]): Row => {
+    const label = shape.length > 2 ? `batch ${shape[0]}` : shape.join('×');
+    return row('forward', name, { label, dtype: machine === 'gpu' ? 'f16' : 'f32', shape, target, peers });
+  };
+  if (machine === 'cpu')
+    return [
+      forward('MiniLM-L6', [8, 128], 0.9, ['torch', 'onnxruntime-node']),
+      forward('ResNet-50', [1, 3, 224, 224], 1, ['torch', 'onnxruntime-node']),
+    ];
+  return [
+    forward('MiniLM-L6', [64, 128], 0.85, ['torch.compile', 'torch-graph']),
+    forward('ResNet-50', [64, 3, 224, 224], 0.9, ['torch-graph']),
+    forward('ResNet-50', [1, 3, 224, 224], 0.6, ['torch-graph']),
+  ];
+}
