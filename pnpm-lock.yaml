@@ -316,6 +316,9 @@ importers:
       '@custos/cuda':
         specifier: workspace:*
         version: link:../../packages/cuda
+      '@custos/io':
+        specifier: workspace:*
+        version: link:../../packages/io
       '@custos/models':
         specifier: workspace:*
         version: link:../../packages/models

@@ -132,7 +132,11 @@ export class Bench {
   }
 
   #check(row: Row): Check {
-    if (!this.#checks.has(row)) this.#checks.set(row, row.task.model ? modelCheck(this.settings.checkpoints, row) : checkFor(row.task, this.#numbers));
+    if (!this.#checks.has(row))
+      this.#checks.set(
+        row,
+        row.task.model ? modelCheck(this.settings.checkpoints, row) : checkFor(row.task, this.#numbers),
+      );
     return this.#checks.get(row)!;
   }
 

@@ -36,7 +36,8 @@ const TAKES_PART: Record<Form, (row: Row) => boolean> = {
 
 /** Only CUDA has tensor cores for attention and convolution. */
 function suits(device: DeviceName, { suite, task }: Row): boolean {
-  if ((suite === 'networks' || suite === 'models') && task.dtype !== 'f32' && device !== 'cpu') return device === 'cuda';
+  if ((suite === 'networks' || suite === 'models') && task.dtype !== 'f32' && device !== 'cpu')
+    return device === 'cuda';
   return device !== 'wgpu' || task.dtype !== 'f64';
 }
 

@@ -152,9 +152,7 @@ export function checkOf(probes: number[], expected: readonly number[], tolerance
   return {
     probes,
     problemWith(values) {
-      const wrong = expected.findIndex(
-        (value, i) => !(Math.abs(Number(values[i]) - value) <= tolerance),
-      );
+      const wrong = expected.findIndex((value, i) => !(Math.abs(Number(values[i]) - value) <= tolerance));
       return wrong < 0 ? undefined : `wrong result: ${values[wrong]} at ${probes[wrong]}, expected ${expected[wrong]}`;
     },
   };

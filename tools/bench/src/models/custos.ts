@@ -9,8 +9,12 @@ import { attentionMask, checkpointOf, takesPixels, tokenIds } from './inputs.js'
 
 function inputsOf(device: Device, task: Task): ModelInputs {
   const { shape } = task.inputs[0]!;
-  if (takesPixels(task)) return { pixelValues: device.from(readInput(NUMBERS, task.inputs[0]!), { shape }).cast(task.dtype) };
-  return { inputIds: device.from(tokenIds(task), { shape }), attentionMask: device.from(attentionMask(task), { shape }) };
+  if (takesPixels(task))
+    return { pixelValues: device.from(readInput(NUMBERS, task.inputs[0]!), { shape }).cast(task.dtype) };
+  return {
+    inputIds: device.from(tokenIds(task), { shape }),
+    attentionMask: device.from(attentionMask(task), { shape }),
+  };
 }
 
 async function forward(device: Device, task: Task, frozen: boolean): Promise<Loaded> {
@@ -27,6 +31,7 @@ async function forward(device: Device, task: Task, frozen: boolean): Promise<Loa
   return repeated(device, () => run(inputs), [run, model, ...(Object.values(inputs) as DeviceBuffer[])]);
 }
 
-export const MODEL_WORKLOADS: Record<ModelWorkload, (device: Device, task: Task, frozen: boolean) => Promise<Loaded>> = {
-  forward,
-};
+export const MODEL_WORKLOADS: Record<ModelWorkload, (device: Device, task: Task, frozen: boolean) => Promise<Loaded>> =
+  {
+    forward,
+  };

@@ -17,6 +17,7 @@ export function tokenIds(task: Task): Int32Array {
 /** Each row is padded at its end, by up to a quarter. */
 export function attentionMask({ inputs }: Task): Int32Array {
   const [rows, length] = inputs[0]!.shape as [number, number];
-  const isReal = (place: number): boolean => place % length < length - Math.floor(((Math.floor(place / length) % 8) * length) / 32);
+  const isReal = (place: number): boolean =>
+    place % length < length - Math.floor(((Math.floor(place / length) % 8) * length) / 32);
   return Int32Array.from({ length: rows * length }, (_, place) => Number(isReal(place)));
 }

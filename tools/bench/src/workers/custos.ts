@@ -5,7 +5,15 @@ import { attention, conv, map, valueAndGrad, vjp, type Device, type DeviceBuffer
 import type { DeviceName, Form } from '../contenders.js';
 import { PERIOD, readInput } from '../numbers.js';
 import { open } from '../open.js';
-import { MLP_RATE, SEARCH_COUNT, sizeOf, type Input, type ModelWorkload, type Task, type Workload } from '../protocol.js';
+import {
+  MLP_RATE,
+  SEARCH_COUNT,
+  sizeOf,
+  type Input,
+  type ModelWorkload,
+  type Task,
+  type Workload,
+} from '../protocol.js';
 import { repeated } from './repeated.js';
 import { NUMBERS, serve, type Loaded } from './serve.js';
 

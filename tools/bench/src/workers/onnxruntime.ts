@@ -27,7 +27,10 @@ await serve(async () => {
     async load(task) {
       const { shape } = task.inputs[0]!;
       const file = join(checkpointOf(task), `${shape.join('x')}.onnx`);
-      const session = await InferenceSession.create(file, { graphOptimizationLevel: 'all', intraOpNumThreads: threads });
+      const session = await InferenceSession.create(file, {
+        graphOptimizationLevel: 'all',
+        intraOpNumThreads: threads,
+      });
       const feeds = takesPixels(task)
         ? { pixel_values: new Tensor(readInput(NUMBERS, task.inputs[0]!), shape) }
         : { input_ids: new Tensor(tokenIds(task), shape), attention_mask: new Tensor(attentionMask(task), shape) };

@@ -44,7 +44,9 @@ await serve(async () => {
   async function load({ workload, inputs }: Task): Promise<Loaded> {
     const tensors = inputs.map((input) => tf.tensor(readInput(NUMBERS, input), [...input.shape]));
     const call =
-      workload === 'mlp-step' ? trainingStep(tensors[0]!, ...tensors.slice(1)) : () => formulas[workload as Workload]!(...tensors);
+      workload === 'mlp-step'
+        ? trainingStep(tensors[0]!, ...tensors.slice(1))
+        : () => formulas[workload as Workload]!(...tensors);
     return {
       async run(calls) {
         for (let i = 0; i < calls; i++) tf.tidy(() => void call());
