@@ -67,21 +67,24 @@ void Device::SetCommandBuffer(Napi::Float64Array words) {
 
 void Device::Submit(size_t length) {
   for (Reader reader(*this, length); !reader.done();) {
-    allocations_.clear();
     Decode(reader, step_);
     step_.Run(queue.stream());
   }
 }
 
 void Device::Replay(Graph& graph, size_t length) {
+  Reader reader(*this, length);
   allocations_.clear();
-  size_t count = 0;
-  for (Reader reader(*this, length); !reader.done(); count++) {
-    if (count == steps_.size()) steps_.emplace_back();
-    Decode(reader, steps_[count]);
+  for (uint32_t left = reader.Uint32(); left > 0; left--) allocations_.push_back(Use(reader.Uint32(), 0, 0));
+  while (!reader.done()) {
+    const size_t first = reader.Uint32(), count = reader.Uint32();
+    for (size_t i = first; i < first + count; i++) Decode(reader, graph.steps.at(i));
   }
-  steps_.resize(count);
-  graph.Launch(steps_, allocations_, queue.stream());
+  for (Step& step : graph.steps) {
+    if (step.kind == Step::kLaunch) step.kernel = &kernels.Get(step.handle);
+    if (step.kind == Step::kCall) step.call = &calls.Get(step.handle);
+  }
+  graph.Launch(allocations_, queue.stream());
 }
 
 void Device::Decode(Reader& reader, Step& step) {
@@ -143,9 +146,7 @@ void Device::DecodeLaunch(Reader& reader, Step& step) {
 cu::Address Device::DecodeAddress(Reader& reader, uint64_t length) {
   const uint32_t handle = reader.Uint32();
   const uint64_t offset = reader.Size();
-  const cu::Address address = Use(handle, offset, length);
-  allocations_.push_back(address - offset);
-  return address;
+  return Use(handle, offset, length);
 }
 
 cu::Address Device::Use(uint32_t handle, uint64_t offset, uint64_t length) {

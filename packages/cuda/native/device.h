@@ -96,7 +96,6 @@ class Device {
   size_t command_capacity_ = 0;
   // Reused, so that a warm call allocates nothing.
   Step step_;
-  std::vector<Step> steps_;
   std::vector<cu::Address> allocations_;
 };
 

@@ -26,7 +26,10 @@ OwnedExecutable Instantiate(cu::Graph graph) {
 }
 
 Graph::Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances, size_t most_overlapped)
-    : after_(std::move(after)), max_instances_(std::max<size_t>(max_instances, 1)), most_overlapped_(most_overlapped) {
+    : steps(after.size()),
+      after_(std::move(after)),
+      max_instances_(std::max<size_t>(max_instances, 1)),
+      most_overlapped_(most_overlapped) {
   for (size_t i = 0; i < after_.size(); i++) {
     for (const uint32_t earlier : after_[i]) {
       if (earlier >= i) throw std::invalid_argument("a step can wait only for an earlier one");
@@ -34,22 +37,21 @@ Graph::Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances, siz
   }
 }
 
-void Graph::Launch(const std::vector<Step>& steps, const std::vector<cu::Address>& allocations, cu::Stream stream) {
-  if (steps.size() != after_.size()) throw std::invalid_argument("the graph has another number of steps");
+void Graph::Launch(const std::vector<cu::Address>& allocations, cu::Stream stream) {
   auto chosen = std::find_if(instances_.begin(), instances_.end(),
                              [&](const Instance& instance) { return instance.allocations == allocations; });
   if (chosen == instances_.end() && instances_.size() == max_instances_) --chosen;
-  if (chosen != instances_.end() && Patch(*chosen, steps)) {
+  if (chosen != instances_.end() && Patch(*chosen)) {
     instances_.splice(instances_.begin(), instances_, chosen);
   } else {
     if (chosen != instances_.end()) instances_.erase(chosen);
-    instances_.push_front(Build(steps));
+    instances_.push_front(Build());
   }
   instances_.front().allocations = allocations;
   CU(cuGraphLaunch, instances_.front().executable.get(), stream);
 }
 
-Graph::Instance Graph::Build(const std::vector<Step>& steps) {
+Graph::Instance Graph::Build() {
   Instance instance;
   cu::Graph graph;
   CU(cuGraphCreate, &graph, 0);
@@ -61,7 +63,7 @@ Graph::Instance Graph::Build(const std::vector<Step>& steps) {
     cu::GraphNode node;
     if (steps[i].kind == Step::kLaunch) {
       const cu::KernelNode launch = steps[i].AsNode();
-      const bool early = StartsEarly(steps, i);
+      const bool early = StartsEarly(i);
       CU(cuGraphAddKernelNode_v2, &node, graph, waits.data(), early ? 0 : waits.size(), &launch);
       static constexpr cu::Edge kEarly = {cu::kPortProgrammatic, 0, cu::kEdgeProgrammatic, {}};
       if (early) {
@@ -77,14 +79,14 @@ Graph::Instance Graph::Build(const std::vector<Step>& steps) {
   return instance;
 }
 
-bool Graph::StartsEarly(const std::vector<Step>& steps, size_t step) const {
+bool Graph::StartsEarly(size_t step) const {
   const auto is_launch = [&](uint32_t earlier) { return steps[earlier].kind == Step::kLaunch; };
   const std::vector<uint32_t>& after = after_[step];
   return driver.cuGraphAddDependencies_v2 && steps[step].kernel->starts_early && after.size() <= most_overlapped_ &&
          std::all_of(after.begin(), after.end(), is_launch);
 }
 
-bool Graph::Patch(Instance& instance, const std::vector<Step>& steps) {
+bool Graph::Patch(Instance& instance) {
   cu::GraphExec executable = instance.executable.get();
   for (size_t i = 0; i < steps.size(); i++) {
     if (steps[i] == instance.steps[i]) continue;

@@ -24,7 +24,10 @@ class Graph {
   // still run, if they are kernels and no more than `most_overlapped`.
   Graph(std::vector<std::vector<uint32_t>> after, size_t max_instances, size_t most_overlapped);
 
-  void Launch(const std::vector<Step>& steps, const std::vector<cu::Address>& allocations, cu::Stream stream);
+  void Launch(const std::vector<cu::Address>& allocations, cu::Stream stream);
+
+  // What the next launch runs. They stay from call to call, so that only those that differ need to be sent.
+  std::vector<Step> steps;
 
  private:
   struct Instance {
@@ -36,10 +39,10 @@ class Graph {
     std::vector<cu::Address> allocations;
   };
 
-  Instance Build(const std::vector<Step>& steps);
-  bool StartsEarly(const std::vector<Step>& steps, size_t step) const;
+  Instance Build();
+  bool StartsEarly(size_t step) const;
   // False where the driver refuses a change, and the instance is of no more use.
-  bool Patch(Instance& instance, const std::vector<Step>& steps);
+  bool Patch(Instance& instance);
   // The kernels that a library call launches, as a graph.
   OwnedGraph GraphOf(const Step& step);
 

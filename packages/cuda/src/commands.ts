@@ -6,6 +6,9 @@
  *   (pointer, allocation, byte offset), (view, texture or surface), (value, words, the words themselves);
  * - call of a library: its handle, then (allocation, byte offset) for each operand and, if it needs one, the workspace;
  * - copy: bytes, then (allocation, byte offset) for the target and the source.
+ *
+ * A replay has a count, and the allocation of each binding. Then, for each command that differs from the last replay's:
+ * the place of its first step, the count of its steps, and those.
  */
 import type { Command, Dim3Size, GpuPass, KernelOperand, LaunchWriter, Program } from '@custos/core/backend';
 import type { Connection } from './connection.js';
@@ -30,6 +33,8 @@ export interface CUDAProgram extends Program {
   readonly operands: readonly KernelOperand[];
   /** Whether it is one launch that the card takes in one go, and so may wait for others: see `CUDABackend.submit`. */
   readonly brief?: boolean;
+  /** Whether it uses a texture or a surface, which every replay must look up again. */
+  readonly usesViews?: boolean;
   /** That of its first launch. */
   readonly early?: GpuPass['early'];
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;
@@ -110,6 +115,19 @@ export class CommandWriter implements LaunchWriter<NativeKernel, CUDAPtr> {
   /** An operand of a call or a copy. */
   address(ptr: CUDAPtr, byteOffset: number): void {
     this.#pair(ptr.handle, byteOffset);
+  }
+
+  allocations(ptrs: readonly CUDAPtr[]): void {
+    const words = this.#reserve(1 + ptrs.length);
+    let at = this.length;
+    words[at++] = ptrs.length;
+    for (let i = 0; i < ptrs.length; i++) words[at++] = ptrs[i]!.handle;
+    this.length = at;
+  }
+
+  /** Begins a command of a replay. */
+  stepsFrom(first: number, count: number): void {
+    this.#pair(first, count);
   }
 
   #pair(first: number, second: number): void {

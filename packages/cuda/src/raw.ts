@@ -47,6 +47,10 @@ class RawProgram implements CUDAProgram {
     this.operands = kernel.operands;
   }
 
+  get usesViews(): boolean {
+    return this.kernel.parameters.some(({ kind }) => kind !== 'buffer' && kind !== 'scalar');
+  }
+
   encode(out: CommandWriter, { buffers, offsets, scalars }: CUDACommand): void {
     const { grid, sharedBytes, parameters, name } = this.kernel;
     out.launch(this.loaded, grid, this.block, parameters.length, sharedBytes);

@@ -1,4 +1,4 @@
-/** A compiled function's commands as one CUDA graph. The addon finds what changed since the last call and patches it. */
+/** A compiled function's commands as one CUDA graph. A call sends only those that differ from the last call's. */
 import { CommandList, type HostValue, type RecordedCommand, type Recording } from '@custos/core/backend';
 import type { CommandWriter, CUDAProgram } from './commands.js';
 import type { Connection } from './connection.js';
@@ -46,11 +46,38 @@ function stepOrder(commands: readonly RecordedCommand<CUDAProgram>[]): number[][
   return withoutImplied(after);
 }
 
+/** Finds the commands that depend on a value that differs from the last one in its place. */
+class Watched {
+  readonly #last: unknown[] = [];
+  readonly #users: number[][] = [];
+
+  constructor(used: readonly (readonly number[])[]) {
+    used.forEach((places, command) => new Set(places).forEach((place) => (this.#users[place] ??= []).push(command)));
+  }
+
+  note(place: number, value: unknown, stale: Uint8Array): void {
+    if (Object.is(this.#last[place], value)) return;
+    this.#last[place] = value;
+    for (const command of this.#users[place] ?? []) stale[command] = 1;
+  }
+}
+
+interface Entry {
+  readonly firstStep: number;
+  /** Where its parameters say that it may load before its turn, or -1. A graph starts after all earlier work. */
+  readonly flagByte: number;
+  readonly usesViews: boolean;
+}
+
 export class CUDARecording implements Recording<CUDAPtr> {
   readonly #list: CommandList<CUDAPtr, CUDAProgram>;
   readonly #graph: number;
-  /** For each command, where its parameters say that it may load before its turn, or -1. A graph starts after all earlier work. */
-  readonly #flags: readonly number[];
+  readonly #entries: readonly Entry[];
+  /** For each command, 1 unless the addon has its steps. */
+  readonly #stale: Uint8Array;
+  readonly #handles: Watched;
+  readonly #byteOffsets: Watched;
+  readonly #scalars: Watched;
 
   constructor(
     private readonly connection: Connection,
@@ -58,28 +85,45 @@ export class CUDARecording implements Recording<CUDAPtr> {
     commands: readonly RecordedCommand<CUDAProgram>[],
   ) {
     this.#list = new CommandList(commands, ({ operands }) => operands);
-    this.#flags = commands.map(({ program: { early }, steady }) =>
-      OVERLAP.earlyLoads && early?.operands.every((operand) => steady?.[operand]) ? early.flagByte : -1,
-    );
-    const after = stepOrder(commands);
-    const instances = Math.min(MAX_INSTANCES, Math.ceil(MAX_STEPS_OF_ALL_INSTANCES / after.length));
-    this.#graph = connection.call((native) => native.addGraph(after, instances, OVERLAP.mostWaits));
+    let steps = 0;
+    this.#entries = commands.map(({ program: { early, usesViews = false, steps: own }, steady }) => ({
+      firstStep: (steps += own) - own,
+      flagByte: OVERLAP.earlyLoads && early?.operands.every((operand) => steady?.[operand]) ? early.flagByte : -1,
+      usesViews,
+    }));
+    this.#stale = new Uint8Array(commands.length).fill(1);
+    const bindings = commands.map(({ buffers, scratch }) => (scratch < 0 ? buffers : [...buffers, scratch]));
+    [this.#handles, this.#byteOffsets] = [new Watched(bindings), new Watched(bindings)];
+    this.#scalars = new Watched(commands.map(({ scalars }) => scalars));
+    const instances = Math.min(MAX_INSTANCES, Math.ceil(MAX_STEPS_OF_ALL_INSTANCES / steps));
+    this.#graph = connection.call((native) => native.addGraph(stepOrder(commands), instances, OVERLAP.mostWaits));
   }
 
   replay(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
     const { out, connection } = this;
+    const stale = this.#stale;
+    for (let i = 0; i < bindings.length; i++) {
+      this.#handles.note(i, bindings[i]!.handle, stale);
+      this.#byteOffsets.note(i, byteOffsets[i], stale);
+    }
+    for (let i = 0; i < scalars.length; i++) this.#scalars.note(i, scalars[i], stale);
     out.restart();
-    const commands = this.#list.bind(bindings, byteOffsets, scalars);
-    for (let i = 0; i < commands.length; i++) {
+    out.allocations(bindings);
+    for (let place = 0; place < stale.length; place++) {
+      const { firstStep, flagByte, usesViews } = this.#entries[place]!;
+      if (stale[place] === 0 && !usesViews) continue;
+      const command = this.#list.bindOne(place, bindings, byteOffsets, scalars);
+      out.stepsFrom(firstStep, command.program.steps);
       const start = out.length;
-      commands[i]!.program.encode(out, commands[i]!, true);
-      if (this.#flags[i]! >= 0) out.setFlag(start, this.#flags[i]!);
+      command.program.encode(out, command, true);
+      if (flagByte >= 0) out.setFlag(start, flagByte);
     }
     try {
       connection.native.replay(this.#graph, out.length);
     } catch (error) {
       throw connection.translate(error);
     }
+    stale.fill(0);
   }
 
   dispose(): void {

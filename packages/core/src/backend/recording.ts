@@ -54,18 +54,25 @@ export class CommandList<P extends Ptr = Ptr, G extends Program = Program> {
     byteOffsets: readonly number[],
     scalars: readonly HostValue[],
   ): readonly Command<P, G>[] {
-    const commands = this.#commands;
-    for (let place = 0; place < commands.length; place++) {
-      const command = commands[place]!;
-      const { recorded, elementBytes } = command;
-      for (let i = 0; i < elementBytes.length; i++) {
-        const binding = recorded.buffers[i]!;
-        command.buffers[i] = bindings[binding]!;
-        command.offsets[i] = byteOffsets[binding]! / elementBytes[i]! + recorded.offsets[i]!;
-      }
-      for (let i = 0; i < recorded.scalars.length; i++) command.scalars[i] = scalars[recorded.scalars[i]!]!;
-      command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
+    for (let place = 0; place < this.#commands.length; place++) this.bindOne(place, bindings, byteOffsets, scalars);
+    return this.#commands;
+  }
+
+  bindOne(
+    place: number,
+    bindings: readonly P[],
+    byteOffsets: readonly number[],
+    scalars: readonly HostValue[],
+  ): Command<P, G> {
+    const command = this.#commands[place]!;
+    const { recorded, elementBytes } = command;
+    for (let i = 0; i < elementBytes.length; i++) {
+      const binding = recorded.buffers[i]!;
+      command.buffers[i] = bindings[binding]!;
+      command.offsets[i] = byteOffsets[binding]! / elementBytes[i]! + recorded.offsets[i]!;
     }
-    return commands;
+    for (let i = 0; i < recorded.scalars.length; i++) command.scalars[i] = scalars[recorded.scalars[i]!]!;
+    command.scratch = recorded.scratch < 0 ? null : bindings[recorded.scratch]!;
+    return command;
   }
 }

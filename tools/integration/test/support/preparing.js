@@ -12,12 +12,12 @@ const [url, name, only] = process.argv.slice(2);
 const { [name]: DeviceClass } = await import(url);
 const inWorker = (scenario) => new Worker(new URL(import.meta.url), { argv: [url, name, scenario] });
 
-/** Of four kernels that no cache has seen. */
+/** Of four kernels that no cache has seen, too large to share a launch. */
 function freshFunction(device) {
-  const x = device.empty([8]);
+  const x = device.empty([2 ** 17]);
   const steps = Array.from({ length: 4 }, () => Array.from({ length: 12 }, () => randomInt(4)));
   const apply = (value, step) => value[['add', 'mul', 'sub', 'maximum'][step]](x);
-  const results = steps.map((_, rows) => device.empty([rows + 1, 8]));
+  const results = steps.map((_, rows) => device.empty([rows + 1, x.size]));
   return device.compile(() => results.map((first, i) => steps[i].reduce(apply, first)));
 }
 
