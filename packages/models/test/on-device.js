@@ -1,8 +1,9 @@
 // Holds the tiny checkpoints to Transformers on one backend, without vitest: node on-device.js cuda [pattern]
 import console from 'node:console';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import process from 'node:process';
-import { loadModel } from '../dist/index.js';
+import { loadModel, TextGenerator } from '../dist/index.js';
 import { CHECKPOINTS, errorsOf, FIXTURES } from './support.js';
 
 const [backend, pattern = ''] = process.argv.slice(2);
@@ -27,4 +28,17 @@ for (const { dtype, gradients, tolerance } of FORMS.filter(({ dtype }) => device
     if (wrong.length > 0) process.exitCode = 1;
     model.dispose();
   }
+
+const DECODERS = join(FIXTURES, '../decoders');
+const { cases } = JSON.parse(readFileSync(join(DECODERS, 'expected.json'), 'utf8'));
+// The same as `ids(9, 5)` in decoders.ts.
+const prompt = Array.from({ length: 9 }, (_, i) => 4 + ((5 + 7 * i + i * i * 13) % 296));
+for (const name of ['gpt2', 'llama', 'qwen2', 'qwen3'].filter((name) => new RegExp(pattern).test(name))) {
+  const generator = await TextGenerator.load(device, join(DECODERS, name), { dtype: 'f32' });
+  const { tokens } = await generator.generate(prompt, { maxTokens: 24, temperature: 0 });
+  const isRight = String(tokens) === String(cases[name].greedy);
+  console.log(name, isRight ? 'has the same greedy tokens' : `WRONG: ${tokens}`);
+  if (!isRight) process.exitCode = 1;
+  generator.dispose();
+}
 device.dispose();
