@@ -7,6 +7,7 @@ import { ARCHITECTURES } from './architectures/index.js';
 import { isFloat, type Architecture, type FloatDType, type Model } from './architectures/model.js';
 import { Matcher, type Match } from './checkpoint/match.js';
 import type { LoadOptions } from './checkpoint/options.js';
+import { rememberOrigin } from './checkpoint/origin.js';
 import { Source } from './checkpoint/source.js';
 import { Weights } from './checkpoint/weights.js';
 
@@ -76,6 +77,7 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
       const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
       model.adopt(match.key, await readWeight(device, weights, match, dtype, bits));
     }
+    await rememberOrigin(model, source);
     source.options.signal?.throwIfAborted();
     return model;
   } catch (error) {

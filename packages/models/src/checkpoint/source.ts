@@ -28,6 +28,12 @@ export class Source {
     return new Source(String(source), options, await openFiles(source, options));
   }
 
+  /** For a model on the Hub: opens the same commit, without this load's signal and listener. */
+  get reopen(): (() => Promise<Source>) | undefined {
+    const [{ pinned }, { fetch }] = [this.files, this.options];
+    return pinned && (() => Source.open('saveModel', pinned.name, { revision: pinned.revision, fetch }));
+  }
+
   async optionalFile(file: string): Promise<LocalFile | undefined> {
     checkFileName(file);
     this.options.signal?.throwIfAborted();
@@ -38,11 +44,17 @@ export class Source {
     return (await this.optionalFile(file)) ?? this.missing(file);
   }
 
-  async optionalText(file: string): Promise<string | undefined> {
+  async optionalBytes(file: string): Promise<Uint8Array | undefined> {
     const local = await this.optionalFile(file);
     if (local === undefined) return undefined;
     const bytes = await bytesOf(local, MAX_TEXT_BYTES);
     if (!bytes) throw new FormatError(`${this.name}: ${file} is over the limit of ${MAX_TEXT_BYTES} bytes`);
+    return bytes;
+  }
+
+  async optionalText(file: string): Promise<string | undefined> {
+    const bytes = await this.optionalBytes(file);
+    if (!bytes) return undefined;
     const text = new TextDecoder().decode(bytes);
     if (text.startsWith('version https://git-lfs'))
       throw new FormatError(`${this.name}: ${file} is a Git LFS pointer, not the file: run git lfs pull`);

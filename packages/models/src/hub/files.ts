@@ -5,6 +5,8 @@ import { FormatError } from '@custos/core';
 export type LocalFile = string | Blob;
 
 export interface Files {
+  /** The name and commit, for a model on the Hub. */
+  readonly pinned?: { readonly name: string; readonly revision: string };
   /** Downloads it if need be. `undefined` where the model does not have it. */
   get(file: string): Promise<LocalFile | undefined>;
   /** Says that the weights are all here, so that later loads without a network may choose this commit. */
@@ -61,6 +63,17 @@ export interface RepoCache {
   exists(commit: string, file: string): Promise<boolean | undefined>;
   setMissing(commit: string, file: string): Promise<void>;
   store(entry: Entry, filler: Filler): Promise<LocalFile>;
+}
+
+/** A model's files, to be written. */
+export interface Replacement {
+  /** The one large file. */
+  readonly name: string;
+  /** It is called at once, with the path of a draft. */
+  write(path: string): Promise<void>;
+  others(): Promise<ReadonlyMap<string, Uint8Array>>;
+  /** Files that count as the model's if they lie in its folder. */
+  readonly belonging: readonly string[];
 }
 
 export interface Hash {

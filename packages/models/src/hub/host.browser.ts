@@ -22,6 +22,10 @@ export async function openFolder(source: string | URL): Promise<never> {
   throw new CustosError(`${String(source)} is no name on the Hub, and folders work only in Node`);
 }
 
+export async function replaceFiles(folder: string | URL): Promise<never> {
+  throw new CustosError(`cannot save to ${String(folder)}: folders work only in Node`);
+}
+
 export async function bytesOf(file: LocalFile, limit: number): Promise<Uint8Array | undefined> {
   return (file as Blob).size > limit ? undefined : new Uint8Array(await (file as Blob).arrayBuffer());
 }

@@ -2,4 +2,5 @@
 export { createHash } from 'node:crypto';
 export { openCache } from './node/cache.js';
 export { bytesOf, isFolder, openFolder, versionOf } from './node/folder.js';
+export { replaceFiles } from './node/replace.js';
 export { readSettings } from './node/settings.js';

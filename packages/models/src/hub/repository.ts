@@ -54,6 +54,10 @@ export class Repository implements Files {
     return repository;
   }
 
+  get pinned(): { name: string; revision: string } {
+    return { name: `hf://${this.repo}`, revision: this.commit };
+  }
+
   get(file: string): Promise<LocalFile | undefined> {
     if (!this.known.has(file)) this.known.set(file, this.obtain(file));
     return this.known.get(file)!;
