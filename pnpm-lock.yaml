@@ -457,6 +457,9 @@ importers:
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io
+      '@custos/models':
+        specifier: workspace:*
+        version: link:../../packages/models
       '@custos/network':
         specifier: workspace:*
         version: link:../../packages/network
