@@ -405,9 +405,15 @@ importers:
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io
+      '@custos/models':
+        specifier: workspace:*
+        version: link:../../packages/models
       '@custos/network':
         specifier: workspace:*
         version: link:../../packages/network
+      '@custos/nn':
+        specifier: workspace:*
+        version: link:../../packages/nn
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl

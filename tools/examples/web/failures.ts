@@ -27,5 +27,5 @@ export function explain(error: unknown): Notice {
   }
   if (error instanceof OutOfMemoryError)
     return passing('The graphics device is out of memory.\nClosing other tabs may help.');
-  return passing("A fault in this page stopped the simulation.\nThe browser's console has the details.");
+  return passing("A fault in this page stopped it.\nThe browser's console has the details.");
 }
