@@ -88,7 +88,7 @@ test("it replaces its own folder, where the last call wins, but does not blend w
   cpSync(fixture('llama'), out(), { recursive: true });
   writeFileSync(out('notes.txt'), 'mine', { mode: 0o600 });
   const { mode } = statSync(out('model.safetensors'));
-  using model = await loadModel(device, out());
+  using model = await loadModel(device, out(), { dtype: 'f32' });
   const first = saveModel(out(), model);
   adapt(model, (key) => key.endsWith('v_proj'));
   await Promise.all([first, saveModel(out(), model)]);
