@@ -1,6 +1,7 @@
 /**
  * Every `ts` block of the manual is a program: it must type-check, and run. `ts requires=cuda` runs only where that
  * backend opens. With `requires=network`, CUSTOS_NETWORK_URL and CUSTOS_NETWORK_TOKEN name a server on loopback.
+ * `ts requires=models` downloads from the Hub, so it runs only where CUSTOS_REQUIRE names `models`.
  * `ts file=path` is that source file, word for word.
  */
 import { execFile } from 'node:child_process';
@@ -65,12 +66,16 @@ beforeAll(async () => {
 });
 afterAll(() => server?.close());
 
-const absences = new Map([['network', undefined]]);
+const downloads = process.env.CUSTOS_REQUIRE?.split(',').includes('models');
+const absences = new Map([
+  ['network', undefined],
+  ['models', downloads ? undefined : 'CUSTOS_REQUIRE does not name models'],
+]);
 
 /** Why the backend cannot be tried here, if so. */
 async function absenceOf(name) {
   if (!absences.has(name)) {
-    expect(Object.keys(LOCAL_BACKENDS), 'requires= takes network or a backend').toContain(name);
+    expect(Object.keys(LOCAL_BACKENDS), 'requires= takes network, models or a backend').toContain(name);
     try {
       (await LOCAL_BACKENDS[name].open()).dispose();
       absences.set(name, undefined);

@@ -4,8 +4,10 @@ import { PRIMITIVES_VERSION } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
 import { CUDA } from '@custos/cuda';
 import { load, save } from '@custos/io';
+import { loadModel } from '@custos/models';
 import { Network } from '@custos/network';
 import { serve } from '@custos/network/server';
+import { Module } from '@custos/nn';
 import { OpenCL } from '@custos/opencl';
 import { WGPU } from '@custos/wgpu';
 
@@ -18,6 +20,6 @@ console.log(
   JSON.stringify({
     squares: await squares.toArray(),
     backends: [CUDA.backend, OpenCL.backend, WGPU.backend],
-    loaded: listCases({}).length > 0 && PRIMITIVES_VERSION > 0,
+    loaded: listCases({}).length > 0 && PRIMITIVES_VERSION > 0 && [loadModel, Module].every((part) => typeof part === 'function'),
   }),
 );

@@ -46,8 +46,13 @@ function tarball(id) {
 function newProject() {
   const folder = mkdtempSync(join(outside, 'project-'));
   writeFileSync(join(folder, 'package.json'), '{ "private": true, "type": "module" }');
-  for (const name of ['program.mjs', 'everything.mts']) cpSync(new URL(name, import.meta.url), join(folder, name));
+  for (const name of ['program.mjs', 'everything.mts', 'model.mts']) cpSync(new URL(name, import.meta.url), join(folder, name));
   return folder;
+}
+
+function compile(project, file) {
+  const flags = ['--strict', '--module', 'nodenext', '--target', 'es2022', '--types', 'node'];
+  return run(project, process.execPath, [join(ROOT, 'node_modules/typescript/bin/tsc'), ...flags, file]);
 }
 
 async function expectProgramToRun(project) {
@@ -99,9 +104,7 @@ test.each(Object.keys(INSTALLERS))('every tarball installs with %s, and runs on 
   await INSTALLERS[installer](project, [...packages.map(({ id }) => tarball(id)), '@types/node@20']);
   await expectProgramToRun(project);
 
-  const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
-  const flags = ['--strict', '--module', 'nodenext', '--target', 'es2022', '--types', 'node'];
-  await run(project, process.execPath, [tsc, ...flags, 'everything.mts']);
+  await compile(project, 'everything.mts');
   for (const node of NODE_VERSIONS) {
     expect(JSON.parse(await run(project, nodes[node], ['everything.mjs']))).toEqual({
       squares: [1, 4, 9],
@@ -114,6 +117,15 @@ test.each(Object.keys(INSTALLERS))('every tarball installs with %s, and runs on 
   expect(await run(project, bin('custos-serve'), ['--help'])).toContain('--device');
   expect(await run(project, bin('custos-conformance'), ['--help'])).toContain('--filter');
   expect(await run(project, bin('custos-doctor'), [])).toMatch(/^cpu: .*\n {2}0: .*: works$/m);
+});
+
+test('a model runs, is fine-tuned and is saved with the packages that the README names', async () => {
+  const project = newProject();
+  await INSTALLERS.npm(project, [...['core', 'cpu', 'io', 'nn', 'models'].map(tarball), '@types/node@20']);
+  cpSync(join(ROOT, 'packages/models/test/decoders/llama'), join(project, 'llama'), { recursive: true });
+  await compile(project, 'model.mts');
+  for (const node of NODE_VERSIONS)
+    expect(JSON.parse(await run(project, nodes[node], ['model.mjs']))).toEqual({ learnt: true, reloaded: true });
 });
 
 test('core and cpu install from a git URL, with pnpm', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -18,7 +18,7 @@ function release(...changesets) {
   onTestFinished(() => rmSync(copy, { recursive: true }));
   const files = packages.flatMap(({ id }) => [`packages/${id}/package.json`, `packages/${id}/CHANGELOG.md`]);
   for (const path of ['package.json', 'pnpm-workspace.yaml', '.changeset/config.json', ...files]) {
-    cpSync(join(ROOT, path), join(copy, path));
+    if (existsSync(join(ROOT, path))) cpSync(join(ROOT, path), join(copy, path));
   }
   symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'), 'junction');
   changesets.forEach((text, i) => writeFileSync(join(copy, `.changeset/change-${i}.md`), text));
@@ -39,9 +39,15 @@ function expectRangesToNameCore(all) {
   const [, minor] = all.find(({ id }) => id === 'core').manifest.version.split('.');
   const ranges = all.flatMap(({ manifest }) => manifest.peerDependencies?.['@custos/core'] ?? []);
   expect(ranges).toEqual(dependents.map(() => `^0.${minor}.0`));
+  // The same holds for the other peers of @custos/models.
+  const { peerDependencies } = all.find(({ id }) => id === 'models').manifest;
+  for (const { manifest } of all.filter(({ manifest }) => manifest.name in peerDependencies))
+    expect(peerDependencies[manifest.name]).toBe(`^${manifest.version.replace(/\d+$/, '0')}`);
 }
 
-test.each(packages)('the changelog of $id begins with its version', (entry) => {
+const released = packages.filter(({ manifest }) => manifest.version !== '0.0.0');
+
+test.each(released)('the changelog of $id begins with its version', (entry) => {
   expect(/^## (.*)/m.exec(changelogOf(entry))[1]).toBe(entry.manifest.version);
 });
 

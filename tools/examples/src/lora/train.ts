@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { CustosError, valueAndGrad, type DeviceBuffer } from '@custos/core';
 import type { Model } from '@custos/models';
 import { AdamW, clipByGlobalNorm, crossEntropy, LoRA, warmupCosine } from '@custos/nn';
@@ -62,6 +63,8 @@ export async function fineTune(model: Model, tokens: readonly number[], options:
     const loss = Number(await step().item());
     if (!Number.isFinite(loss)) throw new CustosError(`the loss is ${loss} at step ${i + 1}: try a lower rate`);
     onStep?.(i + 1, loss);
+    // The CPU's steps never wait, so timers would get no turn.
+    await setImmediate();
   }
   LoRA.merge(model);
   return { before, after: await heldOutLoss() };
