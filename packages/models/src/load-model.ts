@@ -73,7 +73,9 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
       model.dispose();
       model = build(dtype, (key) => matcher.has(key));
     }
-    for (const match of matcher.match(model, !head)) {
+    const matches = matcher.match(model, !head);
+    weights.expect(matches.map(({ names }) => names[0]!));
+    for (const match of matches) {
       const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
       model.adopt(match.key, await readWeight(device, weights, match, dtype, bits));
     }

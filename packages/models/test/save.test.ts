@@ -38,7 +38,11 @@ test('tied weights are stored once, in the dtype of the model, with the values a
   for (const weight of Object.values(model.state())) weight.clear();
   await saving;
   const { arrays, metadata } = await inspect(out('model.safetensors'));
-  expect([arrays['lm_head.weight'], arrays['transformer.wte.weight'].dtype, metadata]).toEqual([undefined, 'bf16', { format: 'pt' }]);
+  expect([arrays['lm_head.weight'], arrays['transformer.wte.weight'].dtype, metadata]).toEqual([
+    undefined,
+    'bf16',
+    { format: 'pt' },
+  ]);
   using saved = await loadModel(device, out());
   expect(await outputOf(saved)).toEqual(close(expected));
 });
@@ -47,13 +51,18 @@ test('the files that it came with go along, though their folder is gone', async 
   const source = join(home, 'source');
   cpSync(fixture('llama'), source, { recursive: true });
   mkdirSync(join(source, '1_Pooling'));
-  const more = { 'modules.json': '[{"path": ""}, {"path": "1_Pooling"}]', '1_Pooling/config.json': '{}', 'chat_template.jinja': 'é' };
+  const more = {
+    'modules.json': '[{"path": ""}, {"path": "1_Pooling"}]',
+    '1_Pooling/config.json': '{}',
+    'chat_template.jinja': 'é',
+  };
   for (const [name, text] of Object.entries(more)) writeFileSync(join(source, name), text);
   const { 'tokenizer.json': tokenizer } = filesIn(source);
   using model = await loadModel(device, source);
   rmSync(source, { recursive: true });
   await saveModel(out(), model);
-  for (const [name, text] of Object.entries({ ...more, 'tokenizer.json': tokenizer })) expect(readFileSync(out(name), 'utf8')).toBe(String(text));
+  for (const [name, text] of Object.entries({ ...more, 'tokenizer.json': tokenizer }))
+    expect(readFileSync(out(name), 'utf8')).toBe(String(text));
 });
 
 test('from the Hub they come from the same commit, and their failure does not cost the weights', async () => {
@@ -64,7 +73,9 @@ test('from the Hub they come from the same commit, and their failure does not co
   controller.abort();
   hub.publish('acme/llama', { ...files, 'tokenizer.json': '{}' });
   hub.fault = (_, response) => response.writeHead(403).end();
-  await expect(saveModel(out(), model)).rejects.toThrow(/the weights and config.json are in .*but not the tokenizer's.*403/);
+  await expect(saveModel(out(), model)).rejects.toThrow(
+    /the weights and config.json are in .*but not the tokenizer's.*403/,
+  );
   expect(readdirSync(out()).sort()).toEqual(['config.json', 'model.safetensors']);
   hub.fault = undefined;
   await saveModel(out(), model);

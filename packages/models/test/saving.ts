@@ -4,17 +4,21 @@ import { LoRA } from '@custos/nn';
 
 const DECODERS = ['gpt2', 'llama', 'qwen2', 'qwen3'];
 
-export const fixture = (name: string) => fileURLToPath(new URL(`${DECODERS.includes(name) ? 'decoders' : 'fixtures'}/${name}`, import.meta.url));
+export const fixture = (name: string) =>
+  fileURLToPath(new URL(`${DECODERS.includes(name) ? 'decoders' : 'fixtures'}/${name}`, import.meta.url));
 
 /** Adapters that have been trained, as it were. */
 export function adapt(model, targets: (key: string) => boolean) {
   const rng = model.device.rng(1);
-  for (const { lora_B } of LoRA.inject(rng, model, { targets, rank: 2 }).values()) lora_B.weight.assign(rng.normal(lora_B.weight.shape).mul(0.3));
+  for (const { lora_B } of LoRA.inject(rng, model, { targets, rank: 2 }).values())
+    lora_B.weight.assign(rng.normal(lora_B.weight.shape).mul(0.3));
 }
 
 export function inputsOf({ device, config }) {
-  const side = config.image_size ?? 32;
-  return config.num_channels ? { pixelValues: device.rng(2).normal([1, config.num_channels, side, side]) } : { inputIds: device.from(Int32Array.of(5, 9, 7, 11), { shape: [1, 4] }) };
+  const [height, width = height] = [config.image_size ?? 32].flat();
+  return config.num_channels
+    ? { pixelValues: device.rng(2).normal([1, config.num_channels, height, width]) }
+    : { inputIds: device.from(Int32Array.of(5, 9, 7, 11), { shape: [1, 4] }) };
 }
 
 export async function outputOf(model): Promise<number[]> {

@@ -13,7 +13,8 @@ export function exitOnError(): void {
 }
 
 export function numberIn(option: string, text: string): number {
-  if (!text.trim() || !(Number(text) >= 0)) throw new CustosError(`--${option} needs a number of 0 or more, not "${text}"`);
+  if (!text.trim() || !(Number(text) >= 0))
+    throw new CustosError(`--${option} needs a number of 0 or more, not "${text}"`);
   return Number(text);
 }
 

@@ -24,7 +24,10 @@ afterAll(() => {
 
 function start(name: string, args: string[]) {
   const program = fileURLToPath(new URL(`../dist/${name}/main.js`, import.meta.url));
-  const child = spawn(process.execPath, [program, ...args], { cwd: folder, env: { ...process.env, CUSTOS_DEVICE: 'cpu' } });
+  const child = spawn(process.execPath, [program, ...args], {
+    cwd: folder,
+    env: { ...process.env, CUSTOS_DEVICE: 'cpu' },
+  });
   onTestFinished(() => void child.kill());
   return child;
 }
@@ -42,9 +45,17 @@ test('the chat remembers what was said, until /new', async () => {
   using generator = await TextGenerator.load(device, LLAMA);
   const answer = async (...messages) => (await generator.generate(messages, { temperature: 0, maxTokens: 8 })).text;
   const first = await answer(user('one'));
-  const answers = [first, await answer(user('one'), { role: 'assistant', content: first }, user('two')), await answer(user('two'))];
+  const answers = [
+    first,
+    await answer(user('one'), { role: 'assistant', content: first }, user('two')),
+    await answer(user('two')),
+  ];
   expect(answers[1]).not.toBe(answers[2]);
-  const result = await run('chat', ['--model', LLAMA, '--temperature', '0', '--max-tokens', '8'], 'one\n\ntwo\n/new\ntwo');
+  const result = await run(
+    'chat',
+    ['--model', LLAMA, '--temperature', '0', '--max-tokens', '8'],
+    'one\n\ntwo\n/new\ntwo',
+  );
   const stdout = answers.map((each) => `${each.replace(/[^\P{Cc}\n\t]/gu, '')}\n\n`).join('');
   expect(result).toEqual({ code: 0, stdout, stderr: expect.stringContaining('100%') });
 });
@@ -70,16 +81,26 @@ test('fine-tuning lowers the loss on unseen text, and saves a model that has lea
   const [before, after] = /([\d.]+) before, ([\d.]+) after/.exec(stdout).slice(1).map(Number);
   expect(after).toBeLessThan(before / 2);
   using tuned = await TextGenerator.load(device, join(folder, 'tuned'));
-  expect((await tuned.generate(`${sentence}the cat`, { temperature: 0, maxTokens: 12 })).text).toMatch(/^ sat on the mat/);
+  expect((await tuned.generate(`${sentence}the cat`, { temperature: 0, maxTokens: 12 })).text).toMatch(
+    /^ sat on the mat/,
+  );
 
-  expect(await run('lora', args)).toMatchObject({ code: 1, stderr: 'tuned is not empty: name another folder with --out\n' });
+  expect(await run('lora', args)).toMatchObject({
+    code: 1,
+    stderr: 'tuned is not empty: name another folder with --out\n',
+  });
   expect(readdirSync(join(folder, 'tuned'))).toContain('tokenizer.json');
 });
 
 test('passages lose no word, keep their bound, and know their lines', () => {
   const document = `# Title\n\nshort\n\n# Next\n${'word '.repeat(400)}\n${'😀'.repeat(900)}\n\n\nlast`;
   const passages = passagesOf('a.md', document);
-  expect(passages.map(({ text }) => text).join('').replace(/\s/g, '')).toBe(document.replace(/\s/g, ''));
+  expect(
+    passages
+      .map(({ text }) => text)
+      .join('')
+      .replace(/\s/g, ''),
+  ).toBe(document.replace(/\s/g, ''));
   expect(passages.filter(({ text }) => [...text].length > 701 || /\p{Cs}|\bw(or?)?$/u.test(text))).toEqual([]);
   expect([passages[0], passages.at(-1)]).toEqual([
     { file: 'a.md', line: 1, text: '# Title\n\nshort' },
@@ -105,7 +126,9 @@ test("the search service ranks a folder's passages as their embeddings do", asyn
     const expected = Object.entries(documents)
       .map(([file, text], index) => ({ index, file, text, line: 1, score: cosine(vectors[own], vectors[index]) }))
       .sort((a, b) => b.score - a.score);
-    expect(await (await post({ query })).json()).toEqual(expected.map((match) => ({ ...match, score: expect.closeTo(match.score, 4) })));
+    expect(await (await post({ query })).json()).toEqual(
+      expected.map((match) => ({ ...match, score: expect.closeTo(match.score, 4) })),
+    );
   };
   await Promise.all(Object.values(documents).map(check));
   for (const body of [{ query: ' ' }, { query: 5 }, null]) expect((await post(body)).status).toBe(400);

@@ -14,7 +14,10 @@ describe.runIf(tryChromium)('the chat page', () => {
     site = await serveSite(fileURLToPath(new URL('../../examples/web/chat', import.meta.url)));
     hub = await startHub();
     // With one candidate, every temperature is greedy.
-    hub.publish('HuggingFaceTB/SmolLM2-135M-Instruct', { ...filesIn(CHECKPOINT), 'generation_config.json': '{"top_k": 1}' });
+    hub.publish('HuggingFaceTB/SmolLM2-135M-Instruct', {
+      ...filesIn(CHECKPOINT),
+      'generation_config.json': '{"top_k": 1}',
+    });
   });
   afterAll(() => Promise.all([site?.close(), hub?.close()]));
 
@@ -44,7 +47,8 @@ describe.runIf(tryChromium)('the chat page', () => {
     await expect.poll(() => page.textContent('#status'), PATIENCE).toContain('is ready on');
     expect(hub.downloads().at(-1)).toMatch(/^bytes=[1-9]/);
 
-    const question = '<b>hello</b>';
+    // Its first tokens win by more than the two devices' rounding.
+    const question = '<i>one</i>';
     await page.fill('#question', question);
     await page.press('#question', 'Enter');
     await expect.poll(async () => (await page.textContent('.answer')).length, PATIENCE).toBeGreaterThan(6);
@@ -53,7 +57,10 @@ describe.runIf(tryChromium)('the chat page', () => {
 
     using device = await CPU.open();
     using generator = await TextGenerator.load(device, CHECKPOINT, { quantize: 8, dtype: 'f32' });
-    const { text } = await generator.generate([{ role: 'user', content: question }], { temperature: 0, maxTokens: 512 });
+    const { text } = await generator.generate([{ role: 'user', content: question }], {
+      temperature: 0,
+      maxTokens: 512,
+    });
     const answer = await page.textContent('.answer');
     expect(answer.slice(0, 7)).toBe(text.slice(0, 7));
     expect(answer.length).toBeLessThan(text.length);
@@ -65,6 +72,9 @@ describe.runIf(tryChromium)('the chat page', () => {
   test('says so where there is no WebGPU', async () => {
     const { page, close } = await openTab(site.url, () => delete Navigator.prototype.gpu);
     onTestFinished(close);
-    expect([await page.textContent('#status'), await page.isVisible('#load')]).toEqual([expect.stringContaining('needs WebGPU'), false]);
+    expect([await page.textContent('#status'), await page.isVisible('#load')]).toEqual([
+      expect.stringContaining('needs WebGPU'),
+      false,
+    ]);
   });
 });

@@ -20,7 +20,10 @@ describe.runIf(tryChromium)('a page loads from the Hub', () => {
     config.vocab_size = Math.ceil(3e6 / config.hidden_size);
     weights[key] = device.rng(1).normal([config.vocab_size, config.hidden_size]);
     expected = (await Promise.all(Object.values(weights).map((weight) => weight.sum().item()))).reduce((a, b) => a + b);
-    files = { 'config.json': JSON.stringify(config), 'model.safetensors': await toBytes(weights, { format: 'safetensors' }) };
+    files = {
+      'config.json': JSON.stringify(config),
+      'model.safetensors': await toBytes(weights, { format: 'safetensors' }),
+    };
     site = await serveSite(fileURLToPath(new URL('pages/hub', import.meta.url)));
     tab = await openTab(site.url);
   });
@@ -37,7 +40,8 @@ describe.runIf(tryChromium)('a page loads from the Hub', () => {
     };
   });
 
-  const sum = (more = {}) => tab.page.evaluate((options) => window.sumOfWeights(options), { endpoint: hub.url, name, ...more });
+  const sum = (more = {}) =>
+    tab.page.evaluate((options) => window.sumOfWeights(options), { endpoint: hub.url, name, ...more });
   const expectTheModel = async () => expect(await sum()).toBeCloseTo(expected, 0);
 
   test('with nothing of Node in its build', async () => {
@@ -65,7 +69,8 @@ describe.runIf(tryChromium)('a page loads from the Hub', () => {
   });
 
   test('and keeps nothing that has the wrong hash', async () => {
-    hub.fault = (request, response, bytes) => isDownload(request) && response.end(Buffer.from(bytes).fill(1, 5e6, 5e6 + 4));
+    hub.fault = (request, response, bytes) =>
+      isDownload(request) && response.end(Buffer.from(bytes).fill(1, 5e6, 5e6 + 4));
     expect(await sum()).toContain('another hash');
     hub.fault = undefined;
     await expectTheModel();

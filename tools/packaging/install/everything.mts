@@ -20,6 +20,9 @@ console.log(
   JSON.stringify({
     squares: await squares.toArray(),
     backends: [CUDA.backend, OpenCL.backend, WGPU.backend],
-    loaded: listCases({}).length > 0 && PRIMITIVES_VERSION > 0 && [loadModel, Module].every((part) => typeof part === 'function'),
+    loaded:
+      listCases({}).length > 0 &&
+      PRIMITIVES_VERSION > 0 &&
+      [loadModel, Module].every((part) => typeof part === 'function'),
   }),
 );

@@ -46,7 +46,8 @@ function tarball(id) {
 function newProject() {
   const folder = mkdtempSync(join(outside, 'project-'));
   writeFileSync(join(folder, 'package.json'), '{ "private": true, "type": "module" }');
-  for (const name of ['program.mjs', 'everything.mts', 'model.mts']) cpSync(new URL(name, import.meta.url), join(folder, name));
+  for (const name of ['program.mjs', 'everything.mts', 'model.mts'])
+    cpSync(new URL(name, import.meta.url), join(folder, name));
   return folder;
 }
 

@@ -8,7 +8,8 @@ using device = await CPU.open();
 using generator = await TextGenerator.load(device, './llama', { dtype: 'f32' });
 const { model } = generator;
 const ids = device.from(Int32Array.from(generator.encode('the cat sat on the mat'))).unsqueeze(0);
-const loss = () => crossEntropy(model.forward({ inputIds: ids.slice(null, [0, -1]) }).logits!, ids.slice(null, [1, ids.size]));
+const loss = () =>
+  crossEntropy(model.forward({ inputIds: ids.slice(null, [0, -1]) }).logits!, ids.slice(null, [1, ids.size]));
 
 LoRA.inject(device.rng(1), model, { targets: ['q_proj', 'v_proj'] });
 const optimizer = new AdamW(model.parameters(), { lr: 0.01 });

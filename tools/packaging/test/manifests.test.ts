@@ -10,15 +10,18 @@ test.each(packages)('$manifest.name has the licence and a README', ({ folder }) 
   expect(readFileSync(join(folder, 'README.md'), 'utf8')).toContain('custos');
 });
 
-test.each(packages)('$manifest.name needs no install script, and names packages of ours only as peers', ({ manifest }) => {
-  // `prepare` would run on every install of the workspace; `prepack` runs only to pack, and to install from git.
-  for (const script of ['preinstall', 'install', 'postinstall', 'prepare']) {
-    expect(manifest.scripts).not.toHaveProperty(script);
-  }
-  expect(manifest.scripts.prepack).toBe(`pnpm --workspace-root exec turbo run build --filter=${manifest.name}`);
-  const ours = (dependencies = {}) => Object.keys(dependencies).filter((name) => name.startsWith('@custos/'));
-  expect(ours(manifest.dependencies)).toEqual([]);
-  expect(ours(manifest.peerDependencies).filter((name) => name !== '@custos/core')).toEqual(
-    manifest.name === '@custos/models' ? ['@custos/io', '@custos/nn'] : [],
-  );
-});
+test.each(packages)(
+  '$manifest.name needs no install script, and names packages of ours only as peers',
+  ({ manifest }) => {
+    // `prepare` would run on every install of the workspace; `prepack` runs only to pack, and to install from git.
+    for (const script of ['preinstall', 'install', 'postinstall', 'prepare']) {
+      expect(manifest.scripts).not.toHaveProperty(script);
+    }
+    expect(manifest.scripts.prepack).toBe(`pnpm --workspace-root exec turbo run build --filter=${manifest.name}`);
+    const ours = (dependencies = {}) => Object.keys(dependencies).filter((name) => name.startsWith('@custos/'));
+    expect(ours(manifest.dependencies)).toEqual([]);
+    expect(ours(manifest.peerDependencies).filter((name) => name !== '@custos/core')).toEqual(
+      manifest.name === '@custos/models' ? ['@custos/io', '@custos/nn'] : [],
+    );
+  },
+);

@@ -46,8 +46,11 @@ function checkLayout(tensors: ReadonlyMap<string, Tensor>, { layout }: Origin): 
   for (const key of new Set([...layout.keys(), ...tensors.keys()])) {
     const [now, then] = [tensors.get(key)?.shape, layout.get(key)?.shape.join(', ')];
     if (now === then) continue;
-    const fault = now === undefined ? 'has been removed' : then === undefined ? 'has been added' : `is [${now}], and was [${then}]`;
-    throw new CustosError(`saveModel: ${key} ${fault}, which config.json cannot say. Use save of @custos/io on model.state()`);
+    const fault =
+      now === undefined ? 'has been removed' : then === undefined ? 'has been added' : `is [${now}], and was [${then}]`;
+    throw new CustosError(
+      `saveModel: ${key} ${fault}, which config.json cannot say. Use save of @custos/io on model.state()`,
+    );
   }
 }
 
@@ -60,29 +63,42 @@ export async function saveModel(folder: string | URL, model: Model): Promise<voi
     throw new CustosError('saveModel: the folder comes first, as in saveModel(folder, model)');
   const origin = origins.get(model);
   if (!origin)
-    throw new CustosError("saveModel: needs what loadModel gives, or a task's model. For another module, use save of @custos/io");
+    throw new CustosError(
+      "saveModel: needs what loadModel gives, or a task's model. For another module, use save of @custos/io",
+    );
   const tensors = tensorsOf(model);
   checkLayout(tensors, origin);
 
   const identityOf = (key: string): string => tensors.get(key)!.identity;
   const untied = [...origin.layout].some(([key, { firstKey }]) => identityOf(key) !== identityOf(firstKey));
-  const config: Record<string, unknown> = { ...model.config, dtype: { f16: 'float16', bf16: 'bfloat16', f32: 'float32', f64: 'float64' }[model.dtype] };
+  const config: Record<string, unknown> = {
+    ...model.config,
+    dtype: { f16: 'float16', bf16: 'bfloat16', f32: 'float32', f64: 'float64' }[model.dtype],
+  };
   // The name before Transformers 5.
   if ('torch_dtype' in config) config['torch_dtype'] = config['dtype'];
   if (untied) config['tie_word_embeddings'] = false;
-  const stored = [...tensors].filter(([key]) => config['tie_word_embeddings'] === false || origin.layout.get(key)!.firstKey === key);
+  const stored = [...tensors].filter(
+    ([key]) => config['tie_word_embeddings'] === false || origin.layout.get(key)!.firstKey === key,
+  );
 
   let lacking: { readonly cause: unknown } | undefined;
   await replaceFiles(folder, {
     name: WEIGHTS,
     write: (path) =>
       model.device.scope(() => [
-        save(path, new Map(stored.map(([key, { values }]) => [key, values()])), { format: 'safetensors', metadata: { format: 'pt' } }),
+        save(path, new Map(stored.map(([key, { values }]) => [key, values()])), {
+          format: 'safetensors',
+          metadata: { format: 'pt' },
+        }),
       ])[0]!,
     async others() {
       // Hours of training are worth more than files that can be fetched again.
       const files = await origin.companions().catch((cause: unknown) => void (lacking = { cause }));
-      return new Map([...(files ?? []), ['config.json', new TextEncoder().encode(`${JSON.stringify(config, null, 2)}\n`)]]);
+      return new Map([
+        ...(files ?? []),
+        ['config.json', new TextEncoder().encode(`${JSON.stringify(config, null, 2)}\n`)],
+      ]);
     },
     belonging: COMPANIONS,
   });

@@ -43,16 +43,15 @@ async function shardsOf(source: Source): Promise<Map<string, string[] | undefine
 
 /** The tensors of a checkpoint, in one file or in shards. Each goes to the device a few megabytes at a time. */
 export class Weights {
-  private readonly total: number;
+  private readonly awaited = new Set<string>();
+  private total = 0;
   private loaded = 0;
 
   private constructor(
     private readonly source: Source,
     readonly tensors: ReadonlyMap<string, ArrayInfo>,
     private readonly shardOf: ReadonlyMap<string, Shard>,
-  ) {
-    this.total = [...tensors.values()].reduce((sum, info) => sum + byteLengthOf(info), 0);
-  }
+  ) {}
 
   /** Downloads the files if need be, and reads their headers. */
   static async open(source: Source): Promise<Weights> {
@@ -70,6 +69,14 @@ export class Weights {
     return new Weights(source, tensors, shardOf);
   }
 
+  /** Names the tensors that progress counts. A file may have others, such as a head that is left out. */
+  expect(names: readonly string[]): void {
+    for (const name of names) {
+      this.awaited.add(name);
+      this.total += byteLengthOf(this.tensors.get(name)!);
+    }
+  }
+
   /** The result is kept: the caller disposes of it. */
   async read(device: Device, name: string, { dtype, transpose }: ReadOptions = {}): Promise<DeviceBuffer> {
     const { source } = this;
@@ -83,8 +90,10 @@ export class Weights {
       // Else a save in the middle of a load would give a blend of two models.
       if ((await versionOf(shard.file)) !== shard.version)
         throw new FormatError(`${source.name}: ${shard.name} changed while it was being loaded`);
-      this.loaded = Math.min(this.loaded + byteLengthOf(this.tensors.get(name)!), this.total);
-      source.options.onProgress?.({ stage: 'load', file: shard.name, loaded: this.loaded, total: this.total });
+      if (this.awaited.delete(name)) {
+        this.loaded += byteLengthOf(this.tensors.get(name)!);
+        source.options.onProgress?.({ stage: 'load', file: shard.name, loaded: this.loaded, total: this.total });
+      }
     } catch (error) {
       stored.dispose();
       throw error;

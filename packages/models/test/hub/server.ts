@@ -35,7 +35,7 @@ export async function startHub() {
   async function listen(host: Seen['host']) {
     const server = createServer((request, response) => answer(host, request, response)).listen(0, '127.0.0.1');
     await once(server, 'listening');
-    return { server, url: `http://127.0.0.1:${server.address().port}` };
+    return { server, url: `http://${host === 'hub' ? '127.0.0.1' : 'localhost'}:${server.address().port}` };
   }
 
   function answer(host: Seen['host'], { url, method, headers }: IncomingMessage, response: ServerResponse) {
@@ -74,7 +74,6 @@ export async function startHub() {
   const [main, cdn] = [await listen('hub'), await listen('cdn')];
   const hub = {
     url: main.url,
-    cdnUrl: cdn.url,
     seen: [] as Seen[],
     fault: undefined as Fault | undefined,
     /** Makes a commit, and gives its hash. */

@@ -47,6 +47,8 @@ export const open = (options?: object, name: string | URL = REPO) => Source.open
 
 /** The factor that the weights were made with. */
 export async function loadScale(options?: object, name?: string | URL) {
-  using w = await (await Weights.open(await open(options, name))).read(device, 'w');
+  const weights = await Weights.open(await open(options, name));
+  weights.expect(['w']);
+  using w = await weights.read(device, 'w');
   return (await w.read())[49_999] / 49_999;
 }

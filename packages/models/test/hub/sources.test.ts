@@ -4,6 +4,8 @@ import { pathToFileURL } from 'node:url';
 import { save, toBytes } from '@custos/io';
 import { beforeEach, expect, test } from 'vitest';
 import { Weights } from '../../dist/checkpoint/weights.js';
+import { loadModel } from '../../dist/index.js';
+import { fixture } from '../saving.js';
 import { device, FILES, home, hub, loadScale, open, REPO, weightsOf } from './setup.js';
 
 beforeEach(() => {
@@ -119,4 +121,20 @@ test('files are read as editors save them, and damaged ones are named', async ()
   await expect(source.json('lfs.json')).rejects.toThrow('git lfs pull');
   await expect(source.optionalJson('link.json')).rejects.toThrow(/cannot read .*link.json/);
   await expect(Weights.open(source)).rejects.toThrow('mine has no model.safetensors, nor model.safetensors.index.json');
+});
+
+test('a load reports each tensor up to its total, and one that is aborted there leaves nothing on the device', async () => {
+  const events = [];
+  (
+    await loadModel(device, fixture('bert-masked'), { head: false, onProgress: (event) => events.push(event) })
+  ).dispose();
+  expect(events.map(({ loaded, total }) => loaded === total).indexOf(true)).toBe(events.length - 1);
+
+  const controller = new AbortController();
+  const onProgress = ({ loaded, total }) => loaded > total / 2 && controller.abort();
+  const { liveBytes } = device.stats();
+  await expect(
+    loadModel(device, fixture('gpt2'), { quantize: 4, onProgress, signal: controller.signal }),
+  ).rejects.toMatchObject({ name: 'AbortError' });
+  expect(device.stats().liveBytes).toBeLessThanOrEqual(liveBytes);
 });

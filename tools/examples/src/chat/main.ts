@@ -9,7 +9,9 @@ import { Conversation, DEFAULT_MODEL } from './conversation.js';
 
 exitOnError();
 const text = { type: 'string' } as const;
-const { values } = parseArgs({ options: { model: text, quantize: text, system: text, temperature: text, 'max-tokens': text } });
+const { values } = parseArgs({
+  options: { model: text, quantize: text, system: text, temperature: text, 'max-tokens': text },
+});
 const { model = DEFAULT_MODEL, system } = values;
 const options = {
   temperature: numberIn('temperature', values.temperature ?? '0.3'),
@@ -17,7 +19,9 @@ const options = {
 };
 
 using device = await openBestDevice();
-using generator = await withLoadingBar((onProgress) => TextGenerator.load(device, model, { quantize: bitsIn(values.quantize), onProgress }));
+using generator = await withLoadingBar((onProgress) =>
+  TextGenerator.load(device, model, { quantize: bitsIn(values.quantize), onProgress }),
+);
 const conversation = new Conversation(generator, system);
 console.error(`${model} on ${describe(device)}. Ctrl-C stops an answer, /new starts again, and Ctrl-D leaves.`);
 

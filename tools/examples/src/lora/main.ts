@@ -17,14 +17,17 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: Object.fromEntries(names.map((name) => [name, { type: 'string' as const }])),
 });
-if (positionals.length !== 1) throw new CustosError(`give one text file, and any of ${names.map((name) => `--${name}`).join(', ')}`);
+if (positionals.length !== 1)
+  throw new CustosError(`give one text file, and any of ${names.map((name) => `--${name}`).join(', ')}`);
 const { model = DEFAULT_MODEL, out = 'fine-tuned' } = values;
 const options = { ...DEFAULTS };
 for (const name of Object.keys(DEFAULTS) as (keyof typeof DEFAULTS)[]) {
   const value = (options[name] = numberIn(name, values[name] ?? String(DEFAULTS[name])));
-  if (name !== 'lr' && !(Number.isInteger(value) && value > 0)) throw new CustosError(`--${name} needs a whole number above 0`);
+  if (name !== 'lr' && !(Number.isInteger(value) && value > 0))
+    throw new CustosError(`--${name} needs a whole number above 0`);
 }
-if (existsSync(out) && readdirSync(out).length > 0) throw new CustosError(`${out} is not empty: name another folder with --out`);
+if (existsSync(out) && readdirSync(out).length > 0)
+  throw new CustosError(`${out} is not empty: name another folder with --out`);
 const text = await readText(positionals[0]!);
 
 using device = await openBestDevice();
@@ -36,7 +39,10 @@ console.log(`${model} on ${describe(device)}, with ${tokens.length} tokens of te
 const start = performance.now();
 const { before, after } = await withBar('step {value}/{total} [{bar}] {eta_formatted} left  loss {loss}', (bar) => {
   bar.start(options.steps, 0, { loss: '' });
-  return fineTune(generator.model, tokens, { ...options, onStep: (step, loss) => bar.update(step, { loss: loss.toFixed(3) }) });
+  return fineTune(generator.model, tokens, {
+    ...options,
+    onStep: (step, loss) => bar.update(step, { loss: loss.toFixed(3) }),
+  });
 });
 console.log(`training: ${((performance.now() - start) / 1000).toFixed(1)} seconds`);
 console.log(`loss on held-out text: ${before.toFixed(3)} before, ${after.toFixed(3)} after`);

@@ -32,7 +32,9 @@ export async function fineTune(model: Model, tokens: readonly number[], options:
   const heldOut = Math.max(1, Math.min(Math.floor((HELD_OUT_SHARE * tokens.length) / window), HELD_OUT_WINDOWS));
   const split = tokens.length - heldOut * window;
   if (split < window)
-    throw new CustosError(`the text has ${tokens.length} tokens, and examples of ${length} need at least ${2 * window}`);
+    throw new CustosError(
+      `the text has ${tokens.length} tokens, and examples of ${length} need at least ${2 * window}`,
+    );
   using text = device.from(Int32Array.from(tokens));
 
   /** Each token predicts the next. The weights keep their dtype, and the arithmetic is in `f32`. */
@@ -43,7 +45,9 @@ export async function fineTune(model: Model, tokens: readonly number[], options:
   const heldOutLoss = async (): Promise<number> => {
     let sum = 0;
     for (const i of device.range(heldOut))
-      sum += Number(await lossOn(text.slice([split + i * window, split + (i + 1) * window]).unsqueeze(0), false).item());
+      sum += Number(
+        await lossOn(text.slice([split + i * window, split + (i + 1) * window]).unsqueeze(0), false).item(),
+      );
     return sum / heldOut;
   };
   const before = await heldOutLoss();
@@ -51,7 +55,9 @@ export async function fineTune(model: Model, tokens: readonly number[], options:
   using rng = device.rng(1);
   LoRA.inject(rng, model, { targets: (key) => TARGETS.test(key), rank, alpha: 2 * rank });
   const parameters = model.parameters();
-  using optimizer = new AdamW(parameters, { lr: warmupCosine({ peak: lr, warmupSteps: Math.floor(steps / 10), totalSteps: steps }) });
+  using optimizer = new AdamW(parameters, {
+    lr: warmupCosine({ peak: lr, warmupSteps: Math.floor(steps / 10), totalSteps: steps }),
+  });
   using step = device.compile(() => {
     const starts = rng.integers(0, split - length, [batch, 1]);
     const windows = text.take(starts.add(device.arange(window)), 0);

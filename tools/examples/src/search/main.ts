@@ -46,9 +46,13 @@ const { shape } = vectors;
 // Another site's page can reach loopback under a name of its own, and must not read the documents.
 const service = searchService(vectors, corpus);
 const fetch = (request: Request): Response | Promise<Response> =>
-  ['127.0.0.1', 'localhost'].includes(new URL(request.url).hostname) ? service.fetch(request) : new Response(null, { status: 403 });
+  ['127.0.0.1', 'localhost'].includes(new URL(request.url).hostname)
+    ? service.fetch(request)
+    : new Response(null, { status: 403 });
 
 serve({ fetch, hostname: '127.0.0.1', port: Number(port) }, (address) => {
   console.log(`searching ${shape.join(' × ')} on ${describe(device)}`);
-  console.log(`POST ${corpus ? '{ "query": "…" }' : 'a JSON array'} to http://${address.address}:${address.port}/search`);
+  console.log(
+    `POST ${corpus ? '{ "query": "…" }' : 'a JSON array'} to http://${address.address}:${address.port}/search`,
+  );
 });

@@ -8,7 +8,10 @@ const DOCUMENT = /\.(md|markdown|txt|rst|adoc)$/i;
 const MAX_CHARACTERS = 700;
 const MIN_CHARACTERS = 200;
 /** A line, or as much of a long one as fits, up to a space where there is one. */
-const PIECE = new RegExp(`[^\\n]{0,${MAX_CHARACTERS}}(\\n|$)|[^\\n]{1,${MAX_CHARACTERS}}[^\\S\\n]|[^\\n]{1,${MAX_CHARACTERS}}`, 'gu');
+const PIECE = new RegExp(
+  `[^\\n]{0,${MAX_CHARACTERS}}(\\n|$)|[^\\n]{1,${MAX_CHARACTERS}}[^\\S\\n]|[^\\n]{1,${MAX_CHARACTERS}}`,
+  'gu',
+);
 
 export interface Passage {
   readonly file: string;
@@ -23,7 +26,8 @@ export function passagesOf(file: string, document: string): Passage[] {
   for (const [piece] of document.matchAll(PIECE)) {
     const [last, isBlank] = [passages.at(-1), !piece.trim()];
     const { length } = last?.text ?? '';
-    if (length + piece.length > MAX_CHARACTERS || /^#+ /.test(piece) || (isBlank && length >= MIN_CHARACTERS)) isOpen = false;
+    if (length + piece.length > MAX_CHARACTERS || /^#+ /.test(piece) || (isBlank && length >= MIN_CHARACTERS))
+      isOpen = false;
     if (isOpen) last!.text += piece;
     else if (!isBlank) isOpen = passages.push({ file, line, text: piece }) > 0;
     if (piece.endsWith('\n')) line++;

@@ -6,7 +6,11 @@ import { explain } from '../failures.js';
 
 const element = (id: string): HTMLElement => document.getElementById(id)!;
 const [log, status] = [element('log'), element('status')];
-const [form, input, bar] = [document.querySelector('form')!, document.querySelector('input')!, document.querySelector('progress')!];
+const [form, input, bar] = [
+  document.querySelector('form')!,
+  document.querySelector('input')!,
+  document.querySelector('progress')!,
+];
 
 let device: WGPU | undefined;
 let conversation: Conversation;
@@ -24,7 +28,10 @@ function fail(error: unknown): void {
   device?.dispose();
   const { message, mayRetry } =
     error instanceof HubError
-      ? { message: 'The model could not be downloaded.\nCheck your connection. What has come so far is kept.', mayRetry: true }
+      ? {
+          message: 'The model could not be downloaded.\nCheck your connection. What has come so far is kept.',
+          mayRetry: true,
+        }
       : explain(error);
   status.textContent = message;
   form.hidden = true;
@@ -39,7 +46,9 @@ async function load(): Promise<void> {
   status.textContent = 'Starting…';
   try {
     device = await WGPU.open();
-    conversation = new Conversation(await TextGenerator.load(device, DEFAULT_MODEL, { quantize: 8, dtype: 'f32', onProgress: showProgress }));
+    conversation = new Conversation(
+      await TextGenerator.load(device, DEFAULT_MODEL, { quantize: 8, dtype: 'f32', onProgress: showProgress }),
+    );
     log.replaceChildren();
     status.textContent = `${DEFAULT_MODEL} is ready on ${device.info.name}.`;
     form.hidden = false;

@@ -1,6 +1,16 @@
 /** Replaces a model's files in a folder: all of them, or none. */
 import { randomUUID } from 'node:crypto';
-import { chmodSync, existsSync, mkdirSync, readFileSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { CustosError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
@@ -47,7 +57,12 @@ class Changes {
   }
 }
 
-function commit(changes: Changes, folder: string, files: ReadonlyMap<string, Uint8Array>, belonging: readonly string[]): void {
+function commit(
+  changes: Changes,
+  folder: string,
+  files: ReadonlyMap<string, Uint8Array>,
+  belonging: readonly string[],
+): void {
   const changed = [...files].flatMap(([name, bytes]) => {
     const path = join(folder, name);
     const old = existsSync(path) ? readFileSync(path) : undefined;
@@ -55,16 +70,23 @@ function commit(changes: Changes, folder: string, files: ReadonlyMap<string, Uin
   });
   const strays = belonging.filter((name) => !files.has(name) && existsSync(join(folder, name)));
   if (strays.length > 0 && changed.some(({ old }) => old))
-    throw new Error(`it holds another model, whose ${strays.join(', ')} would be taken for this one's. Remove that, or choose another folder`);
+    throw new Error(
+      `it holds another model, whose ${strays.join(', ')} would be taken for this one's. Remove that, or choose another folder`,
+    );
   const drafts = changed.map(({ path, bytes }) => {
     const draft = changes.draftOf(path);
     writeFileSync(draft, bytes, { flush: true });
     return draft;
   });
-  changed.forEach(({ path, old }, i) => changes.move(drafts[i]!, path, () => (old ? writeFileSync(path, old) : rmSync(path))));
+  changed.forEach(({ path, old }, i) =>
+    changes.move(drafts[i]!, path, () => (old ? writeFileSync(path, old) : rmSync(path))),
+  );
 }
 
-export async function replaceFiles(place: string | URL, { name, write, others, belonging }: Replacement): Promise<void> {
+export async function replaceFiles(
+  place: string | URL,
+  { name, write, others, belonging }: Replacement,
+): Promise<void> {
   const folder = pathOf(place);
   const changes = new Changes();
   const before = lastSaves.get(folder);
@@ -77,10 +99,14 @@ export async function replaceFiles(place: string | URL, { name, write, others, b
     // Last, since it alone cannot be taken back.
     changes.move(draft, join(folder, name));
   })();
-  const settled: Promise<unknown> = Promise.allSettled([before, saved]).then(() => lastSaves.get(folder) === settled && lastSaves.delete(folder));
+  const settled: Promise<unknown> = Promise.allSettled([before, saved]).then(
+    () => lastSaves.get(folder) === settled && lastSaves.delete(folder),
+  );
   lastSaves.set(folder, settled);
   await saved.catch((error: unknown) => {
     changes.undo();
-    throw error instanceof CustosError ? error : new CustosError(`cannot save to ${folder}: ${messageOf(error)}`, { cause: error });
+    throw error instanceof CustosError
+      ? error
+      : new CustosError(`cannot save to ${folder}: ${messageOf(error)}`, { cause: error });
   });
 }
