@@ -177,6 +177,7 @@ std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine) {
           "a gemm's shapes agree");
   Require((c.shape[2] == 1 || c.strides[2] == 1) && (c.shape[1] == 1 || c.strides[1] >= c.shape[2]),
           "a product's rows are contiguous and apart");
+  if (auto batched = CompileSmallGemm(kernel, machine)) return batched;
   return std::make_unique<GemmProgram>(kernel, machine);
 }
 

@@ -22,6 +22,8 @@ constexpr int64_t kMostTurnedColumns = 4;
 constexpr int64_t kMostThinElements = 1 << 16;
 constexpr int64_t kMostThinDepth = 16384;
 
+}  // namespace
+
 Matrix MatrixOf(const Kernel& kernel, size_t place) {
   const Operand& operand = kernel.operands[place];
   const auto bytes = static_cast<int64_t>(StoredBytes(operand.dtype));
@@ -29,8 +31,6 @@ Matrix MatrixOf(const Kernel& kernel, size_t place) {
   const auto stride = [&](size_t axis) { return operand.shape[axis] == 1 ? bytes : operand.strides[axis] * bytes; };
   return {place, operand.dtype, stride(0), stride(1), stride(2)};
 }
-
-}  // namespace
 
 GemmPlan::GemmPlan(const Kernel& kernel, const Multiplier& multiplier, const ThreadPool& pool)
     : batch(kernel.operands[kProductResult].shape[0]),

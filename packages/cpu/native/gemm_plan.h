@@ -18,6 +18,8 @@ struct Matrix {
   }
 };
 
+Matrix MatrixOf(const Kernel& kernel, size_t place);
+
 // All that settles the order of a sum depends on the kernel alone, and not on the threads.
 struct GemmPlan {
   GemmPlan(const Kernel& kernel, const Multiplier& multiplier, const ThreadPool& pool);

@@ -49,6 +49,9 @@ std::unique_ptr<Program> CompileReduce(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileScan(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileGemm(const Kernel& kernel, Machine machine);
+// These two take the sorts and the products that they are faster for, and give null for the others.
+std::unique_ptr<Program> CompileQuicksort(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileSmallGemm(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileQuantizedGemm(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileConv(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileAttention(const Kernel& kernel, Machine machine);

@@ -209,6 +209,7 @@ class SortProgram : public Program {
 }  // namespace
 
 std::unique_ptr<Program> CompileSort(const Kernel& kernel, Machine machine) {
+  if (auto quick = CompileQuicksort(kernel, machine)) return quick;
   const size_t bytes = StoredBytes(kernel.operands[0].dtype);
   if (bytes == 1) return std::make_unique<SortProgram<uint8_t, uint32_t>>(kernel, machine.pool);
   if (bytes == 2) return std::make_unique<SortProgram<uint16_t, uint32_t>>(kernel, machine.pool);

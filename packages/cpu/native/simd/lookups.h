@@ -22,5 +22,6 @@ void Stream(char* to, const char* from, size_t lines, uintptr_t ahead);
 void Fence();
 extern const AttentionPrimitives kAttention;
 ConvPrimitive FindConv(DType type);
+const QuicksortPrimitives* FindQuicksort(size_t bytes);
 
 }  // namespace custos::CUSTOS_ISA

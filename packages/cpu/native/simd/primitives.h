@@ -192,6 +192,27 @@ struct QuantizedPrimitive {
   size_t panel_bytes;
 };
 
+// How values become keys that compare as signed integers. Each is sign-extended from the key's size.
+struct KeyCoding {
+  // The bits that a negative value has inverted: all but the sign for floats, else none.
+  int64_t mirror;
+  // The bits that every key has inverted after that.
+  int64_t flip;
+  // A float whose mirrored bits are above these is NaN, and gets the greatest key before the flip.
+  int64_t infinity;
+};
+
+// These touch exactly n keys.
+struct QuicksortPrimitives {
+  // `to` may be `from`. Gives true if there was a NaN or a -0.
+  bool (*encode)(char* to, const char* from, size_t n, const KeyCoding& coding);
+  // Puts the keys below the pivot first, and gives their count. The memories lie apart.
+  size_t (*partition)(char* to, const char* from, size_t n, int64_t pivot);
+  // Sorts up to `most_finished` keys, and makes values of them. `to` may be `from`.
+  void (*finish)(char* to, const char* from, size_t n, const KeyCoding& coding);
+  size_t most_finished;
+};
+
 // A look-up gives null pointers where the operation does not take the type.
 struct Primitives {
   // Unary and binary operations, comparisons and select, by the type of the (last) argument.
@@ -219,6 +240,8 @@ struct Primitives {
   void (*fence)();
   const AttentionPrimitives* attention;
   ConvPrimitive (*conv)(DType type);
+  // For keys of 4 and 8 bytes, where the instruction set can move lanes by a mask.
+  const QuicksortPrimitives* (*quicksort)(size_t bytes);
 };
 
 namespace baseline {
