@@ -1,5 +1,5 @@
-// Sorts of 32- and 64-bit values without their places. Keys go back and forth between the result and the scratch memory,
-// split at a pivot each time, until a piece fits a sorting network.
+// Sorts of 32- and 64-bit values without their places. Keys go back and forth between the result and the scratch
+// memory, split at a pivot each time, until a piece fits a sorting network.
 #include <cstring>
 #include <limits>
 

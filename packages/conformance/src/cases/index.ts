@@ -1,4 +1,5 @@
 import type { Case } from '../context.js';
+import { arrayCases } from './arrays.js';
 import { attentionCases } from './attention.js';
 import { bundleCases } from './bundles.js';
 import { collectionCases } from './collection.js';
@@ -46,6 +47,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   convCases,
   imageCases,
   indexingCases,
+  arrayCases,
   randomCases,
   memoryCases,
   collectionCases,

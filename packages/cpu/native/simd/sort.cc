@@ -207,7 +207,8 @@ void Finish(char* to, const char* from, size_t n, const KeyCoding& coding) {
     if (2 * n <= kRoom) return Finish<Key, Rows / 2>(to, from, n, coding);
   }
   alignas(kVectorBytes) Key keys[kRoom];
-  for (size_t i = Rows / 2 * kLanes<Key>; i < kRoom; i += kLanes<Key>) Store(keys + i, Splat<Vector<Key>>(kGreatest<Key>));
+  for (size_t i = Rows / 2 * kLanes<Key>; i < kRoom; i += kLanes<Key>)
+    Store(keys + i, Splat<Vector<Key>>(kGreatest<Key>));
   // Of unknown size, the copies are left to the C library, which beats the compiler's own.
   size_t bytes = n * sizeof(Key);
   __asm__("" : "+r"(bytes));
@@ -217,7 +218,7 @@ void Finish(char* to, const char* from, size_t n, const KeyCoding& coding) {
 }
 
 template <class Key>
-constexpr QuicksortPrimitives kQuicksort = {Encode<Key>, Partition<Key>, Finish<Key>, kMostRows * kLanes<Key>};
+constexpr QuicksortPrimitives kQuicksort = {Encode<Key>, Partition<Key>, Finish<Key>, kMostRows* kLanes<Key>};
 
 }  // namespace
 
