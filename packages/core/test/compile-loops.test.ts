@@ -4,6 +4,7 @@ import { backendOf } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { acceptBundles } from './support/bundling.js';
 import { launchesOf, openCpu, valuesOf } from './support/cpu.js';
 
 const RUNS = Number(process.env.CUSTOS_LOOP_RUNS ?? 60);
@@ -277,6 +278,7 @@ describe.each([{ frozen: false }, { frozen: true }])('with %o', (options) => {
 
   test.each(['native', 'js'])('random loops equal plain ones on the %s engine', async (engine) => {
     const device = await openCpu({ engine });
+    if (engine === 'js') acceptBundles(backendOf(device));
     const property = fc.asyncProperty(programs, (program) =>
       device.task(async () => {
         using compiled = device.compile((...args) => play(program, scan, ...args), options);

@@ -4,6 +4,7 @@ import { backendOf, BYTES, stagesOf } from '@custos/core/backend';
 import { CPU } from '@custos/cpu';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { acceptBundles } from './support/bundling.js';
 
 const RUNS = Number(process.env.CUSTOS_FUSER_RUNS ?? 300);
 
@@ -55,7 +56,9 @@ async function openChecked(limits) {
     },
   };
   const member = (_, name) => own[name] ?? (typeof inner[name] === 'function' ? inner[name].bind(inner) : inner[name]);
-  return new Device(new Proxy({}, { get: member }));
+  // Tight limits leave many kernels to gather.
+  const seen = limits.operands && acceptBundles(own);
+  return { seen, device: new Device(new Proxy({}, { get: member })) };
 }
 
 // Every value has three axes of lengths 1 to 4, and small whole numbers, so that all results are exact.
@@ -168,13 +171,14 @@ async function outcome(device, { shape, alias, steps }, prepare) {
 test.each([{}, { operands: 5, scalars: 16, nodes: 24, reductions: 2, chainedRow: 3 }])(
   'compiled equals eager under limits %o',
   async (limits) => {
-    const device = await openChecked(limits);
+    const { device, seen } = await openChecked(limits);
     const property = fc.asyncProperty(programs, async (program) => {
       const eager = await outcome(device, program, (fn) => fn);
       for (const frozen of [false, true])
         expect(await outcome(device, program, (fn) => device.compile(fn, { frozen }))).toEqual(eager);
     });
     await fc.assert(property, { seed: 1, numRuns: RUNS, unbiased: true });
+    if (seen) expect(seen.bundles).toBeGreaterThan(RUNS);
     expect(device.stats().liveBytes).toBe(0);
     device.dispose();
   },

@@ -1,6 +1,6 @@
 // The real NVRTC compiles the generated kernels of every kind, and users' kernels. Nothing runs them here.
 import assert from 'node:assert/strict';
-import { CompileError, DTYPES, map, where } from '@custos/core';
+import { CompileError, DTYPES, linear, map, quantize, where } from '@custos/core';
 import { ONE_THREAD, withDevice } from '../support.js';
 
 const FLOATS = ['f16', 'bf16', 'f32', 'f64'];
@@ -71,6 +71,25 @@ compiles('checked totals, group sums and moments', (device) => {
 
 compiles('products, for when cuBLAS is missing,', (device) => {
   for (const dtype of FLOATS) device.empty([100, 70], { dtype }).matmul(device.empty([90, 70], { dtype }).T);
+});
+
+withDevice('a norm and its three products are one kernel, and so are the writes after them', (device) => {
+  const empty = (...shape) => device.empty(shape, { dtype: 'bf16' });
+  const [keys, values, place] = [empty(9, 64), empty(9, 64), device.zeros([1], { dtype: 'i32' })];
+  const step = device.compile((x, weights) => {
+    const normed = x.mul(x.mul(x).mean(-1, { keepDims: true }).rsqrt());
+    const [q, k, v] = weights.map((w) => linear(normed, w));
+    keys.put(place, k.flip(1).add(k), 0);
+    values.put(place, v, 0);
+    return q.flip(1).add(q);
+  });
+  for (const stored of [(w) => w, (w) => quantize(w, { bits: 4 })]) {
+    step(
+      empty(1, 512),
+      [512, 64, 64].map((n) => stored(empty(n, 512))),
+    );
+    assert.match(step.explain(), /^2 kernels/);
+  }
 });
 
 withDevice("an error shows the user's own line, and a wrong name or argument is refused", (device) => {
