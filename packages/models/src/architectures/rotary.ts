@@ -50,7 +50,9 @@ function yarn(rope: Config, original: number, maxLength: number, base: number, s
 
 export class Rotary extends Module {
   readonly frequencies: DeviceBuffer;
-  readonly about: { readonly gain: number; readonly maxLength: number };
+  /** Of the cosines and of the sines, for each half of a head. */
+  readonly gains: DeviceBuffer;
+  readonly about: { readonly maxLength: number };
 
   constructor({ init, config }: Blueprint, size: number, maxLength: number) {
     super();
@@ -77,8 +79,10 @@ export class Rotary extends Module {
       const share = stretch.share(pair, frequency);
       return frequency * (1 - share + share / stretch.factor);
     });
-    this.frequencies = rngOf(init).state.device.from(frequencies);
-    this.about = facts({ gain: stretch.gain ?? 1, maxLength: Math.max(maxLength, stretch.reach ?? 0) });
+    const [{ device }, { gain = 1 }] = [rngOf(init).state, stretch];
+    this.frequencies = device.from(frequencies);
+    this.gains = device.from(Float32Array.of(gain, gain, -gain, gain), { shape: [2, 2, 1] });
+    this.about = facts({ maxLength: Math.max(maxLength, stretch.reach ?? 0) });
   }
 
   override roleOf(): Role {
@@ -88,9 +92,8 @@ export class Rotary extends Module {
   /** A function that turns `[batch, length, heads, size]`. The angles are in `f32`, and found once for all layers. */
   at(positions: DeviceBuffer): (x: DeviceBuffer) => DeviceBuffer {
     const angles = positions.cast('f32').unsqueeze([2, 3, 4]).mul(this.frequencies);
-    const signs = positions.device.arange(-1, 2, 2, { dtype: 'f32' }).unsqueeze(1);
-    const cosines = barrier(angles.cos().mul(signs.abs().mul(this.about.gain)));
-    const sines = barrier(angles.sin().mul(signs.mul(this.about.gain)));
+    const cosines = barrier(angles.cos().mul(this.gains.slice(0)));
+    const sines = barrier(angles.sin().mul(this.gains.slice(1)));
     return (x) => {
       const halves = x.reshape([...x.shape.slice(0, 3), 2, this.frequencies.size]);
       const turned = map([halves, halves.flip(3), cosines, sines], (own, partner, cosine, sine) =>

@@ -14,7 +14,7 @@ function cachedPass(
 ): Pass {
   const { device } = starts;
   const [rows, capacity] = cache[0]!.keys.shape as [number, number];
-  const positions = starts.unsqueeze(1).add(device.arange(length));
+  const positions = length > 1 ? starts.unsqueeze(1).add(device.arange(length)) : starts.unsqueeze(1);
   const places = positions.add(device.arange(rows).mul(capacity).unsqueeze(1)).reshape([-1]);
   const keyLength = starts.add(count).cast('i32');
   const flat = (x: DeviceBuffer): DeviceBuffer => x.reshape([-1, ...x.shape.slice(2)]);
