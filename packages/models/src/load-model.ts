@@ -124,6 +124,11 @@ async function readWeight(
   const transpose = role === 'transposedMatrix';
   if (bits && (transpose || role === 'matrix') && shape[transpose ? 0 : 1]! % 32 === 0)
     return weights.readQuantized(device, name!, { bits, transpose });
+  if (transpose) {
+    // It keeps the file's shape, and lies by outputs, which a product with few rows reads fastest.
+    using byOutputs = await weights.read(device, name!, { dtype, transpose });
+    return byOutputs.T.keep();
+  }
   if (role === 'parameter' && shape.length === 4) {
     using filters = await weights.read(device, name!, { dtype });
     return device.scope(() => channelsLast(filters)).keep();

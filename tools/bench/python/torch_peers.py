@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
+from decoders import Decoder, first_token
 from inputs import DTYPE_NAMES, MLP_RATE, SEARCH_COUNT, five_slices, heat, host_input, read_period, repeat_into
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -111,7 +112,7 @@ class TorchPeer:
         # For the rest of the process. By default, cuDNN's attention need not come first.
         self.order = sdpa_kernel(ATTENTION_ORDER, set_priority=True)
         self.order.__enter__()
-        if name == "torch.compile":
+        if name != "torch":
             from torch._dynamo import config
 
             # Past this many shapes and dtypes for one function, it would run eagerly without a word.
@@ -136,6 +137,11 @@ class TorchPeer:
             from model_peers import MODEL_WORKLOADS
 
             return MODEL_WORKLOADS[workload](self, task)
+        if workload == "first-token":
+            return first_token(task, self.device)
+        if workload == "decode":
+            dtype = getattr(torch, DTYPE_NAMES[task["dtype"]])
+            return Decoder(task, dtype, self.device, captured if self.name == "torch-graph" else None)
         if workload == "upload":
             return partial(torch.from_numpy(host_input(task["inputs"][0])).to, self.device)
         inputs = [self.upload(spec, task["dtype"]) for spec in task["inputs"]]

@@ -46,7 +46,7 @@ class Worker:
         self.unload()
         self.call = self.peer.load(task)
         first = self.seconds_of(1)
-        values = [repr(value) for value in probed(self.call(), task["probes"])]
+        values = [repr(value) for value in getattr(self.call, "values", None) or probed(self.call(), task["probes"])]
         self.peer.reset_peak()
         return {"firstCallSeconds": first, "values": values}
 

@@ -49,7 +49,8 @@ const HOPELESS_SECONDS = { cpu: 5, gpu: 0.3 };
 const batchSeconds = ({ suite, machine }: Row): number => (machine === 'gpu' && suite === 'awkward' ? 0.012 : 0.06);
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const isFirstCall = (row: Row): boolean => row.suite === 'startup' && row.task.workload === 'chain';
-const isBatched = (row: Row): boolean => row.suite !== 'startup' && row.suite !== 'training';
+const isStart = (row: Row): boolean => row.suite === 'startup' || row.task.workload === 'first-token';
+const isBatched = (row: Row): boolean => !isStart(row) && row.suite !== 'training';
 
 function restAfter({ kind }: Contender, { machine, suite, task }: Row): number {
   if (machine === 'cpu') return SPIN_DOWN_MS[kind];
@@ -207,7 +208,7 @@ export class Bench {
       .map((contender) => new Attempt(contender, restAfter(contender, row)));
     if (isBatched(row)) await this.#batches(row, attempts);
     else if (isFirstCall(row)) await this.#firstCalls(row, attempts);
-    else if (row.suite === 'startup') await this.#processStarts(row, attempts);
+    else if (isStart(row)) await this.#processStarts(row, attempts);
     else for (const attempt of attempts) await attempt.step(() => this.#training(attempt));
     return attempts.map(({ entry }) => entry);
   }
@@ -268,13 +269,15 @@ export class Bench {
 
   /** On a GPU a start takes seconds, so there is one of each. */
   async #processStarts(row: Row, attempts: readonly Attempt[]): Promise<void> {
-    for (let round = 0; round < this.settings.samples; round++) {
+    // An untimed round writes a model's files, and fills the caches of files and kernels.
+    for (let round = row.task.decoding ? -1 : 0; round < this.settings.samples; round++) {
       for (const attempt of attempts) {
         await attempt.step(async () => {
           const start = performance.now();
           const worker = this.#spawn(attempt.contender);
           await this.#load(worker, row).finally(() => worker.stop());
           const seconds = (performance.now() - start) / 1000;
+          if (round < 0) return undefined;
           if (row.machine === 'gpu') attempt.settle(seconds);
           else attempt.samples.push(seconds);
           return undefined;

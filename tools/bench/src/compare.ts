@@ -41,8 +41,10 @@ const entryOf = (row: RowResult, name: string): Entry | undefined =>
 type Target = [base: Entry | undefined, limit: number | undefined];
 
 /** For our fastest form. OpenCL and WebGPU are held to our CUDA time where memory is the limit or the kernels are alike, and to cuBLAS for a product. */
-function rowTarget(row: RowResult, { contender }: Entry): Target {
+function rowTarget(row: RowResult, { contender }: Entry, results: Results): Target {
   const native = fastest(row, 'native');
+  const base = results.rows.find(({ name, machine }) => name === row.baseRow && machine === row.machine);
+  if (row.baseRow) return [base && entryOf(base, contender), row.target];
   if (row.suite === 'host') return [undefined, undefined];
   // Only a peer that fuses the formula has the same work to do in a first call.
   if (row.suite === 'startup')
@@ -51,16 +53,16 @@ function rowTarget(row: RowResult, { contender }: Entry): Target {
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
   if (row.name === 'matmul f16') return [native, contender === 'custos wgpu' ? 4 : undefined];
   const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload as Workload);
-  const limit = isStreamed ? 1.25 : row.suite === 'networks' && !row.task.cudnn ? 2 : undefined;
+  const limit = isStreamed ? 1.25 : (row.suite === 'networks' && !row.task.cudnn) || row.task.decoding ? 2 : undefined;
   return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];
 }
 
 /** Past this, the kernels should hide the time that the default form spends on the host. */
 const LONG_CALL_SECONDS = 0.5e-3;
 
-function defaultFormTarget(row: RowResult, ours: Entry, frozen: Entry): Target {
+function defaultFormTarget(row: RowResult, ours: Entry, frozen: Entry, results: Results): Target {
   if (row.suite === 'host') return [entryOf(row, `${ours.contender} eager`), row.target];
-  if (row.name === 'mlp-step' && ours.contender === 'custos cuda') return rowTarget(row, ours);
+  if (row.name === 'mlp-step' && ours.contender === 'custos cuda') return rowTarget(row, ours, results);
   return [frozen, row.suite !== 'startup' && frozen.seconds! > LONG_CALL_SECONDS ? 1.03 : undefined];
 }
 
@@ -85,8 +87,8 @@ export function compare(row: RowResult, results: Results): Comparison[] {
         frozen,
         native: fastest(row, 'native'),
         js: fastest(row, 'js'),
-        goal: goalOf(ours, frozen ? defaultFormTarget(row, ours, frozen) : rowTarget(row, ours)),
-        frozenGoal: goalOf(frozen, rowTarget(row, ours)),
+        goal: goalOf(ours, frozen ? defaultFormTarget(row, ours, frozen, results) : rowTarget(row, ours, results)),
+        frozenGoal: goalOf(frozen, rowTarget(row, ours, results)),
         copies:
           row.memoryBound && isTimed(ours) && isTimed(copy)
             ? (ours.seconds / copy.seconds) * (inputBytes(copyRow!) / inputBytes(row))

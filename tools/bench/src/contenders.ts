@@ -36,6 +36,7 @@ const TAKES_PART: Record<Form, (row: Row) => boolean> = {
 
 /** Only CUDA has tensor cores for attention and convolution. */
 function suits(device: DeviceName, { suite, task }: Row): boolean {
+  if (task.decoding && device !== 'cpu' && device !== 'cuda') return task.dtype === 'f16';
   if ((suite === 'networks' || suite === 'models') && task.dtype !== 'f32' && device !== 'cpu')
     return device === 'cuda';
   return device !== 'wgpu' || task.dtype !== 'f64';

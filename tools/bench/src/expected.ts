@@ -1,4 +1,5 @@
 /** What each workload must give, worked out in `f64` at the few places that are checked. */
+import { decodingCheck } from './decoding/shapes.js';
 import { total, valuesOf, type Expectation, type Source } from './expectation.js';
 import { attention, attentionGradients, conv } from './expected-networks.js';
 import { PERIOD } from './numbers.js';
@@ -77,7 +78,7 @@ function bestRows(table: Source, query: Source): number[] {
   return Array.from(scores.toSorted().subarray(-SEARCH_COUNT), (score) => scores.indexOf(score)).reverse();
 }
 
-const EXPECTATIONS: Record<Workload, (...inputs: Source[]) => Expectation> = {
+const EXPECTATIONS: Record<Exclude<Workload, 'decode' | 'first-token'>, (...inputs: Source[]) => Expectation> = {
   copy: pointwise((x) => x),
   upload: pointwise((x) => x),
   'tiny-add': pointwise((x, y) => x + y),
@@ -137,7 +138,8 @@ export interface Check {
   readonly problemWith: (values: readonly string[]) => string | undefined;
 }
 
-export function checkFor({ workload, dtype, inputs }: Omit<Task, 'probes'>, numbers: Float32Array): Check {
+export function checkFor({ workload, dtype, inputs, decoding }: Omit<Task, 'probes'>, numbers: Float32Array): Check {
+  if (workload === 'decode' || workload === 'first-token') return decodingCheck(decoding!, dtype);
   const sources = inputs.map(({ shape, offset, scale }) => ({
     shape,
     at: (place: number) => numbers[(offset + place) % PERIOD]! * scale,

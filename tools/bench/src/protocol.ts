@@ -19,7 +19,9 @@ export type Workload =
   | 'attention'
   | 'attention-gradients'
   | 'conv'
-  | 'item';
+  | 'item'
+  | 'decode'
+  | 'first-token';
 
 export type ModelWorkload = 'forward';
 
@@ -30,6 +32,14 @@ export interface Input {
   readonly shape: Shape;
   readonly offset: number;
   readonly scale: number;
+}
+
+export interface Decoding {
+  /** A key of decoding/shapes.json. */
+  readonly shape: string;
+  /** For custos alone: its peers keep the task's dtype. */
+  readonly bits?: 4 | 8;
+  readonly streams: number;
 }
 
 export interface ModelTask {
@@ -43,6 +53,7 @@ export interface ModelTask {
 export interface Task {
   readonly workload: Workload | ModelWorkload;
   readonly model?: ModelTask;
+  readonly decoding?: Decoding;
   readonly dtype: 'bf16' | 'f16' | 'f32' | 'f64';
   readonly inputs: readonly Input[];
   /** How custos runs it. Each peer has one way of its own. */

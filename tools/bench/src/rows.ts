@@ -1,5 +1,6 @@
 /** What is measured, at which sizes, and against which targets. */
 import { availableParallelism } from 'node:os';
+import { decodingRows } from './decoding/rows.js';
 import { modelRows } from './models/rows.js';
 import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
 
@@ -29,6 +30,8 @@ export interface Row {
   readonly task: Omit<Task, 'probes'>;
   /** The most that our time may be, over that of the fastest native peer. */
   readonly target?: number | undefined;
+  /** Holds the target against our own time in that row instead. */
+  readonly baseRow?: string;
   /** Whether the row is also given as a multiple of a plain copy. */
   readonly memoryBound: boolean;
   /** For a model, the peers that take part. */
@@ -210,6 +213,7 @@ export function rowsFor(machine: Machine): Row[] {
     ...networkVariants(machine).map(([workload, variant]) => row('networks', workload, variant)),
     ...SCIENCE.flatMap((variants) => variants(machine)).map(([workload, variant]) => row('science', workload, variant)),
     ...modelRows(machine),
+    ...decodingRows(machine),
     ...onlyHere,
     row('startup', 'chain', { label: 'first call', shape: [2 ** 20], target: machine === 'gpu' ? 0.3 : undefined }),
     row('startup', 'tiny-add', { label: 'from process start' }),

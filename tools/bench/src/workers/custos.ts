@@ -29,7 +29,7 @@ const optionsFor = ({ threads, cudnn }: Task): object => ({
 
 const channelsFirst = (x: Buffer): Buffer => x.permute([0, 3, 1, 2]);
 
-const FORMULAS: Record<Exclude<Workload, 'upload'>, Formula> = {
+const FORMULAS: Record<Exclude<Workload, 'upload' | 'decode' | 'first-token'>, Formula> = {
   copy: (x) => x.clone(),
   'tiny-add': (a, b) => a.add(b),
   axpy: (x, y) => x.mul(2).add(y),
@@ -119,6 +119,7 @@ await serve(async () => {
         options = optionsFor(task);
         device = await open(NAME, options);
       }
+      if (task.decoding) return (await import('../decoding/worker.js')).loadDecoding(device, task);
       if (!task.model) return load(device, task);
       // Imported here, so that the other rows' processes start without it.
       const { MODEL_WORKLOADS } = await import('../models/custos.js');

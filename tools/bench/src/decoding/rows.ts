@@ -1,0 +1,49 @@
+import type { Decoding, Task } from '../protocol.js';
+import type { Machine, Row } from '../rows.js';
+import { configOf, weightsRead } from './shapes.js';
+
+type Variant = [shape: string, dtype: Task['dtype'], target?: number | undefined, more?: Partial<Decoding>];
+
+const VARIANTS: Record<Machine, Variant[]> = {
+  cpu: [
+    ['gpt2', 'f32', 0.9],
+    ['gpt2', 'bf16', 0.6],
+    ['135m', 'bf16'],
+    ['135m', 'bf16', undefined, { bits: 8 }],
+    ['135m', 'bf16', undefined, { bits: 4 }],
+  ],
+  gpu: [
+    ['gpt2', 'bf16', 0.6],
+    ['135m', 'bf16', 0.6],
+    ['1b', 'bf16', 0.75],
+    ['1b', 'bf16', 1.5, { streams: 16 }],
+    ['1b', 'f16'],
+    ['8b', 'bf16', 0.9],
+    ['8b', 'bf16', 0.45, { bits: 4 }],
+  ],
+};
+
+export function decodingRow(machine: Machine, [shape, dtype, target, more]: Variant): Row {
+  const decoding = { shape, streams: 1, ...more };
+  const single = `decode ${shape} ${decoding.bits ? `${decoding.bits} bits` : dtype}`;
+  return {
+    name: decoding.streams > 1 ? `${single} × ${decoding.streams}` : single,
+    ...(decoding.streams > 1 && { baseRow: single }),
+    suite: 'models',
+    machine,
+    task: { workload: 'decode', decoding, dtype, style: 'eager', threads: 0, cudnn: true, inputs: [] },
+    target,
+    memoryBound: false,
+    peers: [machine === 'gpu' ? 'torch-graph' : 'torch'],
+    floorBytes: weightsRead(configOf(shape)) * ((decoding.bits ? decoding.bits + 1 : Number(dtype.slice(-2))) / 8),
+  };
+}
+
+export function decodingRows(machine: Machine): Row[] {
+  const shape = machine === 'gpu' ? '1b' : '135m';
+  const { floorBytes: _, ...start } = decodingRow(machine, [shape, 'bf16']);
+  return [
+    ...VARIANTS[machine].map((variant) => decodingRow(machine, variant)),
+    { ...start, peers: ['torch'], name: `first-token ${shape} from process start`, task: { ...start.task, workload: 'first-token' } },
+  ];
+}
