@@ -144,7 +144,12 @@ export function checkFor({ workload, dtype, inputs, decoding }: Omit<Task, 'prob
     shape,
     at: (place: number) => numbers[(offset + place) % PERIOD]! * scale,
   }));
-  const { size, at, scale = 1, probeFor = (place) => place } = EXPECTATIONS[workload as Workload](...sources);
+  const {
+    size,
+    at,
+    scale = 1,
+    probeFor = (place) => place,
+  } = EXPECTATIONS[workload as keyof typeof EXPECTATIONS](...sources);
   const scattered = Array.from({ length: PROBES }, (_, i) => Math.floor(((i * 0.618033988749895) % 1) * size));
   const probes = [...new Set([...scattered, size - 1].map(probeFor))];
   return checkOf(probes, probes.map(at), TOLERANCE[dtype] * scale);

@@ -9,14 +9,18 @@ import { decodingCheck } from '../dist/decoding/shapes.js';
 
 test('a small Llama decodes as Transformers does, and is timed', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'custos-bench-'));
-  const rows = [decodingRow('cpu', ['tiny', 'f32', 1, { streams: 3 }]), decodingRow('cpu', ['tiny', 'bf16', 1, { bits: 4 }])];
+  const rows = [
+    decodingRow('cpu', ['tiny', 'f32', 1, { streams: 3 }]),
+    decodingRow('cpu', ['tiny', 'bf16', 1, { bits: 4 }]),
+  ];
   const bench = new Bench(rows, { samples: 1, timeoutSeconds: 60, folder, coldCaches: false });
   onTestFinished(() => {
     bench.stop();
     rmSync(folder, { recursive: true });
   });
   await bench.start(custosOn('cpu'));
-  for (const row of rows) expect(await bench.measure(row)).toEqual([expect.objectContaining({ seconds: expect.any(Number) })]);
+  for (const row of rows)
+    expect(await bench.measure(row)).toEqual([expect.objectContaining({ seconds: expect.any(Number) })]);
 }, 60_000);
 
 test('the check lets a close second win, and no other token', () => {

@@ -15,7 +15,10 @@ export function writeBlank(folder: string, config: Config, dtype: Task['dtype'])
   writeFileSync(join(folder, 'config.json'), JSON.stringify({ ...config, architectures, eos_token_id: null }));
   const vocab = Object.fromEntries(Array.from({ length: config.vocab_size }, (_, id) => [`<${id}>`, id]));
   const steps = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: { type: 'Fuse' } };
-  writeFileSync(join(folder, 'tokenizer.json'), JSON.stringify({ ...steps, added_tokens: [], model: { type: 'BPE', vocab, merges: [] } }));
+  writeFileSync(
+    join(folder, 'tokenizer.json'),
+    JSON.stringify({ ...steps, added_tokens: [], model: { type: 'BPE', vocab, merges: [] } }),
+  );
 
   let end = 0;
   const entries = tensorsOf(config).map(([key, shape]) => {
@@ -24,7 +27,10 @@ export function writeBlank(folder: string, config: Config, dtype: Task['dtype'])
   });
   const text = JSON.stringify(Object.fromEntries(entries));
   const header = Buffer.from(text.padEnd(Math.ceil(text.length / 8) * 8));
-  writeFileSync(join(folder, WEIGHTS), Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header]));
+  writeFileSync(
+    join(folder, WEIGHTS),
+    Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header]),
+  );
   truncateSync(join(folder, WEIGHTS), 8 + header.length + end);
 }
 

@@ -44,6 +44,11 @@ export function decodingRows(machine: Machine): Row[] {
   const { floorBytes: _, ...start } = decodingRow(machine, [shape, 'bf16']);
   return [
     ...VARIANTS[machine].map((variant) => decodingRow(machine, variant)),
-    { ...start, peers: ['torch'], name: `first-token ${shape} from process start`, task: { ...start.task, workload: 'first-token' } },
+    {
+      ...start,
+      peers: ['torch'],
+      name: `first-token ${shape} from process start`,
+      task: { ...start.task, workload: 'first-token' },
+    },
   ];
 }

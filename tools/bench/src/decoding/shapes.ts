@@ -8,7 +8,8 @@ export type Config = Readonly<Record<string, unknown>> & { readonly vocab_size: 
 /** For each step, how far the likeliest tokens' logits lie below the best. The next step is given the best. */
 type Reference = { readonly steps: readonly (readonly [token: number, gap: number])[][] };
 
-const read = (name: string): unknown => JSON.parse(readFileSync(new URL(`../../decoding/${name}.json`, import.meta.url), 'utf8'));
+const read = (name: string): unknown =>
+  JSON.parse(readFileSync(new URL(`../../decoding/${name}.json`, import.meta.url), 'utf8'));
 
 export const CHECKED_TOKENS = 12;
 const PROMPT_LENGTH = 256;
@@ -17,7 +18,8 @@ const TOLERANCE = { f64: 1e-3, f32: 1e-3, f16: 0.03, bf16: 0.15, quantized: 0.2 
 
 export const configOf = (shape: string): Config => (read('shapes') as Record<string, Config>)[shape]!;
 
-export const promptOf = ({ vocab_size }: Config): number[] => Array.from({ length: PROMPT_LENGTH }, (_, i) => (i * 7919) % vocab_size);
+export const promptOf = ({ vocab_size }: Config): number[] =>
+  Array.from({ length: PROMPT_LENGTH }, (_, i) => (i * 7919) % vocab_size);
 
 /** Values are each stream's tokens in turn. After a close second has won, the later tokens cannot be compared. */
 export function decodingCheck({ shape, bits }: Decoding, dtype: keyof typeof TOLERANCE): Check {
@@ -28,7 +30,10 @@ export function decodingCheck({ shape, bits }: Decoding, dtype: keyof typeof TOL
       const { steps } = read(shape) as Reference;
       if (values.length === 0) return 'no tokens';
       for (let start = 0; start < values.length; start += CHECKED_TOKENS) {
-        for (const [step, token] of values.slice(start, start + CHECKED_TOKENS).map(Number).entries()) {
+        for (const [step, token] of values
+          .slice(start, start + CHECKED_TOKENS)
+          .map(Number)
+          .entries()) {
           const [[best]] = steps[step]! as [[number, number]];
           if (!steps[step]!.some(([other, gap]) => other === token && gap <= tolerance))
             return `wrong result: token ${step} is ${token}, expected ${best}`;
@@ -44,10 +49,15 @@ export function decodingCheck({ shape, bits }: Decoding, dtype: keyof typeof TOL
 export function tensorsOf(config: Config): [key: string, shape: Shape][] {
   const size = (name: string): number => config[name] as number;
   const layers = (prefix: string, count: number, parts: [string, Shape][]): [string, Shape][] =>
-    Array.from({ length: count }, (_, i) => parts.map(([key, shape]): [string, Shape] => [`${prefix}.${i}.${key}`, shape])).flat();
+    Array.from({ length: count }, (_, i) =>
+      parts.map(([key, shape]): [string, Shape] => [`${prefix}.${i}.${key}`, shape]),
+    ).flat();
   if (config.model_type === 'gpt2') {
     const width = size('n_embd');
-    const withBias = (key: string, ...shape: number[]): [string, Shape][] => [[`${key}.weight`, shape], [`${key}.bias`, shape.slice(-1)]];
+    const withBias = (key: string, ...shape: number[]): [string, Shape][] => [
+      [`${key}.weight`, shape],
+      [`${key}.bias`, shape.slice(-1)],
+    ];
     return [
       ['transformer.wte.weight', [config.vocab_size, width]],
       ['transformer.wpe.weight', [size('n_positions'), width]],
@@ -84,6 +94,7 @@ export function tensorsOf(config: Config): [key: string, shape: Shape][] {
 
 /** By one token: all but the tables of which it takes a row. */
 export function weightsRead(config: Config): number {
-  const isLookedUp = (key: string): boolean => key.includes('wpe') || (key.includes('embed') && !config.tie_word_embeddings);
+  const isLookedUp = (key: string): boolean =>
+    key.includes('wpe') || (key.includes('embed') && !config.tie_word_embeddings);
   return tensorsOf(config).reduce((sum, [key, shape]) => sum + (isLookedUp(key) ? 0 : sizeOf(shape)), 0);
 }

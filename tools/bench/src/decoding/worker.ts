@@ -46,7 +46,9 @@ export async function loadDecoding(device: Device, task: Task): Promise<Loaded> 
 
   /** Times the stream that joins last, from its second token on. The others run all that while. */
   async function secondsOf(count: number): Promise<number> {
-    const others = Array.from({ length: streams - 1 }, (_, i) => generator.generate(prompt, { maxTokens: count + 1 + streams - i }));
+    const others = Array.from({ length: streams - 1 }, (_, i) =>
+      generator.generate(prompt, { maxTokens: count + 1 + streams - i }),
+    );
     const times: number[] = [];
     for await (const _ of generator.stream(prompt, { maxTokens: count + 2 })) times.push(performance.now());
     await Promise.all(others);
