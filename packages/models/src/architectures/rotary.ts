@@ -92,8 +92,8 @@ export class Rotary extends Module {
   /** A function that turns `[batch, length, heads, size]`. The angles are in `f32`, and found once for all layers. */
   at(positions: DeviceBuffer): (x: DeviceBuffer) => DeviceBuffer {
     const angles = positions.cast('f32').unsqueeze([2, 3, 4]).mul(this.frequencies);
-    const cosines = barrier(angles.cos().mul(this.gains.slice(0)));
-    const sines = barrier(angles.sin().mul(this.gains.slice(1)));
+    const cosines = barrier(map([angles, this.gains.slice(0)], (angle, gain) => angle.cos().mul(gain)));
+    const sines = barrier(map([angles, this.gains.slice(1)], (angle, gain) => angle.sin().mul(gain)));
     return (x) => {
       const halves = x.reshape([...x.shape.slice(0, 3), 2, this.frequencies.size]);
       const turned = map([halves, halves.flip(3), cosines, sines], (own, partner, cosine, sine) =>

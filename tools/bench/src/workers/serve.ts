@@ -8,7 +8,7 @@ export const NUMBERS = process.env['BENCH_NUMBERS']!;
 /** A task with its inputs in place. */
 export interface Loaded {
   /** Makes that many calls, and waits for them to end. It may give their seconds, where not all its time is theirs. */
-  run(calls: number): Promise<number | void>;
+  run(calls: number): Promise<void> | Promise<number>;
   /** Makes one call, and reads those places of its result. */
   probe(places: readonly number[]): Promise<number[]>;
   /** Frees the task's memory, and gives the most that it held. */
@@ -17,9 +17,10 @@ export interface Loaded {
 
 export type Library = Replies['hello'] & { load(task: Task): Promise<Loaded> };
 
-async function secondsOf(work: () => Promise<number | void>): Promise<number> {
+async function secondsOf(work: () => Promise<void> | Promise<number>): Promise<number> {
   const start = performance.now();
-  return (await work()) ?? (performance.now() - start) / 1000;
+  const own = await work();
+  return typeof own === 'number' ? own : (performance.now() - start) / 1000;
 }
 
 export async function serve(open: () => Promise<Library>): Promise<never> {
