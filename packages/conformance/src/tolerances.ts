@@ -57,6 +57,9 @@ export const TOLERANCES = Object.freeze({
   gelu: 16,
 });
 
+/** The greatest error of a complex function, in units in the last place of the result's magnitude. */
+export const COMPLEX_TOLERANCE = 16;
+
 /** How many roundings, each of the sum of the terms' magnitudes, a sum of `count` terms may be off by. */
 export function sumRoundings(count: number): number {
   return Math.min(count, Math.log2(count + 1) + 32);

@@ -12,10 +12,13 @@ from array_rows import ARRAY_ROWS
 from torch.func import grad, vmap
 from torch.utils.checkpoint import checkpoint
 
+from complex_rows import COMPLEX_ROWS
+
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 DUMP = """
-import { inputsOf, OPERATIONS, PROGRAMS } from '../dist/cases/operation-table.js';
-const rows = Object.entries({ ...OPERATIONS, ...PROGRAMS });
+import { inputsOf } from '../dist/cases/operation-table.js';
+import { TABLE } from '../dist/cases/transformations.js';
+const rows = Object.entries(TABLE);
 console.log(JSON.stringify(rows.map(([name, row]) => [name, inputsOf(row, 0), inputsOf(row, 1)])));
 """
 torch.set_default_dtype(torch.float64)
@@ -242,7 +245,7 @@ def measure(fn, inputs, others):
 
 lines = []
 for name, *lanes in json.loads(subprocess.check_output(["node", "--input-type=module", "-e", DUMP], cwd=SOURCE)):
-    fn = ROWS.get(name) or getattr(torch, "matmul" if name.startswith("matmul, f") else name)
+    fn = (ROWS | COMPLEX_ROWS).get(name) or getattr(torch, "matmul" if name.startswith("matmul, f") else name)
     found = json.dumps(measure(fn, *map(tensors, lanes)), separators=(",", ":"), allow_nan=False)
     lines.append(f"  {json.dumps(name)}: {found},".replace(".0,", ",").replace(".0]", "]"))
 

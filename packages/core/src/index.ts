@@ -9,6 +9,7 @@ export * from './api/arrays/index.js';
 export { attention, type AttentionOptions } from './api/attention.js';
 export { DeviceBuffer } from './api/buffer.js';
 export { barrier, concat, stack, where } from './api/combine.js';
+export { complex } from './api/complex.js';
 export { cond } from './api/cond.js';
 export { conv, convTranspose, type ConvOptions, type ConvTransposeOptions } from './api/conv.js';
 export { customGrad } from './api/custom-grad.js';
@@ -48,7 +49,17 @@ export type {
 } from './api/signatures.js';
 export { scan, type ScanOptions } from './api/scan.js';
 export { tree } from './api/tree.js';
-export type { Dim1, Dim2, Dim3, MemoryArray, Nested, ReadArray, Started, UnknownShape } from './api/types.js';
+export type {
+  AnyBuffer,
+  Dim1,
+  Dim2,
+  Dim3,
+  MemoryArray,
+  Nested,
+  ReadArray,
+  Started,
+  UnknownShape,
+} from './api/types.js';
 export type { KernelArgument, KernelResource, KernelScalar, LaunchOptions, UserKernel } from './api/user-kernel.js';
 export { vmap, type BatchAxes, type VmapOptions } from './api/vmap.js';
 export { whileLoop, type WhileLoopOptions } from './api/while-loop.js';
@@ -56,7 +67,7 @@ export type { Padding, PerAxis, WindowOptions } from './api/window-options.js';
 export type { DeviceInfo, GenericBlas } from './backend/contract.js';
 export type { DeviceDescription } from './backend/open.js';
 export { AllocFlag, type Alloc, type ForeignPtr, type Ptr, type PtrConv } from './backend/ptr.js';
-export { DTYPES, type CDatatype, type DType } from './ir/dtype.js';
+export { DTYPES, type AnyDType, type CDatatype, type ComplexDType, type DType } from './ir/dtype.js';
 export {
   CompileError,
   CustosError,
@@ -71,8 +82,9 @@ export {
   ShapeError,
   StaleBufferError,
 } from './ir/errors.js';
+export type { ComplexValue } from './ir/host-value.js';
 export type { Shape } from './ir/shape.js';
 export type { TypedArray } from './ir/typed-array.js';
 export type { Block, BlockSource } from './memory/block.js';
 export { Cache, NoCache, type CacheAble, type CacheEntry, type Ident } from './memory/cache.js';
-export type { HostData } from './ops/host-data.js';
+export type { ComplexData, HostData } from './ops/host-data.js';

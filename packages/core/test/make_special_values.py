@@ -11,7 +11,7 @@ BINARY = {"hypot": "hypot", "logAddExp": "logaddexp", "copySign": "copysign", "n
 
 
 def text(values):
-    return " ".join(repr(float(value)) for value in values.flat).replace("inf", "Infinity").replace("nan", "NaN")
+    return " ".join(str(value + 0 if value.dtype == bool else value).removesuffix(".0") for value in values.flat).replace("inf", "Infinity").replace("nan", "NaN")
 
 
 np.seterr(all="ignore")
@@ -23,5 +23,15 @@ for name, dtype in {"f16": np.float16, "f32": np.float32, "f64": np.float64}.ite
     found[name] = {"x": text(x)}
     found[name] |= {ours: text(getattr(np, theirs)(x)) for ours, theirs in UNARY.items()}
     found[name] |= {ours: text(getattr(np, theirs)(x[:, None], x)) for ours, theirs in BINARY.items()}
+
+COMPLEX = {name: name for name in "sqrt exp log log1p sin cos tan sinh cosh tanh".split()} | {"abs": "abs", "angle": "angle"}
+COMPLEX |= {f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh".split()}
+for name, dtype in {"c64": np.complex64, "c128": np.complex128}.items():
+    real = np.finfo(dtype)
+    sizes = [0, float(real.smallest_normal) * 8, 0.5, 1, 2, float(real.max) / 2, np.inf]
+    parts = [*sizes, *(-float(size) for size in sizes), np.nan]
+    z = np.array([complex(re, im) for re in parts for im in parts], dtype)
+    found[name] = {"x": text(z.view(real.dtype))}
+    found[name] |= {ours: text(getattr(np, theirs)(z).view(real.dtype)) for ours, theirs in COMPLEX.items()}
 
 (Path(__file__).parent / "fixtures" / "special-values.json").write_text(json.dumps(found, indent=2) + "\n")

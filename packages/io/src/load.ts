@@ -1,4 +1,14 @@
-import { CustosError, Device, DTypeError, FormatError, type DeviceBuffer, type DType } from '@custos/core';
+import {
+  CustosError,
+  Device,
+  DTypeError,
+  FormatError,
+  type AnyBuffer,
+  type AnyDType,
+  type DeviceBuffer,
+  type DType,
+} from '@custos/core';
+import { partOf } from '@custos/core/backend';
 import { openBytes } from './bytes.js';
 import { isFloat8 } from './float8.js';
 import { declaredFormat, formatOf } from './format.js';
@@ -29,7 +39,7 @@ export interface InspectOptions<K extends string = string> {
   readonly format?: FileFormat;
 }
 
-export interface LoadOptions<T extends DType = DType, K extends string = string> extends InspectOptions<K> {
+export interface LoadOptions<T extends AnyDType = DType, K extends string = string> extends InspectOptions<K> {
   /**
    * Converts the values while loading, so the device need not have the file's dtype. A function chooses for each array,
    * and gives `undefined` for the default: the file's dtype, or `f32` for an 8-bit float.
@@ -109,10 +119,15 @@ function infoOf({ dtype, shape }: LoadableInfo): LoadableInfo {
   return { dtype, shape: [...shape] };
 }
 
-function chooseDType({ info }: Device, option: LoadOptions['dtype'], name: string, array: StoredArray): DType {
+function chooseDType(
+  { info }: Device,
+  option: LoadOptions<AnyDType>['dtype'],
+  name: string,
+  array: StoredArray,
+): DType {
   const asked = typeof option === 'function' ? option(name, infoOf(array)) : option;
   const dtype = asked ?? (isFloat8(array.dtype) ? 'f32' : array.dtype);
-  if (info.dtypes.includes(dtype as DType)) return dtype as DType;
+  if (info.dtypes.includes(partOf(dtype as AnyDType))) return dtype as DType;
   throw new DTypeError(
     `${info.name} has no ${String(dtype)}; it has ${info.dtypes.join(', ')}. The option dtype converts to one of those, ` +
       "and may choose for each array: dtype: (name, info) => (info.dtype === 'i64' ? 'i32' : undefined)",
@@ -127,27 +142,27 @@ export async function inspect(source: FileSource, options: InspectOptions = {}):
 }
 
 /** Loads a `.npy` file as a buffer, and a `.npz`, a `.safetensors` or an index of shards as a record of buffers. */
-export function load<T extends DType = DType>(
+export function load<T extends AnyDType = DType>(
   device: Device,
   source: `${string}.npy`,
   options?: LoadOptions<T>,
 ): Promise<DeviceBuffer<T>>;
-export function load<T extends DType = DType, K extends string = string>(
+export function load<T extends AnyDType = DType, K extends string = string>(
   device: Device,
   source: `${string}.${RecordFormat | 'index.json'}`,
   options?: LoadOptions<T, K>,
 ): Promise<Record<K, DeviceBuffer<T>>>;
-export function load<T extends DType = DType>(
+export function load<T extends AnyDType = DType>(
   device: Device,
   source: FileSource,
   options: LoadOptions<T> & { readonly format: 'npy' },
 ): Promise<DeviceBuffer<T>>;
-export function load<T extends DType = DType, K extends string = string>(
+export function load<T extends AnyDType = DType, K extends string = string>(
   device: Device,
   source: FileSource,
   options: LoadOptions<T, K> & ({ readonly format: RecordFormat } | { readonly keys: readonly K[] }),
 ): Promise<Record<K, DeviceBuffer<T>>>;
-export function load<T extends DType = DType>(
+export function load<T extends AnyDType = DType>(
   device: Device,
   source: FileSource,
   options?: LoadOptions<T>,
@@ -155,8 +170,8 @@ export function load<T extends DType = DType>(
 export async function load(
   device: Device,
   source: FileSource,
-  options: LoadOptions = {},
-): Promise<DeviceBuffer | Record<string, DeviceBuffer>> {
+  options: LoadOptions<AnyDType> = {},
+): Promise<AnyBuffer | Record<string, AnyBuffer>> {
   if (!(device instanceof Device)) throw new CustosError('load: an open device comes first, as in load(device, path)');
   options = fileOptionsOf('load', options);
   const buffers: DeviceBuffer[] = [];

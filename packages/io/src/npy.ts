@@ -1,5 +1,5 @@
 /** NumPy's .npy: a magic string, a version, the header's length, a Python dictionary as text, and the data. */
-import { DTYPES, FormatError, type DType } from '@custos/core';
+import { DTYPES, FormatError, type AnyDType } from '@custos/core';
 import { BYTES } from '@custos/core/backend';
 import { startsWith, takeFrom } from './bytes.js';
 import { truncated } from './messages.js';
@@ -23,13 +23,13 @@ const MAX_HEADER_BYTES = 2 ** 16;
 const HEADER_ALIGNMENT = 64;
 
 /** NumPy's kind and size in bytes. It has no `bf16`. */
-function codeOf(dtype: DType): string | undefined {
+function codeOf(dtype: AnyDType): string | undefined {
   return dtype === 'bf16' ? undefined : `${dtype[0]!}${BYTES[dtype]}`;
 }
 
 const UNSUPPORTED_KINDS: Readonly<Record<string, string>> = {
   O: 'pickled Python objects',
-  c: 'complex numbers',
+  c: 'complex numbers of extended precision',
   U: 'strings',
   S: 'byte strings',
   M: 'dates',
@@ -50,7 +50,9 @@ function parseDescriptor(header: string): Pick<StoredArray, 'dtype' | 'bigEndian
   const match = /['"]descr['"]\s*:\s*['"]([<>|=]?)([^'"]{1,64})['"]/.exec(header);
   if (!match) throw new FormatError("the header has no valid 'descr'");
   const [, order = '', code = ''] = match;
-  const dtype = DTYPES.find((candidate) => codeOf(candidate) === code) ?? EXTENSION_DTYPES.get(code);
+  const dtype =
+    [...DTYPES, 'c64' as const, 'c128' as const].find((candidate) => codeOf(candidate) === code) ??
+    EXTENSION_DTYPES.get(code);
   if (dtype) return { dtype, bigEndian: order === '>' };
   const kind = UNSUPPORTED_KINDS[code[0]!];
   return { dtype: order + code, unsupported: `unsupported dtype '${order}${code}'${kind ? `: ${kind}` : ''}` };

@@ -15,6 +15,7 @@ const METADATA = '__metadata__';
 
 const DTYPE_OF_CODE = new Map<string, StoredDType>([
   ...DTYPES.map((dtype) => [dtype.toUpperCase(), dtype] as const),
+  ['C64', 'c64'],
   ['F8_E4M3', 'f8e4m3'],
   ['F8_E4M3FNUZ', 'f8e4m3fnuz'],
   ['F8_E5M2', 'f8e5m2'],
@@ -114,6 +115,7 @@ export function writeSafetensors(
     .forEach(checkUnicode);
   let offset = 0;
   for (const [name, { dtype, shape, byteLength }] of ordered) {
+    if (dtype === 'c128') throw new FormatError(`${quote(name)}: safetensors has no c128: cast to c64, or use .npz`);
     header.set(name, { dtype: dtype.toUpperCase(), shape, data_offsets: [offset, offset + byteLength] });
     offset += byteLength;
   }

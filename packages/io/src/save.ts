@@ -1,4 +1,4 @@
-import { CustosError, DeviceBuffer, FormatError } from '@custos/core';
+import { CustosError, DeviceBuffer, FormatError, type AnyBuffer } from '@custos/core';
 import { replaceFile } from '#files';
 import { declaredFormat } from './format.js';
 import { checkUnicode, within } from './messages.js';
@@ -12,13 +12,13 @@ import type { FileFormat, OutgoingArray } from './types.js';
 import { isPath } from './values.js';
 
 export type BufferTree =
-  | DeviceBuffer
+  | AnyBuffer
   | readonly BufferTree[]
   | ReadonlyMap<string | number, BufferTree>
   | { readonly [name: string]: BufferTree };
 
 /** `R` is one of these where it holds nothing but buffers and methods. It admits interfaces and classes. */
-export type OnlyBuffers<R> = R extends DeviceBuffer | ((...args: never[]) => unknown)
+export type OnlyBuffers<R> = R extends AnyBuffer | ((...args: never[]) => unknown)
   ? R
   : R extends ReadonlyMap<infer Key, infer Value>
     ? ReadonlyMap<Key, OnlyBuffers<Value>>

@@ -1,11 +1,13 @@
 /** Moves arrays between files and a device, a slab at a time. */
-import type { Device, DeviceBuffer, DType, TypedArray } from '@custos/core';
+import { DTypeError, type Device, type DeviceBuffer, type DType, type TypedArray } from '@custos/core';
 import {
   BYTES,
   bytesOf,
   holds,
+  isComplex,
   isFloat,
   isHalf,
+  partOf,
   promote,
   sizeOf,
   STORAGE_ARRAY,
@@ -60,7 +62,7 @@ function reverseEach(bytes: Uint8Array, width: number): void {
 async function takeElements({ dtype, bigEndian, take }: StoredArray, count: number): Promise<TypedArray> {
   const bytes = await take(count * widthOf(dtype));
   if (isFloat8(dtype)) return widenFloat8(bytes, dtype);
-  if (bigEndian) reverseEach(bytes, BYTES[dtype]);
+  if (bigEndian) reverseEach(bytes, BYTES[partOf(dtype)]);
   return new STORAGE_ARRAY[dtype](bytes.buffer);
 }
 
@@ -90,8 +92,14 @@ function castInto(slab: DeviceBuffer, elements: TypedArray, dtype: DType): Promi
 /** Fills `target`, whose dtype may be another than the file's. */
 export async function upload(device: Device, array: StoredArray, target: DeviceBuffer): Promise<void> {
   const { shape, columnMajor } = array;
-  const dtype = isFloat8(array.dtype) ? 'f32' : array.dtype;
-  const deviceCasts = dtype !== target.dtype && target.size >= LEAST_CAST && device.info.dtypes.includes(dtype);
+  const dtype = (isFloat8(array.dtype) ? 'f32' : array.dtype) as DType;
+  if (isComplex(dtype) && !isComplex(target.dtype))
+    throw new DTypeError(`${dtype} would lose its imaginary parts in ${target.dtype}; load it as c64 or c128`);
+  const deviceCasts =
+    dtype !== target.dtype &&
+    !isComplex(target.dtype) &&
+    target.size >= LEAST_CAST &&
+    device.info.dtypes.includes(dtype);
   const most = SLAB_BYTES / Math.max(BYTES[dtype], BYTES[target.dtype]);
   let first = true;
   for (const { specs, size } of slabsOf(columnMajor ? shape.toReversed() : shape, most)) {

@@ -1,4 +1,4 @@
-import type { DType } from '@custos/core';
+import type { AnyDType } from '@custos/core';
 import type { Float8 } from './float8.js';
 
 export type FileFormat = 'npy' | 'npz' | 'safetensors';
@@ -7,7 +7,7 @@ export type FileFormat = 'npy' | 'npz' | 'safetensors';
 export type FileSource = string | URL | Uint8Array | ArrayBuffer | Blob;
 
 /** What an array that can be loaded has in its file. */
-export type StoredDType = DType | Float8;
+export type StoredDType = AnyDType | Float8;
 
 export interface LoadableInfo {
   readonly dtype: StoredDType;
@@ -45,7 +45,7 @@ export interface Contents {
 }
 
 export interface OutgoingArray {
-  readonly dtype: DType;
+  readonly dtype: AnyDType;
   readonly shape: readonly number[];
   readonly byteLength: number;
   /** The row-major, little-endian data. */

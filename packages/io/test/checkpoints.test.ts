@@ -12,7 +12,7 @@ test('inspect lists what cannot be loaded, and why', async () => {
   expect((await inspect(fixture('unsupported.npz'))).arrays).toEqual({
     good: { dtype: 'f32', shape: [2, 3] },
     pickled: { dtype: '|O', shape: [1], unsupported: expect.stringMatching(/pickled/) },
-    complex: { dtype: '<c16', shape: [1], unsupported: expect.stringMatching(/complex/) },
+    complex: { dtype: 'c128', shape: [1] },
     strings: { dtype: '<U4', shape: [1], unsupported: expect.stringMatching(/strings/) },
     structured: { dtype: 'structured', shape: [2], unsupported: expect.stringMatching(/structured/) },
   });

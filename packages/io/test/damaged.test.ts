@@ -20,7 +20,6 @@ test.each(['version1.npy', 'names.npz', 'bf16.safetensors'])('every truncation o
 
 test.each([
   ['pickled', /unsupported.npz: "pickled": .*pickled Python objects/],
-  ['complex', /'<c16': complex/],
   ['strings', /strings/],
   ['structured', /structured/],
   ['absent', /no array "absent". The file has "good", "pickled"/],

@@ -39,6 +39,9 @@ np.savez(
     strings=np.array(["text"]),
     structured=np.zeros(2, dtype=[("a", "f4"), ("b", "i4")]),
 )
+pairs = np.arange(12.0).view("c16").reshape(2, 3)
+np.savez(FOLDER / "complex.npz", c128=pairs, c64=pairs.astype("c8"), big=pairs.astype(">c8"), fortran=np.asfortranarray(pairs))
+np.save(FOLDER / "complex.npy", pairs.astype("c8"))
 np.savez(FOLDER / "pair.npz", weight=np.arange(2, dtype="i4"), b=np.zeros((0, 3), "f4"))
 np.savez(FOLDER / "finder.npz", x=floats)
 with zipfile.ZipFile(FOLDER / "finder.npz", "a", zipfile.ZIP_DEFLATED) as archive:

@@ -4,6 +4,7 @@ import { attentionCases } from './attention.js';
 import { bundleCases } from './bundles.js';
 import { collectionCases } from './collection.js';
 import { compilingCases } from './compiling.js';
+import { complexCases } from './complex.js';
 import { convCases } from './conv.js';
 import { elementwiseCases } from './elementwise.js';
 import { faultCases } from './faults.js';
@@ -54,6 +55,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   taskCases,
   gradientCases,
   transformationCases,
+  complexCases,
   attentionCases,
   compilingCases,
   bundleCases,

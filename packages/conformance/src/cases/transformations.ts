@@ -6,11 +6,12 @@ import { holds, Mismatch, same, show } from '../assert.js';
 import type { Case } from '../context.js';
 import { isFloat } from '../oracle/dtypes.js';
 import { PYTORCH } from '../oracle/pytorch.js';
+import { COMPLEX_OPERATIONS } from './complex-table.js';
 import { FLOATS, group, test } from './define.js';
 import { POINTS, slopesHold } from './degenerate-points.js';
 import { buffersFor, OPERATIONS, PROGRAMS, type Row } from './operation-table.js';
 
-export const TABLE = { ...OPERATIONS, ...PROGRAMS };
+export const TABLE = { ...OPERATIONS, ...PROGRAMS, ...COMPLEX_OPERATIONS };
 
 /** `others` are the second lane, and the direction of the derivatives. The loss is a weighted sum of squares. */
 function measured(

@@ -1,6 +1,6 @@
 import type { MemoryLocation } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
-import type { DType } from '../ir/dtype.js';
+import { partOf, type AnyDType, type ComplexDType, type DType } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import { allAxes, checkAxes, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray } from '../ir/typed-array.js';
@@ -11,7 +11,7 @@ import { COPY } from '../ops/copy.js';
 import { flipCuts, splitCuts } from '../ops/cuts.js';
 import type { ElementOp } from '../ops/elements.js';
 import { FORMULAS } from '../ops/formula.js';
-import { hostDTypeOf, type HostData } from '../ops/host-data.js';
+import { hostDTypeOf, type ComplexData, type HostData } from '../ops/host-data.js';
 import { MATMUL } from '../ops/matmul.js';
 import { ONE_HOT } from '../ops/one-hot.js';
 import { apply } from '../ops/operation.js';
@@ -40,9 +40,19 @@ import type { View } from '../steps/view.js';
 import { ARRAY_METHODS, type ArrayMethods } from './arrays/methods.js';
 import type { Device } from './device.js';
 import { APPLY, elementMethods, installMethods } from './element-methods.js';
-import { elementMethod, gathered, locate, made, REDUCTION_METHODS, sorted, triangular } from './method-parts.js';
+import {
+  elementMethod,
+  gathered,
+  locate,
+  made,
+  partOfBuffer,
+  REDUCTION_METHODS,
+  sorted,
+  triangular,
+} from './method-parts.js';
 import { refuseArrayUse, refuseAsNumber } from './misuse.js';
 import type {
+  AnyOperand,
   Axes,
   Broadcast,
   CommonDType,
@@ -52,19 +62,20 @@ import type {
   HostArray,
   Indices,
   IrregularElementMethods,
-  Operand,
   PlainReduction,
   ReduceOptions,
   SliceSpec,
   SortOptions,
+  Spread,
   TotalOptions,
   TotalReduction,
   UnaryOperation,
   Value,
-  VarianceOptions,
 } from './signatures.js';
 import type {
   Alike,
+  AnyBuffer,
+  AnyElement,
   AtLeastSquare,
   Dim2,
   Element,
@@ -75,6 +86,7 @@ import type {
   Literal,
   MemoryArray,
   NestedAs,
+  PartOf,
   Product,
   ReadArray,
   Reversed,
@@ -88,11 +100,11 @@ export const BUFFER_OF_IDENT = new WeakMap<Ident, DeviceBuffer>();
 
 // The dtype parameter is not named T, since API Extractor would confuse it with the member `T`.
 // eslint-disable-next-line @typescript-eslint/no-unused-vars -- a merged declaration must repeat the parameters
-export interface DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape>
+export interface DeviceBuffer<out D extends AnyDType = DType, out S extends Shape = UnknownShape>
   extends ArrayMethods, ElementMethods, IrregularElementMethods {}
 
 /** An array on a device: a handle on strided elements, with a checked lifetime. Devices make them. */
-export class DeviceBuffer<out D extends DType = DType, out S extends Shape = UnknownShape> {
+export class DeviceBuffer<out D extends AnyDType = DType, out S extends Shape = UnknownShape> {
   /** @internal */
   ended: string | null = null;
 
@@ -132,7 +144,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     const { block, form } = runtime.useMemory('ptr', this);
     const flag = this.epoch === storage.epoch ? storage.flag : AllocFlag.Wrapper;
     const length = form.repeats ? form.span.last - form.span.first + 1 : form.size;
-    return runtime.backend.convert(block.ptr!, form.dtype, flag, length);
+    return runtime.backend.convert(block.ptr!, partOf(form.dtype), flag, form.isComplex ? 2 * length : length);
   }
 
   /** Its memory's place in the device's count, for `getExistingBuf`. */
@@ -169,41 +181,51 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
     return this.runtime.derive('mT', PERMUTE, this, lastTwoSwapped(this.view.shape));
   }
 
+  /** A view of the real parts, which can be written. */
+  get real(): DeviceBuffer<PartOf<D>, S> {
+    return partOfBuffer(this, 'real');
+  }
+
+  /** A view of the imaginary parts. Those of a real buffer are zeros, which cannot be written. */
+  get imag(): DeviceBuffer<PartOf<D>, S> {
+    return partOfBuffer(this, 'imag');
+  }
+
   /** One length may be -1. Copies only where strides cannot express the new shape. */
-  reshape<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
+  reshape<T extends AnyDType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
     const resolved = this.runtime.lasting(resolveShape('reshape', this.view.shape, shape));
     return this.runtime.derive('reshape', RESHAPE, this, resolved);
   }
 
   /** With no axes, reverses them. */
-  permute<T extends DType>(this: DeviceBuffer<T>, axes?: readonly number[]): DeviceBuffer<T> {
+  permute<T extends AnyDType>(this: DeviceBuffer<T>, axes?: readonly number[]): DeviceBuffer<T> {
     const { shape } = this.view;
     const order = checkPermutation(axes ?? allAxes(shape.length).reverse(), shape);
     return this.runtime.derive('permute', PERMUTE, this, order);
   }
 
   /** The result cannot be written. */
-  broadcastTo<T extends DType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
+  broadcastTo<T extends AnyDType, const R extends Shape>(this: DeviceBuffer<T>, shape: R): DeviceBuffer<T, Literal<R>> {
     return this.runtime.derive('broadcastTo', BROADCAST, this, this.runtime.lasting(shape));
   }
 
   /** Drops axes of length 1: those named, or all. */
-  squeeze<T extends DType>(this: DeviceBuffer<T>, axis?: Axes): DeviceBuffer<T> {
+  squeeze<T extends AnyDType>(this: DeviceBuffer<T>, axis?: Axes): DeviceBuffer<T> {
     return this.runtime.derive('squeeze', RESHAPE, this, squeezedShape(this.view.shape, axis));
   }
 
   /** Adds axes of length 1, at these places of the result. */
-  unsqueeze<T extends DType>(this: DeviceBuffer<T>, axis: number | readonly number[]): DeviceBuffer<T> {
+  unsqueeze<T extends AnyDType>(this: DeviceBuffer<T>, axis: number | readonly number[]): DeviceBuffer<T> {
     return this.runtime.derive('unsqueeze', RESHAPE, this, unsqueezedShape('unsqueeze', this.view.shape, axis));
   }
 
-  flip<B extends DeviceBuffer>(this: B, axis?: Axes): Alike<B> {
+  flip<B extends AnyBuffer>(this: B, axis?: Axes): Alike<B> {
     const { shape } = this.view;
     return this.runtime.derive('flip', SLICE, this, flipCuts(shape, checkAxes('flip', axis, shape)));
   }
 
   /** Into a number of equal parts, or at the given places, along axis 0 by default. */
-  split<T extends DType>(
+  split<T extends AnyDType>(
     this: DeviceBuffer<T>,
     sections: number | readonly number[],
     axis?: number,
@@ -213,44 +235,44 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** One spec an axis; axes left off are taken whole. */
-  slice<T extends DType>(this: DeviceBuffer<T>, ...specs: readonly SliceSpec[]): DeviceBuffer<T> {
+  slice<T extends AnyDType>(this: DeviceBuffer<T>, ...specs: readonly SliceSpec[]): DeviceBuffer<T> {
     return this.runtime.derive('slice', SLICE, this, cutsOf(this.view.shape, specs));
   }
 
   /** The same bytes as another dtype. Between widths, the last axis grows or shrinks. */
-  bitcast<U extends DType>(dtype: U): DeviceBuffer<U> {
+  bitcast<U extends AnyDType>(dtype: U): DeviceBuffer<U> {
     if (dtype === this.view.dtype) return this.runtime.derive('bitcast', RESHAPE, this, this.view.shape);
-    return this.runtime.derive('bitcast', BITCAST, this, dtype);
+    return this.runtime.derive('bitcast', BITCAST, this, dtype as DType);
   }
 
   /** Another handle on the same elements. Disposing of it frees nothing. */
-  shallow<B extends DeviceBuffer>(this: B): Alike<B> {
+  shallow<B extends AnyBuffer>(this: B): Alike<B> {
     return this.runtime.derive('shallow', RESHAPE, this, this.view.shape);
   }
 
   /** A view through which no gradient flows. */
-  detach<B extends DeviceBuffer>(this: B): Alike<B> {
+  detach<B extends AnyBuffer>(this: B): Alike<B> {
     return this.runtime.derive('detach', DETACH, this, null);
   }
 
   // Copies always have new, contiguous memory.
 
-  clone<B extends DeviceBuffer>(this: B): Alike<B> {
-    return this.runtime.derive('clone', COPY, this, { name: 'clone', dtype: this.dtype });
+  clone<B extends AnyBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('clone', COPY, this, { name: 'clone', dtype: this.view.dtype });
   }
 
-  contiguous<B extends DeviceBuffer>(this: B): Alike<B> {
-    return this.runtime.derive('contiguous', COPY, this, { name: 'contiguous', dtype: this.dtype });
+  contiguous<B extends AnyBuffer>(this: B): Alike<B> {
+    return this.runtime.derive('contiguous', COPY, this, { name: 'contiguous', dtype: this.view.dtype });
   }
 
   /** Float to integer truncates and saturates, with NaN as 0. Integer to integer wraps. */
-  cast<U extends DType, B extends DeviceBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>> {
+  cast<U extends AnyDType, B extends AnyBuffer>(this: B, dtype: U): DeviceBuffer<U, ShapeOf<B>> {
     const { runtime } = this;
-    return runtime.derive('cast', COPY, this, { name: 'cast', dtype: runtime.sink.requireDType('cast', dtype) });
+    return runtime.derive('cast', COPY, this, { name: 'cast', dtype: runtime.sink.requireAnyDType('cast', dtype) });
   }
 
   /** A copy with `slice(...specs)` replaced by `values`, which are broadcast: the differentiable form of a write. */
-  with<B extends DeviceBuffer, O extends Operand>(
+  with<B extends AnyBuffer, O extends AnyOperand>(
     this: B,
     specs: readonly SliceSpec[],
     values: O & FitsIn<O, B['dtype']>,
@@ -263,22 +285,22 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** With no axis, rolls the flattened elements. */
-  roll<B extends DeviceBuffer>(this: B, shift: number | readonly number[], axis?: Axes): Alike<B> {
+  roll<B extends AnyBuffer>(this: B, shift: number | readonly number[], axis?: Axes): Alike<B> {
     return made(this, 'roll', (context, x) => rolled(context, x, shiftsByAxis(x.shape, shift, axis)));
   }
 
   /** Zeros above a diagonal of the last two axes. A vector stands for each row of a square matrix, as in `triu`. */
-  tril<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
+  tril<B extends AnyBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
     return triangular(this, 'tril', diagonal);
   }
 
   /** Zeros below a diagonal of the last two axes. */
-  triu<B extends DeviceBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
+  triu<B extends AnyBuffer>(this: B, diagonal?: number): DeviceBuffer<B['dtype'], AtLeastSquare<ShapeOf<B>>> {
     return triangular(this, 'triu', diagonal);
   }
 
   /** The indices' axes take the place of `axis`. With no axis, takes from the flattened elements. */
-  take<T extends DType, I extends Indices>(
+  take<T extends AnyDType, I extends Indices>(
     this: DeviceBuffer<T>,
     indices: I & HoldsIndices<I>,
     axis?: number | null,
@@ -287,7 +309,7 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** An index for each element of the result, along the last axis by default, or with `null` the flattened elements. */
-  takeAlongAxis<T extends DType, I extends Indices>(
+  takeAlongAxis<T extends AnyDType, I extends Indices>(
     this: DeviceBuffer<T>,
     indices: I & HoldsIndices<I>,
     axis?: number | null,
@@ -302,17 +324,17 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** The product of vectors, matrices or broadcast batches of matrices. Transposed views cost no copy. */
-  matmul<B extends DeviceBuffer, O extends DeviceBuffer>(
+  matmul<B extends AnyBuffer, O extends AnyBuffer>(
     this: B,
     other: O & InnerSizesAgree<ShapeOf<B>, ShapeOf<O>>,
   ): DeviceBuffer<CommonDType<B['dtype'], O>, Product<ShapeOf<B>, ShapeOf<O>>>;
   /** For matrices whose sizes are type parameters. */
-  matmul<T extends DType, M extends number, K extends number, N extends number>(
+  matmul<T extends AnyDType, M extends number, K extends number, N extends number>(
     this: DeviceBuffer<T, Readonly<Dim2<M, K>>>,
     other: DeviceBuffer<NoInfer<T>, Readonly<Dim2<NoInfer<K>, N>>>,
   ): DeviceBuffer<T, Dim2<M, N>>;
   /** With the result's dtype, as for `i32` from `i8`, or `f32` from `f16`. Integers wrap in it. */
-  matmul<B extends DeviceBuffer, O extends DeviceBuffer, U extends DType = CommonDType<B['dtype'], O>>(
+  matmul<B extends AnyBuffer, O extends AnyBuffer, U extends AnyDType = CommonDType<B['dtype'], O>>(
     this: B,
     other: O & InnerSizesAgree<ShapeOf<B>, ShapeOf<O>>,
     options: Pick<TotalOptions<U>, 'dtype'> | undefined,
@@ -327,16 +349,16 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   declare sum: TotalReduction<'sum'>;
   declare prod: TotalReduction<'sum'>;
   declare mean: TotalReduction<'mean'>;
-  declare variance: FloatReduction<VarianceOptions>;
-  declare std: FloatReduction<VarianceOptions>;
+  declare variance: Spread;
+  declare std: Spread;
   /** NaN propagates, as in `min`. */
   declare max: PlainReduction;
   declare min: PlainReduction;
   /** The row-major place, among the reduced axes, of the first NaN or else the first maximum. */
   declare argmax: PlainReduction<'i32'>;
   declare argmin: PlainReduction<'i32'>;
-  declare any: PlainReduction<'bool'>;
-  declare all: PlainReduction<'bool'>;
+  declare any: PlainReduction<'bool', AnyDType>;
+  declare all: PlainReduction<'bool', AnyDType>;
   declare logSumExp: FloatReduction<ReduceOptions>;
   /** Along one axis, by default the last, as are the methods below. */
   declare softmax: UnaryOperation<'float', [axis?: number]>;
@@ -369,8 +391,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   // that overlaps the target behaves as if it were copied first.
 
   /** Takes as many values as the buffer has, flat or nested in its shape, and converts them as `from` does. */
-  write(data: HostData): this {
-    return writeData(this, 'write', data);
+  write(data: ComplexData): this {
+    return writeData(this, 'write', data as HostData);
   }
 
   fill(value: Value): this {
@@ -383,12 +405,12 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** Broadcasts the source. Refuses a dtype that would have to be narrowed. */
-  assign<B extends DeviceBuffer, O extends Operand>(this: B, source: Broadcast<B, O> & FitsIn<O, B['dtype']>): B {
+  assign<B extends AnyBuffer, O extends AnyOperand>(this: B, source: Broadcast<B, O> & FitsIn<O, B['dtype']>): B {
     return assignTo(this, 'assign', source);
   }
 
   /** Writes `values` where `take` would read. Of equal indices, the last wins. */
-  put<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+  put<B extends AnyBuffer, I extends Indices, O extends AnyOperand>(
     this: B,
     indices: I & HoldsIndices<I>,
     values: O & FitsIn<O, B['dtype']>,
@@ -403,11 +425,15 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** Copies in row-major order from a source of the same dtype and size. */
+  copyFrom<T extends ComplexDType>(
+    this: DeviceBuffer<T>,
+    source: DeviceBuffer<NoInfer<T>> | HostArray<PartOf<T>>,
+  ): this;
   copyFrom<T extends DType>(
     this: DeviceBuffer<T>,
     source: DeviceBuffer<NoInfer<T>> | HostArray<NoInfer<T>> | CopyPartner<NoInfer<T>>,
   ): this;
-  copyFrom(this: DeviceBuffer, source: unknown): DeviceBuffer {
+  copyFrom(this: DeviceBuffer, source: unknown): unknown {
     if (isTypedArray(source)) {
       checkCopy('copyFrom', this, dtypeOfArray(source), source.length, hostDTypeOf(this.dtype));
       return writeData(this, 'copyFrom', source);
@@ -418,6 +444,8 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   }
 
   /** A typed array is filled when the promise resolves. */
+  copyTo<T extends ComplexDType>(this: DeviceBuffer<T>, target: HostArray<PartOf<T>>): Started<void>;
+  copyTo<T extends ComplexDType>(this: DeviceBuffer<T>, target: DeviceBuffer<NoInfer<T>>): void;
   copyTo<T extends DType>(this: DeviceBuffer<T>, target: HostArray<NoInfer<T>>): Started<void>;
   copyTo<T extends DType>(this: DeviceBuffer<T>, target: DeviceBuffer<NoInfer<T>> | CopyPartner<NoInfer<T>>): void;
   copyTo(this: DeviceBuffer, target: unknown): unknown {
@@ -433,22 +461,29 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
   // A read gives the values as of the call, whatever happens to the buffer afterwards.
 
   /** The elements in row-major order, in an array of their own. */
-  read<T extends DType>(this: DeviceBuffer<T>): Started<ReadArray[T]> {
-    return reading(this, 'read', () => readValues(this, 'read')) as never;
+  read<T extends DType>(this: DeviceBuffer<T>): Started<ReadArray[T]>;
+  /** A complex element is two values: its real part, and then its imaginary part. */
+  read<T extends AnyDType>(this: DeviceBuffer<T>): Started<ReadArray[PartOf<T>]>;
+  read(): unknown {
+    return reading(this, 'read', () => readValues(this, 'read'));
   }
 
   /** Nested arrays. Where types do not know the shape, they do not know the depth: say it, as in `as number[][]`. */
-  toArray<B extends DeviceBuffer>(this: B): Started<NestedAs<Element<B['dtype']>, ShapeOf<B>>> {
-    return reading(this, 'toArray', () => readNested(this)) as never;
+  toArray<B extends DeviceBuffer>(this: B): Started<NestedAs<Element<B['dtype']>, ShapeOf<B>>>;
+  toArray<B extends AnyBuffer>(this: B): Started<NestedAs<AnyElement<B['dtype']>, ShapeOf<B>>>;
+  toArray(): unknown {
+    return reading(this, 'toArray', () => readNested(this));
   }
 
   /** The value of a buffer with one element. */
-  item<T extends DType>(this: DeviceBuffer<T>): Started<Element<T>> {
-    return reading(this, 'item', () => readItem(this)) as never;
+  item<T extends DType>(this: DeviceBuffer<T>): Started<Element<T>>;
+  item<T extends AnyDType>(this: DeviceBuffer<T>): Started<AnyElement<T>>;
+  item(): unknown {
+    return reading(this, 'item', () => readItem(this));
   }
 
   /** A copy on another device. */
-  to<B extends DeviceBuffer>(this: B, device: Device): Started<Alike<B>> {
+  to<B extends AnyBuffer>(this: B, device: Device): Started<Alike<B>> {
     return reading(this, 'to', () => {
       if (!device?.runtime) throw new CustosError('to: needs an opened device');
       return fetchFor(device.runtime, 'to', this).then((arrive) => arrive());
@@ -459,8 +494,13 @@ export class DeviceBuffer<out D extends DType = DType, out S extends Shape = Unk
    * Waits for the device, lends `use` an array over the buffer's own memory, and detaches that array afterwards. The
    * buffer must be contiguous, in memory that the host can reach, and is not usable while it is lent.
    */
-  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Started<Awaited<R>> {
-    return reading(this, 'withHostView', () => lend(this, use as never)) as never;
+  withHostView<T extends DType, R>(this: DeviceBuffer<T>, use: (array: MemoryArray[T]) => R): Started<Awaited<R>>;
+  withHostView<T extends ComplexDType, R>(
+    this: DeviceBuffer<T>,
+    use: (parts: MemoryArray[PartOf<T>]) => R,
+  ): Started<Awaited<R>>;
+  withHostView(use: unknown): unknown {
+    return reading(this, 'withHostView', () => lend(this, use as never));
   }
 
   /** Takes the memory out of its pass or scope: it then lives until `dispose` or garbage collection. */

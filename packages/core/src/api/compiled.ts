@@ -1,13 +1,13 @@
 import { CustosError } from '../ir/errors.js';
-import type { DeviceBuffer } from './buffer.js';
 import type { Device } from './device.js';
 import { FrozenFunction } from '../runtime/frozen-function.js';
 import { LiveFunction } from '../runtime/live-function.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Scalar } from './scalar.js';
+import type { AnyBuffer } from './types.js';
 
 /** Arguments that `compile` does not look into. */
-type Opaque = DeviceBuffer | Device | ArrayBufferView | string | ((...args: never[]) => unknown);
+type Opaque = AnyBuffer | Device | ArrayBufferView | string | ((...args: never[]) => unknown);
 
 /** What a caller passes where the function takes `A`: a number for each `Scalar`. */
 export type CallArgument<A> = A extends Scalar

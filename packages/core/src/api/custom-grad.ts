@@ -17,6 +17,7 @@ import { CUSTOM, OnlySaved, type CustomRule } from '../transforms/custom.js';
 import { Tape } from '../transforms/tape.js';
 import type { DeviceBuffer } from './buffer.js';
 import { asCotangent } from './gradients.js';
+import type { AnyBuffer } from './types.js';
 import { trustingKernels } from './user-kernel.js';
 
 const OP = 'customGrad';
@@ -148,11 +149,11 @@ function attachRule(
  */
 export function customGrad<
   Inputs extends unknown[] = DeviceBuffer[],
-  Value extends DeviceBuffer = DeviceBuffer,
+  Value extends AnyBuffer = DeviceBuffer,
   Saved = undefined,
 >(
   forward: (...inputs: Inputs) => { value: Value; saved?: Saved },
-  backward: (cotangent: Value, saved: Saved) => readonly (DeviceBuffer | null)[],
+  backward: (cotangent: Value, saved: Saved) => readonly (AnyBuffer | null)[],
 ): (...inputs: Inputs) => Value {
   refuseAsync(OP, forward);
   refuseAsync(OP, backward);

@@ -1,18 +1,25 @@
 import type { Backend, DeviceInfo } from '../backend/contract.js';
 import { checkContract } from '../backend/open.js';
 import { AllocFlag, type ForeignPtr } from '../backend/ptr.js';
-import type { DType } from '../ir/dtype.js';
+import type { AnyDType, DType } from '../ir/dtype.js';
 import { CustosError, DTypeError } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { naturalDType } from '../ir/host-value.js';
-import { checkShape, type Shape } from '../ir/shape.js';
+import { checkShape, sizeOf, type Shape } from '../ir/shape.js';
 import { dtypeOfArray, isTypedArray, type TypedArray } from '../ir/typed-array.js';
 import type { Ident } from '../memory/cache.js';
 import { Loop } from '../memory/loop.js';
 import type { MemoryOptions } from '../memory/memory.js';
 import { CREATE, full } from '../ops/copy.js';
-import { arange, eye, fromHost, linspace, type Placement } from '../ops/create.js';
-import { checkWholeNumbers, defaultNumber, survey, type HostData } from '../ops/host-data.js';
+import { arange, eye, fromHost, fromReal, linspace, type Placement } from '../ops/create.js';
+import {
+  areParts,
+  checkWholeNumbers,
+  defaultNumber,
+  survey,
+  type ComplexData,
+  type HostData,
+} from '../ops/host-data.js';
 import { HostScalar } from '../steps/host-scalar.js';
 import { initialState } from '../ops/random.js';
 import type { Sink } from '../steps/sink.js';
@@ -32,7 +39,16 @@ import { Rng } from './rng.js';
 import { Runtime, type Facade } from '../runtime/runtime.js';
 import { Scalar } from './scalar.js';
 import { isRecord } from '../runtime/trees.js';
-import type { DTypeOfData, Literal, ShapeOfData, Started, Synchronous, UnknownShape, WithValue } from './types.js';
+import type {
+  AnyBuffer,
+  DTypeOfData,
+  Literal,
+  ShapeOfData,
+  Started,
+  Synchronous,
+  UnknownShape,
+  WithValue,
+} from './types.js';
 import { UserKernel } from './user-kernel.js';
 import { wrapForeign } from './wrap.js';
 
@@ -41,10 +57,18 @@ export interface OpenOptions extends MemoryOptions {
   readonly index?: number | undefined;
 }
 
-export interface CreateOptions<T extends DType = DType> {
+export interface CreateOptions<T extends AnyDType = DType> {
   readonly dtype?: T | undefined;
   /** A kind of memory that the backend offers, such as CUDA's `'pageLocked'` and `'managed'`. */
   readonly memory?: 'device' | 'pageLocked' | 'managed' | (string & {}) | undefined;
+}
+
+/** The signatures that take it come first, so that `ReturnType` still finds a real buffer. */
+export type WithDType<T extends AnyDType> = CreateOptions<T> & { readonly dtype: T };
+
+export interface EyeOptions<C extends number> {
+  readonly columns?: C | undefined;
+  readonly diagonal?: number | undefined;
 }
 
 export interface RangeOptions {
@@ -102,14 +126,29 @@ export class Device {
     return this.runtime.backend.info;
   }
 
+  /** A typed array with two values for each complex element of `shape` holds their parts, as `read` gives them. */
+  from<const D extends ComplexData, T extends AnyDType, const S extends Shape = never>(
+    data: D,
+    options: WithDType<T> & { readonly shape?: S },
+  ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>>;
+  /** `{ re, im }` gives `c64`. */
+  from<const D extends ComplexData, const S extends Shape = never>(
+    data: D & ([D] extends [HostData] ? never : unknown),
+    options?: CreateOptions<'c64'> & { readonly shape?: S },
+  ): DeviceBuffer<'c64', [S] extends [never] ? ShapeOfData<D> : Literal<S>>;
   /** Copies a value, a typed array or nested arrays. Numbers give `f32`, booleans `bool` and bigints `i64`. */
   from<const D extends HostData, T extends DType = DTypeOfData<D>, const S extends Shape = never>(
     data: D,
     options?: CreateOptions<T> & { readonly shape?: S },
-  ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>> {
-    const found = surveyed(this.runtime, 'from', data);
+  ): DeviceBuffer<NoInfer<T>, [S] extends [never] ? ShapeOfData<D> : Literal<S>>;
+  from(data: ComplexData, options?: CreateOptions<AnyDType> & { readonly shape?: Shape }): AnyBuffer {
+    const found = surveyed(this.runtime, 'from', data as HostData);
     if (found.dtype === 'f32' && !options?.dtype) checkWholeNumbers('from', found.rows);
-    const shape = options?.shape ? resolveShape('from', found.shape, this.runtime.lasting(options.shape)) : found.shape;
+    const isParts =
+      Array.isArray(options?.shape) && areParts(found, options.dtype ?? found.dtype, sizeOf(options.shape));
+    const shape = options?.shape
+      ? resolveShape('from', isParts ? options.shape : found.shape, this.runtime.lasting(options.shape))
+      : found.shape;
     return this.#create('from', found.dtype, options, (sink, placement) =>
       fromHost(sink, 'from', found, shape, placement),
     );
@@ -149,35 +188,57 @@ export class Device {
   }
 
   /** With zeros, or whatever this device wrote to the memory before. */
+  empty<const S extends Shape, T extends AnyDType>(
+    shape: S,
+    options: WithDType<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
+  /** With zeros, or whatever this device wrote to the memory before. */
   empty<const S extends Shape, T extends DType = 'f32'>(
     shape: S,
     options?: CreateOptions<T>,
-  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
+  empty(shape: Shape, options?: CreateOptions<AnyDType>): AnyBuffer {
     const own = this.runtime.lasting(shape);
     return this.#create('empty', 'f32', options, (sink, { dtype, kind }) =>
       sink.allocate(denseForm(dtype, checkShape('empty', own)), kind),
     );
   }
 
+  zeros<const S extends Shape, T extends AnyDType>(
+    shape: S,
+    options: WithDType<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
   zeros<const S extends Shape, T extends DType = 'f32'>(
     shape: S,
     options?: CreateOptions<T>,
-  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
+  zeros(shape: Shape, options?: CreateOptions<AnyDType>): AnyBuffer {
     return this.#filled('zeros', shape, 0, options);
   }
 
+  ones<const S extends Shape, T extends AnyDType>(
+    shape: S,
+    options: WithDType<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
   ones<const S extends Shape, T extends DType = 'f32'>(
     shape: S,
     options?: CreateOptions<T>,
-  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
+  ones(shape: Shape, options?: CreateOptions<AnyDType>): AnyBuffer {
     return this.#filled('ones', shape, 1, options);
   }
 
+  full<const S extends Shape, V extends Value, T extends AnyDType>(
+    shape: S,
+    value: V,
+    options: WithDType<T>,
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
   full<const S extends Shape, V extends Value, T extends DType = WithValue<'bool', V>>(
     shape: S,
     value: V,
     options?: CreateOptions<T>,
-  ): DeviceBuffer<NoInfer<T>, Literal<S>> {
+  ): DeviceBuffer<NoInfer<T>, Literal<S>>;
+  full(shape: Shape, value: Value, options?: CreateOptions<AnyDType>): AnyBuffer {
     return this.#filled('full', shape, value, options);
   }
 
@@ -195,31 +256,54 @@ export class Device {
     const options = isRecord(given.at(-1)) ? (given.pop() as CreateOptions) : undefined;
     checkNoMore('arange', 3, given.slice(3));
     const [start, stop, step = 1] = (given.length === 1 ? [0, ...given] : given) as number[];
-    return this.#create('arange', 'i32', options, (sink, placement) => arange(sink, start!, stop!, step, placement));
+    return this.#create('arange', 'i32', options, (sink, placement) =>
+      fromReal(sink, 'arange', placement, (real) => arange(sink, start!, stop!, step, real)),
+    );
   }
 
+  /** `count` evenly spaced values. Both ends are included, unless `endpoint` is false. */
+  linspace<const N extends number, T extends AnyDType>(
+    start: number,
+    stop: number,
+    count: N,
+    options: WithDType<T> & { readonly endpoint?: boolean | undefined },
+  ): DeviceBuffer<NoInfer<T>, Literal<[N]>>;
   /** `count` evenly spaced values. Both ends are included, unless `endpoint` is false. */
   linspace<const N extends number, T extends DType = 'f32'>(
     start: number,
     stop: number,
     count: N,
     options?: CreateOptions<T> & { readonly endpoint?: boolean | undefined },
-  ): DeviceBuffer<NoInfer<T>, Literal<[N]>> {
+  ): DeviceBuffer<NoInfer<T>, Literal<[N]>>;
+  linspace(
+    start: number,
+    stop: number,
+    count: number,
+    options?: CreateOptions<AnyDType> & { readonly endpoint?: boolean | undefined },
+  ): AnyBuffer {
     const { endpoint = true, ...others } = optionsOf('linspace', options, [...CREATION_OPTIONS, 'endpoint']);
     if (!options?.dtype) checkWholeNumbers('linspace', [[start, stop].filter(Number.isFinite)]);
     return this.#create('linspace', 'f32', others, (sink, placement) =>
-      linspace(sink, start, stop, count, endpoint, placement),
+      fromReal(sink, 'linspace', placement, (real) => linspace(sink, start, stop, count, endpoint, real)),
     );
   }
 
   /** Ones on a diagonal, by default the main one of a square. A positive one lies above it. */
+  eye<const N extends number, T extends AnyDType, const C extends number = N>(
+    rows: N,
+    options: WithDType<T> & EyeOptions<C>,
+  ): DeviceBuffer<NoInfer<T>, Literal<[N, NoInfer<C>]>>;
+  /** Ones on a diagonal, by default the main one of a square. A positive one lies above it. */
   eye<const N extends number, T extends DType = 'f32', const C extends number = N>(
     rows: N,
-    options?: CreateOptions<T> & { readonly columns?: C | undefined; readonly diagonal?: number | undefined },
-  ): DeviceBuffer<NoInfer<T>, Literal<[N, NoInfer<C>]>> {
+    options?: CreateOptions<T> & EyeOptions<C>,
+  ): DeviceBuffer<NoInfer<T>, Literal<[N, NoInfer<C>]>>;
+  eye(rows: number, options?: CreateOptions<AnyDType> & EyeOptions<number>): AnyBuffer {
     const known = [...CREATION_OPTIONS, 'columns', 'diagonal'];
     const { columns = rows, diagonal = 0, ...others } = optionsOf('eye', options, known);
-    return this.#create('eye', 'f32', others, (sink, placement) => eye(sink, [rows, columns], diagonal, placement));
+    return this.#create('eye', 'f32', others, (sink, placement) =>
+      fromReal(sink, 'eye', placement, (real) => eye(sink, [rows, columns], diagonal, real)),
+    );
   }
 
   /** Its state is an ordinary buffer, with an ordinary lifetime. */
@@ -407,11 +491,11 @@ export class Device {
     return `Device ${this.info.backend} (${this.info.name})`;
   }
 
-  #filled<T extends DType>(
+  #filled<T extends AnyDType>(
     op: string,
     shape: Shape,
     given: Value,
-    options: CreateOptions | undefined,
+    options: CreateOptions<AnyDType> | undefined,
   ): DeviceBuffer<T> {
     const number = this.runtime.number(op, given);
     const value = options?.dtype ? number : defaultNumber(op, number);
@@ -422,10 +506,10 @@ export class Device {
     );
   }
 
-  #create<T extends DType>(
+  #create<T extends AnyDType>(
     op: string,
     natural: DType,
-    options: CreateOptions | undefined,
+    options: CreateOptions<AnyDType> | undefined,
     make: (sink: Sink, placement: Placement) => View,
   ): DeviceBuffer<T> {
     const { runtime } = this;
@@ -437,7 +521,7 @@ export class Device {
         `${op}: ${this.info.name} has no memory of kind ${String(kind)}. It has ${['device', ...kinds].join(', ')}`,
       );
     }
-    const dtype = runtime.sink.requireDType(op, asked ?? natural);
+    const dtype = runtime.sink.requireAnyDType(op, asked ?? natural);
     return runtime.make(op, (context) => apply(context, CREATE, [], (sink) => make(sink, { dtype, kind })));
   }
 }

@@ -9,6 +9,7 @@ import { borrowInputs, downloadInputs, lendResult, sharesMemory } from '../runti
 import type { Device } from './device.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { forEachBuffer, mapLeaves } from '../runtime/trees.js';
+import type { AnyBuffer } from './types.js';
 
 const OP = 'execOnCpu';
 
@@ -64,7 +65,7 @@ async function run(
  * Runs an operation that a device lacks on the CPU. `fn` gets the buffers as buffers of `cpuDevice`; what it writes to
  * them and the buffers that it returns come back to their device. Under unified memory nothing is copied.
  */
-export function execOnCpu<const Inputs extends readonly DeviceBuffer[], Result>(
+export function execOnCpu<const Inputs extends readonly AnyBuffer[], Result>(
   cpuDevice: Device,
   buffers: Inputs,
   fn: (...inputs: Inputs) => Result,

@@ -1,6 +1,6 @@
 import { AllocFlag } from '../backend/ptr.js';
-import { isFloat, type DType } from '../ir/dtype.js';
-import { CustosError, DTypeError, ShapeError } from '../ir/errors.js';
+import { isInexact, type DType } from '../ir/dtype.js';
+import { CustosError, DTypeError, refuseComplex, ShapeError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { sameNumbers, showShape } from '../ir/shape.js';
 import { cloned, converted, CREATE, filled, type ArrayType } from '../ops/copy.js';
@@ -17,12 +17,13 @@ import { allLanes, type View } from '../steps/view.js';
 import { Batcher } from '../transforms/batcher.js';
 import { Tape } from '../transforms/tape.js';
 import type { DeviceBuffer } from './buffer.js';
+import type { AnyBuffer } from './types.js';
 
 /** An array or a record of buffers, which may nest. */
 export type GradientInputs = readonly unknown[] | object;
 
 /** The same form as the inputs. */
-export type Gradients<Inputs> = Inputs extends DeviceBuffer
+export type Gradients<Inputs> = Inputs extends AnyBuffer
   ? Inputs
   : Inputs extends ReadonlyMap<infer Key, infer Item>
     ? Map<Key, Gradients<Item>>
@@ -58,7 +59,7 @@ function checkFloats(op: string, what: string, tree: unknown, advice: string = '
   mapLeaves(op, tree, (leaf) => {
     if (!(leaf instanceof Handle))
       throw new DTypeError(`${op}: ${what} must be buffers, not ${describeValue(leaf)}${advice}`);
-    if (!isFloat(leaf.view.dtype))
+    if (!isInexact(leaf.view.dtype))
       throw new DTypeError(
         `${op}: only floats have gradients, so ${what} must be floats, not ${leaf.view.dtype}; cast first`,
       );
@@ -135,6 +136,7 @@ export function valueAndGrad(fn: () => unknown, inputs: unknown, ...extra: []): 
 function gradientOf(op: string, fn: () => unknown, inputs: unknown, other: string): { grads: unknown } {
   return recorded(op, fn, inputs, (context, found) => {
     const { form } = onlyOutput(op, found);
+    if (form.isComplex) refuseComplex(op, form.dtype, 'has no gradient, since a loss is real');
     if (form.size !== 1)
       throw new ShapeError(
         `${op}: the function must return one value, not shape ${showShape(form.shape)}. Reduce it, or use ${other}`,
@@ -216,6 +218,8 @@ function derivatives(op: string, fn: () => unknown, x: unknown): never {
     throw new DTypeError(`${op}: takes one buffer, as in ${op}(() => f(x), x), not ${describeValue(x)}`);
   const find = (context: Context, found: Recorded): Handle => {
     const [input, output] = [found.tape.inputs[0]!, onlyOutput(op, found)];
+    for (const { form } of [input, output])
+      if (form.isComplex) refuseComplex(op, form.dtype, 'has a derivative for each part');
     const isForward = input.form.size < output.form.size;
     const { dtype, shape, size } = (isForward ? input : output).form;
     const batcher = new Batcher(context, size, false);

@@ -1,4 +1,4 @@
-import type { DType } from '../ir/dtype.js';
+import type { AnyDType, ComplexDType, DType } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { ElementOp } from '../ops/elements.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
@@ -11,10 +11,10 @@ import type { Argument } from '../steps/sink.js';
 import type { DeviceBuffer } from './buffer.js';
 import { APPLY, elementMethods, installMethods, passingTo, type UntypedMethods } from './element-methods.js';
 import { applyToAny } from './scalar.js';
-import type { Operand } from './signatures.js';
-import type { Float } from './types.js';
+import type { AnyOperand } from './signatures.js';
+import type { AnyBuffer, Float } from './types.js';
 
-export type ExpressionOperand = Expression | Operand;
+export type ExpressionOperand = Expression | AnyOperand;
 
 export interface Expression extends UntypedMethods<Expression, (other: ExpressionOperand) => Expression> {
   clip(low: ExpressionOperand | null, high?: ExpressionOperand | null): Expression;
@@ -56,8 +56,16 @@ export class Expression {
     /** @internal */ readonly term: number,
   ) {}
 
-  cast(dtype: DType): Expression {
-    return this.call.add({ op: 'cast', dtype, args: [this.term] });
+  get real(): Expression {
+    return this[APPLY]('realPart', [this]);
+  }
+
+  get imag(): Expression {
+    return this[APPLY]('imagPart', [this]);
+  }
+
+  cast(dtype: AnyDType): Expression {
+    return this.call.add({ op: 'cast', dtype: dtype as DType, args: [this.term] });
   }
 
   /** Throws: an element has no value in JS. */
@@ -78,7 +86,7 @@ installMethods(Expression.prototype, elementMethods(passingTo(applyToAny)));
  * Evaluates a whole expression as one kernel, with no temporaries. The inputs are broadcast, and the expression may
  * also use other buffers and numbers. It is differentiable.
  */
-export function map<const Inputs extends readonly Operand[], T extends DType = MappedDType<Inputs>>(
+export function map<const Inputs extends readonly AnyOperand[], T extends AnyDType = MappedDType<Inputs>>(
   inputs: Inputs,
   fn: (...elements: { -readonly [Place in keyof Inputs]: Expression }) => ExpressionOperand,
   ...extra: []
@@ -102,8 +110,9 @@ export function map<const Inputs extends readonly Operand[], T extends DType = M
 }
 
 /** Types cannot follow an expression, so they assume the inputs' dtype unless the result is annotated. */
-export type MappedDType<Inputs extends readonly Operand[]> = FloatsFirst<
-  Extract<Inputs[number], DeviceBuffer>['dtype']
+export type MappedDType<Inputs extends readonly AnyOperand[]> = FloatsFirst<
+  Extract<Inputs[number], AnyBuffer>['dtype']
 >;
 
-type FloatsFirst<T extends DType> = [Extract<T, Float>] extends [never] ? T : Extract<T, Float>;
+type Preferring<T, First> = [Extract<T, First>] extends [never] ? T : Extract<T, First>;
+type FloatsFirst<T extends AnyDType> = Preferring<Preferring<T, ComplexDType>, Float>;

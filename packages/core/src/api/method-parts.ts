@@ -2,8 +2,10 @@
 import type { MemoryLocation } from '../backend/contract.js';
 import { isInteger } from '../ir/dtype.js';
 import { CustosError, showValue } from '../ir/errors.js';
-import { holds, type IntegerType } from '../ir/host-value.js';
+import { holds, isComplexValue, type IntegerType } from '../ir/host-value.js';
 import { checkAxes, checkAxis } from '../ir/shape.js';
+import { PART } from '../ops/complex.js';
+import { filled } from '../ops/copy.js';
 import { ELEMENT_RULES, type ElementOp } from '../ops/elements.js';
 import { FORMULAS } from '../ops/formula.js';
 import { GATHER } from '../ops/gather.js';
@@ -12,12 +14,13 @@ import { apply, type Context } from '../ops/operation.js';
 import { SORT, type Ordering } from '../ops/ordered.js';
 import { REDUCE, REDUCTIONS, type ReductionOp } from '../ops/reduce.js';
 import { TRIANGLE, type Triangle } from '../ops/triangle.js';
-import { BROADCAST, reshaped } from '../ops/views.js';
-import type { Handle } from '../runtime/handle.js';
+import { BROADCAST, RESHAPE, reshaped } from '../ops/views.js';
+import { Handle } from '../runtime/handle.js';
 import { indicesView } from '../runtime/indices.js';
 import { optionsOf, REDUCTION_OPTIONS } from '../runtime/options.js';
 import { runtimeOf, type Runtime } from '../runtime/runtime.js';
 import type { View } from '../steps/view.js';
+import { withComplexValue } from './complex.js';
 import { checkOperands } from './element-methods.js';
 import type { Axes, SortOptions, TotalOptions, VarianceOptions } from './signatures.js';
 
@@ -50,6 +53,16 @@ export function gathered<B extends Handle>(
     const [x, axis] = alongAxis(context, name, view, given);
     return apply(context, GATHER, [x, indicesView(runtimeOf(buffer), name, indices)], { name, how, axis });
   });
+}
+
+/** A view of a part. The imaginary part of a real buffer is a zero, broadcast. */
+export function partOfBuffer<B extends Handle>(buffer: Handle, op: 'real' | 'imag'): B {
+  const [runtime, { dtype, shape, isComplex }] = [runtimeOf(buffer), buffer.view.form];
+  if (isComplex) return runtime.derive(op, PART, buffer, op === 'real' ? 0 : 1);
+  if (op === 'real') return runtime.derive(op, RESHAPE, buffer, shape);
+  return made(buffer, op, (context) =>
+    apply(context, BROADCAST, [filled(context, op, { dtype, shape: [] }, 0)], shape),
+  );
 }
 
 export function triangular<B extends Handle>(buffer: Handle, name: Triangle['name'], diagonal: number = 0): B {
@@ -112,7 +125,12 @@ export function elementMethod(op: ElementOp, arity: number): (this: Handle, y?: 
     const x = runtime.use(name, this);
     if (arity === 1) return runtime.evaluate(formula, [x]);
     if (shortcut !== null && !runtime.isDeferring && isElementOf(x, y)) return runtime.evaluate(shortcut, [x, y]);
-    if (arity === 2) return runtime.evaluate(formula, [x, runtime.argument(name, y)]);
+    if (arity === 2) {
+      if (y instanceof Handle) return runtime.evaluate(formula, [x, runtime.use(name, y)]);
+      return isComplexValue(y)
+        ? withComplexValue(runtime, op, x, y)
+        : runtime.evaluate(formula, [x, runtime.number(name, y)]);
+    }
     return runtime.evaluate(formula, [x, runtime.argument(name, y), runtime.argument(name, z)]);
   };
 }

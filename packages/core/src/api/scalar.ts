@@ -5,7 +5,7 @@ import { deriveScalar, HostScalar } from '../steps/host-scalar.js';
 import type { DeviceBuffer } from './buffer.js';
 import { APPLY, elementMethods, installMethods, passingTo, type UntypedMethods } from './element-methods.js';
 import type { Expression } from './map.js';
-import type { ShapeOf, WithValue } from './types.js';
+import type { AnyBuffer, ShapeOf, WithValue } from './types.js';
 
 interface Applier {
   [APPLY](op: ElementOp, operands: readonly unknown[]): unknown;
@@ -18,7 +18,7 @@ function isApplier(value: unknown): value is Applier {
 export interface ScalarOperation {
   (other: Scalar | number | boolean): Scalar;
   (other: Expression): Expression;
-  <B extends DeviceBuffer>(other: B): DeviceBuffer<WithValue<B['dtype'], number>, ShapeOf<B>>;
+  <B extends AnyBuffer>(other: B): DeviceBuffer<WithValue<B['dtype'], number>, ShapeOf<B>>;
 }
 
 export interface Scalar extends UntypedMethods<Scalar, ScalarOperation> {

@@ -10,8 +10,7 @@ import { buffersOf, mapLeaves, withBuffers } from '../runtime/trees.js';
 import type { View } from '../steps/view.js';
 import { scanned, traceBody } from '../transforms/scan.js';
 import type { Routine } from '../transforms/routine.js';
-import type { DeviceBuffer } from './buffer.js';
-import type { Mapped, Unshaped } from './types.js';
+import type { AnyBuffer, Mapped, Unshaped } from './types.js';
 import { agreeing } from './cond.js';
 import { Generators } from './rng.js';
 
@@ -41,7 +40,7 @@ function lengthOf(xs: readonly View[], given: number | undefined): number {
  * must do the same at every step: what changes belongs in the carry.
  */
 export function scan<Carry, Xs, Y>(
-  fn: (carry: Carry, x: Unshaped<Xs>) => readonly [carry: NoInfer<Mapped<Carry, DeviceBuffer>>, y: Y],
+  fn: (carry: Carry, x: Unshaped<Xs>) => readonly [carry: NoInfer<Mapped<Carry, AnyBuffer>>, y: Y],
   init: Carry,
   xs: Xs,
   options?: ScanOptions,

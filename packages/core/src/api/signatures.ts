@@ -1,17 +1,22 @@
 /** The types of buffers' methods and of their arguments. */
-import type { DType } from '../ir/dtype.js';
+import type { AnyDType, ComplexDType, DType } from '../ir/dtype.js';
+import type { ComplexValue } from '../ir/host-value.js';
 import type { Shape } from '../ir/shape.js';
 import type { TypedArray } from '../ir/typed-array.js';
+import type { ComplexFunction } from '../ops/complex-elements.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Functions, GeluOptions } from './element-methods.js';
 import type { Scalar } from './scalar.js';
 import type {
   Alike,
+  AnyBuffer,
   Broadcasts,
   Common,
+  ComplexOf,
   Float,
   FloatOf,
   NumberOf,
+  PartOf,
   Promoted,
   ReadArray,
   ShapeOf,
@@ -22,18 +27,25 @@ import type {
 /** An operand that is no buffer. A number takes the dtype of the buffer beside it. */
 export type Value = number | bigint | boolean | Scalar;
 export type Operand = DeviceBuffer | Value;
+export type AnyOperand = AnyBuffer | Value;
 
 /** How an operation's result dtype follows from its operands' common one. */
-export interface ResultDType<T extends DType> {
+export interface ResultDType<T extends AnyDType> {
   same: T;
   float: FloatOf<T>;
   number: NumberOf<T>;
   bool: 'bool';
 }
 
-export type CommonDType<T extends DType, O> =
-  O extends DeviceBuffer<T> ? T : O extends DeviceBuffer<infer U> ? Promoted<T, U> : WithValue<T, O>;
-export type CommonShape<S extends Shape, O> = [O] extends [Value] ? S : Common<S, ShapeOf<O>>;
+export type CommonDType<T extends AnyDType, O> =
+  O extends DeviceBuffer<T>
+    ? T
+    : O extends DeviceBuffer<infer U>
+      ? Promoted<T, U>
+      : O extends ComplexValue
+        ? ComplexOf<T>
+        : WithValue<T, O>;
+export type CommonShape<S extends Shape, O> = [O] extends [Value | ComplexValue] ? S : Common<S, ShapeOf<O>>;
 
 /** The dtypes that an operation leaves as they are. Each has a signature for them, which keeps a type parameter too. */
 export interface KeptDTypes {
@@ -66,6 +78,32 @@ export interface UnaryOperation<Result extends keyof KeptDTypes, Args extends un
   <B extends DeviceBuffer>(this: B, ...args: Args): DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
 }
 
+// Complex numbers have signatures of their own, after the real ones, so that `x[name](y)` can still mix all the functions.
+
+export interface ComplexBinaryOperation<Result extends keyof KeptDTypes> {
+  <
+    B extends DeviceBuffer<Result extends 'bool' ? never : ComplexDType>,
+    O extends Value | ComplexValue | DeviceBuffer<B['dtype']>,
+  >(
+    this: B,
+    other: Broadcast<B, O>,
+  ): DeviceBuffer<B['dtype'], CommonShape<ShapeOf<B>, O>>;
+  <B extends AnyBuffer, O extends AnyOperand | ComplexValue>(
+    this: B,
+    other: Broadcast<B, O>,
+  ): DeviceBuffer<ResultDType<CommonDType<B['dtype'], O>>[Result], CommonShape<ShapeOf<B>, O>>;
+}
+
+export interface ComplexUnaryOperation<Result extends keyof KeptDTypes> {
+  <B extends DeviceBuffer<Result extends 'bool' ? never : ComplexDType>>(this: B): Alike<B>;
+  <B extends AnyBuffer>(this: B): DeviceBuffer<ResultDType<B['dtype']>[Result], ShapeOf<B>>;
+}
+
+/** From complex numbers to real ones. */
+export type Measure<Result extends keyof KeptDTypes> = <B extends AnyBuffer>(
+  this: B,
+) => DeviceBuffer<PartOf<ResultDType<B['dtype']>[Result]>, ShapeOf<B>>;
+
 /** By a function's typing. */
 interface ResultOf {
   any: 'same';
@@ -77,11 +115,19 @@ interface ResultOf {
   test: 'bool';
 }
 
+export type ResultFor<Name extends keyof Functions> = ResultOf[Functions[Name]['typing']];
+
 /** A method for each element-wise function. */
 export type ElementMethods = {
   [Name in keyof Functions as Exclude<Name, 'clip' | 'gelu'>]: Functions[Name]['arity'] extends 1
-    ? UnaryOperation<ResultOf[Functions[Name]['typing']]>
-    : BinaryOperation<ResultOf[Functions[Name]['typing']]>;
+    ? UnaryOperation<ResultFor<Name>> &
+        (Name extends 'abs' | 'angle'
+          ? Measure<ResultFor<Name>>
+          : Name extends ComplexFunction
+            ? ComplexUnaryOperation<ResultFor<Name>>
+            : unknown)
+    : BinaryOperation<ResultFor<Name>> &
+        (Name extends ComplexFunction ? ComplexBinaryOperation<ResultFor<Name>> : unknown);
 };
 
 export interface IrregularElementMethods {
@@ -103,7 +149,7 @@ export interface ReduceOptions {
   readonly keepDims?: boolean;
 }
 
-export interface TotalOptions<T extends DType = DType> extends ReduceOptions {
+export interface TotalOptions<T extends AnyDType = DType> extends ReduceOptions {
   /** What the elements are converted to, accumulated in and returned in. Integers then wrap, with no error. */
   readonly dtype?: T | undefined;
 }
@@ -129,6 +175,11 @@ export interface TotalReduction<Result extends 'sum' | 'mean'> {
     axis?: Axes,
     options?: TotalOptions<U>,
   ): DeviceBuffer<NoInfer<U>>;
+  <T extends ComplexDType, U extends ComplexDType = T>(
+    this: DeviceBuffer<T>,
+    axis?: Axes,
+    options?: TotalOptions<U>,
+  ): DeviceBuffer<NoInfer<U>>;
   <T extends DType, U extends DType = Result extends 'sum' ? SumOf<T> : FloatOf<T>>(
     this: DeviceBuffer<T>,
     axis?: Axes,
@@ -136,8 +187,13 @@ export interface TotalReduction<Result extends 'sum' | 'mean'> {
   ): DeviceBuffer<NoInfer<U>>;
 }
 
+/** `variance` and `std`. Those of complex numbers are real. */
+export interface Spread extends FloatReduction<VarianceOptions> {
+  <T extends ComplexDType>(this: DeviceBuffer<T>, axis?: Axes, options?: VarianceOptions): DeviceBuffer<PartOf<T>>;
+}
+
 /** A reduction that gives the buffer's own dtype, or `To`. */
-export type PlainReduction<To extends DType = never> = <T extends DType>(
+export type PlainReduction<To extends DType = never, Takes extends AnyDType = DType> = <T extends Takes>(
   this: DeviceBuffer<T>,
   axis?: Axes,
   options?: ReduceOptions,

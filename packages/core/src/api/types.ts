@@ -1,5 +1,6 @@
 /** Dtypes and shapes at the level of types. */
-import type { DType } from '../ir/dtype.js';
+import type { AnyDType, ComplexDType, DType } from '../ir/dtype.js';
+import type { ComplexValue } from '../ir/host-value.js';
 import type { Shape } from '../ir/shape.js';
 import type { DeviceBuffer } from './buffer.js';
 
@@ -10,6 +11,9 @@ export type Dim3<D extends number, R extends number, C extends number> = [D, R, 
 /** A shape that types do not follow. It is assignable to every shape, and every shape to it. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- no other type is assignable in both directions
 export type UnknownShape = any;
+
+/** A buffer of any dtype. `DeviceBuffer` alone stands for the real ones. */
+export type AnyBuffer = DeviceBuffer<AnyDType>;
 
 /** `Shape` itself says nothing, and so is unknown. */
 type Fixed<S extends Shape> = number extends S['length'] ? UnknownShape : S;
@@ -23,12 +27,12 @@ export type ShapeOf<B, Whole = B> =
     : UnknownShape;
 
 /** A buffer with the dtype and the shape of another. */
-export type Alike<B extends DeviceBuffer> = DeviceBuffer<B['dtype'], ShapeOf<B>>;
+export type Alike<B extends AnyBuffer> = DeviceBuffer<B['dtype'], ShapeOf<B>>;
 
 type Unmapped = ArrayBufferView | ((...args: never[]) => unknown);
 
 /** A tree with `Leaf` in the place of each buffer. */
-export type Mapped<Tree, Leaf> = Tree extends DeviceBuffer
+export type Mapped<Tree, Leaf> = Tree extends AnyBuffer
   ? Leaf
   : Tree extends Unmapped
     ? Tree
@@ -51,7 +55,9 @@ type DTypesIn<Tree, Path extends unknown[] = []> =
             : never;
 
 /** Any of a tree's buffers. */
-export type BufferIn<Tree> = [DTypesIn<Tree>] extends [never] ? DeviceBuffer : DeviceBuffer<DTypesIn<Tree> & DType>;
+export type BufferIn<Tree> = [DTypesIn<Tree> & DType] extends [never]
+  ? DeviceBuffer
+  : DeviceBuffer<DTypesIn<Tree> & DType>;
 
 /** A tree whose buffers have gained or lost an axis. */
 export type Unshaped<Tree> =
@@ -175,18 +181,27 @@ type Least<Candidates> = 'i16' extends Candidates
         ? 'f64'
         : 'f32';
 
-export type Promoted<A extends DType, B extends DType> = A extends DType
-  ? B extends Above[A]
-    ? B
-    : A extends Above[B]
-      ? A
-      : Least<Above[A] & Above[B]>
-  : never;
+export type Promoted<A extends AnyDType, B extends AnyDType> = A extends DType
+  ? B extends DType
+    ? B extends Above[A]
+      ? B
+      : A extends Above[B]
+        ? A
+        : Least<Above[A] & Above[B]>
+    : ComplexOf<A> extends 'c64'
+      ? B
+      : 'c128'
+  : B extends 'f64' | 'c128'
+    ? 'c128'
+    : A;
+
+export type ComplexOf<T extends AnyDType> = T extends 'f64' | 'c128' ? 'c128' : 'c64';
+export type PartOf<T extends AnyDType> = T extends DType ? T : T extends 'c64' ? 'f32' : 'f64';
 
 /** A loose dtype on either side passes, if some pair of its members would. */
-export type FitsIn<Source, Target extends DType> = RefusedIf<
-  Source extends { readonly dtype: infer T extends DType }
-    ? [Above[T] & Target] extends [never]
+export type FitsIn<Source, Target extends AnyDType> = RefusedIf<
+  Source extends { readonly dtype: infer T extends AnyDType }
+    ? [((T extends DType ? Above[T] : never) | ComplexOf<T> | 'c128') & Target] extends [never]
       ? true
       : false
     : false,
@@ -194,7 +209,7 @@ export type FitsIn<Source, Target extends DType> = RefusedIf<
 >;
 
 export type HoldsIndices<I> = RefusedIf<
-  I extends { readonly dtype: Float | 'bool' } | Float32Array | Float64Array ? true : false,
+  I extends { readonly dtype: Float | ComplexDType | 'bool' } | Float32Array | Float64Array ? true : false,
   'indices are integers'
 >;
 
@@ -225,16 +240,16 @@ export type Synchronous<R> = RefusedIf<
 >;
 
 /** The dtype of a buffer combined with a JS value. */
-export type WithValue<T extends DType, V> = T extends 'bool'
+export type WithValue<T extends AnyDType, V> = T extends 'bool'
   ? V extends boolean
     ? 'bool'
     : V extends bigint
       ? 'i64'
       : 'f32'
   : T;
-export type FloatOf<T extends DType> = T extends Float ? T : T extends 'i64' | 'u64' ? 'f64' : 'f32';
-export type NumberOf<T extends DType> = T extends 'bool' ? 'i32' : T;
-export type SumOf<T extends DType> = T extends 'bool' | 'i8' | 'i16' ? 'i32' : T extends 'u8' | 'u16' ? 'u32' : T;
+export type FloatOf<T extends AnyDType> = T extends Float | ComplexDType ? T : T extends 'i64' | 'u64' ? 'f64' : 'f32';
+export type NumberOf<T extends AnyDType> = T extends 'bool' ? 'i32' : T;
+export type SumOf<T extends AnyDType> = T extends 'bool' | 'i8' | 'i16' ? 'i32' : T extends 'u8' | 'u16' ? 'u32' : T;
 
 /** The typed array that `read` gives for each dtype. */
 export interface ReadArray {
@@ -261,6 +276,8 @@ export interface MemoryArray extends Omit<ReadArray, 'f16' | 'bf16'> {
 
 /** One value of a dtype, as `item` and `toArray` give it. A `bool` is 0 or 1. */
 export type Element<T extends DType> = ReadArray[T][number];
+
+export type AnyElement<T extends AnyDType> = T extends DType ? Element<T> : ComplexValue;
 
 export type Nested<V> = V | Nested<V>[];
 
@@ -300,7 +317,7 @@ type DTypeOfTag<Tag> = Tag extends 'Uint8ClampedArray'
         : DType;
 
 /** The shape that `from` gives to nested array literals. */
-export type ShapeOfData<D, Outer extends Shape = []> = [D] extends [number | bigint | boolean]
+export type ShapeOfData<D, Outer extends Shape = []> = [D] extends [number | bigint | boolean | ComplexValue]
   ? Outer
   : [D] extends [readonly [infer First, ...unknown[]]]
     ? number extends (D & Shape)['length']

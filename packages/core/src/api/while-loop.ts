@@ -7,7 +7,7 @@ import { buffersOf } from '../runtime/trees.js';
 import type { View } from '../steps/view.js';
 import { Branch, ReadOnly } from '../transforms/branch.js';
 import type { DeviceBuffer } from './buffer.js';
-import type { Mapped } from './types.js';
+import type { AnyBuffer, Mapped } from './types.js';
 import { where } from './combine.js';
 import { choose, truthOf } from './cond.js';
 import { Generators } from './rng.js';
@@ -26,7 +26,7 @@ const [SHORTEST_RUN, LONGEST_RUN] = [4, 128];
  */
 export function whileLoop<State>(
   test: (state: State) => DeviceBuffer,
-  body: (state: State) => NoInfer<Mapped<State, DeviceBuffer>>,
+  body: (state: State) => NoInfer<Mapped<State, AnyBuffer>>,
   init: State,
   options?: WhileLoopOptions,
   ...extra: []

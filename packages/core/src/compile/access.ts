@@ -1,7 +1,7 @@
 /** Strided accesses over a fused kernel's positions, and the maps from those to a step's own. */
 import { BYTES, type DType } from '../ir/dtype.js';
 import { contiguousStrides, type Shape } from '../ir/shape.js';
-import { spanOf } from '../ir/span.js';
+import { spanOf, takeTurns } from '../ir/span.js';
 import type { Place } from './tracer.js';
 
 /** A kernel can gain axes after an access is made: a stride that is missing is 0. */
@@ -33,6 +33,7 @@ export function sameAccess(shape: Shape, a: Access, b: Access): boolean {
 export function areApart(shape: Shape, a: Access, b: Access): boolean {
   if (a.block.memory !== b.block.memory) return true;
   if (a.block !== b.block || a.dynamic?.key !== b.dynamic?.key) return false;
+  if (takeTurns(a, b, a.offset - b.offset)) return true;
   const [first, second] = [a, b].map(({ offset, strides, dtype }) => {
     const span = spanOf(shape, stridesOver(shape, strides));
     return { start: (offset + span.first) * BYTES[dtype], end: (offset + span.last + 1) * BYTES[dtype] };

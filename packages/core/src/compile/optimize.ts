@@ -4,6 +4,7 @@ import { withAlignedRows } from './aligned-rows.js';
 import { withLastingFaults } from './call-faults.js';
 import { withEpilogues, type Target } from './epilogues.js';
 import { fuse } from './fuse.js';
+import { withPlanarParts } from './planar.js';
 import { inSection, livesOf, runsOf, type PlacedLaunch, type Section } from './sections.js';
 import { withBlocks, withoutDead, withoutRepeats, withoutUploads } from './simplify.js';
 import type { Launch } from './tracer.js';
@@ -21,7 +22,10 @@ export function optimize(listing: Listing, target: Target): readonly PlacedLaunc
   const listed = listing.sections.flatMap((section, place) =>
     listing.launches.slice(section.start, listing.sections[place + 1]?.start).map((each) => inSection(each, section)),
   );
-  const launches = withoutUploads(withoutDead(listed, results), results);
+  const launches = withoutUploads(
+    withoutDead(withPlanarParts(listed, new Set([...results, ...barriers])), results),
+    results,
+  );
   const lives = livesOf(launches);
 
   const fused = runsOf(launches.map(({ section }) => section)).flatMap(({ key: section, start, end }) => {

@@ -14,8 +14,13 @@ export const DTYPES = Object.freeze([
   'f64',
 ] as const);
 
-/** An element type. */
+/** A real element type. */
 export type DType = (typeof DTYPES)[number];
+
+/** Pairs of `f32` or `f64`. They exist in core alone, on every device that has their parts. */
+export type ComplexDType = 'c64' | 'c128';
+
+export type AnyDType = DType | ComplexDType;
 
 /** The dtypes that kernels compute in. The others exist only in memory. */
 export type ValueType = 'bool' | 'i32' | 'u32' | 'i64' | 'u64' | 'f32' | 'f64';
@@ -29,7 +34,7 @@ export type HostValue = number | bigint;
 /** Each dtype's name in a kernel language; absent where the language has none. */
 export type CDatatype = Readonly<Partial<Record<DType, string>>>;
 
-export const BYTES: Readonly<Record<DType, number>> = {
+export const BYTES: Readonly<Record<AnyDType, number>> = {
   bool: 1,
   i8: 1,
   u8: 1,
@@ -43,6 +48,8 @@ export const BYTES: Readonly<Record<DType, number>> = {
   bf16: 2,
   f32: 4,
   f64: 8,
+  c64: 8,
+  c128: 16,
 };
 
 export const VALUE_TYPE: Readonly<Record<DType, ValueType>> = {
@@ -62,11 +69,30 @@ export const VALUE_TYPE: Readonly<Record<DType, ValueType>> = {
 };
 
 export function isDType(value: unknown): value is DType {
-  return typeof value === 'string' && Object.hasOwn(BYTES, value);
+  return typeof value === 'string' && Object.hasOwn(VALUE_TYPE, value);
 }
 
 export function isFloat(dtype: DType): boolean {
   return dtype === 'f32' || dtype === 'f64' || dtype === 'f16' || dtype === 'bf16';
+}
+
+export function isComplex(dtype: AnyDType): boolean {
+  return dtype === 'c64' || dtype === 'c128';
+}
+
+/** Floats and complex numbers: what has gradients. */
+export function isInexact(dtype: DType): boolean {
+  return isFloat(dtype) || isComplex(dtype);
+}
+
+/** The dtype of a complex one's parts, or a real one itself. */
+export function partOf(dtype: AnyDType): DType {
+  return dtype === 'c64' ? 'f32' : dtype === 'c128' ? 'f64' : dtype;
+}
+
+/** The narrowest complex dtype for a float's values, typed as a `Form` has it. */
+export function complexOf(dtype: AnyDType): DType {
+  return (partOf(dtype) === 'f64' ? 'c128' : 'c64') as DType;
 }
 
 export function isHalf(dtype: DType): dtype is 'f16' | 'bf16' {
@@ -74,7 +100,7 @@ export function isHalf(dtype: DType): dtype is 'f16' | 'bf16' {
 }
 
 export function isInteger(dtype: DType): boolean {
-  return dtype !== 'bool' && !isFloat(dtype);
+  return dtype[0] === 'i' || dtype[0] === 'u';
 }
 
 export function isSignedInteger(dtype: DType): boolean {

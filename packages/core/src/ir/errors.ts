@@ -91,3 +91,7 @@ export function showValue(value: unknown, depth: number = 2): string {
   if (typeof value !== 'string') return String(value);
   return JSON.stringify(value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS)}…` : value);
 }
+
+export function refuseComplex(op: string, dtype: string, why: string = 'has no meaning here'): never {
+  throw new DTypeError(`${op}: a complex number (${dtype}) ${why}. Take .real, .imag, abs() or angle() first`);
+}

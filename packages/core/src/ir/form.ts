@@ -1,5 +1,5 @@
 import { BoundedList } from './bounded-list.js';
-import { BYTES, type DType } from './dtype.js';
+import { BYTES, isComplex, type DType } from './dtype.js';
 import { ShapeError } from './errors.js';
 import { MAX_ALIGN } from './kernel.js';
 import { contiguousStrides, sameNumbers, showShape, sizeOf, type Shape } from './shape.js';
@@ -13,6 +13,7 @@ export class Form {
   readonly size: number;
   readonly bytes: number;
   readonly contiguous: boolean;
+  readonly isComplex: boolean;
   /** Whether several positions are one element, as after a broadcast or in sliding windows. */
   readonly repeats: boolean;
   readonly span: Span;
@@ -22,6 +23,7 @@ export class Form {
   readonly frozenShape: Shape;
 
   constructor(
+    /** It may be complex too. The type leaves that out, since only operations with a rule for it get such a form. */
     readonly dtype: DType,
     readonly shape: Shape,
     /** 0 on axes of length 1, and everywhere in an empty form. */
@@ -31,6 +33,7 @@ export class Form {
     const dense = contiguousStrides(shape);
     this.size = sizeOf(shape);
     this.bytes = this.size * BYTES[dtype];
+    this.isComplex = isComplex(dtype);
     this.contiguous = this.size === 0 || shape.every((length, axis) => length === 1 || strides[axis] === dense[axis]);
     this.repeats = !this.contiguous && overlaps(shape, strides);
     this.frozenShape = Object.freeze([...shape]);

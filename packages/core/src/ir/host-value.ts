@@ -4,6 +4,16 @@ import { fromBF16Bits, fromF16Bits, toBF16Bits, toF16Bits } from './half.js';
 
 export type JsValue = number | bigint | boolean;
 
+/** A complex number on the host. */
+export interface ComplexValue {
+  readonly re: number;
+  readonly im: number;
+}
+
+export function isComplexValue(value: unknown): value is ComplexValue {
+  return typeof value === 'object' && value !== null && 're' in value && 'im' in value;
+}
+
 export type IntegerType = Exclude<DType, 'f16' | 'bf16' | 'f32' | 'f64'>;
 
 /** The least value, and one past the greatest. Both are exact as doubles. */

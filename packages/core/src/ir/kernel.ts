@@ -8,7 +8,8 @@
  *   written operand are the same element, a scatter's target and row stores excepted.
  * - Axes of length 1 are dropped and neighbours that every operand steps through evenly are merged, down to the least
  *   rank that each kind states.
- * - Operands may share memory. A written one overlaps no other, except where a kind says so.
+ * - Operands may share memory. A written one overlaps no other, except where a kind says so. In a map or a
+ *   reduce kernel, two may take turns: see `takeTurns`.
  *
  * Each kind has its home in `kinds`, and this file lists them.
  */

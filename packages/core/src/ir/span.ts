@@ -1,3 +1,10 @@
+import { BYTES, type DType } from './dtype.js';
+
+interface Strided {
+  readonly dtype: DType;
+  readonly strides: readonly number[];
+}
+
 /** The first and last element touched, relative to an operand's offset. `last < first` when there is none. */
 export interface Span {
   readonly first: number;
@@ -25,4 +32,13 @@ export function overlaps(shape: readonly number[], strides: readonly number[]): 
     reach += (length - 1) * stride;
   }
   return false;
+}
+
+/**
+ * Whether two accesses to whole words, `distance` elements apart, take turns in memory, as the parts of complex numbers
+ * do. They then share no element, though their spans overlap.
+ */
+export function takeTurns(a: Strided, b: Strided, distance: number): boolean {
+  const isEven = (count: number): boolean => count % 2 === 0;
+  return a.dtype === b.dtype && BYTES[a.dtype] >= 4 && !isEven(distance) && [...a.strides, ...b.strides].every(isEven);
 }

@@ -1,4 +1,4 @@
-import type { DType } from './dtype.js';
+import type { AnyDType, DType } from './dtype.js';
 
 export type TypedArray =
   | Int8Array
@@ -13,7 +13,7 @@ export type TypedArray =
   | Float32Array
   | Float64Array;
 
-/** The typed array that has each dtype's layout in memory. The 16-bit floats appear as their bits. */
+/** The typed array that has each dtype's layout in memory. The 16-bit floats appear as their bits, and complex numbers as their parts. */
 export const STORAGE_ARRAY = {
   bool: Uint8Array,
   i8: Int8Array,
@@ -28,7 +28,9 @@ export const STORAGE_ARRAY = {
   bf16: Uint16Array,
   f32: Float32Array,
   f64: Float64Array,
-} as const satisfies Record<DType, unknown>;
+  c64: Float32Array,
+  c128: Float64Array,
+} as const satisfies Record<AnyDType, unknown>;
 
 const DTYPE_BY_TAG: Readonly<Record<string, DType>> = {
   Int8Array: 'i8',

@@ -5,6 +5,7 @@ import { broadcastStrides, denseForm, type Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { checkAxis, checkShape, sameNumbers, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import type { HostNumber } from '../steps/host-scalar.js';
+import { partView } from '../steps/parts.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
@@ -30,6 +31,8 @@ interface Assembly {
 
 export function addInto(sink: Sink, name: string, target: View, source: View): void {
   const { form } = target;
+  if (form.isComplex)
+    return ([0, 1] as const).forEach((part) => addInto(sink, name, partView(target, part), partView(source, part)));
   const step = sink.memo.path('addInto', form, source.form).remember(() => {
     const b = new StepBuilder(name, form.shape);
     return b.store(b.narrow(b.binary('add', b.input(0, form), b.input(1, source.form)), form.dtype), 0, form);
@@ -63,10 +66,11 @@ function chosenHalves(sink: Sink, parts: readonly View[], { name, dtype, shape, 
 
 const ASSEMBLE: Operation<Assembly> = defineOperation({
   name: 'concat',
+  complex: true,
   lower(sink, parts, assembly) {
     const { name, dtype, shape, cuts, onto } = assembly;
-    const form = formAfter(sink.requireDType(name, dtype), checkShape(name, shape), parts.map(argumentKind));
-    const axis = sink.fuses && form.contiguous ? halvedAxis(assembly) : -1;
+    const form = formAfter(sink.requireAnyDType(name, dtype), checkShape(name, shape), parts.map(argumentKind));
+    const axis = sink.fuses && form.contiguous && !form.isComplex ? halvedAxis(assembly) : -1;
     if (axis >= 0) return chosenHalves(sink, parts as View[], assembly, axis);
     const result = sink.allocate(form);
     for (let place = 0; place < parts.length; place++) {

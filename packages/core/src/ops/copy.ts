@@ -1,11 +1,14 @@
 /** Copies and casts, and what all writes share. */
-import type { DType } from '../ir/dtype.js';
+import { BYTES, partOf, type DType } from '../ir/dtype.js';
 import { DTypeError, ShapeError } from '../ir/errors.js';
 import { denseForm, Form } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
+import { isComplexView, loadParts, runOnParts, storeParts } from '../steps/parts.js';
+import { castComplex, partsAs } from './complex-terms.js';
 import { convert } from './convert.js';
 import { formAfter } from './layout.js';
+import type { Lowered } from './operands.js';
 import {
   apply,
   defineOperation,
@@ -20,10 +23,38 @@ import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { mayOverlap, restride, View } from '../steps/view.js';
 
+function storeComplex(sink: Sink, op: string, target: View, source: Argument): View {
+  const kind = argumentKind(source);
+  const { form } = target;
+  // Whole elements move faster than parts, where no fuser has a use for those.
+  if (
+    source instanceof View &&
+    source.dtype === form.dtype &&
+    !sink.fuses &&
+    BYTES[form.dtype] === 8 &&
+    sink.backend.info.dtypes.includes('u64')
+  ) {
+    const asWords = (z: View): View => restride(z, z.shape, z.form.strides, z.offset, 'u64');
+    store(sink, op, asWords(target), asWords(source));
+    return target;
+  }
+  const steps = sink.memo.path('store', op, form, kind).remember(() => {
+    const b = new StepBuilder(op, form.shape);
+    let term: Lowered = { dtype: null, kind: kind as 'number', argument: 0 };
+    if (kind instanceof Form)
+      term = { dtype: kind.dtype, ...(kind.isComplex ? loadParts(b, 0, 2, kind) : { value: b.input(0, kind) }) };
+    if (!form.isComplex) return [b.store(castComplex(b, term, form.dtype).value, 1, form)];
+    return storeParts(b, partsAs(b, term, partOf(form.dtype)), 2, form, sink.fuses);
+  });
+  runOnParts(sink, steps, [source, target]);
+  return target;
+}
+
 /** Broadcasts and converts `source` into `target`, which it must not overlap. */
 export function store(sink: Sink, op: string, target: View, source: Argument): View {
   const kind = argumentKind(source);
   const { form } = target;
+  if (form.isComplex || isComplexView(source)) return storeComplex(sink, op, target, source);
   const step = sink.memo.path('store', op, form, kind).remember(() => {
     const b = new StepBuilder(op, form.shape);
     const value = kind instanceof Form ? convert(b, b.input(0, kind), kind.dtype, form.dtype) : b.number(0, form.dtype);
@@ -35,7 +66,7 @@ export function store(sink: Sink, op: string, target: View, source: Argument): V
 
 /** A contiguous copy. */
 export function copy(sink: Sink, op: string, x: View, dtype: DType = x.dtype): View {
-  return store(sink, op, sink.allocate(denseForm(sink.requireDType(op, dtype), x.shape)), x);
+  return store(sink, op, sink.allocate(denseForm(sink.requireAnyDType(op, dtype), x.shape)), x);
 }
 
 /** `x` itself where it already has the dtype. */
@@ -76,10 +107,11 @@ export function trimmedTo(source: Argument, rank: number): Argument {
 
 export const COPY: Operation<{ readonly name: string; readonly dtype: DType }> = defineOperation({
   name: 'clone',
+  complex: true,
   lower(sink, args, { name, dtype }) {
     const x = args[0] as View;
     if (dtype === x.dtype) return copy(sink, name, x);
-    return store(sink, name, sink.allocate(formAfter(sink.requireDType(name, dtype), x.shape, [x.form])), x);
+    return store(sink, name, sink.allocate(formAfter(sink.requireAnyDType(name, dtype), x.shape, [x.form])), x);
   },
   gradient: passThrough,
   batch: overLeadingAxes,

@@ -1,4 +1,4 @@
-import { isBigInteger, isFloat, isHalf, type DType, type HostValue } from '../ir/dtype.js';
+import { isBigInteger, isComplex, isFloat, isHalf, partOf, type DType, type HostValue } from '../ir/dtype.js';
 import { DTypeError, ShapeError, showValue } from '../ir/errors.js';
 import { denseForm } from '../ir/form.js';
 import { toHostValue } from '../ir/host-value.js';
@@ -11,7 +11,7 @@ import { apply, type Context } from './operation.js';
 import { reshaped } from './views.js';
 import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
-import { restride, type View } from '../steps/view.js';
+import { restride, View } from '../steps/view.js';
 
 /** What a new buffer holds, and in which kind of memory. */
 export interface Placement {
@@ -24,6 +24,11 @@ const [LEAST_CAST, SLAB] = [2 ** 16, 2 ** 21];
 
 export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, { dtype, kind }: Placement): View {
   const form = denseForm(dtype, shape);
+  // As one real array, which a trace can read where it is kept.
+  if (form.isComplex) {
+    const parts = sink.upload(denseForm(partOf(dtype), [2 * form.size]), encode(op, data, dtype, form.size), kind);
+    return new View(form, parts.block);
+  }
   const [row] = data.rows;
   if (
     !isHalf(dtype) ||
@@ -47,6 +52,14 @@ export function fromHost(sink: Sink, op: string, data: Surveyed, shape: Shape, {
     sink.settle(mark);
   }
   return result;
+}
+
+/** What `make` gives, which for a complex dtype is the real part. */
+export function fromReal(sink: Sink, op: string, placement: Placement, make: (real: Placement) => View): View {
+  const { dtype, kind } = placement;
+  if (!isComplex(dtype)) return make(placement);
+  const real = make({ dtype: partOf(dtype), kind: undefined });
+  return store(sink, op, sink.allocate(denseForm(dtype, real.shape), kind), real);
 }
 
 /** Fractional sequences are computed on the host, in `f64`, so that each value is rounded once on every device. */

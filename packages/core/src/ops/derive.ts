@@ -1,8 +1,10 @@
 /** Writes the formulas of gradients. They compute in `f32` or `f64`, and narrow once. */
-import { isFloat, isHalf, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isComplex, isHalf, isInexact, partOf, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { Form } from '../ir/form.js';
 import type { Sink } from '../steps/sink.js';
-import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp } from './elements.js';
+import { complexRuleOf } from './complex-elements.js';
+import { complexDTypeOf } from './complex-terms.js';
+import { ELEMENT_OPS, ELEMENT_RULES, pass, type Derivative, type ElementOp } from './elements.js';
 import { dtypesOf, keyOf, type Formula, type Term } from './formula.js';
 import { ARITHMETIC } from './operands.js';
 import type { ArgumentKind } from './operation.js';
@@ -93,6 +95,16 @@ export function writeFormula(
   return draft.finish(name, (result as DraftTerm).term, dtype, axes);
 }
 
+const wideOf = (dtype: DType): DType => (isComplex(dtype) ? dtype : VALUE_TYPE[dtype]);
+
+/** As in PyTorch, the cotangent of `z` is `∂/∂re + i ∂/∂im`: so a holomorphic function multiplies by its slope's conjugate. */
+function complexShares(op: ElementOp, at: Parameters<Derivative>[0]): ((() => Symbolic) | null)[] {
+  const { derivatives } = ELEMENT_RULES[op];
+  const { slopes = derivatives, shares = op === 'complex' ? derivatives : null } = complexRuleOf(op) ?? {};
+  if (shares) return shares.map((share) => share && (() => share(at)));
+  return slopes.map((slope) => slope && (slope === pass ? () => at.g : () => slope({ ...at, g: at.g.conj() }).conj()));
+}
+
 /**
  * The cotangent of the argument at `place`, found term by term. `kinds` are the arguments' and the result's; the formula
  * is offered those, and then the result's cotangent.
@@ -110,7 +122,7 @@ export function deriveFormula(
   const values: number[] = [];
   for (const term of terms) values.push(draft.add({ ...term, args: term.args.map((arg) => values[arg]!) } as Term));
   const last = terms.length - 1;
-  const seed = draft.cast(draft.argument(kinds.length), VALUE_TYPE[(kinds.at(-1) as Form).dtype]);
+  const seed = draft.cast(draft.argument(kinds.length), wideOf((kinds.at(-1) as Form).dtype));
   const cotangents = new Map([[values[last]!, seed]]);
 
   for (let index = last; index >= 0; index--) {
@@ -119,11 +131,22 @@ export function deriveFormula(
     // Equal terms have one cotangent, which is whole only at the first of them.
     if (own === undefined || term.args.length === 0 || values.indexOf(values[index]!) < index) continue;
     const dtype = dtypes[index]!;
-    const wide = VALUE_TYPE[dtype];
-    const at = (value: number, isNumber?: boolean): DraftTerm => symbolic(draft, value, wide, isNumber);
+    const wide = wideOf(dtype);
+    const at = (value: number, isNumber?: boolean): DraftTerm => symbolic(draft, value, partOf(wide), isNumber);
     const g = at(own);
     let shares: ((() => Symbolic) | null)[] = [() => (term.op === 'total' ? g.total() : g)];
-    if (term.op !== 'cast' && term.op !== 'total') {
+    const types = term.args.map((arg) => dtypes[arg]!);
+    const isReal = ![dtype, ...types].some(isComplex);
+    if (!isReal && term.op !== 'cast') {
+      const common = complexDTypeOf([dtype, ...types]);
+      const [x, y, z] = term.args.map((arg) => at(draft.cast(values[arg]!, common))) as [
+        DraftTerm,
+        DraftTerm,
+        DraftTerm,
+      ];
+      const r = at(index === last ? draft.argument(kinds.length - 1) : values[index]!);
+      shares = complexShares(term.op as ElementOp, { g, r, x, y, z });
+    } else if (term.op !== 'cast' && term.op !== 'total') {
       const op = term.op as ElementOp;
       const { typing, derivatives } = ELEMENT_RULES[op];
       const operands = term.args.map((arg, operand) => {
@@ -143,9 +166,9 @@ export function deriveFormula(
     shares.forEach((share, operand) => {
       const arg = term.args[operand]!;
       const to = dtypes[arg];
-      if (!share || !to || !isFloat(to)) return;
-      const { term: found } = share() as DraftTerm;
-      const cast = VALUE_TYPE[to] === wide ? found : draft.cast(found, VALUE_TYPE[to]);
+      if (!share || !to || !isInexact(to)) return;
+      const { term: found } = (isReal || isComplex(to) ? share() : share().realPart()) as DraftTerm;
+      const cast = isReal && wideOf(to) === wide ? found : draft.cast(found, wideOf(to));
       const earlier = cotangents.get(values[arg]!);
       cotangents.set(values[arg]!, earlier === undefined ? cast : draft.add({ op: 'add', args: [earlier, cast] }));
     });

@@ -24,8 +24,8 @@ export type Typing = 'any' | 'signed' | 'number' | 'float' | 'bitwise' | 'shift'
 /** `dtype` is the one that the operation works in, where that is narrower than the nodes' type. */
 type Lowering = (b: NodeBuilder, x: NodeId, y: NodeId, z: NodeId, dtype?: DType) => NodeId;
 
-/** An operand's cotangent, from the operands, the result `r` and its cotangent `g`. */
-type Derivative = (at: Readonly<Record<'g' | 'r' | 'x' | 'y' | 'z', Symbolic>>) => Symbolic;
+/** @internal An operand's cotangent, from the operands, the result `r` and its cotangent `g`. */
+export type Derivative = (at: Readonly<Record<'g' | 'r' | 'x' | 'y' | 'z', Symbolic>>) => Symbolic;
 
 export interface ElementRule<Arity extends number = number, T extends Typing = Typing> {
   readonly arity: Arity;
@@ -181,7 +181,8 @@ function onIntegers(op: string, compute: (x: bigint, y: bigint) => bigint): Host
 const shiftCount = (count: bigint): bigint => (count < 0n || count > 64n ? 64n : count);
 const hostSigmoid = (x: number): number => 1 / (1 + Math.exp(-x));
 
-const pass: Derivative = ({ g }) => g;
+/** @internal */
+export const pass: Derivative = ({ g }) => g;
 const arcSlope: Derivative = ({ g, x }) => g.over(x.neg().add(1).mul(x.add(1)).sqrt());
 
 /** The whole cotangent where `own` is the result alone, and half of it at a tie. */
@@ -350,6 +351,19 @@ export const ELEMENT_FUNCTIONS = {
     (x) => x,
     pass,
   ),
+  /** The complex conjugate. A real number is its own. */
+  conj: unary(
+    'any',
+    (_, x) => x,
+    (x) => x,
+    pass,
+  ),
+  /** The phase, from -π to π. */
+  angle: unary(
+    'float',
+    written((x) => x.like(0).atan2(x)),
+    (x) => Math.atan2(0, x),
+  ),
   abs: unary(
     'any',
     (b, x) => (isUnsigned(b, x) ? x : b.unary('abs', x)),
@@ -486,6 +500,25 @@ export const ELEMENT_FUNCTIONS = {
 export const ELEMENT_RULES = {
   ...ELEMENT_FUNCTIONS,
   powTwo: SQUARE,
+  /** Its result is complex, so `lowerComplex` takes it whatever the operands. */
+  complex: binary(
+    'float',
+    (_, x) => x,
+    () => NaN,
+    ({ g }) => g.realPart(),
+    ({ g }) => g.imagPart(),
+  ),
+  realPart: unary(
+    'any',
+    (_, x) => x,
+    (x) => x,
+    pass,
+  ),
+  imagPart: unary(
+    'any',
+    (b, x) => b.like(x, 0),
+    () => 0,
+  ),
   cube: unary(
     'number',
     (b, x) => b.binary('mul', b.binary('mul', x, x), x),

@@ -1,12 +1,15 @@
 /** Applies a formula: a single element-wise function, a whole `map`, or a gradient. */
 import { codeSizeOf, computedNodes } from '../ir/code-size.js';
+import { isComplex, partOf } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
-import type { Form } from '../ir/form.js';
+import { denseForm, type Form } from '../ir/form.js';
 import { allAxes } from '../ir/shape.js';
 import { HostScalar } from '../steps/host-scalar.js';
+import { runOnParts, storeParts } from '../steps/parts.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
+import { partsAs } from './complex-terms.js';
 import { deriveFormula, type Derived } from './derive.js';
 import type { ElementOp } from './elements.js';
 import {
@@ -36,11 +39,11 @@ import { BROADCAST } from './views.js';
 /** A formula with no more terms is one function, which every backend must fit. */
 const SINGLE_FUNCTION_TERMS = 4;
 
-export function fitsOneKernel(sink: Sink, { kernel }: Step): boolean {
+export function fitsOneKernel(sink: Sink, { kernel }: Step, anyCode: boolean = false): boolean {
   const { limits } = sink.backend;
   if (kernel === null || !('nodes' in kernel)) return true;
   const { operands, scalars, nodes } = kernel;
-  if (codeSizeOf(computedNodes(nodes)) > (limits.code ?? Infinity)) return false;
+  if (!anyCode && codeSizeOf(computedNodes(nodes)) > (limits.code ?? Infinity)) return false;
   return operands.length <= limits.operands && scalars.length <= limits.scalars && nodes.length <= limits.nodes;
 }
 
@@ -67,20 +70,52 @@ function lowerSteps(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]
   return [b.store(valueAs(b, result, dtype), kinds.length, formAfter(dtype, shape, kinds))];
 }
 
+/** Steps whose arguments are the parts of the formula's. */
+class OnParts {
+  constructor(readonly steps: readonly Step[]) {}
+}
+
+function isComplexFormula({ terms }: Formula, kinds: readonly ArgumentKind[]): boolean {
+  const makesComplex = terms.some((term) => term.op === 'complex' || (term.op === 'cast' && isComplex(term.dtype)));
+  return makesComplex || kinds.some((kind) => typeof kind !== 'string' && kind.isComplex);
+}
+
+function lowerOnParts(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): OnParts | null {
+  const { name, terms } = formula;
+  const b = new StepBuilder(name, shapeOfArguments(name, kinds));
+  const result = lowerFormula(sink, b, formula, kinds).at(-1)!;
+  const form = denseForm(sink.requireAnyDType(name, resultDType(result)), b.shape);
+  const parts = form.isComplex ? partsAs(b, result, partOf(form.dtype)) : null;
+  for (const apart of sink.fuses ? [true] : [false, true]) {
+    const steps = parts
+      ? storeParts(b, parts, kinds.length + 1, form, apart)
+      : [b.store(valueAs(b, result, form.dtype), kinds.length, form)];
+    // One function cannot be cut, however long it takes to compile.
+    if (steps.every((step) => fitsOneKernel(sink, step, terms.length <= SINGLE_FUNCTION_TERMS)))
+      return new OnParts(steps);
+  }
+  return null;
+}
+
 /** `null` when the formula is too large for this backend's kernels. */
-function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | null {
+function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | OnParts | null {
   const node = memoFor(sink.memo.at(formula), args);
   if (node.value === undefined) {
-    const steps = lowerSteps(sink, formula, args.map(argumentKind));
+    const kinds = args.map(argumentKind);
+    if (isComplexFormula(formula, kinds)) return (node.value = lowerOnParts(sink, formula, kinds));
+    const steps = lowerSteps(sink, formula, kinds);
     node.value = steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
   }
-  return node.value as Step[] | null;
+  return node.value as Step[] | OnParts | null;
 }
 
 export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula): View {
   const steps = stepsFor(sink, formula, args);
+  if (Array.isArray(steps)) return runSteps(sink, steps, args);
   if (steps === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
-  return runSteps(sink, steps, args);
+  const result = sink.allocate(steps.steps[0]!.result);
+  runOnParts(sink, steps.steps, [...args, result]);
+  return result;
 }
 
 /** Inside `compile`, the fuser joins the terms again as far as it can. */
@@ -132,6 +167,7 @@ function mayNotBeFinite(arg: Argument): boolean {
 export const ELEMENTWISE: Operation<Formula> = defineOperation({
   name: 'map',
   lower: evaluate,
+  complex: true,
 
   decompose: (context, args, formula) =>
     formula.terms.length <= SINGLE_FUNCTION_TERMS || stepsFor(context.sink, formula, args)

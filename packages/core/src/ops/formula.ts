@@ -1,12 +1,14 @@
 /** Element-wise expressions before they are typed. A single operation and a whole `map` are both formulas. */
 import type { NodeId } from '../ir/builder.js';
-import { isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { isComplex, isFloat, VALUE_TYPE, type DType } from '../ir/dtype.js';
 import { DTypeError } from '../ir/errors.js';
 import { Form } from '../ir/form.js';
 import { valueKey } from '../ir/host-value.js';
 import { floatOf, promote } from '../ir/promote.js';
 import { allAxes, broadcastShapes, type Shape } from '../ir/shape.js';
+import { loadParts } from '../steps/parts.js';
 import { compareExactly } from './compare.js';
+import { castComplex, isComplexTerm, lowerComplex } from './complex-terms.js';
 import { ELEMENT_OPS, ELEMENT_RULES, type ElementOp, type Typing } from './elements.js';
 import { CHOSEN_NUMBER, operandAs, valueAs, withLostDigits, type Lowered } from './operands.js';
 import type { Sink } from '../steps/sink.js';
@@ -119,18 +121,23 @@ export function lowerFormula(
     if (term.op === 'argument') {
       const { argument } = term;
       const kind = kinds[argument]!;
-      if (kind instanceof Form) lowered.push({ dtype: kind.dtype, value: b.input(argument, kind) });
-      else lowered.push({ dtype: null, kind, argument });
+      if (!(kind instanceof Form)) lowered.push({ dtype: null, kind, argument });
+      else if (kind.isComplex) lowered.push({ dtype: kind.dtype, ...loadParts(b, argument, kinds.length + 1, kind) });
+      else lowered.push({ dtype: kind.dtype, value: b.input(argument, kind) });
     } else if (term.op === 'cast') {
-      const dtype = sink.requireDType('cast', term.dtype);
-      lowered.push({ dtype, value: valueAs(b, args[0]!, dtype) });
+      const dtype = sink.requireAnyDType('cast', term.dtype);
+      const isReal = !isComplex(dtype) && !isComplexTerm(args[0]!);
+      lowered.push(isReal ? { dtype, value: valueAs(b, args[0]!, dtype) } : castComplex(b, args[0]!, dtype));
     } else if (term.op === 'constant') {
       const { dtype, value, varies } = term;
       lowered.push({ dtype, value: varies ? b.fixed(value, dtype) : b.constant(VALUE_TYPE[dtype], value) });
     } else if (term.op === 'total') {
       const dtype = args[0]!.dtype!;
       lowered.push({ dtype, value: total(valueAs(b, args[0]!, dtype)) });
+    } else if (term.op === 'complex' || (term.op === 'where' ? args.slice(1) : args).some(isComplexTerm)) {
+      lowered.push(lowerComplex(b, term.op, args));
     } else {
+      if (isComplexTerm(args[0]!)) args[0] = castComplex(b, args[0]!, 'bool');
       const value = formula.numberFits ? undefined : compareExactly(b, term.op, args);
       lowered.push(value === undefined ? lowerOperation(sink, b, term.op, args) : { dtype: 'bool', value });
     }

@@ -4,6 +4,7 @@ import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
 import { concatenated } from './assemble.js';
+import { onEachPart } from './complex.js';
 import { masking } from './guard.js';
 import { address, checkedIndex, indexedLanes, type Indexed } from './indexing.js';
 import { apply, defineOperation, type Context, type Operation, type Patch } from './operation.js';
@@ -46,6 +47,7 @@ export function gatherPatch(g: View, indices: View, detail: Indexed): Patch<Inde
 
 export const GATHER: Operation<Indexed> = defineOperation({
   name: 'take',
+  complex: onEachPart(0),
   lower: (sink, [x, indices], indexed) => gather(sink, x as View, indices as View, indexed),
   gradient: (_, indexed) => ({ reads: [1], pull: (_, g, values) => [gatherPatch(g, values[1] as View, indexed)] }),
 

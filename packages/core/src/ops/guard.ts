@@ -18,6 +18,7 @@ export function masking(context: Context, taken: View, args: readonly Argument[]
 /** Its first argument, whose cotangent is exactly zero unless the second is true. */
 export const GATE: Operation = defineOperation({
   name: 'cond',
+  complex: true,
   lower: (_, [x]) => alias(x as View),
   decompose: (context, [x]) =>
     context.follows(x as View) ? undefined : apply(context, RESHAPE, [x!], (x as View).shape),

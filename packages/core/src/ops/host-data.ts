@@ -1,8 +1,15 @@
 /** JS arrays and typed arrays to and from a dtype's bytes. */
-import { isFloat, isHalf, type DType } from '../ir/dtype.js';
-import { DTypeError, OutOfMemoryError, ShapeError, showValue } from '../ir/errors.js';
+import { complexOf, isComplex, isFloat, isHalf, partOf, type AnyDType, type DType } from '../ir/dtype.js';
+import { DTypeError, OutOfMemoryError, refuseComplex, ShapeError, showValue } from '../ir/errors.js';
 import { widenHalves } from '../ir/half.js';
-import { isJsValue, isLostInF32, refuseF32, type JsValue } from '../ir/host-value.js';
+import {
+  isComplexValue,
+  isJsValue,
+  isLostInF32,
+  refuseF32,
+  type ComplexValue,
+  type JsValue,
+} from '../ir/host-value.js';
 import { promote } from '../ir/promote.js';
 import { MAX_RANK, showShape, sizeOf, type Shape } from '../ir/shape.js';
 import { bytesOf, dtypeOfArray, isTypedArray, STORAGE_ARRAY, type TypedArray } from '../ir/typed-array.js';
@@ -11,6 +18,9 @@ import { convertRow, type HostRow } from './host-convert.js';
 
 /** A value, a typed array, or arrays of those nested to any depth. */
 export type HostData = JsValue | TypedArray | readonly HostData[];
+
+/** The same with complex values. */
+export type ComplexData = ComplexValue | HostData | readonly ComplexData[];
 
 /** Rectangular data, as its innermost rows. */
 export interface Surveyed {
@@ -47,15 +57,17 @@ function isList(value: unknown): value is TypedArray | readonly unknown[] {
 function naturalDTypeOf(op: string, row: TypedArray | readonly unknown[]): DType {
   if (isTypedArray(row)) return dtypeOfArray(row);
   let dtype: DType = row.length > 0 ? 'bool' : 'f32';
+  let hasComplex = false;
   for (let i = 0; i < row.length; i++) {
     const value = row[i];
     if (typeof value === 'number') dtype = 'f32';
     else if (typeof value === 'bigint' && dtype === 'bool') dtype = 'i64';
     else if (isList(value)) throw new ShapeError(`${op}: the nested arrays differ in depth`);
+    else if (isComplexValue(value) && typeof value.re === 'number' && typeof value.im === 'number') hasComplex = true;
     else if (!isJsValue(value))
       throw new DTypeError(`${op}: values are numbers, bigints or booleans, not ${describe(value)}`);
   }
-  return dtype;
+  return hasComplex ? complexOf('f32') : dtype;
 }
 
 export function survey(op: string, data: HostData): Surveyed {
@@ -115,8 +127,29 @@ export function hostArray(op: string, dtype: DType, count: number): TypedArray {
   }
 }
 
-/** The data in `dtype`'s layout. A typed array that has it already is not copied. */
-export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uint8Array {
+/** Whether the data is what `read` gives for `size` complex elements: a typed array of their parts. */
+export function areParts({ shape, rows }: Surveyed, dtype: AnyDType, size: number): boolean {
+  return isComplex(dtype) && shape.length === 1 && shape[0] === 2 * size && isTypedArray(rows[0]);
+}
+
+function encodeComplex(op: string, { shape, rows }: Surveyed, dtype: DType): Uint8Array {
+  const parts = hostArray(op, dtype, 2 * sizeOf(shape)) as Float64Array;
+  let at = 0;
+  for (const row of rows as readonly Iterable<JsValue | ComplexValue>[]) {
+    for (const value of row) {
+      parts[at++] = typeof value === 'object' ? value.re : Number(value);
+      parts[at++] = typeof value === 'object' ? value.im : 0;
+    }
+  }
+  return bytesOf(parts);
+}
+
+/** The data in `dtype`'s layout, for `size` elements. A typed array that has it already is not copied. */
+export function encode(op: string, data: Surveyed, dtype: DType, size: number = sizeOf(data.shape)): Uint8Array {
+  if (isComplex(dtype))
+    return areParts(data, dtype, size) ? encode(op, data, partOf(dtype)) : encodeComplex(op, data, dtype);
+  if (isComplex(data.dtype)) refuseComplex(op, data.dtype, `would lose the imaginary part in ${dtype}`);
+  const { shape, rows } = data;
   const [first] = rows;
   if (rows.length === 1 && isTypedArray(first) && dtypeOfArray(first) === dtype) return bytesOf(first);
   const encoded = hostArray(op, dtype, sizeOf(shape));
@@ -130,7 +163,7 @@ export function encode(op: string, { shape, rows }: Surveyed, dtype: DType): Uin
 
 /** The dtype of the typed array that `read` gives. */
 export function hostDTypeOf(dtype: DType): DType {
-  return dtype === 'bool' ? 'u8' : isHalf(dtype) ? 'f32' : dtype;
+  return dtype === 'bool' ? 'u8' : isHalf(dtype) ? 'f32' : partOf(dtype);
 }
 
 export function decode(bytes: ArrayBuffer, dtype: DType): TypedArray {
@@ -143,9 +176,10 @@ export function checkNestable(op: string, shape: Shape): void {
   checkNesting(op, shape, GIVEN_VALUES_LOG2, 'Use read()');
 }
 
-export function nest(values: TypedArray, shape: Shape): unknown {
+export function nest(values: TypedArray, shape: Shape, dtype: DType): unknown {
   let at = 0;
+  const next = isComplex(dtype) ? () => ({ re: values[at++], im: values[at++] }) : () => values[at++];
   const build = (axis: number): unknown =>
-    axis === shape.length ? values[at++] : Array.from({ length: shape[axis]! }, () => build(axis + 1));
+    axis === shape.length ? next() : Array.from({ length: shape[axis]! }, () => build(axis + 1));
   return build(0);
 }

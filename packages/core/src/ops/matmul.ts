@@ -6,6 +6,7 @@ import { broadcastShapes, showShape, sizeOf, withRank, type Shape } from '../ir/
 import type { Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
+import { multiplyComplex } from './complex-totals.js';
 import { copy } from './copy.js';
 import { arithmeticOperand, overflowsIn } from './operands.js';
 import { apply, defineOperation, type Context, type Operation } from './operation.js';
@@ -93,6 +94,7 @@ function cotangentOf(context: Context, place: number, own: Form, given: View, g:
 /** Its parameter is the result's dtype, or `null` for the factors' common one. */
 export const MATMUL: Operation<DType | null> = defineOperation({
   name: 'matmul',
+  complex: multiplyComplex,
   lower: (sink, [a, b], dtype) => matmul(sink, a as View, b as View, dtype),
 
   gradient: ({ kinds, wanted }) => ({

@@ -8,9 +8,9 @@ import type { ArgumentKind } from './operation.js';
 import type { Preparation } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 
-/** A term's node and dtype. A JS number has neither until it meets a buffer. */
+/** A term's node and dtype. A JS number has neither until it meets a buffer, and a complex term has two nodes. */
 export type Lowered =
-  | { readonly dtype: DType; readonly value: NodeId }
+  | { readonly dtype: DType; readonly value: NodeId; readonly imag?: NodeId }
   | { readonly dtype: null; readonly kind: Extract<ArgumentKind, string>; readonly argument: number };
 
 export const ARITHMETIC: readonly ElementOp[] = [

@@ -1,7 +1,9 @@
 /** What an operation is, and what applies one. */
+import { refuseComplex } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { HostScalar } from '../steps/host-scalar.js';
 import type { MemoNode } from '../steps/memo.js';
+import { isComplexView } from '../steps/parts.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { View } from '../steps/view.js';
 
@@ -19,6 +21,11 @@ export interface Operation<P = null, R extends Results = View> {
   batch(lanes: Lanes<P, R>, parameters: P): R;
   /** The same results by other operations, wherever this one cannot or need not be applied. */
   decompose?(context: Context, args: readonly Argument[], parameters: P): R | undefined;
+  /**
+   * What it does with complex arguments: `true` where its other members take them, as a view's do, or else the same
+   * results by other operations. Without it, they are a `DTypeError`.
+   */
+  readonly complex?: true | ComplexRule<P, R>['apply'];
   /** Parameters that give `count` more results, for the gradient to read. */
   residuals?(context: Context, args: readonly Argument[], parameters: P, wanted: readonly boolean[]): Residuals<P>;
   /** Applies it so that no check fails where `taken` is false. */
@@ -37,9 +44,14 @@ export interface Operation<P = null, R extends Results = View> {
 
 /** With every member, in one order, so that V8 reads all operations as one type. */
 export function defineOperation<P, R extends Results>(operation: NoInfer<Operation<P, R>>): Operation<P, R> {
-  const rules = ['lower', 'gradient', 'batch', 'decompose', 'residuals', 'guard'] as const;
+  const rules = ['lower', 'gradient', 'batch', 'decompose', 'complex', 'residuals', 'guard'] as const;
   const members = ['name', ...rules, 'writes', 'isTrusted', 'onlyDraws', 'draws', 'isView'] as const;
   return Object.fromEntries(members.map((member) => [member, operation[member]])) as unknown as Operation<P, R>;
+}
+
+/** A method, so that an operation may stand for a looser one, as it may by its other members. */
+export interface ComplexRule<P, R extends Results> {
+  apply(context: Context, args: readonly Argument[], parameters: P, own: Operation<P, R>): R;
 }
 
 export interface Residuals<P> {
@@ -122,6 +134,14 @@ export function apply<P, R extends Results>(
   args: readonly Argument[],
   parameters: NoInfer<P>,
 ): R {
+  const { complex } = operation;
+  if (complex !== true && operation.isView !== true) {
+    for (let place = 0; place < args.length; place++) {
+      const arg = args[place]!;
+      if (!isComplexView(arg)) continue;
+      return complex?.(context, args, parameters, operation) ?? refuseComplex(nameOf(operation, parameters), arg.dtype);
+    }
+  }
   return operation.decompose?.(context, args, parameters) ?? context.handle(operation, args, parameters);
 }
 

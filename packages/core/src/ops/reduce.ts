@@ -4,6 +4,7 @@ import { ShapeError } from '../ir/errors.js';
 import { denseForm, formOf, type Form } from '../ir/form.js';
 import { floatOf, sumOf } from '../ir/promote.js';
 import { pick, sizeOf } from '../ir/shape.js';
+import { reduceComplex } from './complex-totals.js';
 import { convert } from './convert.js';
 import { converted } from './copy.js';
 import { isFiniteValue } from './elements.js';
@@ -173,6 +174,7 @@ function chooseReducer(sink: Sink, form: Form, reduction: Reduction): (sink: Sin
 
 export const REDUCE: Operation<Reduction> = defineOperation({
   name: 'sum',
+  complex: reduceComplex,
   lower(sink, args, reduction) {
     const x = args[0] as View;
     const { name, axes, keepDims, ddof, dtype } = reduction;

@@ -6,8 +6,9 @@ import { sumOf } from '../ir/promote.js';
 import { Step, type Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
-import { padded, SLICE, stacked } from './assemble.js';
-import { castIfNeeded, converted } from './copy.js';
+import { concatenated, padded, SLICE, stacked } from './assemble.js';
+import { inAskedDType, onEachPart } from './complex.js';
+import { castIfNeeded, cloned, converted } from './copy.js';
 import { coordinatesAlong } from './create.js';
 import { cutsAlong, flipCuts } from './cuts.js';
 import { applied } from './elementwise.js';
@@ -45,6 +46,20 @@ function checkedProducts(sink: Sink, factors: View, axis: number): View {
   return sink.produce(step, [products, floats]);
 }
 
+/** Each round doubles how far back the products reach. */
+function complexProducts(context: Context, z: View, axis: number): View {
+  const length = z.shape[axis]!;
+  let products = z;
+  for (let reach = 1; reach < length; reach *= 2) {
+    const whole = products;
+    const part = (start: number, count: number): View =>
+      apply(context, SLICE, [whole], cutsAlong(z.shape, axis, start, count));
+    const later = applied(context, 'mul', part(0, length - reach), part(reach, length - reach));
+    products = concatenated(context, 'cumprod', [part(0, reach), later], axis);
+  }
+  return products === z ? cloned(context, 'cumprod', z) : products;
+}
+
 interface Running {
   readonly axis: number;
   /** What the elements are converted to. Integers wrap in it. */
@@ -64,6 +79,10 @@ function runningTotal(reducer: 'sum' | 'prod', gradient: Operation<Running>['gra
       const totals =
         checked && reducer === 'prod' ? checkedProducts(sink, wide, axis) : scanned(sink, reducer, wide, axis, checked);
       return castIfNeeded(sink, name, totals, dtype);
+    },
+    complex(context, args, { axis, dtype }) {
+      const z = inAskedDType(context, name, args[0] as View, dtype);
+      return reducer === 'sum' ? onEachPart(0)(context, [z], { axis }, operation) : complexProducts(context, z, axis);
     },
     gradient,
     batch: (lanes, { axis, dtype }) => lanes.again({ axis: axis + 1, dtype }),

@@ -7,6 +7,7 @@ import { BYTES, isFloat, isInteger, isNarrow, VALUE_TYPE, type DType } from '../
 import { denseForm, Form, formOf } from '../ir/form.js';
 import { sumOf } from '../ir/promote.js';
 import { contiguousStrides, sameNumbers, sizeOf, type Shape } from '../ir/shape.js';
+import { onEachPart } from './complex.js';
 import { castIfNeeded, checkNotNarrowed, copy, filled, full } from './copy.js';
 import { GATHER } from './gather.js';
 import { masking } from './guard.js';
@@ -170,6 +171,7 @@ function spreadOneIndex(sink: Sink, name: string, result: Form, indices: View, v
 /** The first argument has `shape`. It may be the number 0, for zeros of the values' dtype. */
 export const SCATTER_ADD: Operation<Indexed & { readonly shape: Shape }> = defineOperation({
   name: 'scatterAdd',
+  complex: onEachPart(0, 2),
   lower(sink, args, indexed) {
     const { name, how, axis, shape } = indexed;
     const [base, indices, values] = args as [Argument, View, View];

@@ -1,10 +1,13 @@
 /** Copies with values set at indices, or with the greatest or least of those that meet there. */
 import type { NodeId } from '../ir/builder.js';
 import { BYTES, isFloat, VALUE_TYPE, type DType, type ValueType } from '../ir/dtype.js';
+import { refuseComplex } from '../ir/errors.js';
 import { denseForm, Form } from '../ir/form.js';
+import { isComplexView } from '../steps/parts.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { View } from '../steps/view.js';
+import { onEachPart } from './complex.js';
 import { convert } from './convert.js';
 import { checkNotNarrowed, converted, copy, filled } from './copy.js';
 import { coordinatesAlong } from './create.js';
@@ -193,6 +196,10 @@ function gradientOfExtreme({ name, how, axis }: Scattering): Backward {
 
 export const SCATTER: Operation<Scattering> = defineOperation({
   name: 'scatter',
+  complex: (context, args, scattering) =>
+    scattering.combine === 'set'
+      ? onEachPart(0, 2)(context, args, scattering, SCATTER)
+      : refuseComplex(scattering.name, args.find(isComplexView)!.dtype),
   lower(sink, args, scattering) {
     const [base, indices, values] = args as [View, View, Argument];
     if (scattering.combine !== 'set') return scatterExtremes(sink, base, indices, values, scattering);

@@ -8,8 +8,8 @@ export type Binary = 'add' | 'sub' | 'mul' | 'div' | 'floorDiv' | 'pow' | 'maxim
 /** A term of a formula that a gradient rule is writing. A number beside it takes its dtype. */
 export interface Symbolic
   extends
-    Record<Unary | 'sinh' | 'cosh' | 'sigmoid' | 'sigmoidSlope', () => Symbolic>,
-    Record<Binary | 'hypot' | 'times' | 'over', (other: Symbolic | number) => Symbolic> {
+    Record<Unary | 'sinh' | 'cosh' | 'conj' | 'realPart' | 'imagPart' | 'sigmoid' | 'sigmoidSlope', () => Symbolic>,
+    Record<Binary | 'hypot' | 'complex' | 'times' | 'over', (other: Symbolic | number) => Symbolic> {
   /** That of the numbers beside it. */
   readonly dtype: DType;
   clip(low: number, high: number): Symbolic;

@@ -4,6 +4,7 @@ import { showShape } from '../ir/shape.js';
 import type { Step } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
+import { onEachPart } from './complex.js';
 import { apply, defineOperation, overLeadingAxes, type Operation } from './operation.js';
 
 export interface Triangle {
@@ -33,4 +34,5 @@ export const TRIANGLE: Operation<Triangle> = defineOperation({
   },
   gradient: (_, triangle) => ({ pull: (context, g) => [apply(context, TRIANGLE, [g], triangle)] }),
   batch: overLeadingAxes,
+  complex: onEachPart(0),
 });

@@ -146,13 +146,15 @@ export const BROADCAST: Operation<Shape> = defineOperation({
 
 export const BITCAST: Operation<DType> = defineOperation({
   name: 'bitcast',
-  lower: (sink, [x], dtype) => bitcast(x as View, sink.requireDType('bitcast', dtype)),
+  complex: true,
+  lower: (sink, [x], dtype) => bitcast(x as View, sink.requireAnyDType('bitcast', dtype)),
   gradient: 'a value into its bits',
   batch: overLeadingAxes,
 });
 
 export const DETACH: Operation = defineOperation({
   name: 'detach',
+  complex: true,
   lower: (_, [x]) => alias(x as View, {}),
   gradient: null,
   batch: overLeadingAxes,
@@ -160,6 +162,7 @@ export const DETACH: Operation = defineOperation({
 
 export const BARRIER: Operation = defineOperation({
   name: 'barrier',
+  complex: true,
   lower(sink, [x]) {
     sink.barrier(x as View);
     return alias(x as View);

@@ -7,6 +7,7 @@ import { showShape } from '../ir/shape.js';
 import type { Argument, Sink } from '../steps/sink.js';
 import { StepBuilder } from '../steps/step-builder.js';
 import { sameElements, View } from '../steps/view.js';
+import { onEachPart } from './complex.js';
 import { convert } from './convert.js';
 import { apartFrom, checkNotNarrowed, checkWritable, CREATE, full, store, trimmedTo } from './copy.js';
 import { masking } from './guard.js';
@@ -25,6 +26,7 @@ export const WRITING = { gradient: 'a value through a write', writes: (): readon
 export const ASSIGN: Write<{ readonly name: string }> = defineOperation({
   ...WRITING,
   name: 'assign',
+  complex: true,
   lower(sink, args, { name }) {
     const [target, source] = args as [View, Argument];
     checkWritable(name, target);
@@ -40,6 +42,7 @@ export const ASSIGN: Write<{ readonly name: string }> = defineOperation({
 export const WRITE_BYTES: Write<{ readonly name: string; readonly bytes: Uint8Array }> = defineOperation({
   ...WRITING,
   name: 'write',
+  complex: true,
   lower(sink, args, { name, bytes }) {
     const target = args[0] as View;
     checkWritable(name, target);
@@ -129,6 +132,7 @@ function winnersOf(sink: Sink, indices: View, axis: number, extent: number): Win
 export const PUT: Write<Indexed> = defineOperation({
   ...WRITING,
   name: 'put',
+  complex: onEachPart(0, 2),
   lower(sink, args, { name, how, axis }) {
     const [target, indices, values] = args as [View, View, Argument];
     checkWritable(name, target);

@@ -99,7 +99,7 @@ export function lendResult(home: Runtime, buffer: Handle): Handle | undefined {
   const alone = block.holds === 1 && storage.owners === 1;
   if (!sharesMemory(home, cpu) || block.suspicion !== null || !alone || !form.contiguous || offset !== 0)
     return undefined;
-  home.sink.requireDType('execOnCpu', form.dtype);
+  home.sink.requireAnyDType('execOnCpu', form.dtype);
   const lent = lendBlock(cpu, home, block);
   if (!lent) return undefined;
   lent.idx = home.memory.count++;

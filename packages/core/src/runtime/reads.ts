@@ -49,21 +49,21 @@ export function readValues(buffer: Handle, op: string): Promise<TypedArray> {
 }
 
 export function readNested(buffer: Handle): Promise<unknown> {
-  const { shape } = buffer.view;
+  const { shape, dtype } = buffer.view;
   checkNestable('toArray', shape);
-  return readValues(buffer, 'toArray').then((values) => nest(values, shape));
+  return readValues(buffer, 'toArray').then((values) => nest(values, shape, dtype));
 }
 
 export function readItem(buffer: Handle): Promise<unknown> {
   if (buffer.view.form.size !== 1)
     throw new ShapeError(`item: needs exactly one element, not shape ${showShape(buffer.view.shape)}`);
   const { dtype } = buffer.view;
-  return readBytes(buffer, 'item').then((bytes) => decode(bytes, dtype)[0]);
+  return readBytes(buffer, 'item').then((bytes) => nest(decode(bytes, dtype), [], dtype));
 }
 
 /** Reads a buffer, and gives the function that copies it to `target`, into the lifetime that is current then. */
 export function fetchFor(target: Runtime, op: string, buffer: Handle): Promise<() => Handle> {
-  const form = denseForm(target.sink.requireDType(op, buffer.view.dtype), buffer.view.shape);
+  const form = denseForm(target.sink.requireAnyDType(op, buffer.view.dtype), buffer.view.shape);
   return readBytes(buffer, op).then(
     (bytes) => () => target.make(op, ({ sink }) => sink.upload(form, new Uint8Array(bytes))),
   );
@@ -89,7 +89,9 @@ export async function lend<R>(buffer: Handle, use: (array: TypedArray) => R): Pr
       throw new CustosError(`${op}: the host cannot reach this memory of ${backend.info.name}; use read and write`);
     block.memory.lent = true;
     try {
-      const result = use(new STORAGE_ARRAY[form.dtype](loan.buffer, loan.byteOffset, form.size));
+      const result = use(
+        new STORAGE_ARRAY[form.dtype](loan.buffer, loan.byteOffset, (form.isComplex ? 2 : 1) * form.size),
+      );
       // A plain function's loan ends before any other task can run.
       return isThenable(result) ? await result : (result as Awaited<R>);
     } finally {

@@ -1,4 +1,4 @@
-import { BYTES, VALUE_TYPE } from '../ir/dtype.js';
+import { BYTES, partOf, VALUE_TYPE } from '../ir/dtype.js';
 import { allAxes, showShape } from '../ir/shape.js';
 import { decode } from '../ops/host-data.js';
 import type { View } from '../steps/view.js';
@@ -19,9 +19,12 @@ function showSingle(value: number): string {
 function showValues(x: View, peek: (byteOffset: number, byteLength: number) => Uint8Array): string {
   const { dtype, shape, strides, size } = x.form;
   const element = (offset: number): string => {
-    const value = decode(Uint8Array.from(peek(offset * BYTES[dtype], BYTES[dtype])).buffer, dtype)[0]!;
-    if (dtype === 'bool') return String(value !== 0);
-    return VALUE_TYPE[dtype] === 'f32' ? showSingle(value as number) : String(value);
+    const values = decode(Uint8Array.from(peek(offset * BYTES[dtype], BYTES[dtype])).buffer, dtype);
+    if (dtype === 'bool') return String(values[0] !== 0);
+    const [re, im] = [...values].map((value) =>
+      VALUE_TYPE[partOf(dtype)] === 'f32' ? showSingle(value as number) : String(value),
+    );
+    return im === undefined ? re! : `${re}${im.startsWith('-') ? '' : '+'}${im}i`;
   };
   const show = (axis: number, offset: number): string => {
     const length = shape[axis];

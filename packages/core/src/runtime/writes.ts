@@ -20,7 +20,8 @@ export function checkCopy(
 ): void {
   if (dtype !== expected)
     throw new DTypeError(`${op}: dtypes differ: the buffer has ${view.dtype}, the other side ${dtype}`);
-  if (size !== view.form.size)
+  // A complex element is two of a typed array.
+  if (size !== (view.form.isComplex && expected !== view.dtype ? 2 : 1) * view.form.size)
     throw new ShapeError(`${op}: sizes differ: the buffer has ${view.form.size} elements, the other side ${size}`);
 }
 
@@ -43,7 +44,7 @@ export function writeData<B extends Handle>(buffer: B, name: string, given: Host
     throw new ShapeError(
       `${name}: data of shape ${showShape(data.shape)} for a buffer of shape ${showShape(target.shape)}`,
     );
-  runtime.write(WRITE_BYTES, [target], { name, bytes: encode(name, data, target.dtype) });
+  runtime.write(WRITE_BYTES, [target], { name, bytes: encode(name, data, target.dtype, target.form.size) });
   return buffer;
 }
 

@@ -1,6 +1,6 @@
 import type { Backend, Command } from '../backend/contract.js';
-import type { DType, HostValue } from '../ir/dtype.js';
-import { DTypeError, showValue } from '../ir/errors.js';
+import { isComplex, partOf, type AnyDType, type DType, type HostValue } from '../ir/dtype.js';
+import { DTypeError, refuseComplex, showValue } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { toHostValue, type JsValue } from '../ir/host-value.js';
 import type { Kernel } from '../ir/kernel.js';
@@ -36,7 +36,7 @@ export interface ReusedCommand extends Command {
   scratch: Command['scratch'];
 }
 
-/** One kernel of a lowered operation. Apart from sorts and raw kernels, it writes one operand. */
+/** One kernel of a lowered operation. Apart from sorts, raw kernels and eager complex maps, it writes one operand. */
 export class Step {
   /** Made by the eager sink on the first run. */
   prepared: readonly [ReusedCommand] | null = null;
@@ -118,10 +118,18 @@ export abstract class Sink {
   requireDType(op: string, dtype: DType): DType {
     const { dtypes, name } = this.backend.info;
     if (!dtypes.includes(dtype)) {
+      if (isComplex(dtype)) refuseComplex(op, dtype);
       const shown = typeof dtype === 'string' ? dtype : showValue(dtype);
       throw new DTypeError(`${op}: ${name} has no dtype ${shown}. It has ${dtypes.join(', ')}`);
     }
     return dtype;
+  }
+
+  /** As `requireDType`, for an operation that can give complex numbers. */
+  requireAnyDType(op: string, dtype: AnyDType): DType {
+    if (isComplex(dtype) && !this.backend.info.dtypes.includes(partOf(dtype)))
+      throw new DTypeError(`${op}: ${this.backend.info.name} has no ${partOf(dtype)}, and so no ${dtype}`);
+    return isComplex(dtype) ? (dtype as DType) : this.requireDType(op, dtype as DType);
   }
 
   /** A new contiguous view that holds `bytes`. */

@@ -1,11 +1,13 @@
 import { KernelBuilder, type NodeId } from '../ir/builder.js';
 import { VALUE_TYPE, type DType } from '../ir/dtype.js';
+import { refuseComplex } from '../ir/errors.js';
 import { broadcastStrides, type Form } from '../ir/form.js';
 import type { ExpressionKernelBase, Kernel, KernelOperand, ScatterKernel } from '../ir/kernel.js';
 import { allAxes, pick, sizeOf, type Shape } from '../ir/shape.js';
 import { Step, type Preparation, type ScalarSource } from './sink.js';
 
 export function operandOf(form: Form, written: boolean, strides: readonly number[] = form.strides): KernelOperand {
+  if (form.isComplex) refuseComplex('a kernel', form.dtype);
   return { dtype: form.dtype, strides, align: form.align, written };
 }
 
@@ -70,6 +72,16 @@ export class StepBuilder extends KernelBuilder<number, ScalarSource> {
       const keptAxes = this.shape.length - this.reducedAxes.length;
       return reduces ? { kind: 'reduce', ...base, keptAxes, stores } : { kind: 'map', ...base, stores };
     });
+  }
+
+  /** Ends in a map with several stores, which make up `result`. */
+  storeAll(targets: readonly { value: NodeId; argument: number; form: Form }[], result: Form): Step {
+    const written = targets.map(({ argument, form }) => this.#operand(argument, form, true, form.strides));
+    const pruned = this.prune(targets.map(({ value }) => value));
+    const { operands, scalars, nodes, roots } = pruned;
+    const stores = written.map((operand, place) => ({ operand: pruned.operand(operand), node: roots[place]! }));
+    const kernel: Kernel = { kind: 'map', shape: this.shape, operands, scalars, nodes, stores };
+    return new Step(this.op, result.size === 0 ? null : kernel, pruned.sources, pruned.scalarSources, result);
   }
 
   scatter(

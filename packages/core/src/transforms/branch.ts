@@ -1,4 +1,4 @@
-import { isFloat } from '../ir/dtype.js';
+import { isInexact } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import { nextLife } from '../memory/block.js';
 import { GATE } from '../ops/guard.js';
@@ -58,7 +58,7 @@ export class Branch extends Transform {
   }
 
   #enter(x: View): View {
-    if (!isFloat(x.dtype) || !this.below.follows(x)) return x;
+    if (!isInexact(x.dtype) || !this.below.follows(x)) return x;
     return this.#inside.get(x) ?? this.#inside.set(x, apply(this.below, GATE, [x, this.taken], null)).get(x)!;
   }
 }

@@ -1,6 +1,7 @@
 import { isHalf } from '../ir/dtype.js';
 import { denseForm, type Form } from '../ir/form.js';
 import { allAxes, sameNumbers } from '../ir/shape.js';
+import { PART } from '../ops/complex.js';
 import { converted } from '../ops/copy.js';
 import { ELEMENTWISE } from '../ops/elementwise.js';
 import { FORMULAS } from '../ops/formula.js';
@@ -10,7 +11,8 @@ import { reshaped } from '../ops/views.js';
 import { View } from '../steps/view.js';
 
 /** Sums over the axes along which a value was broadcast, and casts to its dtype. */
-export function conform(context: Context, g: View, { dtype, shape }: Form): View {
+export function conform(context: Context, given: View, { dtype, shape, isComplex }: Form): View {
+  const g = isComplex || !given.form.isComplex ? given : apply(context, PART, [given], 0);
   if (sameNumbers(g.shape, shape)) return converted(context, 'gradient', g, dtype);
   const added = g.shape.length - shape.length;
   const axes = allAxes(g.shape.length).filter((axis) => g.shape[axis] !== (shape[axis - added] ?? 1));

@@ -1,5 +1,5 @@
 /** `customGrad`: a value that has been computed already is given a gradient rule. */
-import { isFloat } from '../ir/dtype.js';
+import { isInexact } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import { defineOperation, type Context, type Operation, type Results } from '../ops/operation.js';
 import { DETACH } from '../ops/views.js';
@@ -23,6 +23,7 @@ export interface CustomRule {
 
 export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
   name: 'customGrad',
+  complex: true,
   lower: (_, args, { inputs }) => (args as readonly View[]).slice(inputs).map((x) => alias(x)),
   gradient: ({ wanted }, { reads, pull }) => ({
     reads,
@@ -33,7 +34,7 @@ export const CUSTOM: Operation<CustomRule, readonly View[]> = defineOperation({
     const { size, drawsApart } = lanes;
     // A float result has a cotangent in each lane.
     const isShared = lanes.batched.map(
-      (isBatched, place) => !isBatched && (place < rule.inputs || !isFloat(lanes.forms[place]!.dtype)),
+      (isBatched, place) => !isBatched && (place < rule.inputs || !isInexact(lanes.forms[place]!.dtype)),
     );
     const args = isShared.map((shared, place) => (shared ? (lanes.args[place] as View) : lanes.spread(place)));
     isShared.push(...isShared.slice(rule.inputs));
@@ -66,7 +67,7 @@ export class OnlySaved extends Transform {
 
   handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
     const isLost = (x: Argument): boolean =>
-      x instanceof View && isFloat(x.dtype) && this.isOfForward(x) && !this.below.follows(x);
+      x instanceof View && isInexact(x.dtype) && this.isOfForward(x) && !this.below.follows(x);
     if (operation.name !== DETACH.name && args.some(isLost))
       throw new CustosError(
         'customGrad: backward uses a buffer of forward that is not in saved, so a second derivative would miss it. ' +

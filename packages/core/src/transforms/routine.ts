@@ -1,5 +1,5 @@
 import { sameStep } from '../compile/outline.js';
-import { isFloat } from '../ir/dtype.js';
+import { isInexact } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { Form } from '../ir/form.js';
 import { Block, nextLife } from '../memory/block.js';
@@ -57,7 +57,7 @@ export class Routine implements Context {
 
   /** Any float may turn out to be. */
   follows(x: View): boolean {
-    return isFloat(x.dtype);
+    return isInexact(x.dtype);
   }
 
   handle<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {

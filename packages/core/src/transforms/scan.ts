@@ -237,6 +237,7 @@ function batch(lanes: Lanes<Scanning, readonly View[]>, scanning: Scanning): Vie
 
 const SCAN: Operation<Scanning, readonly View[]> = defineOperation({
   name: 'scan',
+  complex: true,
   lower,
   residuals: (context, args, scanning, wanted) => ({
     parameters: withHistory(context, args, scanning, wanted),

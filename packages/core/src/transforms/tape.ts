@@ -1,4 +1,4 @@
-import { isFloat } from '../ir/dtype.js';
+import { isInexact } from '../ir/dtype.js';
 import { CustosError } from '../ir/errors.js';
 import type { Block } from '../memory/block.js';
 import { cloned } from '../ops/copy.js';
@@ -314,7 +314,7 @@ class Preserving extends Transform {
 const NOTHING: Saved[] = [];
 
 function isDifferentiable(x: View): boolean {
-  return isFloat(x.dtype);
+  return isInexact(x.dtype);
 }
 
 /** For what is done to a view other than by an operation. */

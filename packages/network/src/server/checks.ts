@@ -5,6 +5,7 @@ import {
   isValueOf,
   kindOf,
   operandSpans,
+  takeTurns,
   validateKernel,
   type HostValue,
   type Kernel,
@@ -72,6 +73,15 @@ export function operandRanges<M>(
     if (!operands[written]!.written) return;
     ranges.forEach((range, other) => {
       if (other === written || !overlap(output, range)) return;
+      const indexed = kindOf(kernel)
+        .indexed(kernel)
+        .some(({ operand }) => operand === written || operand === other);
+      if (
+        (kernel.kind === 'map' || kernel.kind === 'reduce') &&
+        !indexed &&
+        takeTurns(operands[written]!, operands[other]!, offsets[written]! - offsets[other]!)
+      )
+        return;
       const allowed = kindOf(kernel).overlap(kernel, written, other);
       demand(
         allowed === 'any' || (allowed === 'same' && range.start === output.start),

@@ -1,5 +1,5 @@
 /** Running totals along one axis: by default the last, or with `null` the flattened elements. */
-import type { DType } from '../../ir/dtype.js';
+import type { AnyDType, ComplexDType, DType } from '../../ir/dtype.js';
 import { padded } from '../../ops/assemble.js';
 import { apply } from '../../ops/operation.js';
 import { CUMMAX, CUMPROD, CUMSUM } from '../../ops/running.js';
@@ -9,19 +9,19 @@ import { alongAxis, made } from '../method-parts.js';
 import type { TotalOptions } from '../signatures.js';
 import type { Alike, Float, ShapeOf, SumOf } from '../types.js';
 
-export interface RunningOptions<T extends DType = DType> extends Pick<TotalOptions<T>, 'dtype'> {
+export interface RunningOptions<T extends AnyDType = DType> extends Pick<TotalOptions<T>, 'dtype'> {
   /** Begins with the total of no elements, so that the axis is one longer. */
   readonly includeInitial?: boolean | undefined;
 }
 
 export interface RunningTotal {
-  <B extends DeviceBuffer<Float>>(this: B, axis?: number): Alike<B>;
+  <B extends DeviceBuffer<Float | ComplexDType>>(this: B, axis?: number): Alike<B>;
   <B extends DeviceBuffer, U extends DType = SumOf<B['dtype']>>(
     this: B,
     axis?: number,
     options?: RunningOptions<U> & { readonly includeInitial?: false },
   ): DeviceBuffer<NoInfer<U>, ShapeOf<B>>;
-  <T extends DType, U extends DType = SumOf<T>>(
+  <T extends AnyDType, U extends AnyDType = SumOf<T>>(
     this: DeviceBuffer<T>,
     axis: number | null | undefined,
     options?: RunningOptions<U>,

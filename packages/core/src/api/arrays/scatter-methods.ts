@@ -4,10 +4,9 @@ import { SCATTER_ADD } from '../../ops/scatter-add.js';
 import { SCATTER } from '../../ops/scatter.js';
 import { indicesView, onlyAxis } from '../../runtime/indices.js';
 import { optionsOf } from '../../runtime/options.js';
-import type { DeviceBuffer } from '../buffer.js';
 import { made } from '../method-parts.js';
-import type { Indices, Operand } from '../signatures.js';
-import type { Alike, FitsIn, HoldsIndices } from '../types.js';
+import type { AnyOperand, Indices } from '../signatures.js';
+import type { Alike, AnyBuffer, FitsIn, HoldsIndices } from '../types.js';
 import { checkChoice } from './parts.js';
 
 export interface ScatterOptions {
@@ -15,9 +14,9 @@ export interface ScatterOptions {
   readonly combine?: 'set' | 'add' | 'max' | 'min' | undefined;
 }
 
-function scattered<B extends DeviceBuffer>(
+function scattered<B extends AnyBuffer>(
   name: string,
-  base: DeviceBuffer,
+  base: AnyBuffer,
   indices: unknown,
   values: unknown,
   axis: number | undefined,
@@ -35,7 +34,7 @@ function scattered<B extends DeviceBuffer>(
 
 export class ScatterMethods {
   /** A copy with `values` added where `take` would read. Floats that meet add up in no fixed order. */
-  scatterAdd<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+  scatterAdd<B extends AnyBuffer, I extends Indices, O extends AnyOperand>(
     this: B,
     indices: I & HoldsIndices<I>,
     values: O & FitsIn<O, B['dtype']>,
@@ -45,7 +44,7 @@ export class ScatterMethods {
   }
 
   /** A copy with `values` where `take` would read: the differentiable form of `put`. NaN wins a `'max'` or a `'min'`. */
-  scatter<B extends DeviceBuffer, I extends Indices, O extends Operand>(
+  scatter<B extends AnyBuffer, I extends Indices, O extends AnyOperand>(
     this: B,
     indices: I & HoldsIndices<I>,
     values: O & FitsIn<O, B['dtype']>,

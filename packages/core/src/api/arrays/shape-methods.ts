@@ -1,5 +1,5 @@
 /** Methods that move elements about. */
-import type { DType } from '../../ir/dtype.js';
+import type { AnyDType, DType } from '../../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../../ir/errors.js';
 import { allAxes, checkAxes, checkAxis, checkShape, showShape, sizeOf, withRank } from '../../ir/shape.js';
 import { isTypedArray, type TypedArray } from '../../ir/typed-array.js';
@@ -103,7 +103,7 @@ export class ShapeMethods {
   }
 
   /** One `[before, after]` for each axis, one for all of them, or one number for every side. */
-  pad<T extends DType>(
+  pad<T extends AnyDType>(
     this: DeviceBuffer<T>,
     padding: number | readonly number[] | readonly (readonly number[])[],
     options?: PadOptions,

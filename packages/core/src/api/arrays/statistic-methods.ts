@@ -1,5 +1,5 @@
 /** Reductions that are made from others, and differences. */
-import { isFloat, type DType } from '../../ir/dtype.js';
+import { isInexact, type DType } from '../../ir/dtype.js';
 import { CustosError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf } from '../../ir/promote.js';
 import { allAxes, checkAxes, checkAxis, pick, showShape, sizeOf } from '../../ir/shape.js';
@@ -42,12 +42,12 @@ function reduced<R>(
 const KEEP = { keepDims: true };
 const lengthOf = (x: DeviceBuffer, axes: readonly number[]): number => sizeOf(pick(x.view.shape, axes));
 const withoutNaN = (x: DeviceBuffer, value: number): DeviceBuffer =>
-  isFloat(x.dtype) ? choose(x.isNaN(), value, x) : x;
+  isInexact(x.dtype) ? choose(x.isNaN(), value, x) : x;
 
 function extremeOfNumbers(op: 'nanMax' | 'nanMin', x: DeviceBuffer, axes: number[]): DeviceBuffer {
   if (lengthOf(x, axes) === 0) throw new ShapeError(`${op}: an empty axis has none: shape ${showShape(x.shape)}`);
   const extreme = op === 'nanMax' ? withoutNaN(x, -Infinity).max(axes) : withoutNaN(x, Infinity).min(axes);
-  return isFloat(x.dtype) ? choose(x.isNaN().all(axes), NaN, extreme) : extreme;
+  return isInexact(x.dtype) ? choose(x.isNaN().all(axes), NaN, extreme) : extreme;
 }
 
 /** `x` is in `f32` or `f64`. Rows whose powers might overflow or underflow are scaled first. */
@@ -150,7 +150,7 @@ export class StatisticMethods {
     options?: TotalOptions<U>,
   ): DeviceBuffer<NoInfer<U>> {
     return reduced('nanMean', this, axis, options, (axes) => {
-      if (!isFloat(this.dtype)) return this.mean(axes, { dtype: options?.dtype });
+      if (!isInexact(this.dtype)) return this.mean(axes, { dtype: options?.dtype });
       const dtype = options?.dtype ?? this.dtype;
       const wide = { dtype: workingFloat(dtype) };
       const [numbers, count] = [withoutNaN(this, 0), this.isNaN().not().sum(axes, wide)];
