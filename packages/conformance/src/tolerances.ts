@@ -65,7 +65,12 @@ export function sumRoundings(count: number): number {
   return Math.min(count, Math.log2(count + 1) + 32);
 }
 
-/** The same for one element of a matrix product, which need not be summed pairwise. */
+/** How many roundings, each of the result's root mean square, an element of a Fourier transform may be off by. */
+export function fftRoundings(length: number): number {
+  return 2 * Math.log2(length) + 8;
+}
+
+/** As `sumRoundings`, for one element of a matrix product, which need not be summed pairwise. */
 export function dotRoundings(count: number): number {
   return Math.min(count + 1, Math.sqrt(count) + 16);
 }

@@ -8,6 +8,7 @@ import { complexCases } from './complex.js';
 import { convCases } from './conv.js';
 import { elementwiseCases } from './elementwise.js';
 import { faultCases } from './faults.js';
+import { fftCases } from './fft.js';
 import { gradientCases } from './gradients.js';
 import { hardArgumentCases } from './hard-arguments.js';
 import { hostCases } from './host.js';
@@ -56,6 +57,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   gradientCases,
   transformationCases,
   complexCases,
+  fftCases,
   attentionCases,
   compilingCases,
   bundleCases,

@@ -22,6 +22,7 @@ import {
   type AttentionKernel,
 } from './kinds/attention.js';
 import { CONV_KIND, validateConv, type ConvKernel } from './kinds/conv.js';
+import { FFT_KIND, validateFft, type FftKernel } from './kinds/fft.js';
 import { GEMM_KIND, validateFusedGemm, validateGemm, type FusedGemmKernel, type GemmKernel } from './kinds/gemm.js';
 import { MAX_ALIGN, type KernelTarget, type Kind } from './kinds/kind.js';
 import { MAP_KIND, validateMap, type MapKernel } from './kinds/map.js';
@@ -36,6 +37,7 @@ import { SORT_KIND, validateSort, type SortKernel } from './kinds/sort.js';
 export type { AttentionBase, PerSequence } from './kinds/attention.js';
 export { convOperands, type ConvAxis } from './kinds/conv.js';
 export { epilogueAsMap, firstEpilogueInput, type Epilogue, type ProductBase } from './kinds/epilogue.js';
+export { fftSide, primeFactors, type FftKernel, type FftSizes, type FftTransform } from './kinds/fft.js';
 export { gemmAsReduction, gemmLayout, type GemmLayout, type GemmSizes } from './kinds/gemm.js';
 export type { Checked, ExpressionKernelBase, KernelOperand, KernelTarget, Kind, Store } from './kinds/kind.js';
 export type { Dim3Size, RawParameter } from './kinds/raw.js';
@@ -55,11 +57,20 @@ export type Kernel =
   | ProductKernel
   | AttentionKernel
   | AttentionGradKernel
+  | FftKernel
   | RawKernel;
 export type KernelOf<Name extends Kernel['kind']> = Extract<Kernel, { kind: Name }>;
 
 /** The kinds that a backend need not run. Where it does not, the operation is made of the others. */
-export const OPTIONAL_KINDS = ['gemm', 'fusedGemm', 'quantizedGemm', 'conv', 'attention', 'attentionGrad'] as const;
+export const OPTIONAL_KINDS = [
+  'gemm',
+  'fusedGemm',
+  'quantizedGemm',
+  'conv',
+  'attention',
+  'attentionGrad',
+  'fft',
+] as const;
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
 /** What comes to a backend that runs these optional kinds. A new optional kind leaves it as it is. */
@@ -80,6 +91,7 @@ const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
   conv: CONV_KIND,
   attention: ATTENTION_KIND,
   attentionGrad: ATTENTION_KIND,
+  fft: FFT_KIND,
   raw: RAW_KIND,
 };
 
@@ -97,6 +109,7 @@ const VALIDATORS: { readonly [Name in Kernel['kind']]: Validator<KernelOf<Name>>
   conv: validateConv,
   attention: validateAttention,
   attentionGrad: validateAttention,
+  fft: validateFft,
   raw: validateRaw,
 };
 

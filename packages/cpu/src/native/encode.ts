@@ -17,6 +17,7 @@ import {
 } from '@custos/core/backend';
 import type { Vocabulary } from './addon.js';
 
+const FFT_TRANSFORMS = ['forward', 'inverse', 'fromReal', 'toReal'];
 const constantWords = new Uint32Array(2);
 
 function bitsOf({ type, value }: ConstNode): Uint32Array {
@@ -85,6 +86,8 @@ function settingsOf(kernel: KernelOf<OptionalKind>): number[] {
         kernel.groups,
         ...kernel.axes.flatMap(({ stride, dilation, before }) => [stride, dilation, before]),
       ];
+    case 'fft':
+      return [FFT_TRANSFORMS.indexOf(kernel.transform), kernel.outer, kernel.length, kernel.inner, kernel.scale];
     case 'attention':
     case 'attentionGrad':
       return [
@@ -110,7 +113,7 @@ function encodeNetworkKernel(kernel: KernelOf<OptionalKind>, names: Vocabulary):
     words.push(placeIn(names.dtypes, dtype), ...list(kind.operandShape(kernel, operand)), ...list(strides));
   });
   words.push(...list(settingsOf(kernel)));
-  if (kernel.kind === 'attention' || kernel.kind === 'attentionGrad') {
+  if (kernel.kind === 'attention' || kernel.kind === 'attentionGrad' || kernel.kind === 'fft') {
     return [...words, ...list(kind.scalarTypes(kernel).map((type) => placeIn(names.dtypes, type)))];
   }
   const epilogue = epilogueAsMap(kernel, kind.operandShape(kernel, 2));

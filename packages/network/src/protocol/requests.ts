@@ -121,6 +121,15 @@ const KINDS = {
   }),
   attention: v.strictObject({ kind: v.literal('attention'), ...attention, logSumExp: v.boolean() }),
   attentionGrad: v.strictObject({ kind: v.literal('attentionGrad'), ...attention }),
+  fft: v.strictObject({
+    kind: v.literal('fft'),
+    transform: v.picklist(['forward', 'inverse', 'fromReal', 'toReal']),
+    outer: natural,
+    length: natural,
+    inner: natural,
+    scale: v.number(),
+    operands: v.strictTuple([operand, operand]),
+  }),
   raw: v.strictObject({
     kind: v.literal('raw'),
     source: v.union([v.string(), bytes]),

@@ -1,6 +1,6 @@
 import type { Bundle } from '../../ir/bundle.js';
 import { withoutFaultWords } from '../../ir/checks.js';
-import { isFloat, type DType } from '../../ir/dtype.js';
+import { isFloat, isHalf, type DType } from '../../ir/dtype.js';
 import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import { planAttention } from './attention.js';
@@ -8,6 +8,7 @@ import { faultsOf, type PlanContext } from './builder.js';
 import { planBundle, planLoneVectorProduct } from './bundle.js';
 import { planConv } from './conv.js';
 import type { Dialect } from './dialect.js';
+import { FFT_RADIX, planFft } from './fft.js';
 import { planGemm } from './gemm.js';
 import { planMap } from './map.js';
 import type { GpuPlan, GpuTarget } from './plan.js';
@@ -29,6 +30,7 @@ export const GPU_LIMITS: Limits = {
   reductions: 8,
   chainedRow: 32768,
   headSize: 256,
+  fftRadix: FFT_RADIX,
 };
 
 /** The optional kinds that the templates run, on a device with these dtypes. */
@@ -37,6 +39,7 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
   return {
     gemm: floats,
     conv: floats,
+    fft: floats.filter((dtype) => !isHalf(dtype)),
     fusedGemm: [...floats, 'i8'],
     quantizedGemm: floats.filter((dtype) => dtype !== 'f64'),
     attention: floats.filter((dtype) => dtype !== 'f64'),
@@ -84,6 +87,8 @@ export function planKernel(
     case 'fusedGemm':
     case 'quantizedGemm':
       return planGemm(kernel, context);
+    case 'fft':
+      return planFft(kernel, context);
     case 'conv':
       return planConv(kernel, context);
   }

@@ -26,6 +26,14 @@ export const TUNING = {
   /** Of 32 threads that turn squares in registers, those that read side by side. */
   squareNeighbours: 8,
 
+  /** The elements of `c64` that a thread transforms in registers; the usual group, and the largest. */
+  fftRadix: 16,
+  fftGroup: 256,
+  fftLargestGroup: 512,
+  /** What neighbouring sequences read side by side: by preference, and at the least. */
+  fftRunBytes: 128,
+  fftLeastRunBytes: 64,
+
   reduceGroup: 256,
   /** The runs that a thread loads in one step along a row, when they are vectors and when they are single elements. */
   reduceVectors: 4,
