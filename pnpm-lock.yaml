@@ -138,6 +138,36 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  packages/distributed:
+    devDependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
+      '@custos/network':
+        specifier: workspace:*
+        version: link:../network
+      '@custos/opencl':
+        specifier: workspace:*
+        version: link:../opencl
+      '@custos/wgpu':
+        specifier: workspace:*
+        version: link:../wgpu
+      '@types/node':
+        specifier: ^20.19.0
+        version: 20.19.43
+      cmake-js:
+        specifier: 8.0.0
+        version: 8.0.0
+      node-addon-api:
+        specifier: 8.9.2
+        version: 8.9.2
+      typescript:
+        specifier: 6.0.3
+        version: 6.0.3
+
   packages/doctor:
     dependencies:
       import-meta-resolve:

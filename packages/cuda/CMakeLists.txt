@@ -15,6 +15,7 @@ custos_addon(custos_cuda
   native/graph.cc
   native/library_exports.cc
   native/memory.cc
+  native/nccl.cc
   native/step.cc
   native/transfer.cc
   native/trial.cc)

@@ -2,9 +2,9 @@
 #include <napi.h>
 
 #include "compiler.h"
+#include "custos/exports.h"
 #include "custos/shared_library.h"
 #include "device.h"
-#include "exports.h"
 
 namespace custos {
 namespace {

@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "custos/exports.h"
 #include "custos/promise.h"
 #include "custos/shared_library.h"
-#include "exports.h"
 #include "nvrtc_api.h"
 
 #define NVRTC(function, ...) Check(api, api.function(__VA_ARGS__), #function)

@@ -20,9 +20,12 @@
 
 namespace custos {
 
+class Communicator;
+
 struct Libraries {
   std::shared_ptr<Blas> blas;
   std::shared_ptr<PlanFinder> dnn;
+  std::shared_ptr<Communicator> nccl;
 };
 
 // For the JS thread that opened it, with its context current.

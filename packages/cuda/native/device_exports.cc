@@ -47,6 +47,12 @@ void ExportMemory(const Exporter& add) {
   add("read", [](Device& device, Call call) {
     return device.Read(ToUint32(call[0]), ToSize(call[1]), call[2].As<Napi::ArrayBuffer>());
   });
+  add("readNow", [](Device& device, Call call) {
+    auto into = call[2].As<Napi::ArrayBuffer>();
+    const cu::Address from = device.Use(ToUint32(call[0]), ToSize(call[1]), into.ByteLength());
+    CU(cuMemcpyAsync, reinterpret_cast<cu::Address>(into.Data()), from, into.ByteLength(), device.queue.stream());
+    CU(cuStreamSynchronize, device.queue.stream());
+  });
   add("beginSmallRead", [](Device& device, Call call) {
     const uint64_t bytes = ToSize(call[3]);
     const cu::Address from = device.Use(ToUint32(call[1]), ToSize(call[2]), bytes);
@@ -201,6 +207,7 @@ Napi::Object OpenDevice(Napi::Env env, int card) {
   ExportArrays(add);
   ExportPrograms(add);
   ExportLibraries(add);
+  ExportNccl(add);
   ExportQueue(add);
   Export(target, "close", [session](Call) {
     const std::unique_ptr<Device> device = std::move(session->device);

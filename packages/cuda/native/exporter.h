@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "custos/exports.h"
 #include "device.h"
-#include "exports.h"
 
 namespace custos {
 
@@ -42,5 +42,6 @@ class Exporter {
 };
 
 void ExportLibraries(const Exporter& add);
+void ExportNccl(const Exporter& add);
 
 }  // namespace custos

@@ -17,11 +17,12 @@ import {
   type Bundle,
   type ConvertedPtr,
   type DeviceInfo,
+  type DeviceLink,
   type DType,
   type ForeignPtr,
   type GemmKernel,
   type HostLoan,
-  type Kernel,
+  type BackendKernel,
   type Limits,
   type MapKernel,
   type MemoryLocation,
@@ -42,6 +43,7 @@ import { CUDAGeneratedProgram } from './generated.js';
 import { blasPays, dnnPays } from './library-choice.js';
 import type { LibraryHost } from './library-host.js';
 import type { NativeKernel } from './native.js';
+import { Nccl } from './nccl.js';
 import { checkOptions, type Settings } from './options.js';
 import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
@@ -70,6 +72,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly #compiler: Compiler;
   readonly #loader: PassLoader<NativeKernel>;
   readonly #settings: Settings;
+  readonly #host: LibraryHost;
   readonly #blas: Blas;
   readonly #dnn: Dnn;
   readonly #smallReads: SmallReads;
@@ -109,6 +112,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       generate,
     };
     this.#settings = settings;
+    this.#host = host;
     this.#blas = new Blas(host);
     this.#dnn = new Dnn(host);
     this.#smallReads = new SmallReads(connection);
@@ -173,6 +177,14 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return bytes;
   }
 
+  readNow(ptr: CUDAPtr, byteOffset: number, into: ArrayBuffer): void {
+    this.connection.call((native) => native.readNow(ptr.handle, byteOffset, into));
+  }
+
+  link(): DeviceLink<CUDAProgram> {
+    return new Nccl(this.#host);
+  }
+
   lend(ptr: CUDAPtr, byteOffset: number, byteLength: number): HostLoan | undefined {
     if (ptr.kind === 'device' || isForeign(ptr)) return undefined;
     const loan = this.connection.call((native) => native.lend(ptr.handle, byteOffset, byteLength));
@@ -188,7 +200,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return !needsBlas && fitsOneLaunch(bundle, this.#loader.target, { ...this.limits, operands: MOST_POINTERS });
   }
 
-  compile(kernel: Kernel | Bundle): CUDAProgram {
+  compile(kernel: BackendKernel | Bundle): CUDAProgram {
     if (kernel.kind === 'raw') return this.userKernels.program(kernel);
     return this.#libraryProgram(kernel) ?? new CUDAGeneratedProgram(this.#loader, kernel);
   }
@@ -197,12 +209,12 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     return this.compile(kernel);
   }
 
-  compileAll(kernels: readonly (Kernel | Bundle)[]): CUDAProgram[] {
+  compileAll(kernels: readonly (BackendKernel | Bundle)[]): CUDAProgram[] {
     const makes = kernels.map((kernel) => (): CUDAProgram => this.compile(kernel));
     return this.#compiler.precompiler.all(makes, Math.min(availableParallelism(), MOST_COMPILERS));
   }
 
-  precompile(kernel: Kernel | Bundle): Promise<CUDAProgram> {
+  precompile(kernel: BackendKernel | Bundle): Promise<CUDAProgram> {
     return this.#compiler.precompiler.run(() => this.connection.call(() => programOf(this, kernel)));
   }
 
@@ -265,7 +277,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.connection.close();
   }
 
-  #libraryProgram(kernel: Kernel | Bundle): CUDAProgram | undefined {
+  #libraryProgram(kernel: BackendKernel | Bundle): CUDAProgram | undefined {
     const { cublas, cudnn } = this.#settings;
     switch (kernel.kind) {
       case 'gemm':

@@ -54,6 +54,13 @@ export const CUDNN: Library = {
   versionAt: dnnVersionAt,
 };
 
+export const NCCL: Library = {
+  title: 'NCCL',
+  file: () => 'libnccl.so.2',
+  wheel: 'nccl',
+  install: 'Run `conda install -c conda-forge nccl` or `pip install nvidia-nccl-cu13` (for CUDA 12, -cu12)',
+};
+
 const LIBRARY_FOLDERS = windows ? ['bin', 'bin/x64', 'bin/x86_64', 'Library/bin', 'Library/bin/x64'] : ['lib64', 'lib'];
 
 const setPaths = (...variables: string[]): string[] => variables.flatMap((name) => environment(name) ?? []);

@@ -71,6 +71,16 @@ export interface NativeSearch extends NativeGraph {
 }
 
 /** A library's work, with all but its addresses settled. */
+export interface NativeCollective {
+  readonly action: string;
+  /** An `ncclDataType_t`, and how many of them each rank gives or gets, whichever are fewer. */
+  readonly type: number;
+  readonly count: number;
+  readonly bytes: readonly number[];
+  /** The root; or the ranks to send to and to receive from. */
+  readonly peers: readonly number[];
+}
+
 export interface NativeCall {
   readonly handle: number;
   readonly workspaceBytes: number;
@@ -100,6 +110,7 @@ export interface NativeDevice {
   free(memory: number): void;
   write(memory: number, offset: number, data: Uint8Array): void;
   read(memory: number, offset: number, into: ArrayBuffer): Promise<void>;
+  readNow(memory: number, offset: number, into: ArrayBuffer): void;
   /** Queues a copy to a page-locked slot. Either of the next two fetches it. */
   beginSmallRead(slot: number, memory: number, offset: number, bytes: number): void;
   /** False if the copy does not end within a moment. */
@@ -129,6 +140,11 @@ export interface NativeDevice {
   /** Runs the product, to see whether it makes NaN of NaN. */
   keepsNaN<Later extends boolean>(later: Later, product: NativeProduct): Maybe<Later, boolean>;
   removeGemm(gemm: number): void;
+  loadNccl(path: string): void;
+  newNcclId(): Uint8Array;
+  connectNccl(id: Uint8Array, rank: number, size: number): Promise<void>;
+  addCollective(collective: NativeCollective): number;
+  removeCollective(collective: number): void;
   /** `needs` are libraries that it will open by name. */
   loadDnn<Later extends boolean>(later: Later, path: string, needs: readonly string[]): Maybe<Later, void>;
   /** A plan for `addPlan`, in this process or another. Empty where no engine will do. */

@@ -21,7 +21,7 @@ import {
   type Command,
   type GemmKernel,
   type HostLoan,
-  type Kernel,
+  type BackendKernel,
   type Limits,
   type PassLoader,
   type RecordedCommand,
@@ -132,6 +132,14 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return target.buffer;
   }
 
+  readNow(ptr: CLPtr, byteOffset: number, into: ArrayBuffer): void {
+    this.#call(() => {
+      const mapped = this.#native.map(this.#memory.handleOf(ptr), byteOffset, into.byteLength);
+      new Uint8Array(into).set(new Uint8Array(mapped));
+      this.#native.unmap(mapped);
+    });
+  }
+
   lend(ptr: CLPtr, byteOffset: number, byteLength: number): HostLoan | undefined {
     return this.#call(() => ptr.hostView?.(byteOffset, byteLength));
   }
@@ -140,7 +148,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return fitsOneLaunch(bundle, this.#loader.target, this.limits);
   }
 
-  compile(kernel: Kernel | Bundle): CLProgram {
+  compile(kernel: BackendKernel | Bundle): CLProgram {
     return this.#call(() =>
       kernel.kind === 'raw'
         ? new RawProgram(kernel, this.#compiler, this.#facts)
@@ -152,7 +160,7 @@ export class OpenCLBackend implements Backend<CLPtr, CLProgram> {
     return this.compile(kernel);
   }
 
-  precompile(kernel: Kernel | Bundle): Promise<CLProgram> {
+  precompile(kernel: BackendKernel | Bundle): Promise<CLProgram> {
     return this.#compiler.precompiler.run(() => {
       const program = this.compile(kernel);
       return program instanceof RawProgram ? this.#call(() => program.readyForViews()) : program;

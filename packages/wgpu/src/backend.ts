@@ -14,7 +14,7 @@ import {
   type ForeignPtr,
   type GemmKernel,
   type GpuTarget,
-  type Kernel,
+  type BackendKernel,
   type Limits,
   type PassLoader,
 } from '@custos/core/backend';
@@ -140,7 +140,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return fitsOneLaunch(bundle, this.loader.target, this.limits);
   }
 
-  compile(kernel: Kernel | Bundle): WGPUProgram {
+  compile(kernel: BackendKernel | Bundle): WGPUProgram {
     this.runtime.failures.checkAlive();
     if (kernel.kind === 'raw') return new RawProgram(this.runtime, kernel);
     return new WGPUGeneratedProgram(this.runtime, this.loader, kernel);
@@ -150,7 +150,7 @@ export class WGPUBackend implements Backend<WGPUPtr, WGPUProgram> {
     return this.compile(kernel);
   }
 
-  async precompile(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<WGPUProgram> {
+  async precompile(kernel: BackendKernel | Bundle, aliases: readonly number[]): Promise<WGPUProgram> {
     const [program, requests] = await this.runtime.pipelines.precompiler.run(() => {
       if (this.disposed) throw new DeviceLostError('the WebGPU device was disposed of');
       const program = this.compile(kernel);

@@ -1,4 +1,7 @@
 /** What a backend's own methods need in order to work with buffers. */
+import type { Peers } from '../backend/peers.js';
+import type { CollectiveAction } from '../ir/kinds/collective.js';
+import { COLLECTIVE } from '../ops/collective.js';
 import type { Backend } from '../backend/contract.js';
 import { AllocFlag, type Ptr } from '../backend/ptr.js';
 import { BYTES, type DType } from '../ir/dtype.js';
@@ -19,6 +22,16 @@ export function backendOf(device: Device): Backend {
 /** Shows `watcher` each description that the device's backend is about to get. What it throws stops the call. */
 export function watchKernels(device: Device, watcher: (kernel: Kernel) => void): void {
   device.runtime.launcher.watcher = watcher;
+}
+
+/** Makes the device a rank of a group, and gives the function that applies collectives on it. */
+export function joinPeers(
+  { runtime }: Device,
+  peers: Peers,
+): (x: DeviceBuffer, name: string, description: string, action: CollectiveAction) => DeviceBuffer {
+  const { rank, size } = (runtime.launcher.peers = peers);
+  return (x, name, description, action) =>
+    runtime.apply(COLLECTIVE, [runtime.use(name, x)], { name, description, action, rank, size });
 }
 
 /** For a backend's own method: throws unless the device is open, and has the dtype. */

@@ -5,8 +5,9 @@
  */
 import type { Bundle } from '../ir/bundle.js';
 import type { DType, HostValue } from '../ir/dtype.js';
-import type { GemmKernel, Kernel, KernelWith, Runs } from '../ir/kernel.js';
+import type { BackendKernel, GemmKernel, Kernel, KernelWith, Runs } from '../ir/kernel.js';
 import type { Limits } from '../ir/kinds/kind.js';
+import type { DeviceLink } from './peers.js';
 import type { Alloc, Ptr, PtrConv } from './ptr.js';
 
 export type { Limits };
@@ -144,9 +145,9 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
    * As `programOf`, but off the event loop, and leaving nothing to compile at a launch. It launches nothing, and
    * a failure goes to its caller alone. `aliases` has, for each operand, the first one that will have the same memory.
    */
-  precompile?(kernel: Kernel | Bundle, aliases: readonly number[]): Promise<G>;
+  precompile?(kernel: BackendKernel | Bundle, aliases: readonly number[]): Promise<G>;
   /** As `programOf` for each, where that is faster for several at once. If it throws, it leaves no program. */
-  compileAll?(kernels: readonly (Kernel | Bundle)[]): G[];
+  compileAll?(kernels: readonly (BackendKernel | Bundle)[]): G[];
   /** Whether it can run these kernels in one launch. Those that it accepts may then come to `compile` and `precompile`. */
   bundles?(bundle: Bundle): boolean;
   /** May keep `commands`. Without it, core submits the list on each call. */
@@ -160,6 +161,10 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   locate?(ptr: P, byteOffset: number): MemoryLocation;
   /** The bytes as all work so far leaves them, where they can be had without waiting. Valid until the next call. */
   peek?(ptr: P, byteOffset: number, byteLength: number): Uint8Array;
+  /** Blocks until queued work has ended, and fills `into`, which is not empty. Without it, collectives go through `read`. */
+  readNow?(ptr: P, byteOffset: number, into: ArrayBuffer): void;
+  /** Throws a `DeviceUnavailableError` where the library that it takes is missing. */
+  link?(): DeviceLink<G>;
 }
 
 /** Compiles a kernel of any kind that the backend runs. */

@@ -2,6 +2,7 @@
 import { Block } from '../memory/block.js';
 import { withAlignedRows } from './aligned-rows.js';
 import { withLastingFaults } from './call-faults.js';
+import { withEarlyCollectives } from './collectives.js';
 import { withEpilogues, type Target } from './epilogues.js';
 import { fuse } from './fuse.js';
 import { withPlanarParts } from './planar.js';
@@ -49,5 +50,5 @@ export function optimize(listing: Listing, target: Target): readonly PlacedLaunc
       inSection(withBlocks(launch, asTemporary), section),
     );
   });
-  return withLastingFaults(fused);
+  return withLastingFaults(withEarlyCollectives(fused));
 }

@@ -5,7 +5,7 @@ import { CommandList, Hazards } from '../backend/recording.js';
 import { BYTES, type HostValue } from '../ir/dtype.js';
 import { trafficOf } from '../ir/footprint.js';
 import { toHostValue } from '../ir/host-value.js';
-import { hasEffects } from '../ir/kernel.js';
+import { hasEffects, type CollectiveKernel } from '../ir/kernel.js';
 import type { Block } from '../memory/block.js';
 import type { DynamicOffset } from '../steps/dynamic-offset.js';
 import type { Launcher } from '../steps/launcher.js';
@@ -13,7 +13,7 @@ import type { View } from '../steps/view.js';
 import type { Dispatch } from './bundles.js';
 import { FAULT_WORDS, type CallFaults } from './call-faults.js';
 import type { MemoryPlan } from './memory-plan.js';
-import type { Part, PlacedLaunch, Range } from './sections.js';
+import { runsOf, type Part, type PlacedLaunch, type Range } from './sections.js';
 import type { TracedScalar } from './tracer.js';
 
 /** Passes of a short loop are recorded together, up to this many commands, to share the cost of a replay. */
@@ -85,11 +85,18 @@ class CommandBatch implements Runnable {
   readonly #varyingScalars: (TracedScalar & { readonly place: number })[] = [];
   /** The binding of the fault words, or -1. */
   #faultBinding = -1;
+  /** Its one command, where that is a collective which the host carries out. */
+  readonly #transfer: CollectiveKernel | undefined;
+  readonly #announce: (() => void) | undefined;
 
   constructor(layout: Layout, range: Range, passes: number) {
     this.#launcher = layout.launcher;
     this.#launches = layout.launches;
     this.#describe(layout, range, passes);
+    const { peers } = layout.launcher;
+    const collectives = this.#dispatches.flatMap(({ kernel }) => (kernel.kind === 'collective' ? [kernel] : []));
+    if (peers && 'run' in peers) this.#transfer = collectives[0];
+    else if (collectives.length > 0) this.#announce = peers!.announcer(collectives);
     this.#recording = this.#commands.length > 1 ? layout.launcher.backend.record?.(this.#commands) : undefined;
   }
 
@@ -120,9 +127,14 @@ class CommandBatch implements Runnable {
     }
     const launcher = this.#launcher;
     launcher.launches += this.#commands.length;
+    this.#announce?.();
     if (this.#recording && launcher.profile === null)
       return this.#recording.replay(this.#bindings, this.#byteOffsets, this.#scalars) === true;
     const list = (this.#list ??= this.#newList()).bind(this.#bindings, this.#byteOffsets, this.#scalars);
+    if (this.#transfer) {
+      launcher.transfer(this.#transfer, list[0]!);
+      return true;
+    }
     if (launcher.profile === null) return launcher.backend.submit(list) === true;
     this.#dispatches.forEach(({ start, end }, place) => {
       const own = this.#launches.slice(start, end);
@@ -137,7 +149,7 @@ class CommandBatch implements Runnable {
   }
 
   #describe(
-    { launches, dispatches, programs, viewOf, plan, faults }: Layout,
+    { launches, dispatches, programs, viewOf, plan, faults, launcher }: Layout,
     { start, end }: Range,
     passes: number,
   ): void {
@@ -179,9 +191,12 @@ class CommandBatch implements Runnable {
     const first = indexOfDispatch(dispatches, start);
     const count = indexOfDispatch(dispatches, end) - first;
     const hazards = new Hazards();
-    for (let place = 0; place < passes * count; place++) {
-      const [pass, index] = [Math.floor(place / count), first + (place % count)];
-      const dispatch = (this.#dispatches[place] = dispatches[index]!);
+    for (let step = 0; step < passes * count; step++) {
+      const [pass, index] = [Math.floor(step / count), first + (step % count)];
+      const dispatch = dispatches[index]!;
+      // On the device, a finish has only kept the transfer's memory from other uses.
+      if ('phase' in dispatch.kernel && dispatch.kernel.phase === 'finish' && !('run' in launcher.peers!)) continue;
+      const place = this.#dispatches.push(dispatch) - 1;
       const scratch = plan.scratch[index]!;
       const touched: { memory: unknown; written: boolean }[] = scratch < 0 ? [] : [{ memory: scratch, written: true }];
       const [buffers, offsets, scalars, steady] = [[] as number[], [] as number[], [] as number[], [] as boolean[]];
@@ -271,7 +286,13 @@ export class Replay {
     firstWord: number,
   ): boolean {
     for (const batch of this.#batches) batch.bind(views, slots, values, firstWord);
-    return runParts(this.#parts, this.#passes);
+    try {
+      return runParts(this.#parts, this.#passes);
+    } catch (error) {
+      const { peers } = this.layout.launcher;
+      if (peers && 'run' in peers) peers.abandon();
+      throw error;
+    }
   }
 
   dispose(): void {
@@ -281,13 +302,25 @@ export class Replay {
   #runnablesOf(parts: readonly Part[], depth: number): Runnable[] {
     return parts.flatMap((part): Runnable | Runnable[] => {
       const { count, body, start, end } = part;
-      if (!body) return this.#batchOf(part, 1);
-      if (body.some((inner) => inner.body)) return new Passes(this.#runnablesOf(body, depth + 1), depth, 0, count, 1);
+      if (!body) return this.#straightRuns(part).map((range) => this.#batchOf(range, 1));
+      if (body.some((inner) => inner.body) || this.#straightRuns(part).length > 1 || this.#isOnHost(start))
+        return new Passes(this.#runnablesOf(body, depth + 1), depth, 0, count, 1);
       const together = Math.min(count, Math.ceil(COMMANDS_TOGETHER / (end - start)));
       const rest = count % together;
       const most = new Passes([this.#batchOf(part, together)], depth, 0, count - rest, together);
       return rest === 0 ? most : [most, new Passes([this.#batchOf(part, rest)], depth, count - rest, count, rest)];
     });
+  }
+
+  #isOnHost(index: number): boolean {
+    const { launches, launcher } = this.layout;
+    return launches[index]!.kernel.kind === 'collective' && 'run' in launcher.peers!;
+  }
+
+  /** What the host carries out stands alone. */
+  #straightRuns({ start, end }: Range): Range[] {
+    const keys = Array.from({ length: end - start }, (_, i) => (this.#isOnHost(start + i) ? i : -1));
+    return runsOf(keys, start);
   }
 
   #batchOf(range: Range, passes: number): CommandBatch {

@@ -21,6 +21,7 @@ import {
   type AttentionGradKernel,
   type AttentionKernel,
 } from './kinds/attention.js';
+import { COLLECTIVE_KIND, validateCollective, type CollectiveKernel } from './kinds/collective.js';
 import { CONV_KIND, validateConv, type ConvKernel } from './kinds/conv.js';
 import { FFT_KIND, validateFft, type FftKernel } from './kinds/fft.js';
 import { GEMM_KIND, validateFusedGemm, validateGemm, type FusedGemmKernel, type GemmKernel } from './kinds/gemm.js';
@@ -35,6 +36,7 @@ import { SCATTER_KIND, validateScatter, type ScatterKernel } from './kinds/scatt
 import { SORT_KIND, validateSort, type SortKernel } from './kinds/sort.js';
 
 export type { AttentionBase, PerSequence } from './kinds/attention.js';
+export type { CollectiveAction, CollectiveKernel } from './kinds/collective.js';
 export { convOperands, type ConvAxis } from './kinds/conv.js';
 export { epilogueAsMap, firstEpilogueInput, type Epilogue, type ProductBase } from './kinds/epilogue.js';
 export { fftSide, primeFactors, type FftKernel, type FftSizes, type FftTransform } from './kinds/fft.js';
@@ -58,6 +60,7 @@ export type Kernel =
   | AttentionKernel
   | AttentionGradKernel
   | FftKernel
+  | CollectiveKernel
   | RawKernel;
 export type KernelOf<Name extends Kernel['kind']> = Extract<Kernel, { kind: Name }>;
 
@@ -74,7 +77,13 @@ export const OPTIONAL_KINDS = [
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
 /** What comes to a backend that runs these optional kinds. A new optional kind leaves it as it is. */
-export type KernelWith<Run extends OptionalKind = never> = Exclude<Kernel, KernelOf<Exclude<OptionalKind, Run>>>;
+export type KernelWith<Run extends OptionalKind = never> = Exclude<
+  Kernel,
+  KernelOf<Exclude<OptionalKind, Run> | 'collective'>
+>;
+
+/** Any that a backend may get. */
+export type BackendKernel = KernelWith<OptionalKind>;
 
 /** For each optional kind that a backend runs, the dtypes that its first operand may have; or either factor of a fused gemm. */
 export type Runs = Readonly<Partial<Record<OptionalKind, readonly DType[]>>>;
@@ -92,6 +101,7 @@ const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
   attention: ATTENTION_KIND,
   attentionGrad: ATTENTION_KIND,
   fft: FFT_KIND,
+  collective: COLLECTIVE_KIND,
   raw: RAW_KIND,
 };
 
@@ -110,6 +120,7 @@ const VALIDATORS: { readonly [Name in Kernel['kind']]: Validator<KernelOf<Name>>
   attention: validateAttention,
   attentionGrad: validateAttention,
   fft: validateFft,
+  collective: validateCollective,
   raw: validateRaw,
 };
 

@@ -69,9 +69,11 @@ export class EagerSink extends Sink {
     }
     launcher.launches++;
     const outcome =
-      launcher.profile === null
-        ? this.backend.submit(commands)
-        : launcher.submitTimed(step.op, trafficOf(kernel), command);
+      kernel.kind === 'collective'
+        ? launcher.transfer(kernel, command)
+        : launcher.profile === null
+          ? this.backend.submit(commands)
+          : launcher.submitTimed(step.op, trafficOf(kernel), command);
     const bit = checks > 0 ? table.commit(flow.faults, outcome) : -1;
     if (suspect || bit >= 0) flow.follow(table, blocksOf(sources, args), bit);
   }

@@ -81,6 +81,10 @@ class JsBackend implements Backend<JsPtr, JsProgram> {
     return new Uint8Array(ptr.memory.buffer, byteOffset, byteLength);
   }
 
+  readNow(ptr: JsPtr, byteOffset: number, into: ArrayBuffer): void {
+    new Uint8Array(into).set(this.peek(ptr, byteOffset, into.byteLength));
+  }
+
   lend({ memory }: JsPtr, byteOffset: number): HostLoan {
     const { buffer } = memory;
     const { byteLength } = buffer;

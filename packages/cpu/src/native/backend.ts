@@ -16,7 +16,7 @@ import {
   type GemmKernel,
   type HostLoan,
   type HostValue,
-  type Kernel,
+  type BackendKernel,
   type Limits,
   type Program,
   type RecordedCommand,
@@ -147,7 +147,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
 
   async read(ptr: NativePtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
     const copy = hostBuffer('read', byteLength);
-    checked('read', () => this.engine.read(ptr.memory, byteOffset, copy));
+    this.readNow(ptr, byteOffset, copy);
     return copy;
   }
 
@@ -155,13 +155,17 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     return { ...checked('lend', () => this.engine.lend(ptr.memory, byteOffset, byteLength)), byteOffset: 0 };
   }
 
+  readNow(ptr: NativePtr, byteOffset: number, into: ArrayBuffer): void {
+    checked('read', () => this.engine.read(ptr.memory, byteOffset, into));
+  }
+
   peek(ptr: NativePtr, byteOffset: number, byteLength: number): Uint8Array {
     const copy = new Uint8Array(byteLength);
-    checked('peek', () => this.engine.read(ptr.memory, byteOffset, copy.buffer));
+    this.readNow(ptr, byteOffset, copy.buffer);
     return copy;
   }
 
-  compile(kernel: Kernel): NativeProgram {
+  compile(kernel: BackendKernel): NativeProgram {
     if (kernel.kind === 'raw') throw new DeviceError('kernel: the cpu device has no kernel language');
     const handle = checked('compile', () => this.engine.compile(encodeKernel(kernel, this.addon)));
     const dispose = (): void => {

@@ -1,4 +1,4 @@
-/** Kernel descriptions as lists of numbers, which native/kernel.cc reads. A list is written after its length. */
+/** BackendKernel descriptions as lists of numbers, which native/kernel.cc reads. A list is written after its length. */
 import { DeviceError } from '@custos/core';
 import {
   epilogueAsMap,
@@ -9,7 +9,7 @@ import {
   STORAGE_ARRAY,
   type ConstNode,
   type ExpressionKernel,
-  type Kernel,
+  type BackendKernel,
   type KernelOf,
   type Node,
   type OptionalKind,
@@ -122,7 +122,7 @@ function encodeNetworkKernel(kernel: KernelOf<OptionalKind>, names: Vocabulary):
   return words;
 }
 
-export function encodeKernel(kernel: Exclude<Kernel, RawKernel>, names: Vocabulary): Float64Array {
+export function encodeKernel(kernel: Exclude<BackendKernel, RawKernel>, names: Vocabulary): Float64Array {
   if (isOptional(kernel)) return Float64Array.from(encodeNetworkKernel(kernel, names));
   // The engine counts the checks, and knows from them that there is an operand for their words.
   const operands = kernel.operands.filter((_, operand) => operand !== faultOperand(kernel));

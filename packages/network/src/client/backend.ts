@@ -5,7 +5,7 @@ import {
   ownsMemory,
   type Backend,
   type Command,
-  type Kernel,
+  type BackendKernel,
   type Limits,
   type RecordedCommand,
   type Recording,
@@ -29,7 +29,7 @@ const BYTES_PER_NUMBER = 9;
 
 type NetworkCommand = Command<NetworkPtr, NetworkProgram>;
 
-function kernelToWire(kernel: Kernel): unknown {
+function kernelToWire(kernel: BackendKernel): unknown {
   if (kernel.kind === 'raw' && kernel.parameters.some(({ kind }) => kind === 'resource')) {
     throw new CustosError("network: a kernel's arguments must be buffers and scalars; a resource cannot be sent");
   }
@@ -129,17 +129,17 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
     return result.buffer;
   }
 
-  compile(kernel: Kernel): NetworkProgram {
+  compile(kernel: BackendKernel): NetworkProgram {
     const program = this.#newProgram(kernel);
     this.#post('compile', program.handle, kernelToWire(kernel));
     return program;
   }
 
-  gemm(kernel: Kernel): NetworkProgram {
+  gemm(kernel: BackendKernel): NetworkProgram {
     return this.compile(kernel);
   }
 
-  async precompile(kernel: Kernel, aliases: readonly number[]): Promise<NetworkProgram> {
+  async precompile(kernel: BackendKernel, aliases: readonly number[]): Promise<NetworkProgram> {
     const program = this.#newProgram(kernel);
     try {
       await this.connection.request('precompile', program.handle, kernelToWire(kernel), aliases);
@@ -203,7 +203,7 @@ export class NetworkBackend implements Backend<NetworkPtr, NetworkProgram> {
   }
 
   /** Checks the kernel against the server's limits. The caller sends it. */
-  #newProgram(kernel: Kernel): NetworkProgram {
+  #newProgram(kernel: BackendKernel): NetworkProgram {
     this.#checkRoom();
     checkKernelSize(kernel, this.server.quota);
     const bytes = encodeItem([kernelToWire(kernel)]).length + BYTES_PER_NUMBER * (kernel.operands.length + 4);

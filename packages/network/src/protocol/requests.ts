@@ -6,7 +6,7 @@ import {
   REDUCERS,
   UNARY_OPS,
   type HostValue,
-  type Kernel,
+  type BackendKernel,
   type KernelOf,
   type Node,
 } from '@custos/core/backend';
@@ -145,8 +145,8 @@ const KINDS = {
     block: v.exactOptional(dim3),
     sharedBytes: natural,
   }),
-} satisfies { [Name in Kernel['kind']]: v.GenericSchema<unknown, KernelOf<Name>> };
-const kernel: v.GenericSchema<unknown, Kernel> = v.variant('kind', Object.values(KINDS));
+} satisfies { [Name in BackendKernel['kind']]: v.GenericSchema<unknown, KernelOf<Name>> };
+const kernel: v.GenericSchema<unknown, BackendKernel> = v.variant('kind', Object.values(KINDS));
 
 /** A program, then a block, an offset for each operand, and the scalars. */
 const command = [natural, naturals, naturals, v.array(value)] as const;

@@ -8,7 +8,7 @@ import {
   takeTurns,
   validateKernel,
   type HostValue,
-  type Kernel,
+  type BackendKernel,
   type Span,
 } from '@custos/core/backend';
 import { checkKernelSize } from '../protocol/limits.js';
@@ -19,13 +19,13 @@ import { demand } from './demand.js';
 const MAX_REACH = 2 ** 46;
 
 export interface CheckedKernel {
-  readonly kernel: Kernel;
+  readonly kernel: BackendKernel;
   readonly spans: readonly Span[];
   /** The dtype of each of a command's scalars. */
   readonly scalars: readonly DType[];
 }
 
-export function checkKernel(kernel: Kernel, device: Capabilities): CheckedKernel {
+export function checkKernel(kernel: BackendKernel, device: Capabilities): CheckedKernel {
   checkKernelSize(kernel, device.quota);
   validateKernel(kernel, device);
   const spans = operandSpans(kernel);

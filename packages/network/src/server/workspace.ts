@@ -1,5 +1,5 @@
 import type { Ptr } from '@custos/core';
-import { faultOperand, hasEffects, type Command, type HostValue, type Kernel } from '@custos/core/backend';
+import { faultOperand, hasEffects, type Command, type HostValue, type BackendKernel } from '@custos/core/backend';
 import { Account, weightOfKernel, weightOfRecording } from '../protocol/limits.js';
 import type { Capabilities } from '../protocol/replies.js';
 import type { Step } from '../protocol/requests.js';
@@ -70,13 +70,13 @@ export class Workspace implements Tenant {
     this.#attempt(() => block.ptr());
   }
 
-  compile(handle: number, kernel: Kernel): void {
+  compile(handle: number, kernel: BackendKernel): void {
     const program = this.#addProgram(handle, kernel);
     this.#attempt(() => program.compiled());
   }
 
   /** It goes on past the client's turn, and its failure is the promise's alone. */
-  precompile(handle: number, kernel: Kernel, aliases: readonly number[]): Promise<void> {
+  precompile(handle: number, kernel: BackendKernel, aliases: readonly number[]): Promise<void> {
     demand(
       aliases.length === kernel.operands.length && aliases.every((first) => aliases.indexOf(first) === first),
       'aliases must name, for each operand, the first that has its memory',
@@ -192,7 +192,7 @@ export class Workspace implements Tenant {
     }
   }
 
-  #addProgram(handle: number, kernel: Kernel): ClientProgram {
+  #addProgram(handle: number, kernel: BackendKernel): ClientProgram {
     this.#checkUnused(handle);
     const checked = checkKernel(kernel, this.capabilities);
     const program = new ClientProgram(this.shared.backend, checked, this.capabilities.quota.memoryBytes);

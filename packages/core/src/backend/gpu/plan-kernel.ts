@@ -1,7 +1,7 @@
 import type { Bundle } from '../../ir/bundle.js';
 import { withoutFaultWords } from '../../ir/checks.js';
 import { isFloat, isHalf, type DType } from '../../ir/dtype.js';
-import type { Kernel, RawKernel, Runs } from '../../ir/kernel.js';
+import type { BackendKernel, RawKernel, Runs } from '../../ir/kernel.js';
 import type { Limits } from '../contract.js';
 import { planAttention } from './attention.js';
 import { faultsOf, type PlanContext } from './builder.js';
@@ -47,7 +47,7 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
   };
 }
 
-export type GeneratedKernel = Exclude<Kernel, RawKernel>;
+export type GeneratedKernel = Exclude<BackendKernel, RawKernel>;
 
 /** A backend's own templates, which get the first try at a kernel. `undefined` leaves it to the shared ones. */
 export type OwnPlanner = (kernel: GeneratedKernel, context: PlanContext) => GpuPlan | undefined;
