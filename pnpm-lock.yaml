@@ -499,6 +499,9 @@ importers:
       '@custos/network':
         specifier: workspace:*
         version: link:../../packages/network
+      '@custos/nn':
+        specifier: workspace:*
+        version: link:../../packages/nn
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl

@@ -17,6 +17,7 @@ export { Embedding, Linear, type EmbeddingOptions, type LinearLayerOptions } fro
 export { LoRA, type LoRAOptions, type LoRATargetOptions } from './lora.js';
 export {
   Module,
+  type Loaded,
   type LoadReport,
   type Role,
   type TrainingOptions,

@@ -2,6 +2,7 @@ import { CustosError, DeviceBuffer, DTypeError, linear, Quantized, where, type D
 import { asDType, checkSizes, fixed, fromStart, isFloat, optionsOf, show } from './checks.js';
 import { parameter, scaledUniform, type Init } from './init.js';
 import { computing, Module, type Role, type Weight } from './module.js';
+import type { ForwardOptions } from './sequential.js';
 
 export interface LinearLayerOptions {
   /** True by default. */
@@ -10,10 +11,10 @@ export interface LinearLayerOptions {
   readonly transposed?: boolean;
 }
 
-/** `x × weightᵀ + bias`, over the last axis. */
-export class Linear extends Module {
+/** `x × weightᵀ + bias`, over the last axis. To type the weight of a layer that has been quantised, use `Linear<Weight>`. */
+export class Linear<W extends Weight = DeviceBuffer> extends Module {
   /** `[out, in]`. To tie it, assign another layer's. */
-  weight: Weight;
+  weight: W;
   bias: DeviceBuffer | null;
   readonly transposed: boolean;
 
@@ -21,7 +22,7 @@ export class Linear extends Module {
     super();
     const { bias = true, transposed = false } = optionsOf('Linear', options, ['bias', 'transposed']);
     checkSizes('Linear', { inputs, outputs });
-    this.weight = scaledUniform(init, transposed ? [inputs, outputs] : [outputs, inputs], inputs);
+    this.weight = scaledUniform(init, transposed ? [inputs, outputs] : [outputs, inputs], inputs) as W;
     this.bias = bias ? scaledUniform(init, [outputs], inputs) : null;
     this.transposed = transposed;
   }
@@ -31,7 +32,7 @@ export class Linear extends Module {
   }
 
   forward(x: DeviceBuffer): DeviceBuffer {
-    const { weight, bias } = this;
+    const { weight, bias }: Linear<Weight> = this;
     return computing(this, x, () =>
       linear(x, this.transposed && weight instanceof DeviceBuffer ? weight.T : weight, { bias }),
     );
@@ -44,9 +45,9 @@ export interface EmbeddingOptions {
 }
 
 /** A table of vectors, looked up by integers. */
-export class Embedding extends Module {
+export class Embedding<W extends Weight = DeviceBuffer> extends Module {
   /** `[count, size]`. */
-  weight: Weight;
+  weight: W;
   readonly options: EmbeddingOptions;
 
   constructor(init: Init, count: number, size: number, options?: EmbeddingOptions) {
@@ -59,7 +60,7 @@ export class Embedding extends Module {
       const table = rng.normal(shape);
       if (paddingIndex !== undefined) table.slice(paddingIndex).clear();
       return table;
-    });
+    }) as W;
   }
 
   override roleOf(): Role {
@@ -68,8 +69,12 @@ export class Embedding extends Module {
 
   /** In `dtype`: by default the table's, or `f32` if that is quantised. A negative index is an `IndexError` too. */
   forward(indices: DeviceBuffer, options?: { readonly dtype?: DType | undefined }): DeviceBuffer {
-    const { weight } = this;
-    const { dtype = weight instanceof Quantized ? 'f32' : weight.dtype } = options ?? {};
+    const weight: Weight = this.weight;
+    const { dtype = weight instanceof Quantized ? 'f32' : weight.dtype } = optionsOf<Partial<ForwardOptions>>(
+      'Embedding',
+      options,
+      ['dtype', 'training'],
+    );
     return computing(this, indices, () => {
       if (!isFloat(dtype)) throw new DTypeError(`Embedding: dtype must be a float's, not ${show(dtype)}`);
       const rows = fromStart('Embedding', 'the indices', indices, weight.shape[0]!);

@@ -11,7 +11,7 @@ import {
 } from '@custos/core';
 import { checkShape, isFloat, show, showKeys } from './checks.js';
 import { isPlaceholder } from './init.js';
-import type { LoadReport, Module, Weight } from './module.js';
+import type { Loaded, LoadReport, Module, Weight } from './module.js';
 import { contentsOf, storedWeights, type Slot } from './slots.js';
 
 export type Buffers = Readonly<Record<string, DeviceBuffer>>;
@@ -65,7 +65,7 @@ export function overwrite(target: DeviceBuffer, source: DeviceBuffer): void {
   target.device.scope(() => void target.assign(source.dtype === target.dtype ? source : source.cast(target.dtype)));
 }
 
-export function checkRecord(op: string, record: unknown): void {
+export function checkRecord(op: string, record: Loaded): asserts record is Buffers {
   if (typeof record !== 'object' || record === null || record instanceof Promise || record instanceof DeviceBuffer)
     throw new CustosError(`${op}: needs a record of buffers, not ${show(record)}`);
 }
@@ -100,7 +100,7 @@ function planWrite(key: string, given: Weight, slots: readonly Slot<Weight>[]): 
 }
 
 /** Writes nothing unless all of it can be written. */
-export function loadInto(module: Module, record: Buffers, strict: boolean): LoadReport {
+export function loadInto(module: Module, record: Loaded, strict: boolean): LoadReport {
   checkRecord('load', record);
   const unused = new Set(Object.keys(record));
   const take = (key: string): Weight | undefined => {

@@ -2,7 +2,7 @@ import { CustosError, map, Quantized, type DeviceBuffer, type DType } from '@cus
 import { checkNumbers, checkSizes, fixed, optionsOf, show, showKeys, widened } from './checks.js';
 import { Blank, type Init } from './init.js';
 import { Linear } from './linear.js';
-import { computing, Module } from './module.js';
+import { computing, Module, type Weight } from './module.js';
 import { contentsOf } from './slots.js';
 
 export interface LoRAOptions {
@@ -21,12 +21,12 @@ const OPTIONS = ['rank', 'alpha'] as const;
 
 /** A frozen `Linear` layer, quantised or not, with an update of low rank that trains. Its keys are PEFT's. */
 export class LoRA extends Module {
-  readonly base_layer: Linear;
+  readonly base_layer: Linear<Weight>;
   readonly lora_A: Linear;
   readonly lora_B: Linear;
   readonly options: { readonly scale: number };
 
-  constructor(init: Init, base: Linear, options?: LoRAOptions) {
+  constructor(init: Init, base: Linear<Weight>, options?: LoRAOptions) {
     super();
     const { rank = 8, alpha = rank } = optionsOf('LoRA', options, OPTIONS);
     if (!(base instanceof Linear)) throw new CustosError(`LoRA: adapts a Linear, not ${show(base)}`);
@@ -36,7 +36,7 @@ export class LoRA extends Module {
     const [outputs, inputs] = transposed && !(weight instanceof Quantized) ? weight.shape.toReversed() : weight.shape;
     this.lora_A = new Linear(init, inputs!, rank, { bias: false });
     this.lora_B = new Linear(init, rank, outputs!, { bias: false });
-    if (!(init instanceof Blank)) (this.lora_B.weight as DeviceBuffer).clear();
+    if (!(init instanceof Blank)) this.lora_B.weight.clear();
     this.base_layer = base.freeze();
     this.options = fixed({ scale: alpha / rank });
   }
@@ -90,7 +90,7 @@ export class LoRA extends Module {
   /** The base's weight with the update added, laid out as the base stores floats. */
   mergedWeight(dtype: DType = 'f32'): DeviceBuffer {
     const { weight, transposed } = this.base_layer;
-    const floats = ({ weight: part }: Linear): DeviceBuffer =>
+    const floats = ({ weight: part }: Linear<Weight>): DeviceBuffer =>
       (part instanceof Quantized ? part.dequantize() : part).cast(widened(dtype));
     return weight.device.scope(() => {
       const update = floats(this.lora_B).matmul(floats(this.lora_A));

@@ -20,6 +20,9 @@ export type Weight = DeviceBuffer | Quantized;
  */
 export type Role = 'parameter' | 'matrix' | 'transposedMatrix' | 'statistic' | 'constant';
 
+/** A record of buffers. A lone buffer is refused, and in the type only because `@custos/io`'s `load` may give one. */
+export type Loaded = Readonly<Record<string, DeviceBuffer>> | DeviceBuffer;
+
 export interface LoadReport {
   readonly missing: string[];
   readonly unexpected: string[];
@@ -89,7 +92,7 @@ export abstract class Module {
   }
 
   /** Copies into its own buffers, in their dtypes. A placeholder gets a copy in the record's dtype. */
-  load(record: Readonly<Record<string, DeviceBuffer>>, options?: { readonly strict?: boolean }): LoadReport {
+  load(record: Loaded, options?: { readonly strict?: boolean }): LoadReport {
     return loadInto(this, record, optionsOf('load', options, ['strict']).strict ?? true);
   }
 

@@ -1,7 +1,7 @@
 import { CustosError, DeviceBuffer, FormatError, map, tree, where, type Device } from '@custos/core';
 import { asDType, checkFloats, checkNumbers, checkShape, fixed, show, showKeys, widened } from './checks.js';
 import { checkBuffer, checkRecord, overwrite, refuseMismatch } from './loading.js';
-import { Module } from './module.js';
+import { Module, type Loaded } from './module.js';
 import type { Schedule } from './schedules.js';
 
 const FORMAT_VERSION = 1;
@@ -129,7 +129,7 @@ export abstract class Optimizer {
   }
 
   /** Copies in what `state` gave. The options, such as `lr`, are no part of that. */
-  load(record: Readonly<Record<string, DeviceBuffer>>): void {
+  load(record: Loaded): void {
     const op = `${this.constructor.name}.load`;
     checkRecord(op, record);
     const shape = record['format']?.shape;

@@ -5,6 +5,7 @@ import { load } from '@custos/io';
 import { blank, clipByGlobalNorm, SGD } from '@custos/nn';
 import { afterAll, describe, expect, test } from 'vitest';
 import { CASES } from './cases.js';
+import { FORMS } from './support.js';
 
 const device = await CPU.open({ threads: 1 });
 afterAll(() => device.dispose());
@@ -24,12 +25,6 @@ async function expectClose(what, values, expected) {
   expect(Math.max(...errors), what).toBeLessThan(1e-5);
 }
 
-const FORMS = {
-  eager: (fn) => fn,
-  compiled: (fn) => device.compile(fn),
-  frozen: (fn) => device.compile(fn, { frozen: true }),
-};
-
 describe.each(Object.keys(FORMS))('20 steps follow PyTorch, %s', (form) => {
   test.each(Object.keys(CASES))('%s', async (name) => {
     const { model: make, loss, clip, optimizer: optimize = (p) => new SGD(p, { lr: 0.1 }) } = CASES[name];
@@ -40,7 +35,7 @@ describe.each(Object.keys(FORMS))('20 steps follow PyTorch, %s', (form) => {
     model.load(start);
     using optimizer = optimize(model.parameters());
     // As arguments, the frozen form gets copies of the module and the optimiser.
-    const step = FORMS[form]((net, stepper, batch) => {
+    const step = FORMS[form](device, (net, stepper, batch) => {
       const { value, grads } = valueAndGrad(() => loss(net, batch, { training: true }), net.parameters());
       stepper.step(clip ? clipByGlobalNorm(grads, clip).grads : grads);
       return value;

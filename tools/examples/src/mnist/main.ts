@@ -3,7 +3,7 @@ import { load, save } from '@custos/io';
 import { SingleBar } from 'cli-progress';
 import { describe, openBestDevice } from '../best-device.js';
 import { loadDigits } from './data.js';
-import { accuracy, randomWeights, WEIGHT_NAMES } from './model.js';
+import { accuracy, Net } from './model.js';
 import { train } from './train.js';
 
 const EPOCHS = 5;
@@ -11,7 +11,7 @@ const path = process.argv[2] ?? 'mnist.safetensors';
 
 using device = await openBestDevice();
 const digits = await loadDigits(device, 'train');
-const weights = randomWeights(device, 1);
+const net = new Net(device.rng(1));
 
 const bar = new SingleBar({
   format: `epoch {epoch}/${EPOCHS} [{bar}] {percentage}%  loss {loss}`,
@@ -20,16 +20,17 @@ const bar = new SingleBar({
 });
 bar.start(1, 0, { epoch: 1, loss: '' });
 const start = performance.now();
-const allocations = await train(device, weights, digits, {
+const allocations = await train(net, digits, {
   epochs: EPOCHS,
   seed: 2,
   onProgress: ({ epoch, done, loss }) => bar.update(done, { epoch, loss: loss.toFixed(3) }),
 }).finally(() => bar.stop());
 const seconds = (performance.now() - start) / 1000;
 
-await save(path, weights);
-const reloaded = await load(device, path, { keys: WEIGHT_NAMES, dtype: 'f32' });
-const score = await accuracy(device, reloaded, await loadDigits(device, 'test'));
+await save(path, net.state());
+const reloaded = new Net(device.rng(0));
+reloaded.load(await load(device, path));
+const score = await accuracy(reloaded, await loadDigits(device, 'test'));
 
 console.log(`weights: saved to ${path}, and reloaded for the test`);
 console.log(`device: ${describe(device)}`);

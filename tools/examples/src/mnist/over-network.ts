@@ -10,7 +10,7 @@ import type { Device } from '@custos/core';
 import { Network } from '@custos/network';
 import { describe, openBestDevice } from '../best-device.js';
 import { loadDigits } from './data.js';
-import { accuracy, randomWeights } from './model.js';
+import { accuracy, Net } from './model.js';
 import { train } from './train.js';
 
 const EPOCHS = 5;
@@ -48,11 +48,11 @@ async function prepare(device: Device): Promise<{ upload: number; run(): Promise
   const loading = loadDigits(device, 'train');
   const upload = await seconds(() => loading);
   const digits = await loading;
-  let weights = randomWeights(device, 1);
+  let net = new Net(device.rng(1));
   return {
     upload,
-    run: () => seconds(() => train(device, (weights = randomWeights(device, 1)), digits, { epochs: EPOCHS, seed: 2 })),
-    score: async () => accuracy(device, weights, await loadDigits(device, 'test')),
+    run: () => seconds(() => train((net = new Net(device.rng(1))), digits, { epochs: EPOCHS, seed: 2 })),
+    score: async () => accuracy(net, await loadDigits(device, 'test')),
   };
 }
 

@@ -1,9 +1,9 @@
-import { valueAndGrad, type Device, type DeviceBuffer } from '@custos/core';
+import { valueAndGrad, type DeviceBuffer, type Scalar } from '@custos/core';
+import { crossEntropy, SGD, warmupCosine } from '@custos/nn';
 import type { Digits } from './data.js';
-import { crossEntropy, WEIGHT_NAMES, type Weights } from './model.js';
+import type { Net } from './model.js';
 
 const BATCH_SIZE = 128;
-const RATE = 0.3;
 /** Reading the loss waits for the device, so it is not done on every step. */
 const STEPS_PER_REPORT = 100;
 
@@ -20,26 +20,30 @@ export interface TrainOptions {
   readonly onProgress?: (progress: Progress) => void;
 }
 
-/** Trains `weights` in place, by plain SGD on shuffled batches. Gives the allocations of the last epoch's steps. */
-export async function train(device: Device, weights: Weights, digits: Digits, options: TrainOptions): Promise<number> {
+/** Trains `net` in place, by SGD on shuffled batches. Gives the allocations of the last epoch's steps. */
+export async function train(net: Net, { images, labels }: Digits, options: TrainOptions): Promise<number> {
   const { epochs, seed, onProgress } = options;
+  const { device } = images;
   const rng = device.rng(seed);
-  const steps = Math.floor(digits.labels.size / BATCH_SIZE);
+  const steps = Math.floor(labels.size / BATCH_SIZE);
+  const parameters = net.parameters();
+  using optimizer = new SGD(parameters, { lr: warmupCosine({ peak: 0.6, totalSteps: epochs * steps }) });
 
-  // The batch, both passes and the update are fused at the first call, and then replayed.
-  using step = device.compile((batches: DeviceBuffer<'i32'>, index: number) => {
+  const descend = (batches: DeviceBuffer<'i32'>, index: Scalar): DeviceBuffer<'f32'> => {
     const picks = batches.slice(index);
-    const batch = { images: digits.images.take(picks, 0), labels: digits.labels.take(picks, 0) };
-    const { value, grads } = valueAndGrad(() => crossEntropy(weights, batch), weights);
-    for (const name of WEIGHT_NAMES) weights[name].assign(weights[name].sub(grads[name].mul(RATE)));
-    return value;
-  });
+    const [x, y] = [images.take(picks, 0), labels.take(picks, 0)];
+    const { value, grads } = valueAndGrad(() => crossEntropy(net.forward(x), y), parameters);
+    optimizer.step(grads);
+    return value as DeviceBuffer<'f32'>;
+  };
+  // The batch, both passes and the update are fused at the first call, and then replayed.
+  using step = device.compile(descend, { frozen: true });
 
   let allocations = 0;
   // `range` recycles what each pass makes, so nothing here is disposed of by hand.
   for (const epoch of device.range(epochs)) {
     const batches = rng
-      .permutation(digits.labels.size)
+      .permutation(labels.size)
       .slice([0, steps * BATCH_SIZE])
       .reshape([steps, BATCH_SIZE]);
     const before = device.stats().allocations;
