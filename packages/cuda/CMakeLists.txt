@@ -12,6 +12,7 @@ custos_addon(custos_cuda
   native/dnn.cc
   native/dnn_search.cc
   native/driver.cc
+  native/fft.cc
   native/graph.cc
   native/library_exports.cc
   native/memory.cc

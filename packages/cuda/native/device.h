@@ -14,6 +14,7 @@
 #include "custos/handle_table.h"
 #include "custos/waiter.h"
 #include "dnn_search.h"
+#include "fft.h"
 #include "graph.h"
 #include "memory.h"
 #include "transfer.h"
@@ -25,6 +26,7 @@ class Communicator;
 struct Libraries {
   std::shared_ptr<Blas> blas;
   std::shared_ptr<PlanFinder> dnn;
+  std::shared_ptr<fft::Api> fft;
   std::shared_ptr<Communicator> nccl;
 };
 

@@ -62,6 +62,12 @@ Search ToSearch(const Napi::Value& value) {
           ToText(search.Get("family"))};
 }
 
+Transform ToTransform(const Napi::Value& value) {
+  const auto transform = value.As<Napi::Object>();
+  return {ToBool(transform.Get("doubles")), ToBool(transform.Get("fromReal")), ToBool(transform.Get("inverse")),
+          ToSize(transform.Get("outer")),   ToSize(transform.Get("length")),   ToSize(transform.Get("inner"))};
+}
+
 // Runs `work` at once; or on another thread, if the call's first argument says so. `finish` then gets what it gave.
 template <typename Work, typename Finish>
 Napi::Value NowOrLater(const Device& device, Call call, Work work, Finish finish) {
@@ -147,6 +153,18 @@ void ExportLibraries(const Exporter& add) {
     return AddCall(call.Env(), device,
                    std::make_shared<DnnPlan>(Loaded(device.libraries->dnn)->dnn, ToTensors(call[0]),
                                              std::string(saved.data, saved.data + saved.size)));
+  });
+  add("loadFft", [](Device& device, Call call) {
+    return LoadLibraryInto(device, call, &Libraries::fft, [path = ToText(call[1]), transform = ToTransform(call[2])] {
+      const auto api = std::make_shared<fft::Api>(BindFft(path));
+      // The library loads its kernels with the first plan.
+      const FftPlan first(*api, transform);
+      return api;
+    });
+  });
+  add("addFft", [](Device& device, Call call) {
+    const auto plan = std::make_shared<FftPlan>(*Loaded(device.libraries->fft), ToTransform(call[0]));
+    return plan->supported() ? AddCall(call.Env(), device, plan) : call.Env().Undefined();
   });
   add("removePlan", [](Device& device, Call call) {
     device.Drain();

@@ -38,9 +38,10 @@ import { Connection } from './connection.js';
 import { Dnn } from './cudnn/index.js';
 import { CUDA_DIALECT } from './dialect.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
+import { Fft } from './fft.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
-import { blasPays, dnnPays } from './library-choice.js';
+import { blasPays, dnnPays, fftPays } from './library-choice.js';
 import type { LibraryHost } from './library-host.js';
 import type { NativeKernel } from './native.js';
 import { Nccl } from './nccl.js';
@@ -75,6 +76,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly #host: LibraryHost;
   readonly #blas: Blas;
   readonly #dnn: Dnn;
+  readonly #fft: Fft;
   readonly #smallReads: SmallReads;
   readonly #out: CommandWriter;
 
@@ -115,6 +117,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.#host = host;
     this.#blas = new Blas(host);
     this.#dnn = new Dnn(host);
+    this.#fft = new Fft(host);
     this.#smallReads = new SmallReads(connection);
     this.#out = new CommandWriter(connection);
     this.#compiler = compiler;
@@ -256,7 +259,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     await this.connection.wait((native) => native.sync());
   }
 
-  libraries(): Record<'NVRTC' | 'cuBLAS' | 'cuDNN', string> {
+  libraries(): Record<'NVRTC' | 'cuBLAS' | 'cuDNN' | 'cuFFT', string> {
     const orWhyNot = (find: () => string): string => {
       try {
         return find();
@@ -268,6 +271,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       NVRTC: this.#compiler.path,
       cuBLAS: orWhyNot(() => this.#blas.find()),
       cuDNN: orWhyNot(() => this.#dnn.find()),
+      cuFFT: orWhyNot(() => this.#fft.find()),
     };
   }
 
@@ -278,12 +282,14 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   #libraryProgram(kernel: BackendKernel | Bundle): CUDAProgram | undefined {
-    const { cublas, cudnn } = this.#settings;
+    const { cublas, cudnn, cufft } = this.#settings;
     switch (kernel.kind) {
       case 'gemm':
       case 'fusedGemm':
       case 'quantizedGemm':
         return cublas === 'always' || (cublas && blasPays(kernel)) ? this.#blas.program(kernel) : undefined;
+      case 'fft':
+        return cufft === 'always' || (cufft && fftPays(kernel)) ? this.#fft.program(kernel) : undefined;
       case 'conv':
       case 'attention':
       case 'attentionGrad':

@@ -6,6 +6,7 @@ import type { NativeDevice, NativeKernel } from './native.js';
 const OUT_OF_MEMORY = new Set([
   'CUDA_ERROR_OUT_OF_MEMORY',
   'CUBLAS_STATUS_ALLOC_FAILED',
+  'CUFFT_ALLOC_FAILED',
   'CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED',
 ]);
 

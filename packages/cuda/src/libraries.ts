@@ -37,6 +37,13 @@ export const CUBLAS: Library = {
   install: inToolkit('libcublas', 'nvidia-cublas'),
 };
 
+export const CUFFT: Library = {
+  title: 'cuFFT',
+  file: (major) => (windows ? `cufft64_${major - 1}.dll` : `libcufft.so.${major - 1}`),
+  wheel: 'cufft',
+  install: inToolkit('libcufft', 'nvidia-cufft'),
+};
+
 /** From the file's full name, or from the header that came with it. A copy that has been loaded to ask it would stay. */
 function dnnVersionAt(path: string): number {
   const header = join(dirname(path), '../include/cudnn_version.h');

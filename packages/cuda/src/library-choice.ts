@@ -1,5 +1,11 @@
 /** Where a library is faster than the generated kernels. A small problem's time is mostly latency, and should load nothing. */
-import { kindOf, type AttentionGradKernel, type AttentionKernel, type ConvKernel } from '@custos/core/backend';
+import {
+  kindOf,
+  type AttentionGradKernel,
+  type AttentionKernel,
+  type ConvKernel,
+  type FftKernel,
+} from '@custos/core/backend';
 import type { AnyGemm } from './blas.js';
 
 /** In multiplications. cuBLAS splits a small product over two launches, and takes half a second to load. */
@@ -14,6 +20,9 @@ const SMALL_ATTENTION = 2 ** 30;
 /** On Hopper, the generated attention is level with cuDNN's up to this size of head. */
 const LEVEL_HEAD = 64;
 
+/** In elements. */
+const SMALL_FFT = 2 ** 20;
+
 export function blasPays(kernel: AnyGemm): boolean {
   const [a, b] = kernel.operands;
   const large = kindOf(kernel).work(kernel) >= SMALL_PRODUCT;
@@ -25,4 +34,9 @@ export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKern
   const work = kindOf(kernel).work(kernel);
   if (kernel.kind === 'conv') return work >= SMALL_CONV;
   return work >= SMALL_ATTENTION && kernel.queries > THIN && (architecture !== 90 || kernel.size > LEVEL_HEAD);
+}
+
+/** cuFFT needs another pass to scale its result. */
+export function fftPays({ outer, length, inner, scale }: FftKernel): boolean {
+  return outer * length * inner >= SMALL_FFT && scale === 1;
 }

@@ -81,6 +81,16 @@ export interface NativeCollective {
   readonly peers: readonly number[];
 }
 
+/** As an `FftKernel`, of which `outer` or `inner` is 1. */
+export interface NativeTransform {
+  readonly doubles: boolean;
+  readonly fromReal: boolean;
+  readonly inverse: boolean;
+  readonly outer: number;
+  readonly length: number;
+  readonly inner: number;
+}
+
 export interface NativeCall {
   readonly handle: number;
   readonly workspaceBytes: number;
@@ -150,6 +160,11 @@ export interface NativeDevice {
   /** A plan for `addPlan`, in this process or another. Empty where no engine will do. */
   findPlan<Later extends boolean>(later: Later, search: NativeSearch): Maybe<Later, Uint8Array>;
   addPlan(graph: NativeGraph, saved: Uint8Array): NativeCall;
+  /** Also warms the library up, for the transform that it will be asked for first. */
+  loadFft<Later extends boolean>(later: Later, path: string, first: NativeTransform): Maybe<Later, void>;
+  /** Its operands are the input and the output. `undefined` where cuFFT has no plan. */
+  addFft(transform: NativeTransform): NativeCall | undefined;
+  /** Of cuDNN or cuFFT. */
   removePlan(plan: number): void;
   addGraph(after: readonly (readonly number[])[], maxInstances: number, mostOverlapped: number): number;
   removeGraph(graph: number): void;

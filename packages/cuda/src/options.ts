@@ -11,15 +11,23 @@ export interface CUDAOptions extends OpenOptions {
   readonly cublas?: LibraryUse | undefined;
   /** For attention and convolution. `true` by default. */
   readonly cudnn?: LibraryUse | undefined;
+  /** For Fourier transforms. `true` by default. */
+  readonly cufft?: LibraryUse | undefined;
 }
 
 export interface Settings {
   readonly tf32: boolean;
   readonly cublas: LibraryUse;
   readonly cudnn: LibraryUse;
+  readonly cufft: LibraryUse;
 }
 
-const CHOICES = { tf32: [true, false], cublas: [true, false, 'always'], cudnn: [true, false, 'always'] };
+const CHOICES = {
+  tf32: [true, false],
+  cublas: [true, false, 'always'],
+  cudnn: [true, false, 'always'],
+  cufft: [true, false, 'always'],
+};
 
 export function checkOptions(given: CUDAOptions | undefined): CUDAOptions & Settings {
   const options = optionsOf('CUDA.open', given, [...OPEN_OPTIONS, ...Object.keys(CHOICES)]);
@@ -29,6 +37,6 @@ export function checkOptions(given: CUDAOptions | undefined): CUDAOptions & Sett
     const show = (choice: unknown): string => (typeof choice === 'string' ? `'${choice}'` : String(choice));
     throw new CustosError(`CUDA.open: ${name} is one of ${choices.map(show).join(', ')}, not ${show(value)}`);
   }
-  const { tf32 = false, cublas = true, cudnn = true } = options;
-  return { ...options, tf32, cublas, cudnn };
+  const { tf32 = false, cublas = true, cudnn = true, cufft = true } = options;
+  return { ...options, tf32, cublas, cudnn, cufft };
 }

@@ -48,7 +48,7 @@ const hasThese = (...headers) =>
     const missing = headers.filter((name) => !includeFolders().some((folder) => existsSync(join(folder, name))));
     if (missing.length > 0) throw new Error(`found no ${missing.join(', ')}; set CUDA_PATH to a CUDA toolkit`);
   });
-const hasHeaders = await hasThese('cuda.h', 'nvrtc.h', 'cublasLt.h');
+const hasHeaders = await hasThese('cuda.h', 'nvrtc.h', 'cublasLt.h', 'cufftXt.h');
 const hasDnnHeaders = await hasThese('cudnn_graph.h');
 
 /** A line of C++ for each value that TypeScript has from a header. */
@@ -120,6 +120,7 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
     buildStandIn('driver', 'libcuda.so.1');
     for (const place of ['lib', 'newer']) mkdirSync(join(folder, place));
     buildStandIn('blas', 'lib/libcublasLt.so.13');
+    buildStandIn('fft', 'lib/libcufft.so.12');
     // The newer copy is the one that is looked for later.
     for (const [place, version] of [
       ['lib', '9.1.0'],

@@ -6,11 +6,13 @@
 #include "../native/blas_api.h"
 #include "../native/dnn_api.h"
 #include "../native/driver_api.h"
+#include "../native/fft_api.h"
 #include "../native/nvrtc_api.h"
 
 // Ours come first, since the vendor's macros rename functions.
 #include <cublasLt.h>
 #include <cuda.h>
+#include <cufftXt.h>
 #include <nvrtc.h>
 #ifdef WITH_CUDNN
 #include <cudnn_graph.h>
@@ -50,6 +52,9 @@ CUSTOS_OPTIONAL_DRIVER_FUNCTIONS(X)
 }  // namespace custos::cu
 namespace custos::nvrtc {
 CUSTOS_NVRTC_FUNCTIONS(X)
+}
+namespace custos::fft {
+CUSTOS_FFT_FUNCTIONS(X)
 }
 namespace custos::lt {
 CUSTOS_BLAS_FUNCTIONS(X)
@@ -92,6 +97,13 @@ SAME(cu::kAllocationPinned, CU_MEM_ALLOCATION_TYPE_PINNED);
 SAME(cu::kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME(cu::kPoolReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
 SAME(cu::kResourceArray, CU_RESOURCE_TYPE_ARRAY);
+SAME(fft::kOutOfMemory, CUFFT_ALLOC_FAILED);
+SAME(fft::kForward, CUFFT_FORWARD);
+SAME(fft::kInverse, CUFFT_INVERSE);
+SAME(fft::kC64ToC64, CUFFT_C2C);
+SAME(fft::kF32ToC64, CUFFT_R2C);
+SAME(fft::kC128ToC128, CUFFT_Z2Z);
+SAME(fft::kF64ToC128, CUFFT_D2Z);
 SAME(lt::kNotSupported, CUBLAS_STATUS_NOT_SUPPORTED);
 SAME(lt::kF32, CUDA_R_32F);
 SAME(lt::kF64, CUDA_R_64F);

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import process from 'node:process';
 import { test } from 'node:test';
 import { attention, conv, convTranspose, linear } from '@custos/core';
+import { fft, ifft, irfft, rfft } from '@custos/core/fft';
 import { CUDA } from '../../dist/index.js';
 import { withDevice } from '../support.js';
 
@@ -97,3 +98,21 @@ test('a wrong option is refused', async () => {
   await assert.rejects(CUDA.open({ cudnn: 'never' }), /cudnn is one of true, false, 'always', not 'never'/);
   await assert.rejects(CUDA.open({ TF32: true }), /Did you mean tf32/);
 });
+
+withDevice(
+  'cuFFT gets the transforms that one plan holds, and leaves the input alone',
+  (device) => {
+    const z = device.empty([64, 64], { dtype: 'c64' });
+    const cube = z.reshape([4, 64, 16]);
+    const runners = [
+      () => fft(z),
+      () => rfft(z.bitcast('f32'), { axis: 0 }),
+      () => ifft(z),
+      () => irfft(z),
+      () => fft(cube, { axis: 1 }),
+      () => fft(z, { n: 96 }),
+    ].map((fn) => runnerOf(device, fn));
+    assert.deepEqual(runners, ['cuFFT', 'cuFFT', 'cuFFT and generated', 'generated', 'generated', 'generated']);
+  },
+  { cufft: 'always' },
+);

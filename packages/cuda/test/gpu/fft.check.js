@@ -1,0 +1,48 @@
+// cuFFT against the generated kernels, which the conformance suite holds to the definition.
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { complex } from '@custos/core';
+import { fft, ifft, rfft } from '@custos/core/fft';
+import { CUDA } from '../../dist/index.js';
+
+const [library, generated] = await Promise.all(['always', false].map((cufft) => CUDA.open({ cufft })));
+after(() => [library, generated].forEach((device) => device.dispose()));
+
+const TRANSFORMS = {
+  fft: (x, axis) => fft(complex(x, x.flip()), { axis }),
+  ifft: (x, axis) => ifft(complex(x, x.flip()), { axis }),
+  rfft: (x, axis) => rfft(x, { axis }),
+};
+
+// prettier-ignore
+const SIZES = [[[9, 77], 1], [[64, 4096], 1], [[1000, 24], 0], [[2 ** 20], 0], [[3, 4099], 1]];
+
+for (const [name, transform] of Object.entries(TRANSFORMS)) {
+  for (const [shape, axis] of SIZES) {
+    for (const dtype of ['f32', 'f64']) {
+      test(`${name} of ${dtype} ${shape}: in a graph, on changing memory, and on another stream`, async () => {
+        const input = (device, seed) => device.rng(seed).normal(shape).cast(dtype);
+        const compiled = library.compile((x) => transform(x, axis));
+        await compiled.prepare(input(library, 0));
+        for (let seed = 0; seed < 8; seed++) compiled(input(library, seed));
+        assert.match(compiled.explain(), /run by cuFFT/);
+        const expected = await transform(input(generated, 9), axis).to(library);
+        const x = input(library, 9);
+        for (const found of [compiled(x), library.stream().run(() => transform(x, axis))]) {
+          const error = await found.sub(expected).abs().max().div(expected.std()).item();
+          assert.ok(error < (dtype === 'f32' ? 1e-5 : 2e-14), `the error is ${error}`);
+        }
+        assert.ok(await x.eq(input(library, 9)).all().item(), 'the input has changed');
+      });
+    }
+  }
+}
+
+test('NaN stays in its row', async () => {
+  for (const length of [77, 400, 4096, 3 ** 9]) {
+    const rows = library.ones([10, length]);
+    rows.slice(4, 3).fill(NaN);
+    for (const found of [rfft(rows), fft(rows)])
+      assert.deepEqual(await found.isNaN().any(1).toArray(), [0, 0, 0, 0, 1, 0, 0, 0, 0, 0], `of ${length}`);
+  }
+});
