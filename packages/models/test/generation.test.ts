@@ -268,6 +268,18 @@ describe('concurrent calls', () => {
     expect(await long).toBeInstanceOf(OutOfMemoryError);
   });
 
+  it('pause where there is no memory for their caches to grow together', async () => {
+    using small = await CPU.open({ memoryLimit: 1_300_000 });
+    using generator = await TextGenerator.load(small, folderOf('qwen3'), { dtype: 'f32' });
+    const run = (on) =>
+      Promise.all(
+        [1, 2].map((seed) => on.generate(ids(500, seed), { maxTokens: 30, topK: 9, repetitionPenalty: 2, seed })),
+      );
+    expect(await run(generator)).toEqual(await run(qwen));
+    // Both began, and the longer cache only ever had one row.
+    expect(generator.explain().match(/^token.* \[\d+,2\]/gm)).toEqual(['token, capacity and rows [512,2]']);
+  });
+
   it("are not ended by the caller's loop", async () => {
     const running = [];
     for (const _ of device.range(6)) {

@@ -17,7 +17,8 @@ export interface Generation {
 /** @internal */
 export class Run implements Job {
   readonly sampling: Sampling;
-  readonly maxTokens: number;
+  readonly sequence: number[];
+  readonly maxLength: number;
   readonly #stopper: Stopper;
   readonly #tokens: number[] = [];
   readonly #pieces: string[] = [];
@@ -26,12 +27,13 @@ export class Run implements Job {
 
   constructor(
     private readonly scheduler: Scheduler,
-    readonly prompt: readonly number[],
+    prompt: readonly number[],
     { sampling, maxTokens, stops }: Settings,
     private readonly detokenizer: Detokenizer,
     private readonly endTokens: ReadonlySet<number>,
   ) {
-    [this.sampling, this.maxTokens, this.#stopper] = [sampling, maxTokens, new Stopper(stops)];
+    [this.sampling, this.#stopper] = [sampling, new Stopper(stops)];
+    [this.sequence, this.maxLength] = [[...prompt], prompt.length + maxTokens];
     if (maxTokens === 0) this.#end = { finishReason: 'length' };
     else scheduler.add(this);
   }
@@ -46,7 +48,8 @@ export class Run implements Job {
         ),
       );
     const isEnd = this.endTokens.has(token);
-    const isLast = this.#tokens.push(token) === this.maxTokens || isEnd;
+    this.#tokens.push(token);
+    const isLast = this.sequence.push(token) === this.maxLength || isEnd;
     let piece = isEnd ? '' : this.detokenizer.push(token);
     piece = isLast ? this.#stopper.finish(piece + this.detokenizer.flush()) : this.#stopper.push(piece);
     if (piece) this.#pieces.push(piece);

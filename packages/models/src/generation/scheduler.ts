@@ -9,9 +9,11 @@ import { planFor, stateAfter, type SamplerPlan, type Sampling } from './sampler.
 import { Steps } from './steps.js';
 
 export interface Job {
-  readonly prompt: readonly number[];
+  /** The prompt, and the tokens received so far. */
+  readonly sequence: readonly number[];
+  /** The length at which that ends. */
+  readonly maxLength: number;
   readonly sampling: Sampling;
-  readonly maxTokens: number;
   /** May still be called after `remove`, with tokens that were under way. */
   receive(token: number): void;
   fail(error: unknown): void;
@@ -19,6 +21,8 @@ export interface Job {
 
 interface Member {
   readonly job: Job;
+  /** The job's sequence when it was admitted. */
+  readonly prompt: readonly number[];
   row: number;
   /** The tokens in its cache, once all launched work has run. */
   length: number;
@@ -30,7 +34,7 @@ const READS_UNDER_WAY = 2;
 
 const powerOfTwoFrom = (n: number): number => 2 ** Math.ceil(Math.log2(n));
 const formOf = (...parts: unknown[]): string => JSON.stringify(parts);
-const isReading = ({ job, length }: Member): boolean => length < job.prompt.length;
+const isReading = ({ prompt, length }: Member): boolean => length < prompt.length;
 
 /** Powers of two, so that traces are few. They never grow within a prompt, so no padding passes a capacity. */
 function chunkSize(left: number): number {
@@ -57,6 +61,7 @@ export class Scheduler {
   #room: number;
   /** Rows whose members have left, and that must stop moving before the next step. */
   #vacated: number[] = [];
+  #hasEvicted = false;
   #isRunning = false;
 
   constructor(
@@ -68,7 +73,6 @@ export class Scheduler {
   }
 
   add(job: Job): void {
-    this.steps.followModel();
     this.#waiting.add(job);
     if (!this.#isRunning) void this.#run();
   }
@@ -100,21 +104,26 @@ export class Scheduler {
         if (compiling.length > 0) await Promise.all(compiling);
         else reads.push(...this.model.device.scope(() => [...this.#decode(), ...this.#readPrompt()]));
       } catch (error) {
-        const members = this.#members.splice(0);
+        // Without members, the fault is the model's, and would come again at every turn.
+        const jobs = this.#members.length > 0 ? this.#members.splice(0).map(({ job }) => job) : [...this.#waiting];
         this.#dropBatch();
-        for (const { job } of members) job.fail(error);
+        for (const job of jobs) job.fail(error);
       }
-      while (reads.length >= READS_UNDER_WAY) await reads.shift();
+      // An evicted job needs its tokens to come back. So does a first token, which tracing the next step would hold up.
+      const mustCatchUp = this.#hasEvicted || this.steps.decode.forms.size === 0;
+      while (reads.length >= (mustCatchUp ? 1 : READS_UNDER_WAY)) await reads.shift();
+      this.#hasEvicted = false;
     }
     this.#isRunning = false;
   }
 
   /** Admits waiting jobs, and gives every member a row that is long enough. */
   #arrange(): void {
+    if (this.#waiting.size > 0 && this.#members.length < this.#room) this.steps.followModel();
     for (const job of this.#waiting) {
       if (this.#members.length >= this.#room) break;
       this.#waiting.delete(job);
-      this.#members.push({ job, row: -1, length: 0 });
+      this.#members.push({ job, prompt: [...job.sequence], row: -1, length: 0 });
     }
     while (this.#members.length > 0) {
       try {
@@ -126,12 +135,13 @@ export class Scheduler {
     }
   }
 
-  /** One that has not begun waits for another to end. */
+  /** It waits for another to end, and then reads its sequence anew. It fails only if it had all the memory to itself. */
   #evictNewest(error: OutOfMemoryError): void {
-    const { job, length } = this.#members.at(-1)!;
+    const { job } = this.#members.at(-1)!;
+    if (this.#members.length === 1 && !this.#batch) return job.fail(error);
     this.remove(job);
-    if (length > 0 || this.#members.length === 0) return job.fail(error);
-    this.#room = this.#members.length;
+    this.#room = Math.max(this.#members.length, 1);
+    this.#hasEvicted = true;
     const others = [...this.#waiting];
     this.#waiting.clear();
     for (const waiting of [job, ...others]) this.#waiting.add(waiting);
@@ -142,7 +152,7 @@ export class Scheduler {
     const rows = Math.min(powerOfTwoFrom(members.length), this.maxStreams);
     const least = Math.min(LEAST_CAPACITY, Math.max(this.model.sizes.maxLength, CHUNK.least));
     const capacity = powerOfTwoFrom(
-      Math.max(least, ...members.map(({ job, length }) => Math.max(job.prompt.length, length + 1))),
+      Math.max(least, ...members.map(({ prompt, length }) => Math.max(prompt.length, length + 1))),
     );
     if (old?.rows !== rows || old.capacity !== capacity) {
       try {
@@ -206,7 +216,7 @@ export class Scheduler {
     const compiling: Promise<void>[] = [];
     const reader = this.#members.find(isReading);
     if (reader) {
-      const size = chunkSize(reader.job.prompt.length - reader.length);
+      const size = chunkSize(reader.prompt.length - reader.length);
       const counts = (shape: number[]): DeviceBuffer => device.empty(shape, { dtype: 'i32' });
       compiling.push(
         ...steps.read.prepare(formOf(capacity, size), () => [
@@ -246,9 +256,9 @@ export class Scheduler {
   #readPrompt(): Promise<void>[] {
     const member = this.#members.find(isReading);
     if (!member) return [];
-    const [{ device, sizes }, batch, { job, row, length }] = [this.model, this.#batch!, member];
-    const tokens = new Int32Array(chunkSize(job.prompt.length - length));
-    const chunk = job.prompt.slice(length, length + tokens.length);
+    const [{ device, sizes }, batch, { job, prompt, row, length }] = [this.model, this.#batch!, member];
+    const tokens = new Int32Array(chunkSize(prompt.length - length));
+    const chunk = prompt.slice(length, length + tokens.length);
     tokens.set(chunk);
     const [inputIds, start] = [device.from(tokens).unsqueeze(0), device.from(Int32Array.of(length))];
     const logits = this.steps.read.at(formOf(batch.capacity, tokens.length))(
@@ -262,7 +272,7 @@ export class Scheduler {
       batch.park(row, member.length);
       return [this.#paced(logits)];
     }
-    const state = stateAfter(device, job.prompt, job.sampling, sizes.vocabulary);
+    const state = stateAfter(device, prompt, job.sampling, sizes.vocabulary);
     const plan = this.#planFor([member]);
     this.steps.sample.at(formOf(1, plan))(logits, state, plan);
     batch.start(row, state);
@@ -279,7 +289,7 @@ export class Scheduler {
   /** A member whose last token is under way needs its row no more. */
   #deliver(tokens: DeviceBuffer, members: readonly Member[], rows: readonly number[]): Promise<void> {
     const read = tokens.read();
-    for (const { job, length } of members) if (length - job.prompt.length + 1 >= job.maxTokens) this.remove(job);
+    for (const { job, length } of members) if (length + 1 >= job.maxLength) this.remove(job);
     return read
       .then((values) => members.forEach(({ job }, i) => job.receive(Number(values[rows[i]!]))))
       .catch((error: unknown) => members.forEach(({ job }) => job.fail(error)));

@@ -1,0 +1,16 @@
+"""Transformers' side of perplexity.js: perplexity.py MODEL TEXT_FILE"""
+import sys
+from pathlib import Path
+
+import torch
+import transformers
+
+SKIP, WINDOWS, LENGTH = 1000, 4, 512
+
+name, path = sys.argv[1:]
+ids = transformers.AutoTokenizer.from_pretrained(name).encode(' '.join(Path(path).read_text()[:40_000].split()))
+windows = torch.tensor(ids[SKIP : SKIP + WINDOWS * LENGTH]).view(WINDOWS, 1, LENGTH)
+for dtype in [torch.float32, torch.bfloat16]:
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+    with torch.no_grad():
+        print(dtype, f'{torch.stack([model(window, labels=window).loss for window in windows]).mean().exp():.2f}')
