@@ -62,6 +62,9 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
     await check?.(draft);
   }
 
+  // Without the Hub, a generator would later take these for absent.
+  if (/CausalLM|LMHead/.test(name))
+    for (const file of ['generation_config.json', 'chat_template.jinja']) await source.optionalFile(file);
   const weights = await Weights.open(source);
   const matcher = new Matcher(source.name, architecture, weights.tensors);
   const dtype = source.options.dtype ?? storedDType(device, weights);
@@ -79,6 +82,8 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
       const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
       model.adopt(match.key, await readWeight(device, weights, match, dtype, bits));
     }
+    // The floats that were quantised would stay reserved.
+    if (source.options.quantize) device.trim();
     await rememberOrigin(model, source);
     source.options.signal?.throwIfAborted();
     return model;

@@ -109,7 +109,9 @@ export class Weights {
     name: string,
     { bits, transpose }: { readonly bits: 4 | 8; readonly transpose?: boolean | undefined },
   ): Promise<Quantized> {
-    using whole = await this.read(device, name, { dtype: 'f32', transpose });
+    const stored = this.tensors.get(name)?.dtype;
+    const dtype = (stored === 'f16' || stored === 'bf16') && device.info.dtypes.includes(stored) ? stored : 'f32';
+    using whole = await this.read(device, name, { dtype, transpose });
     return quantize(whole, { bits }).keep();
   }
 }

@@ -85,6 +85,8 @@ export class Repository implements Files {
       throw new HubError('no-model', `${what} at revision ${revision}`);
     }
     this.known.set(CONFIG, Promise.resolve((await cache.find(entry.commit, CONFIG)) ?? (await this.download(entry))));
+    // With no earlier commit to fall back on, there is no reason to wait for the weights, which a tokenizer never fetches.
+    if (!cached && revision !== entry.commit) await cache.setCommit(revision, entry.commit);
     return entry.commit;
   }
 

@@ -2,10 +2,11 @@ import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { save, toBytes } from '@custos/io';
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test, vi } from 'vitest';
 import { Weights } from '../../dist/checkpoint/weights.js';
-import { loadModel } from '../../dist/index.js';
+import { loadModel, TextGenerator, Tokenizer } from '../../dist/index.js';
 import { fixture } from '../saving.js';
+import { filesIn } from './server.js';
 import { device, FILES, home, hub, loadScale, open, REPO, weightsOf } from './setup.js';
 
 beforeEach(() => {
@@ -137,4 +138,18 @@ test('a load reports each tensor up to its total, and one that is aborted there 
     loadModel(device, fixture('gpt2'), { quantize: 4, onProgress, signal: controller.signal }),
   ).rejects.toMatchObject({ name: 'AbortError' });
   expect(device.stats().liveBytes).toBeLessThanOrEqual(liveBytes);
+});
+
+test('a tokenizer and a model that were loaded apart give the same generator offline', async () => {
+  const more = { 'generation_config.json': '{"max_new_tokens": 2}', 'chat_template.jinja': 'the cat' };
+  hub.publish(REPO, { ...filesIn(fixture('llama')), ...more });
+  await Tokenizer.load(REPO);
+  vi.stubEnv('HF_HUB_OFFLINE', '1');
+  const ids = (await Tokenizer.load(REPO)).encode('the cat');
+  vi.stubEnv('HF_HUB_OFFLINE', '0');
+  (await loadModel(device, REPO)).dispose();
+  hub.close();
+  using generator = await TextGenerator.load(device, REPO);
+  expect(generator.encode([{ role: 'user', content: 'x' }])).toEqual(ids.slice(1));
+  expect((await generator.generate(ids)).tokens).toHaveLength(2);
 });
