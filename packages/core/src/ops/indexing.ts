@@ -53,7 +53,7 @@ export function checkedIndex(
   if (form.dtype === 'bool' && fault === 'index') {
     throw new DTypeError(
       `${b.op}: indices must be integers, and a bool mask selects nothing here. To keep the shape, use where(mask, x, 0). ` +
-        'To pick elements, read the mask and pass the places where it is true',
+        'To pick elements, use await x.filter(mask)',
     );
   }
   if (!isInteger(form.dtype))

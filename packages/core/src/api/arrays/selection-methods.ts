@@ -1,6 +1,6 @@
 /** Results whose length depends on the values: each in a form of fixed size, and one that waits for the count. */
 import type { DType } from '../../ir/dtype.js';
-import { DTypeError, ShapeError } from '../../ir/errors.js';
+import { CustosError, DTypeError, ShapeError } from '../../ir/errors.js';
 import { contiguousStrides, sameNumbers, showShape } from '../../ir/shape.js';
 import { reading } from '../../runtime/reads.js';
 import type { DeviceBuffer } from '../buffer.js';
@@ -102,6 +102,8 @@ function whenCounted<Begun extends Readonly<Record<'total', DeviceBuffer> & Reco
   begin: () => Begun,
   finish: (begun: Begun, count: number) => unknown,
 ): Started<R> {
+  if (x.runtime.isDeferring || x.view.batch !== null)
+    throw new CustosError(`${op}: cannot wait for its count under compile, scan or vmap. Use ${op}Padded`);
   return reading(x, op, async () => {
     const begun = composed<Begun>(op, [x], begin);
     const held = Object.values(begun).map((buffer) => buffer.keep());
