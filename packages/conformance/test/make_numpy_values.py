@@ -20,6 +20,7 @@ def encode(x):
     if isinstance(x, (np.ndarray, np.generic)):
         dtype = "bool" if x.dtype == bool else f"{x.dtype.kind}{8 * x.itemsize}"
         values = np.asarray(x, "u1" if x.dtype == bool else None).ravel()
+        values = values.view(values.real.dtype)
         text = " ".join(str(float(v) if x.dtype == "f2" else v).removesuffix(".0") for v in values)
         return f"{dtype}{list(x.shape)} {text}".replace("inf", "Infinity").replace("nan", "NaN").strip()
     if isinstance(x, dict):
@@ -268,6 +269,29 @@ for x in (whole(3, 4, low=-1, high=2), EMPTY, GAPPY):
         parts = {key: filled_up(part, size) for key, part in parts.items()}
         call("uniquePadded", x, size, gives={**parts, "inverse": i4(found.inverse_indices), "total": i4(len(found.values))})
 call("unique", ONE, gives={"values": f4([3]), "counts": i4([1]), "indices": i4([0]), "inverse": i4(0)})
+
+for dtype in ("c8", "c16"):
+    z, w = ((whole(3, 4, low=-1, high=2) + 1j * whole(3, 4, low=-1, high=2)).astype(dtype) for _ in "zw")
+    call("vecdot", z, w, gives=np.vecdot(z, w))
+    call("einsum", "ij,kj,k", z, w, b := whole(3), gives=np.einsum("ij,kj,k", z, w, b))
+    call("outer", z[0], w[1], gives=np.outer(z[0], w[1]))
+    call("convolve", z[0], w[0, :2], gives=np.convolve(z[0], w[0, :2]))
+    call("cov", z, gives=np.cov(z), dtype=dtype)
+    call("norm", z, 1, gives=np.linalg.vector_norm(z, axis=1))
+    call("diff", z, 0, {"prepend": 1}, gives=np.diff(z, axis=0, prepend=1), dtype=dtype)
+    call("diag", z[0], 1, gives=np.diag(z[0], 1))
+    call("diag", z, 1, gives=np.diag(z, 1))
+    call("tile", z[0], 2, gives=np.tile(z[0], 2))
+    call("windows", z, 2, gives=sliding_window_view(z, 2, -1))
+    call("pad", z, 1, {"mode": "reflect"}, gives=np.pad(z, 1, "reflect"))
+    call("onesLike", z, gives=np.ones_like(z))
+    call("countNonzero", z, 0, gives=i4(np.count_nonzero(z, 0)))
+    call("nonzero", z, gives=[i4(places) for places in z.nonzero()])
+    call("filterPadded", z, mask := w.real > 0, 9, gives={"values": filled_up(z[mask], 9), "total": i4(mask.sum())})
+    values, *parts = np.unique(z, True, True, True)
+    call("unique", z, gives={"values": values, **dict(zip(("indices", "inverse", "counts"), map(i4, parts)))})
+    for step in (1e-9j, 1e-3j):
+        call("allClose", z, z + step, gives=np.bool(np.allclose(z, z + step)))
 
 lines = [f"  {name}: [\n" + "".join(f"    {json.dumps(one)},\n" for one in calls) + "  ]," for name, calls in CALLS.items()]
 (Path(__file__).resolve().parent.parent / "src" / "oracle" / "numpy.ts").write_text(

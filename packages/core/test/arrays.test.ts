@@ -43,7 +43,13 @@ test.each([
   [() => ints(1).bincount(2, { weights: row }), 'bincount: weights of shape [3] do not fit [1]'],
   [() => ints(0, -1).bincount(2).read(), IndexError],
   [() => ints(2).bincount(2).read(), IndexError],
-  [() => ints(0, 0).bincount(1, { weights: ints(2 ** 30, 2 ** 30) }).read(), OverflowError],
+  [
+    () =>
+      ints(0, 0)
+        .bincount(1, { weights: ints(2 ** 30, 2 ** 30) })
+        .read(),
+    OverflowError,
+  ],
   [() => row.histogram(0), 'histogram: the bins must be a whole number of 1 or more'],
   [() => row.histogram([2, 1]), 'histogram: the edges must not decrease'],
   [() => row.histogram(2, { range: [1, NaN] }), 'histogram: the range is two finite numbers'],
@@ -138,7 +144,9 @@ test('the gradient of windows takes a few launches, however long they are', asyn
   const line = device.ones([3000]);
   let found;
   expect(launchesOf(device, () => (found = valueAndGrad(() => line.windows(1000).sum(), [line])))).toBeLessThan(10);
-  expect(await valuesOf(found.grads[0])).toEqual(Array.from({ length: 3000 }, (_, i) => Math.min(i + 1, 1000, 3000 - i)));
+  expect(await valuesOf(found.grads[0])).toEqual(
+    Array.from({ length: 3000 }, (_, i) => Math.min(i + 1, 1000, 3000 - i)),
+  );
 });
 
 test('gradients at corners', async () => {
@@ -151,15 +159,22 @@ test('gradients at corners', async () => {
   expect(await slopes([2, 2, 1], (v) => v.cummax())).toEqual([1, 2, 0]);
   expect(await slopes([2, 0, 3], (v) => v.cumprod())).toEqual([1, 8, 0]);
   expect(await slopes([2, 2, 1], (v) => v.uniquePadded(4).values)).toEqual([1, 0, 1]);
-  expect(await slopes([2, 2, 1], (v) => v.slice([0, 1]).scatter([0, 0], v.slice([1]), 0, { combine: 'max' }))).toEqual([0.5, 0.5, 0]);
+  expect(await slopes([2, 2, 1], (v) => v.slice([0, 1]).scatter([0, 0], v.slice([1]), 0, { combine: 'max' }))).toEqual([
+    0.5, 0.5, 0,
+  ]);
   expect(await slopes([1, NaN, 3], (v) => v.nanMean())).toEqual([0.5, 0, 0.5]);
   expect(await slopes([1, Infinity, 3], (v) => v.median())).toEqual([0, 0, 1]);
   expect(await slopes([0, 2], (v) => interp(device.from([0, 1, 5]), v, device.from([0, 4])))).toEqual([-3, -1]);
 });
 
 test('a branch that is not taken fails no check', async () => {
-  const untaken = [() => ints(9, 9).bincount(2), () => ints(2 ** 16, 2 ** 16).cumprod(), () => ints(1, 2).scatter([5], 1)];
-  for (const fails of untaken) expect(await valuesOf(cond(device.from(false), fails, () => ints(1, 2)))).toEqual([1, 2]);
+  const untaken = [
+    () => ints(9, 9).bincount(2),
+    () => ints(2 ** 16, 2 ** 16).cumprod(),
+    () => ints(1, 2).scatter([5], 1),
+  ];
+  for (const fails of untaken)
+    expect(await valuesOf(cond(device.from(false), fails, () => ints(1, 2)))).toEqual([1, 2]);
 });
 
 test('einsum multiplies by gemm, in the order with the least work', async () => {
@@ -185,15 +200,26 @@ test('a million rows are grouped exactly', async () => {
 test('the dtype functions agree with NumPy, and with what operations do', () => {
   const limits = (dtype) => Object.values(finfo(dtype)).slice(1);
   expect(limits('f16')).toEqual([16, 0.0009765625, 65504, -65504, 6.103515625e-5]);
-  expect(limits('bf16')).toEqual([16, 0.0078125, 3.3895313892515355e38, -3.3895313892515355e38, 1.1754943508222875e-38]);
-  expect(limits(x)).toEqual([32, 1.1920928955078125e-7, 3.4028234663852886e38, -3.4028234663852886e38, 1.1754943508222875e-38]);
+  expect(limits('bf16')).toEqual([
+    16, 0.0078125, 3.3895313892515355e38, -3.3895313892515355e38, 1.1754943508222875e-38,
+  ]);
+  expect(limits(x)).toEqual([
+    32, 1.1920928955078125e-7, 3.4028234663852886e38, -3.4028234663852886e38, 1.1754943508222875e-38,
+  ]);
   expect(limits('f64')).toEqual([64, Number.EPSILON, Number.MAX_VALUE, -Number.MAX_VALUE, 2.2250738585072014e-308]);
   expect(iinfo('i8')).toEqual({ dtype: 'i8', bits: 8, min: -128, max: 127 });
   expect(iinfo('u64')).toEqual({ dtype: 'u64', bits: 64, min: 0n, max: 18446744073709551615n });
   expect(DTYPES.filter((dtype) => isDType(dtype, ['unsigned integer', 'bool'])).join()).toBe('bool,u8,u16,u32,u64');
-  for (const from of DTYPES) {
+  expect([finfo('c128').dtype, isDType('c64', 'complex floating'), isDType('c64', 'integral')]).toEqual([
+    'f64',
+    true,
+    false,
+  ]);
+  for (const from of [...DTYPES, 'c64', 'c128']) {
     const one = device.ones([], { dtype: from });
-    expect([1, 1n, true].map((value) => resultType(one, value))).toEqual([1, 1n, true].map((value) => one.add(value).dtype));
+    expect([1, 1n, true, { re: 0, im: 1 }].map((value) => resultType(one, value))).toEqual(
+      [1, 1n, true, { re: 0, im: 1 }].map((value) => one.add(value).dtype),
+    );
     for (const to of DTYPES) expect(resultType(from, to)).toBe(one.add(device.ones([], { dtype: to })).dtype);
   }
   expect([canCast('u8', 'i16'), canCast('u8', 'i8'), canCast(x, 'f16')]).toEqual([true, false, false]);

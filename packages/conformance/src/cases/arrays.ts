@@ -1,6 +1,6 @@
 /** The array library, against NumPy's values; and its scans and scatters at sizes that take many groups of threads. */
 import * as core from '@custos/core';
-import { DeviceBuffer, finfo, isDType, OverflowError, tree, type Device, type DType } from '@custos/core';
+import { complex, DeviceBuffer, finfo, isDType, OverflowError, tree, type Device, type DType } from '@custos/core';
 import { BOTH, fusedUnlessThorough, type Mode } from '../agree.js';
 import { holds, Mismatch, refuses, same, show } from '../assert.js';
 import type { Case } from '../context.js';
@@ -22,7 +22,10 @@ function decoded(device: Device, given: unknown): unknown {
   if (!dtype) return given.endsWith('Infinity') ? Number(given) : given;
   const words = text === '' ? [] : text!.split(' ');
   const values = /[iu]64/.test(dtype) ? words.map(BigInt) : words.map(Number);
-  return device.from(values, { dtype: dtype as DType, shape: JSON.parse(shape!) as number[] });
+  const lengths = JSON.parse(shape!) as number[];
+  if (dtype[0] !== 'c') return device.from(values, { dtype: dtype as DType, shape: lengths });
+  const parts = device.from(values, { dtype: finfo(dtype as DType).dtype, shape: [...lengths, 2] });
+  return complex(parts.slice('...', 0), parts.slice('...', 1));
 }
 
 function called(device: Device, name: string, args: readonly unknown[]): unknown {
@@ -38,7 +41,7 @@ async function checkResult(found: unknown, expected: unknown, isRounded: boolean
     const buffer = buffers[key]!;
     same([buffer.dtype, ...buffer.shape], [model.dtype, ...model.shape], `${what}: the form of ${key}`);
     const [actual, values] = [Array.from((await buffer.read()) as Float64Array), (await model.read()) as Float64Array];
-    const tolerance = isRounded && isDType(model, 'real floating') ? 8 * finfo(model).eps : 0;
+    const tolerance = isRounded && isDType(model, ['real floating', 'complex floating']) ? 8 * finfo(model).eps : 0;
     const agrees = (value: number, i: number): boolean =>
       value === values[i] ||
       Object.is(value, values[i]) ||
@@ -55,7 +58,7 @@ export async function agreesWithNumPy(
   dtypes: readonly string[] = device.info.dtypes,
 ): Promise<void> {
   for (const call of NUMPY[name]!) {
-    const text = JSON.stringify(call);
+    const text = JSON.stringify(call).replaceAll('"c64', '"f32').replaceAll('"c128', '"f64');
     if (!(text.match(/\b[fiu](8|16|32|64)\b/g) ?? []).every((dtype) => dtypes.includes(dtype))) continue;
     const [args, expected] = decoded(device, call) as [unknown[], unknown];
     const run = (): unknown => called(device, name, args);

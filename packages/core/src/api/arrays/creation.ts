@@ -1,24 +1,24 @@
 /** Buffers that take their shape from others. */
-import type { DType } from '../../ir/dtype.js';
+import type { AnyDType } from '../../ir/dtype.js';
 import { broadcastShapes } from '../../ir/shape.js';
 import { Handle } from '../../runtime/handle.js';
 import { checkNoMore, optionsOf } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
 import type { CreateOptions } from '../device.js';
 import type { Value } from '../signatures.js';
-import type { ShapeOf } from '../types.js';
+import type { AnyBuffer, ShapeOf } from '../types.js';
 import { checkBuffers, checkChoice, checkVector, composed } from './parts.js';
 
 /** Makes a buffer on the device of `x`, with its shape and by default its dtype. */
-export type CreateLike<Args extends unknown[] = []> = <B extends DeviceBuffer, T extends DType = B['dtype']>(
+export type CreateLike<Args extends unknown[] = []> = <B extends AnyBuffer, T extends AnyDType = B['dtype']>(
   x: B,
   ...args: [...Args, options?: CreateOptions<T>]
 ) => DeviceBuffer<NoInfer<T>, ShapeOf<B>>;
 
-function optionsLike(op: string, x: DeviceBuffer, [options, ...extra]: readonly unknown[], most = 2): CreateOptions {
+function optionsLike(op: string, x: AnyBuffer, [options, ...extra]: readonly unknown[], most = 2): CreateOptions {
   checkNoMore(op, most, extra);
   checkBuffers(op, [x]);
-  const { dtype = x.dtype, memory } = optionsOf(op, options as CreateOptions, ['dtype', 'memory']);
+  const { dtype = x.view.dtype, memory } = optionsOf(op, options as CreateOptions, ['dtype', 'memory']);
   return { dtype, memory };
 }
 
@@ -42,12 +42,12 @@ export const fullLike: CreateLike<[value: Value]> = (x, value, ...rest) => {
 };
 
 /** Buffers with the dtypes of these, and another shape. */
-export type Reshaped<Buffers extends readonly DeviceBuffer[]> = {
+export type Reshaped<Buffers extends readonly AnyBuffer[]> = {
   -readonly [Place in keyof Buffers]: DeviceBuffer<Buffers[Place]['dtype']>;
 };
 
 /** Views of the buffers in their common shape. They cannot be written. */
-export function broadcastArrays<Buffers extends DeviceBuffer[]>(...buffers: Buffers): Reshaped<Buffers> {
+export function broadcastArrays<Buffers extends AnyBuffer[]>(...buffers: Buffers): Reshaped<Buffers> {
   if (buffers.length > 0) checkBuffers('broadcastArrays', buffers);
   const shapes = buffers.map(({ view }) => view.shape);
   const shape = broadcastShapes('broadcastArrays', shapes);
@@ -60,9 +60,9 @@ export interface MeshgridOptions {
 }
 
 /** For each vector, its coordinate at every point of the grid that the vectors span. */
-export function meshgrid<Vectors extends DeviceBuffer[]>(...vectors: Vectors): Reshaped<Vectors>;
-export function meshgrid<Vectors extends DeviceBuffer[]>(...args: [...Vectors, MeshgridOptions]): Reshaped<Vectors>;
-export function meshgrid(...args: (DeviceBuffer | MeshgridOptions)[]): DeviceBuffer[] {
+export function meshgrid<Vectors extends AnyBuffer[]>(...vectors: Vectors): Reshaped<Vectors>;
+export function meshgrid<Vectors extends AnyBuffer[]>(...args: [...Vectors, MeshgridOptions]): Reshaped<Vectors>;
+export function meshgrid(...args: (AnyBuffer | MeshgridOptions)[]): AnyBuffer[] {
   const op = 'meshgrid';
   const options = args.length > 1 && !(args.at(-1) instanceof Handle) ? (args.pop() as MeshgridOptions) : undefined;
   const { indexing = 'xy' } = optionsOf(op, options, ['indexing']);

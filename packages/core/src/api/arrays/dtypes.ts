@@ -1,19 +1,38 @@
 /** Questions about dtypes. Each takes a dtype or a buffer. */
-import { BYTES, DTYPES, isFloat, isInteger, isSignedInteger, type DType } from '../../ir/dtype.js';
+import {
+  BYTES,
+  DTYPES,
+  isComplex,
+  isFloat,
+  isInteger,
+  isSignedInteger,
+  partOf,
+  type AnyDType,
+  type DType,
+} from '../../ir/dtype.js';
 import { DTypeError, showValue } from '../../ir/errors.js';
-import { INTEGER_RANGE, isJsValue, naturalDType, type IntegerType } from '../../ir/host-value.js';
+import {
+  INTEGER_RANGE,
+  isComplexValue,
+  isJsValue,
+  naturalDType,
+  type ComplexValue,
+  type IntegerType,
+} from '../../ir/host-value.js';
 import { promote } from '../../ir/promote.js';
 import { Handle } from '../../runtime/handle.js';
 import { checkNoMore } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
-import type { Element } from '../types.js';
+import type { AnyBuffer, Element } from '../types.js';
 import { checkChoice } from './parts.js';
+
+const ALL_DTYPES: readonly AnyDType[] = [...DTYPES, 'c64', 'c128'];
 
 function dtypeOf(op: string, given: unknown): DType {
   if (given instanceof Handle) return given.view.dtype;
-  if (DTYPES.includes(given as DType)) return given as DType;
+  if (ALL_DTYPES.includes(given as DType)) return given as DType;
   throw new DTypeError(
-    `${op}: needs a dtype or a buffer, not ${showValue(given)}. The dtypes are ${DTYPES.join(', ')}`,
+    `${op}: needs a dtype or a buffer, not ${showValue(given)}. The dtypes are ${ALL_DTYPES.join(', ')}`,
   );
 }
 
@@ -30,10 +49,10 @@ export interface FloatInfo {
 
 const FRACTION_BITS: Partial<Record<DType, number>> = { f16: 10, bf16: 7, f32: 23, f64: 52 };
 
-/** The limits of a float dtype. */
-export function finfo(type: DType | DeviceBuffer, ...extra: []): FloatInfo {
+/** The limits of a float dtype, or of a complex one's parts. */
+export function finfo(type: AnyDType | AnyBuffer, ...extra: []): FloatInfo {
   checkNoMore('finfo', 1, extra);
-  const dtype = dtypeOf('finfo', type);
+  const dtype = partOf(dtypeOf('finfo', type));
   const fraction = FRACTION_BITS[dtype];
   if (fraction === undefined) throw new DTypeError(`finfo: ${dtype} is no float; iinfo describes integers`);
   const bits = 8 * BYTES[dtype];
@@ -69,33 +88,39 @@ const KINDS: Readonly<Record<DTypeKind, (dtype: DType) => boolean>> = {
   'unsigned integer': (dtype) => isInteger(dtype) && !isSignedInteger(dtype),
   integral: isInteger,
   'real floating': isFloat,
-  'complex floating': (dtype) => dtype[0] === 'c',
+  'complex floating': isComplex,
   numeric: (dtype) => dtype !== 'bool',
 };
 
 /** Whether a dtype is, or is of, any of `kinds`. */
 export function isDType(
-  type: DType | DeviceBuffer,
-  kinds: DType | DTypeKind | readonly (DType | DTypeKind)[],
+  type: AnyDType | AnyBuffer,
+  kinds: AnyDType | DTypeKind | readonly (AnyDType | DTypeKind)[],
   ...extra: []
 ): boolean {
   checkNoMore('isDType', 2, extra);
   const dtype = dtypeOf('isDType', type);
-  const known = [...(Object.keys(KINDS) as DTypeKind[]), ...DTYPES];
+  const known = [...(Object.keys(KINDS) as DTypeKind[]), ...ALL_DTYPES];
   const checked = [kinds].flat().map((kind) => checkChoice('isDType', 'a kind', kind, known));
   return checked.some((kind) => KINDS[kind as DTypeKind]?.(dtype) ?? kind === dtype);
 }
 
 /** The dtype in which buffers, dtypes and JS values meet. */
-export function resultType(...operands: readonly (DType | DeviceBuffer | number | bigint | boolean)[]): DType {
-  const dtypes = operands.filter((operand) => !isJsValue(operand)).map((type) => dtypeOf('resultType', type));
+export function resultType(...operands: readonly (DType | DeviceBuffer | number | bigint | boolean)[]): DType;
+export function resultType(
+  ...operands: readonly (AnyDType | AnyBuffer | number | bigint | boolean | ComplexValue)[]
+): AnyDType;
+export function resultType(...operands: readonly unknown[]): AnyDType {
+  const dtypes = operands
+    .filter((operand) => !isJsValue(operand) && !isComplexValue(operand))
+    .map((type) => dtypeOf('resultType', type));
   if (dtypes.length === 0) throw new DTypeError('resultType: needs at least one dtype or buffer');
-  const common = dtypes.reduce(promote);
+  const common = (operands.some(isComplexValue) ? [...dtypes, 'c64' as DType] : dtypes).reduce(promote);
   return common === 'bool' ? operands.filter(isJsValue).map(naturalDType).reduce(promote, common) : common;
 }
 
 /** Whether promotion leads from one dtype to the other, so that `assign` takes it with no `cast`. */
-export function canCast(from: DType | DeviceBuffer, to: DType, ...extra: []): boolean {
+export function canCast(from: AnyDType | AnyBuffer, to: AnyDType, ...extra: []): boolean {
   checkNoMore('canCast', 2, extra);
   const target = dtypeOf('canCast', to);
   return promote(dtypeOf('canCast', from), target) === target;

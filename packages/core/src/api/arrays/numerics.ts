@@ -1,5 +1,5 @@
 /** Comparing, interpolating, filtering and covariance. */
-import { isFloat, type DType } from '../../ir/dtype.js';
+import { isFloat, isInexact, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf } from '../../ir/promote.js';
 import { broadcastShapes, showShape } from '../../ir/shape.js';
@@ -8,8 +8,8 @@ import { Handle } from '../../runtime/handle.js';
 import { checkNoMore, optionsOf } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
 import { conv } from '../conv.js';
-import type { CommonDType, Operand } from '../signatures.js';
-import type { FloatOf } from '../types.js';
+import type { AnyOperand, CommonDType, Operand } from '../signatures.js';
+import type { AnyBuffer, FloatOf } from '../types.js';
 import { flag } from '../window-options.js';
 import {
   asDType,
@@ -19,6 +19,7 @@ import {
   choose,
   commonDType,
   composed,
+  conjugate,
   gapBetween,
   workingFloat,
 } from './parts.js';
@@ -34,12 +35,13 @@ export interface CloseOptions {
 
 /** Whether `|a - b| ≤ atol + rtol × |b|` everywhere. The answer is a buffer: read it with `await allClose(a, b).item()`. */
 export function allClose(
-  a: DeviceBuffer,
-  b: Operand | HostData,
+  a: AnyBuffer,
+  b: AnyOperand | HostData,
   options?: CloseOptions,
   ...extra: []
-): DeviceBuffer<'bool', []> {
-  const op = 'allClose';
+): DeviceBuffer<'bool', []>;
+export function allClose(given: AnyBuffer, b: unknown, options?: CloseOptions, ...extra: []): DeviceBuffer {
+  const [op, a] = ['allClose', given as DeviceBuffer];
   checkNoMore(op, 3, extra);
   const { rtol = 1e-5, atol = 1e-8, equalNaN = false } = optionsOf(op, options, ['rtol', 'atol', 'equalNaN']);
   if (![rtol, atol].every((tolerance) => typeof tolerance === 'number' && tolerance >= 0))
@@ -47,8 +49,11 @@ export function allClose(
   return composed(op, [a], () => {
     const other = bufferBeside(op, a, b);
     broadcastShapes(op, [a.shape, other.shape]);
-    const wide = workingFloat(commonDType([a, other]));
-    const gap = choose(a.lt(other), gapBetween(other, a, wide), gapBetween(a, other, wide));
+    const common = commonDType([a, other]);
+    const wide = workingFloat(common);
+    const gap = isInexact(common)
+      ? asDType(a, wide).sub(asDType(other, wide)).abs()
+      : gapBetween(a.maximum(other), a.minimum(other), wide);
     const isNear = gap.le(asDType(other, wide).abs().mul(rtol).add(atol)).and(other.isFinite());
     const isClose = isNear.or(a.eq(other));
     return (flag(op, 'equalNaN', equalNaN) ? isClose.or(a.isNaN().and(other.isNaN())) : isClose).all();
@@ -109,12 +114,13 @@ export interface ConvolveOptions {
 }
 
 /** The convolution of two vectors, as NumPy's. Integers wrap, as in `matmul`. */
-export function convolve<T extends DType, B extends DeviceBuffer>(
+export function convolve<T extends AnyDType, B extends AnyBuffer>(
   a: DeviceBuffer<T>,
   b: B,
   options?: ConvolveOptions,
   ...extra: []
-): DeviceBuffer<CommonDType<T, B>> {
+): DeviceBuffer<CommonDType<T, B>>;
+export function convolve(a: DeviceBuffer, b: DeviceBuffer, options?: ConvolveOptions, ...extra: []): AnyBuffer {
   const op = 'convolve';
   checkNoMore(op, 3, extra);
   const { mode = 'full' } = optionsOf(op, options, ['mode']);
@@ -141,11 +147,12 @@ export interface CovarianceOptions {
 }
 
 /** The covariance matrix of some variables. That of one variable has no axes. */
-export function cov<T extends DType>(
+export function cov<T extends AnyDType>(
   x: DeviceBuffer<T>,
   options?: CovarianceOptions,
   ...extra: []
-): DeviceBuffer<FloatOf<T>> {
+): DeviceBuffer<FloatOf<T>>;
+export function cov(x: DeviceBuffer, options?: CovarianceOptions, ...extra: []): AnyBuffer {
   checkNoMore('cov', 2, extra);
   if (options instanceof Handle) throw new CustosError('cov: takes one buffer; for two, pass stack([x, y])');
   const { rowVar = true, ddof = 1 } = optionsOf('cov', options, ['rowVar', 'ddof']);
@@ -155,11 +162,11 @@ export function cov<T extends DType>(
       throw new ShapeError(`cov: needs a vector or a matrix, not shape ${showShape(x.view.shape)}`);
     const rows: DeviceBuffer = x.ndim === 1 ? x.unsqueeze(0) : flag('cov', 'rowVar', rowVar) ? x : x.T;
     const [wide, count] = [workingFloat(x.dtype), rows.shape[1]!];
-    const least = isFloat(x.dtype) || count === 0 ? null : rows.min(1, { keepDims: true });
+    const least = isInexact(x.dtype) || count === 0 ? null : rows.min(1, { keepDims: true });
     const lessMean = (of: DeviceBuffer): DeviceBuffer => of.sub(of.mean(1, { keepDims: true }));
     // The second time takes out what rounding left of the mean.
     const centred = lessMean(lessMean(least ? gapBetween(rows, least, wide) : asDType(rows, wide)));
-    const found = centred.matmul(centred.T).div(Math.max(0, count - ddof));
+    const found = centred.matmul(conjugate(centred).T).div(Math.max(0, count - ddof));
     return asDType(found, floatOf(x.dtype)).squeeze();
   });
 }

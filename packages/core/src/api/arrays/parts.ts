@@ -1,5 +1,5 @@
 /** What the array library is put together with. It is written in buffers' methods, and so works under every transformation. */
-import { isFloat, VALUE_TYPE, type DType } from '../../ir/dtype.js';
+import { isComplex, isFloat, VALUE_TYPE, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf, promote } from '../../ir/promote.js';
 import { showShape } from '../../ir/shape.js';
@@ -44,7 +44,7 @@ export function partAlong(x: DeviceBuffer, axis: number, ...range: (number | nul
   return x.slice(...new Array<null>(axis).fill(null), range);
 }
 
-export function flat(x: DeviceBuffer): DeviceBuffer {
+export function flat<T extends AnyDType>(x: DeviceBuffer<T>): DeviceBuffer<T> {
   return x.reshape([x.size]);
 }
 
@@ -53,9 +53,19 @@ export function asDType(x: DeviceBuffer, dtype: DType): DeviceBuffer {
   return x.dtype === dtype ? x : x.cast(dtype);
 }
 
-/** The float that values of `dtype` are computed in. */
+/** Whether each element is not zero. */
+export function truthOf(x: DeviceBuffer): DeviceBuffer {
+  return x.dtype === 'bool' ? x : x.ne(0);
+}
+
+/** `x` itself where it is real. */
+export function conjugate(x: DeviceBuffer): DeviceBuffer {
+  return isComplex(x.dtype) ? x.conj() : x;
+}
+
+/** The float, or the complex dtype, that values of `dtype` are computed in. */
 export function workingFloat(dtype: DType): DType {
-  return VALUE_TYPE[floatOf(dtype)];
+  return isComplex(dtype) ? dtype : VALUE_TYPE[floatOf(dtype)];
 }
 
 export function commonDType(buffers: readonly DeviceBuffer[]): DType {

@@ -1,12 +1,13 @@
 /** Products over chosen axes. */
-import type { DType } from '../../ir/dtype.js';
+import type { AnyDType } from '../../ir/dtype.js';
 import { ShapeError, showValue } from '../../ir/errors.js';
 import { allAxes, broadcastShapes, checkAxes, checkAxis, pick, sameNumbers, showShape } from '../../ir/shape.js';
 import { checkNoMore } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
 import type { CommonDType } from '../signatures.js';
+import type { AnyBuffer } from '../types.js';
 import { contract, type Factor, type Labels } from './contraction.js';
-import { checkCount, composed, flat } from './parts.js';
+import { checkCount, composed, conjugate, flat } from './parts.js';
 
 const TERM = /^([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)$/;
 
@@ -54,12 +55,16 @@ function parseSubscripts(subscripts: string, operands: readonly DeviceBuffer[]):
  * Sums of products in Einstein's notation, as NumPy's: `einsum('bij,bjk->bik', a, b)`. The operands are multiplied two at
  * a time, by `matmul`, in an order that takes little work. Integers wrap, as there.
  */
-export function einsum<T extends DType>(subscripts: string, ...operands: readonly DeviceBuffer<T>[]): DeviceBuffer<T>;
+export function einsum<T extends AnyDType>(
+  subscripts: string,
+  ...operands: readonly DeviceBuffer<T>[]
+): DeviceBuffer<T>;
 export function einsum(subscripts: string, ...operands: readonly DeviceBuffer[]): DeviceBuffer;
-export function einsum(subscripts: string, ...operands: readonly DeviceBuffer[]): DeviceBuffer {
+export function einsum(subscripts: string, ...operands: readonly AnyBuffer[]): AnyBuffer;
+export function einsum(subscripts: string, ...operands: readonly AnyBuffer[]): AnyBuffer {
   if (typeof subscripts !== 'string')
     throw new ShapeError(`einsum: the subscripts come first, as in 'ij,jk->ik', not ${showValue(subscripts)}`);
-  return composed('einsum', operands, () => contract(...parseSubscripts(subscripts, operands)));
+  return composed('einsum', operands, () => contract(...parseSubscripts(subscripts, operands as DeviceBuffer[])));
 }
 
 /** How many of the last axes of `a` meet the first of `b`; or which axes of each. */
@@ -76,12 +81,13 @@ function pairedAxes(a: DeviceBuffer, b: DeviceBuffer, axes: ContractedAxes): [nu
 }
 
 /** Sums products over pairs of axes, two by default. The result has the other axes of `a`, and then those of `b`. */
-export function tensordot<T extends DType, B extends DeviceBuffer>(
+export function tensordot<T extends AnyDType, B extends AnyBuffer>(
   a: DeviceBuffer<T>,
   b: B,
-  axes: ContractedAxes = 2,
+  axes?: ContractedAxes,
   ...extra: []
-): DeviceBuffer<CommonDType<T, B>> {
+): DeviceBuffer<CommonDType<T, B>>;
+export function tensordot(a: DeviceBuffer, b: DeviceBuffer, axes: ContractedAxes = 2, ...extra: []): AnyBuffer {
   checkNoMore('tensordot', 3, extra);
   return composed('tensordot', [a, b], () => {
     const [ofA, ofB] = pairedAxes(a, b, axes);
@@ -104,27 +110,30 @@ export function tensordot<T extends DType, B extends DeviceBuffer>(
 }
 
 /** The matrix of each element of `a` times each of `b`. Both are flattened. */
-export function outer<T extends DType, B extends DeviceBuffer>(
+export function outer<T extends AnyDType, B extends AnyBuffer>(
   a: DeviceBuffer<T>,
   b: B,
   ...extra: []
-): DeviceBuffer<CommonDType<T, B>> {
+): DeviceBuffer<CommonDType<T, B>>;
+export function outer(a: DeviceBuffer, b: DeviceBuffer, ...extra: []): AnyBuffer {
   checkNoMore('outer', 2, extra);
   return composed('outer', [a, b], () => flat(a).unsqueeze(1).mul(flat(b)));
 }
 
-/** Dot products along one axis of each, by default the last. The other axes broadcast. */
-export function vecdot<T extends DType, B extends DeviceBuffer>(
+/** Dot products along one axis of each, by default the last. The other axes broadcast, and a complex `a` is conjugated. */
+export function vecdot<T extends AnyDType, B extends AnyBuffer>(
   a: DeviceBuffer<T>,
   b: B,
-  axis: number = -1,
+  axis?: number,
   ...extra: []
-): DeviceBuffer<CommonDType<T, B>> {
+): DeviceBuffer<CommonDType<T, B>>;
+export function vecdot(a: DeviceBuffer, b: DeviceBuffer, axis: number = -1, ...extra: []): AnyBuffer {
   checkNoMore('vecdot', 3, extra);
   return composed('vecdot', [a, b], () => {
-    const [left, right] = [a as DeviceBuffer, b].map((x) =>
-      x.moveAxis(checkAxis('vecdot', axis, x.view.shape), -1),
-    ) as [DeviceBuffer, DeviceBuffer];
+    const [left, right] = [conjugate(a), b].map((x) => x.moveAxis(checkAxis('vecdot', axis, x.view.shape), -1)) as [
+      DeviceBuffer,
+      DeviceBuffer,
+    ];
     if (left.shape.at(-1) !== right.shape.at(-1))
       throw new ShapeError(`vecdot: axis ${axis} differs in ${showShape(a.view.shape)} and ${showShape(b.view.shape)}`);
     broadcastShapes('vecdot', [left.shape, right.shape]);

@@ -1,11 +1,11 @@
 /** Results whose length depends on the values: each in a form of fixed size, and one that waits for the count. */
-import type { DType } from '../../ir/dtype.js';
+import { isComplex, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError } from '../../ir/errors.js';
 import { contiguousStrides, sameNumbers, showShape } from '../../ir/shape.js';
 import { reading } from '../../runtime/reads.js';
 import type { DeviceBuffer } from '../buffer.js';
-import type { Started } from '../types.js';
-import { asDType, checkBuffers, checkCount, choose, composed, flat, joinedAlong } from './parts.js';
+import type { AnyBuffer, Started } from '../types.js';
+import { checkBuffers, checkCount, choose, composed, flat, joinedAlong, truthOf } from './parts.js';
 
 /** Of a result of fixed size. Zeros fill it up, and what does not fit is left off. */
 export interface Counted {
@@ -13,7 +13,7 @@ export interface Counted {
   readonly total: DeviceBuffer<'i32', []>;
 }
 
-export interface Unique<T extends DType = DType> {
+export interface Unique<T extends AnyDType = DType> {
   /** Ascending. Each NaN is a value of its own, and the two zeros are one. */
   readonly values: DeviceBuffer<T>;
   readonly counts: DeviceBuffer<'i32'>;
@@ -51,7 +51,7 @@ function rowsAt(x: DeviceBuffer, { places, total }: Pick<Selection, 'places' | '
 }
 
 /** With the mask's axes joined into one. */
-function maskedRows(op: string, x: DeviceBuffer, mask: DeviceBuffer): DeviceBuffer {
+function maskedRows(op: string, x: AnyBuffer, mask: DeviceBuffer): DeviceBuffer {
   checkBuffers(op, [x, mask]);
   if (mask.dtype !== 'bool')
     throw new DTypeError(`${op}: the mask must be bool, not ${mask.dtype}; take picks by indices`);
@@ -59,22 +59,29 @@ function maskedRows(op: string, x: DeviceBuffer, mask: DeviceBuffer): DeviceBuff
     throw new ShapeError(
       `${op}: a mask of shape ${showShape(mask.shape)} is not the first axes of ${showShape(x.shape)}`,
     );
-  return x.reshape([mask.size, ...x.view.shape.slice(mask.ndim)]);
+  return x.reshape([mask.size, ...x.view.shape.slice(mask.ndim)]) as DeviceBuffer;
 }
 
 function coordinatesOf(shape: readonly number[], places: DeviceBuffer): DeviceBuffer[] {
   return contiguousStrides(shape).map((stride, axis) => places.floorDiv(stride).mod(shape[axis]!));
 }
 
-function selectNonzero(op: string, x: DeviceBuffer, size: number): Selection {
+function selectNonzero(op: string, x: AnyBuffer, size: number): Selection {
   if (x.ndim === 0) throw new ShapeError(`${op}: needs at least one axis`);
-  return select(op, asDType(flat(x), 'bool'), size);
+  return select(op, truthOf(flat(x) as DeviceBuffer), size);
 }
 
-function uniqueOf(op: string, x: DeviceBuffer, size: number): Record<keyof (Unique & Counted), DeviceBuffer> {
+/** Complex numbers go by their real parts, and then by their imaginary ones. */
+function orderOf(x: DeviceBuffer): DeviceBuffer {
+  if (!isComplex(x.dtype)) return x.argsort();
+  const byImaginary = x.imag.argsort();
+  return byImaginary.take(x.real.take(byImaginary).argsort());
+}
+
+function uniqueOf(op: string, x: AnyBuffer, size: number): Record<keyof (Unique & Counted), DeviceBuffer> {
   const { device } = x;
-  const elements = flat(x);
-  const order = elements.argsort();
+  const elements = flat(x) as DeviceBuffer;
+  const order = orderOf(elements);
   const sorted = elements.take(order);
   const first = device.ones([Math.min(1, x.size)], { dtype: 'bool' });
   const beginsRun = joinedAlong(op, [first, sorted.slice([1]).ne(sorted.slice([0, -1]))], 0);
@@ -98,7 +105,7 @@ function uniqueOf(op: string, x: DeviceBuffer, size: number): Record<keyof (Uniq
  */
 function whenCounted<Begun extends Readonly<Record<'total', DeviceBuffer> & Record<string, DeviceBuffer>>, R>(
   op: string,
-  x: DeviceBuffer,
+  x: AnyBuffer,
   begin: () => Begun,
   finish: (begun: Begun, count: number) => unknown,
 ): Started<R> {
@@ -118,7 +125,7 @@ function whenCounted<Begun extends Readonly<Record<'total', DeviceBuffer> & Reco
 
 export class SelectionMethods {
   /** The elements, or with a mask for the first axes the rows, where `mask` is true: NumPy's `x[mask]`. */
-  filter<T extends DType>(this: DeviceBuffer<T>, mask: DeviceBuffer<'bool'>): Started<DeviceBuffer<T>> {
+  filter<T extends AnyDType>(this: DeviceBuffer<T>, mask: DeviceBuffer<'bool'>): Started<DeviceBuffer<T>> {
     const begin = (): Record<'rows' | 'places' | 'total', DeviceBuffer> => {
       const rows = maskedRows('filter', this, mask).clone();
       const { places, total } = select('filter', flat(mask), mask.size);
@@ -128,7 +135,7 @@ export class SelectionMethods {
   }
 
   /** `filter`, with `size` rows. It does not wait, and so compiles. */
-  filterPadded<T extends DType>(
+  filterPadded<T extends AnyDType>(
     this: DeviceBuffer<T>,
     mask: DeviceBuffer<'bool'>,
     size: number,
@@ -142,7 +149,7 @@ export class SelectionMethods {
   }
 
   /** For each axis, the coordinates of the elements that are not zero, in row-major order. */
-  nonzero(this: DeviceBuffer): Started<DeviceBuffer<'i32'>[]> {
+  nonzero(this: AnyBuffer): Started<DeviceBuffer<'i32'>[]> {
     const { shape } = this.view;
     const begin = (): Record<'places' | 'total', DeviceBuffer> => {
       const { places, total } = selectNonzero('nonzero', this, this.size);
@@ -152,7 +159,7 @@ export class SelectionMethods {
   }
 
   /** `nonzero`, with `size` coordinates for each axis. It does not wait, and so compiles. */
-  nonzeroPadded(this: DeviceBuffer, size: number): Counted & { readonly indices: DeviceBuffer<'i32'>[] } {
+  nonzeroPadded(this: AnyBuffer, size: number): Counted & { readonly indices: DeviceBuffer<'i32'>[] } {
     return composed('nonzeroPadded', [this], () => {
       const { places, total } = selectNonzero('nonzeroPadded', this, size);
       return { indices: coordinatesOf(this.view.shape, places), total };
@@ -160,7 +167,7 @@ export class SelectionMethods {
   }
 
   /** The distinct values among all the elements. */
-  unique<T extends DType>(this: DeviceBuffer<T>): Started<Unique<T>> {
+  unique<T extends AnyDType>(this: DeviceBuffer<T>): Started<Unique<T>> {
     return whenCounted(
       'unique',
       this,
@@ -173,7 +180,7 @@ export class SelectionMethods {
   }
 
   /** `unique`, with `size` values. It does not wait, and so compiles. */
-  uniquePadded<T extends DType>(this: DeviceBuffer<T>, size: number): Counted & Unique<T> {
+  uniquePadded<T extends AnyDType>(this: DeviceBuffer<T>, size: number): Counted & Unique<T> {
     return composed('uniquePadded', [this], () => uniqueOf('uniquePadded', this, size));
   }
 }

@@ -1,5 +1,5 @@
 /** Methods that move elements about. */
-import type { AnyDType, DType } from '../../ir/dtype.js';
+import type { AnyDType } from '../../ir/dtype.js';
 import { CustosError, DTypeError, ShapeError, showValue } from '../../ir/errors.js';
 import { allAxes, checkAxes, checkAxis, checkShape, showShape, sizeOf, withRank } from '../../ir/shape.js';
 import { isTypedArray, type TypedArray } from '../../ir/typed-array.js';
@@ -46,13 +46,13 @@ function repeatedPlaces(counts: readonly unknown[], length: number): Int32Array 
 }
 
 /** A view of the main diagonal of the last two axes. */
-export function diagonalOf(x: DeviceBuffer): DeviceBuffer {
+export function diagonalOf<T extends AnyDType>(x: DeviceBuffer<T>): DeviceBuffer<T> {
   return x.runtime.derive('diag', DIAGONAL, x, null);
 }
 
 export class ShapeMethods {
   /** A copy, with the axes from `first` to `last` joined into one: by default, all of them. */
-  flatten<T extends DType>(this: DeviceBuffer<T>, first?: number, last?: number): DeviceBuffer<T> {
+  flatten<T extends AnyDType>(this: DeviceBuffer<T>, first?: number, last?: number): DeviceBuffer<T> {
     const shape = this.ndim === 0 ? [1] : this.view.shape;
     const [start, end] = [checkAxis('flatten', first ?? 0, shape), checkAxis('flatten', last ?? -1, shape) + 1];
     if (start >= end) throw new ShapeError(`flatten: axis ${first} comes after axis ${last} in ${showShape(shape)}`);
@@ -61,7 +61,7 @@ export class ShapeMethods {
   }
 
   /** A view with two axes swapped. */
-  swapAxes<T extends DType>(this: DeviceBuffer<T>, a: number, b: number): DeviceBuffer<T> {
+  swapAxes<T extends AnyDType>(this: DeviceBuffer<T>, a: number, b: number): DeviceBuffer<T> {
     const { shape } = this.view;
     const [first, second] = [checkAxis('swapAxes', a, shape), checkAxis('swapAxes', b, shape)];
     const order = allAxes(shape.length).with(first, second).with(second, first);
@@ -69,7 +69,7 @@ export class ShapeMethods {
   }
 
   /** A view with some axes in new places. The others keep their order. */
-  moveAxis<T extends DType>(
+  moveAxis<T extends AnyDType>(
     this: DeviceBuffer<T>,
     source: number | readonly number[],
     destination: number | readonly number[],
@@ -84,7 +84,7 @@ export class ShapeMethods {
   }
 
   /** A view for each index along an axis, by default the first. */
-  unstack<T extends DType>(this: DeviceBuffer<T>, axis?: number): DeviceBuffer<T>[] {
+  unstack<T extends AnyDType>(this: DeviceBuffer<T>, axis?: number): DeviceBuffer<T>[] {
     const { shape } = this.view;
     const along = checkAxis('unstack', axis === undefined ? 0 : axis, shape);
     const parts = shape[along] === 0 ? [] : splitCuts(shape, shape[along]!, along, 'unstack');
@@ -92,7 +92,7 @@ export class ShapeMethods {
   }
 
   /** A view of sliding windows, along a new last axis. It cannot be written where they overlap. */
-  windows<T extends DType>(this: DeviceBuffer<T>, size: number, options?: WindowsOptions): DeviceBuffer<T> {
+  windows<T extends AnyDType>(this: DeviceBuffer<T>, size: number, options?: WindowsOptions): DeviceBuffer<T> {
     const { axis = -1, step = 1 } = optionsOf('windows', options, ['axis', 'step']);
     const { shape } = this.view;
     const along = checkAxis('windows', axis, shape);
@@ -117,7 +117,7 @@ export class ShapeMethods {
   }
 
   /** The whole buffer, so many times along each of the last axes. More counts than axes add leading ones. */
-  tile<T extends DType>(this: DeviceBuffer<T>, counts: number | readonly number[]): DeviceBuffer<T> {
+  tile<T extends AnyDType>(this: DeviceBuffer<T>, counts: number | readonly number[]): DeviceBuffer<T> {
     const given = checkShape('tile', typeof counts === 'number' ? [counts] : counts);
     const rank = Math.max(given.length, this.ndim);
     const [times, lengths] = [withRank(given, rank), withRank(this.view.shape, rank)];
@@ -136,7 +136,7 @@ export class ShapeMethods {
   }
 
   /** Each element, so many times in a row: one count for all, or one for each. With no axis, of the flattened elements. */
-  repeat<T extends DType>(
+  repeat<T extends AnyDType>(
     this: DeviceBuffer<T>,
     counts: number | readonly number[] | TypedArray,
     axis?: number | null,
@@ -160,7 +160,7 @@ export class ShapeMethods {
   }
 
   /** A copy of a matrix's diagonal, or a square matrix with a vector on its diagonal. A positive one lies above the main. */
-  diag<T extends DType>(this: DeviceBuffer<T>, diagonal?: number): DeviceBuffer<T> {
+  diag<T extends AnyDType>(this: DeviceBuffer<T>, diagonal?: number): DeviceBuffer<T> {
     const k = diagonal === undefined ? 0 : diagonal;
     if (!Number.isSafeInteger(k))
       throw new ShapeError(`diag: the diagonal must be a whole number, not ${showValue(k)}`);

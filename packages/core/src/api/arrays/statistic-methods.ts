@@ -1,14 +1,24 @@
 /** Reductions that are made from others, and differences. */
-import { isInexact, type DType } from '../../ir/dtype.js';
+import { isComplex, isInexact, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf } from '../../ir/promote.js';
 import { allAxes, checkAxes, checkAxis, pick, showShape, sizeOf } from '../../ir/shape.js';
 import { keptShape } from '../../ops/rows.js';
 import { optionsOf, REDUCTION_OPTIONS } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
-import type { Axes, Operand, ReduceOptions, TotalOptions } from '../signatures.js';
-import type { FloatOf, SumOf } from '../types.js';
-import { asDType, bufferBeside, checkCount, choose, composed, joinedAlong, partAlong, workingFloat } from './parts.js';
+import type { AnyOperand, Axes, ReduceOptions, TotalOptions } from '../signatures.js';
+import type { AnyBuffer, FloatOf, PartOf, SumOf } from '../types.js';
+import {
+  asDType,
+  bufferBeside,
+  checkCount,
+  choose,
+  composed,
+  joinedAlong,
+  partAlong,
+  truthOf,
+  workingFloat,
+} from './parts.js';
 
 export interface NormOptions extends ReduceOptions {
   /** The power: 2 by default. `Infinity` and `-Infinity` give the greatest and least size, and 0 counts what is not zero. */
@@ -19,14 +29,14 @@ export interface DiffOptions {
   /** How many times. 1 by default. */
   readonly n?: number | undefined;
   /** Joined to the axis first. One value is broadcast. */
-  readonly prepend?: Operand | undefined;
-  readonly append?: Operand | undefined;
+  readonly prepend?: AnyOperand | undefined;
+  readonly append?: AnyOperand | undefined;
 }
 
 /** `reduce` gives a value for each row, in any shape, after any axes `before`. */
 function reduced<R>(
   op: string,
-  x: DeviceBuffer,
+  x: AnyBuffer,
   axis: Axes | undefined,
   options: ReduceOptions | undefined,
   reduce: (axes: number[]) => DeviceBuffer,
@@ -101,17 +111,19 @@ function quantilesOf(x: DeviceBuffer, axes: number[], fractions: readonly number
 }
 
 export class StatisticMethods {
-  countNonzero(this: DeviceBuffer, axis?: Axes, options?: ReduceOptions): DeviceBuffer<'i32'> {
-    return reduced('countNonzero', this, axis, options, (axes) => asDType(this, 'bool').sum(axes));
+  countNonzero(this: AnyBuffer, axis?: Axes, options?: ReduceOptions): DeviceBuffer<'i32'> {
+    return reduced('countNonzero', this, axis, options, (axes) => truthOf(this as DeviceBuffer).sum(axes));
   }
 
   /** The norm of the elements along these axes, as of one vector. No step overflows or underflows unless the result does. */
-  norm<T extends DType>(this: DeviceBuffer<T>, axis?: Axes, options?: NormOptions): DeviceBuffer<FloatOf<T>> {
+  norm<T extends AnyDType>(this: DeviceBuffer<T>, axis?: Axes, options?: NormOptions): DeviceBuffer<PartOf<FloatOf<T>>>;
+  norm(this: DeviceBuffer, axis?: Axes, options?: NormOptions): DeviceBuffer {
     return reduced('norm', this, axis, options, (axes) => {
       const { ord = 2 } = options ?? {};
       if (typeof ord !== 'number' || Number.isNaN(ord))
         throw new CustosError(`norm: ord is a number, not ${showValue(ord)}. @custos/core/linalg has matrixNorm`);
-      return asDType(normOf(asDType(this, workingFloat(this.dtype)), axes, ord), floatOf(this.dtype));
+      const x = isComplex(this.dtype) ? this.abs() : this;
+      return asDType(normOf(asDType(x, workingFloat(x.dtype)), axes, ord), floatOf(x.dtype));
     });
   }
 
@@ -135,20 +147,22 @@ export class StatisticMethods {
   }
 
   /** As `sum`, with NaN as 0. */
-  nanSum<T extends DType, U extends DType = SumOf<T>>(
+  nanSum<T extends AnyDType, U extends AnyDType = SumOf<T>>(
     this: DeviceBuffer<T>,
     axis?: Axes,
     options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>> {
+  ): DeviceBuffer<NoInfer<U>>;
+  nanSum(this: DeviceBuffer, axis?: Axes, options?: TotalOptions): DeviceBuffer {
     return reduced('nanSum', this, axis, options, (axes) => withoutNaN(this, 0).sum(axes, { dtype: options?.dtype }));
   }
 
   /** The mean of the elements that are not NaN. Where there are none it is NaN, as in `nanMax` and `nanMin`. */
-  nanMean<T extends DType, U extends DType = FloatOf<T>>(
+  nanMean<T extends AnyDType, U extends AnyDType = FloatOf<T>>(
     this: DeviceBuffer<T>,
     axis?: Axes,
     options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>> {
+  ): DeviceBuffer<NoInfer<U>>;
+  nanMean(this: DeviceBuffer, axis?: Axes, options?: TotalOptions): DeviceBuffer {
     return reduced('nanMean', this, axis, options, (axes) => {
       if (!isInexact(this.dtype)) return this.mean(axes, { dtype: options?.dtype });
       const dtype = options?.dtype ?? this.dtype;
@@ -170,7 +184,8 @@ export class StatisticMethods {
   }
 
   /** Each element less the one before it, along the last axis by default. For `bool`, whether they differ. */
-  diff<T extends DType>(this: DeviceBuffer<T>, axis?: number, options?: DiffOptions): DeviceBuffer<T> {
+  diff<T extends AnyDType>(this: DeviceBuffer<T>, axis?: number, options?: DiffOptions): DeviceBuffer<T>;
+  diff(this: DeviceBuffer, axis?: number, options?: DiffOptions): DeviceBuffer {
     const { n = 1, prepend, append } = optionsOf('diff', options, ['n', 'prepend', 'append']);
     const { shape } = this.view;
     const along = checkAxis('diff', axis === undefined ? -1 : axis, shape);
