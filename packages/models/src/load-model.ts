@@ -134,7 +134,8 @@ async function readWeight(
     using byOutputs = await weights.read(device, name!, { dtype, transpose });
     return byOutputs.T.keep();
   }
-  if (role === 'parameter' && shape.length === 4) {
+  // A GPU would copy a convolution's weights to this layout at each call. The CPU's engines read the file's best.
+  if (role === 'parameter' && shape.length === 4 && !device.info.engine) {
     using filters = await weights.read(device, name!, { dtype });
     return device.scope(() => channelsLast(filters)).keep();
   }

@@ -63,7 +63,7 @@ export function errorsOf(model, name, { compiled = false, gradients = true, dtyp
   });
 }
 
-/** The same as `picture` in fixtures/make_encoders.py. */
+/** The same as `picture` in fixtures/reference.py. */
 export function picture(width, height, channels = 3) {
   const data = Uint8Array.from({ length: width * height * channels }, (_, place) => {
     const [channel, x, y] = [

@@ -13,6 +13,7 @@ import { allAxes, sizeOf } from '../ir/shape.js';
 import type { Argument, Sink, Step } from '../steps/sink.js';
 import type { StepBuilder } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
+import { padded } from './assemble.js';
 import { converted } from './copy.js';
 import { imageForm, liesChannelsLast } from './layout.js';
 import {
@@ -36,6 +37,7 @@ import {
   overhangs,
   overlapOf,
   padStrides,
+  reachOf,
   readTap,
   SPELLED_TAPS,
   windowAt,
@@ -203,11 +205,13 @@ const lowerLinear: Lowering = (sink, forms, pool) => {
   });
 };
 
+const leastOf = (dtype: Form['dtype']): number => (isFloat(dtype) ? -Infinity : INTEGER_RANGE[dtype as 'i32'][0]);
+
 const lowerMaximum: Lowering = (sink, forms, pool) => {
   const { name: op, axes } = pool;
   const x = forms[0]!;
   if (x.dtype === 'bool') throw new DTypeError(`${op}: needs numbers, not bool; cast('u8') first`);
-  const least = isFloat(x.dtype) ? -Infinity : INTEGER_RANGE[x.dtype as 'i32'][0];
+  const least = leastOf(x.dtype);
   return lowerWindows(sink, {
     op,
     result: [1, resultForm(x, x.dtype, pool)],
@@ -293,15 +297,28 @@ const MAX_POOL: Operation<Pool> = defineOperation({
   batch: overLeadingAxes,
 });
 
+/** The same pool of a padded copy, whose taps need no gathers. `null` where the padding must stay apart, or would be large. */
+function overPadded(context: Context, x: View, pool: Pool): View | null {
+  const { name, axes, includePadding } = pool;
+  const ends = axes.map((axis) => Math.max(0, (axis.output - 1) * axis.stride + reachOf(axis) - axis.before - axis.input));
+  const whole = axes.map((axis, i) => ({ ...axis, input: axis.before + axis.input + ends[i]!, before: 0, after: 0 }));
+  const isNeutral = name === 'maxPool' ? x.dtype !== 'bool' : includePadding && axes.every(({ after }, i) => ends[i]! <= after);
+  const area = (sides: readonly PoolAxis[]): number => sizeOf(sides.map(({ input }) => input));
+  if (!isNeutral || area(whole) > 2 * area(axes)) return null;
+  const widths = [...x.shape.slice(0, -axes.length).map(() => [0, 0]), ...axes.map(({ before }, i) => [before, ends[i]])];
+  return pooled(context, padded(context, x, widths, name === 'maxPool' ? leastOf(x.dtype) : 0), { ...pool, axes: whole });
+}
+
 /** Windows that overlap are pooled an axis at a time where that is much less work. */
 export function pooled(context: Context, x: View, pool: Pool): View {
   const { name, axes } = pool;
   const operation = name === 'maxPool' ? MAX_POOL : LINEAR_POOL;
   const moving = allAxes(axes.length).filter((i) => !isKept(axes[i]!));
   const isFollowed = name === 'maxPool' && context.follows(x);
-  const isDear =
-    sizeOf(axes.map(({ size }) => size)) > SPELLED_TAPS ||
-    (gathersSlowly(context.sink) && !isFollowed && axes.some(overhangs));
+  const avoidsGathers = gathersSlowly(context.sink) && !isFollowed && axes.some(overhangs);
+  const direct = avoidsGathers ? overPadded(context, x, pool) : null;
+  if (direct) return direct;
+  const isDear = avoidsGathers || sizeOf(axes.map(({ size }) => size)) > SPELLED_TAPS;
   if (moving.length < 2 || !isDear || axes.every((axis) => axis.output === 1 || overlapOf(axis) === 1))
     return apply(context, operation, [x], pool);
   const rounds = isHalf(x.dtype) && (name === 'avgPool' || isFollowed);

@@ -14,6 +14,8 @@ namespace {
 // Channels are summed in runs of about this many terms.
 constexpr int64_t kMostDepth = 576;
 constexpr int64_t kMostRun = 256;
+// Within a run, so many channels go through a tap together. That uses whole cache lines however the weights lie.
+constexpr int64_t kChannelsTogether = 16;
 
 struct Tap {
   int64_t index;
@@ -90,8 +92,8 @@ class ConvImageProgram : public Program {
  private:
   struct Phase {
     Box start;
-    // For a whole run of channels.
-    Range terms;
+    // For a whole run of channels, and for the last, which may be shorter.
+    Range terms, last_terms;
     size_t writer;
   };
 
@@ -196,22 +198,29 @@ class ConvImageProgram : public Program {
           for (const ConvTerm& term : inner) terms.push_back({own.a + term.a, own.b + term.b});
         }
       }
-      const auto first = static_cast<int64_t>(terms_.size());
-      for (int64_t channel = 0; channel < run_; channel++) {
-        for (const ConvTerm& term : terms) {
-          const ConvTerm placed{term.a + channel * weight_strides_[ChannelAxis()],
-                                term.b + channel * patch_.strides()[kChannel]};
-          terms_.push_back(cut_.lanes == ImageCut::kPixels ? placed : ConvTerm{placed.b, placed.a});
-        }
-      }
+      const Range whole = AddTerms(terms, run_), last = channels_ % run_ ? AddTerms(terms, channels_ % run_) : whole;
       size_t writer = 0;
       while (writer < writers_.size() && writers_[writer]->counts() != counts) writer++;
       if (writer == writers_.size()) {
         writers_.push_back(std::make_unique<ResultWriter>(kernel, primitives, result_, false, counts, steps, largest));
         writer_bytes_ = std::max(writer_bytes_, writers_.back()->WorkspaceBytes());
       }
-      phases_.push_back({start, {first, static_cast<int64_t>(terms_.size())}, writer});
+      phases_.push_back({start, whole, last, writer});
     }
+  }
+
+  Range AddTerms(const std::vector<ConvTerm>& taps, int64_t channels) {
+    const auto begin = static_cast<int64_t>(terms_.size());
+    for (int64_t first = 0; first < channels; first += kChannelsTogether) {
+      for (const ConvTerm& tap : taps) {
+        for (int64_t channel = first; channel < std::min(first + kChannelsTogether, channels); channel++) {
+          const ConvTerm placed{tap.a + channel * weight_strides_[ChannelAxis()],
+                                tap.b + channel * patch_.strides()[kChannel]};
+          terms_.push_back(cut_.lanes == ImageCut::kPixels ? placed : ConvTerm{placed.b, placed.a});
+        }
+      }
+    }
+    return {begin, static_cast<int64_t>(terms_.size())};
   }
 
   // For the run that begins at `channel`.
@@ -261,12 +270,13 @@ class ConvImageProgram : public Program {
         patch_.Fill(space.patch, space.zeroed, converter_, source_, launch, read);
         space.held = run_ == channels_ ? patch : -1;
       }
-      const size_t depth = phase.terms.size() / run_ * read.shape[kChannel];
+      const Range terms = channel + run_ < channels_ ? phase.terms : phase.last_terms;
+      const size_t depth = terms.size();
       uintptr_t *line = space.lines, *const end = line + kMostWantedLines;
       if (in_place ? channel == 0 : channel + run_ >= channels_) line = ListLines(line, end, result, written.shape);
       WantedLines wanted = Spread(space.lines, ListNextSource(launch, line, end, unit, channel), products * depth);
       ConvProduct product{};
-      product.terms = terms_.data() + phase.terms.begin;
+      product.terms = terms_.data() + terms.begin;
       product.depth = depth;
       product.accumulate = channel > 0;
       product.wanted = &wanted;

@@ -25,6 +25,7 @@ import {
 import { CPUPtr } from '../ptr.js';
 import { loadAddon, type Addon, type Engine } from './addon.js';
 import { encodeKernel } from './encode.js';
+import { pointwiseAsGemm } from './pointwise.js';
 import { usableCores, usableMemory } from './resources.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
@@ -167,7 +168,8 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
 
   compile(kernel: BackendKernel): NativeProgram {
     if (kernel.kind === 'raw') throw new DeviceError('kernel: the cpu device has no kernel language');
-    const handle = checked('compile', () => this.engine.compile(encodeKernel(kernel, this.addon)));
+    const fastest = (kernel.kind === 'conv' && pointwiseAsGemm(kernel)) || kernel;
+    const handle = checked('compile', () => this.engine.compile(encodeKernel(fastest, this.addon)));
     const dispose = (): void => {
       if (!this.closed) this.engine.dropProgram(handle);
     };
