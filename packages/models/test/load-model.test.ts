@@ -12,8 +12,10 @@ const device = await CPU.open({ threads: 1 });
 afterAll(() => device.dispose());
 
 const fixture = (name: string, options?) => loadModel(device, join(FIXTURES, name), options);
-const inputsOf = async (name: string) => part(await load(device, join(FIXTURES, name, 'expected.safetensors')), 'input.');
-const renamed = (rename) => (tensors) => Object.fromEntries(Object.entries(tensors).map(([key, x]) => [rename(key), x]));
+const inputsOf = async (name: string) =>
+  part(await load(device, join(FIXTURES, name, 'expected.safetensors')), 'input.');
+const renamed = (rename) => (tensors) =>
+  Object.fromEntries(Object.entries(tensors).map(([key, x]) => [rename(key), x]));
 
 async function expectLike(name: string, loading, tolerance = 1e-4, options = {}) {
   using model = await loading;
@@ -40,11 +42,21 @@ describe.each(CHECKPOINTS)('%s', (name) => {
 
 describe('published files', () => {
   it.each([
-    ['gamma and beta', 'bert-masked', (key) => key.replace('Norm.weight', 'Norm.gamma').replace('Norm.bias', 'Norm.beta')],
+    [
+      'gamma and beta',
+      'bert-masked',
+      (key) => key.replace('Norm.weight', 'Norm.gamma').replace('Norm.bias', 'Norm.beta'),
+    ],
     ['a prefix on a bare model', 'bert', (key) => `bert.${key}`],
     ['no prefix under a head', 'bert-token', (key) => key.replace('bert.', '')],
-    ['tied weights under their other names', 'roberta-masked', (key) =>
-      key.replace('lm_head.bias', 'lm_head.decoder.bias').replace('roberta.embeddings.word_embeddings', 'lm_head.decoder')],
+    [
+      'tied weights under their other names',
+      'roberta-masked',
+      (key) =>
+        key
+          .replace('lm_head.bias', 'lm_head.decoder.bias')
+          .replace('roberta.embeddings.word_embeddings', 'lm_head.decoder'),
+    ],
   ])('may have %s', async (_, name, rename) => {
     await expectLike(name, loadModel(device, await changed(name, { tensors: renamed(rename) })));
   });
@@ -61,7 +73,10 @@ describe('published files', () => {
   });
 
   it('may hold different weights where the config ties them', async () => {
-    await expectLike('bert-untied', loadModel(device, await changed('bert-untied', { config: { tie_word_embeddings: true } })));
+    await expectLike(
+      'bert-untied',
+      loadModel(device, await changed('bert-untied', { config: { tie_word_embeddings: true } })),
+    );
   });
 
   it('may lack the pooler of a bare model', async () => {
@@ -101,7 +116,11 @@ describe('a load that fails names the cause, and leaves nothing on the device', 
     ['bert', { num_hidden_layers: 1e9 }, /num_hidden_layers/],
     ['bert', { num_hidden_layers: 3 }, /lacks encoder\.layer\.2\./],
     ['bert', { num_hidden_layers: 1 }, /has encoder\.layer\.1\./],
-    ['bert', { intermediate_size: 16 }, /intermediate\.dense\.weight is \[32, 32\], and config\.json implies \[16, 32\]/],
+    [
+      'bert',
+      { intermediate_size: 16 },
+      /intermediate\.dense\.weight is \[32, 32\], and config\.json implies \[16, 32\]/,
+    ],
     ['bert', { architectures: ['BertForTokenClassification'] }, /lacks classifier\.weight, classifier\.bias/],
     ['resnet', { layer_type: 'preactivation' }, /layer_type/],
     ['resnet', { depths: [2] }, /depths/],
@@ -139,7 +158,10 @@ it('outlives the task that loaded it, frees what forward makes, and frees all at
   expect(own.stats().liveBytes).toBe(0);
 });
 
-it.each([[8, 0.06], [4, 0.4]])('quantises the large matrices to %i bits', async (quantize, tolerance) => {
+it.each([
+  [8, 0.06],
+  [4, 0.4],
+])('quantises the large matrices to %i bits', async (quantize, tolerance) => {
   using model = await fixture('bert', { quantize });
   expect(Object.keys(model.state())).toEqual(
     expect.arrayContaining(['encoder.layer.0.output.dense.weight.levels', 'embeddings.position_embeddings.weight']),
@@ -175,7 +197,9 @@ it.each(['distilbert-sequence', 'vit'])('%s trains through LoRA in a frozen step
   const labels = device.arange(Object.values(inputs)[0].shape[0]);
   const loss = (own, training) => crossEntropy(own.forward(inputs, { training }).logits, labels);
   const optimizer = new AdamW(parameters, { lr: 0.02 });
-  const step = device.compile(() => optimizer.step(valueAndGrad(() => loss(model, true), parameters).grads), { frozen: true });
+  const step = device.compile(() => optimizer.step(valueAndGrad(() => loss(model, true), parameters).grads), {
+    frozen: true,
+  });
   const evaluate = device.compile((own) => loss(own, false), { frozen: true });
   const before = await evaluate(model).item();
   for (const _ of device.range(60)) step();

@@ -5,13 +5,19 @@ import { Embedder, ImageClassifier, loadModel, Tokenizer } from '@custos/models'
 import { describe, expect, it } from 'vitest';
 import { errorOf, FIXTURES, picture } from './support.js';
 
-const { texts, embeddings, sentiments, classifications } = JSON.parse(readFileSync(join(FIXTURES, 'published.json'), 'utf8'));
+const { texts, embeddings, sentiments, classifications } = JSON.parse(
+  readFileSync(join(FIXTURES, 'published.json'), 'utf8'),
+);
 const isRequired = (process.env.CUSTOS_REQUIRE ?? '').split(',').includes('models');
 
 describe.runIf(isRequired)('checkpoints from the Hub, where CUSTOS_REQUIRE names models', { timeout: 600_000 }, () => {
   it(`${embeddings.name} gives sentence-transformers' vectors`, async () => {
     using device = await CPU.open();
-    for (const [options, tolerance] of [[{}, 1e-5], [{ dtype: 'f16' }, 1e-2], [{ quantize: 8 }, 5e-2]]) {
+    for (const [options, tolerance] of [
+      [{}, 1e-5],
+      [{ dtype: 'f16' }, 1e-2],
+      [{ quantize: 8 }, 5e-2],
+    ]) {
       using embedder = await Embedder.load(device, embeddings.name, options);
       expect(errorOf(await (await embedder.embed(texts)).read(), embeddings.vectors.flat())).toBeLessThan(tolerance);
     }

@@ -16,7 +16,9 @@ const MEANS = embeddings['no modules.json'].vectors;
 
 describe('Tokenizer', () => {
   it.each(batches)('cuts to $maxLength and pads as Transformers does, from vocab.txt', async (batch) => {
-    const { inputIds, attentionMask, tokenTypeIds } = (await Tokenizer.load(BERT)).batch(device, batch.texts, { maxLength: batch.maxLength });
+    const { inputIds, attentionMask, tokenTypeIds } = (await Tokenizer.load(BERT)).batch(device, batch.texts, {
+      maxLength: batch.maxLength,
+    });
     expect(await inputIds.toArray()).toEqual(batch.input_ids);
     expect(await attentionMask.toArray()).toEqual(batch.attention_mask);
     expect(await (tokenTypeIds ?? inputIds.mul(0)).toArray()).toEqual(batch.token_type_ids);
@@ -62,7 +64,12 @@ describe('Embedder', () => {
     const results = await Promise.all(jobs.map((picks) => embedder.embed(picks.map((pick) => texts[pick]))));
     clearInterval(timer);
     for (const [job, result] of results.entries()) {
-      expect(errorOf(await result.read(), jobs[job].flatMap((pick) => MEANS[pick]))).toBeLessThan(1e-5);
+      expect(
+        errorOf(
+          await result.read(),
+          jobs[job].flatMap((pick) => MEANS[pick]),
+        ),
+      ).toBeLessThan(1e-5);
       result.dispose();
     }
     expect(turns).toBeGreaterThan(0);
@@ -73,14 +80,27 @@ describe('Embedder', () => {
     await expect(embedder.embed(['a'])).rejects.toThrow(/disposed/);
   });
 
-  it.each([[true, 60], [false, 25]])('puts each text in one of a few shapes (on a CPU: %s)', (onCpu, most) => {
+  it.each([
+    [true, 60],
+    [false, 25],
+  ])('puts each text in one of a few shapes (on a CPU: %s)', (onCpu, most) => {
     const shapes = new Set();
     for (let count = 1; count < 700; count += 13) {
-      const rows = Array.from({ length: count }, (_, i) => Array(1 + ((i * 7919 + count) % (count % 500 + 1))).fill(i));
+      const rows = Array.from({ length: count }, (_, i) =>
+        Array(1 + ((i * 7919 + count) % ((count % 500) + 1))).fill(i),
+      );
       const seen = [];
-      for (const { members, inputs: [ids, lengths] } of batchesOf(rows, 500, onCpu)) {
+      for (const {
+        members,
+        inputs: [ids, lengths],
+      } of batchesOf(rows, 500, onCpu)) {
         shapes.add(String(ids.shape));
-        seen.push(...members.filter((text, row) => lengths.data[row] === rows[text].length && ids.data[row * ids.shape[1] + rows[text].length - 1] === text));
+        seen.push(
+          ...members.filter(
+            (text, row) =>
+              lengths.data[row] === rows[text].length && ids.data[row * ids.shape[1] + rows[text].length - 1] === text,
+          ),
+        );
       }
       expect(seen.sort((a, b) => a - b)).toEqual([...rows.keys()]);
     }
@@ -88,8 +108,13 @@ describe('Embedder', () => {
   });
 
   it('refuses what it cannot do, and stops when aborted', async () => {
-    const modules = ['Transformer', 'Pooling', 'Dense'].map((kind) => ({ path: '', type: `sentence_transformers.models.${kind}` }));
-    await expect(Embedder.load(device, await changed('bert', { files: { 'modules.json': modules } }))).rejects.toThrow(/Dense/);
+    const modules = ['Transformer', 'Pooling', 'Dense'].map((kind) => ({
+      path: '',
+      type: `sentence_transformers.models.${kind}`,
+    }));
+    await expect(Embedder.load(device, await changed('bert', { files: { 'modules.json': modules } }))).rejects.toThrow(
+      /Dense/,
+    );
     await expect(Embedder.load(BERT)).rejects.toThrow(/first argument is a device/);
     using embedder = await Embedder.load(device, BERT);
     await expect(embedder.embed('a text')).rejects.toThrow(/array of texts/);
@@ -105,18 +130,28 @@ describe('ImageClassifier', () => {
   const classifierOf = async (folder, settings, config = {}) =>
     ImageClassifier.load(device, await changed(folder, { config, files: { 'preprocessor_config.json': settings } }));
 
-  it.each(classifications)('gives what PIL and Transformers do: $folder, $width × $height', async ({ folder, settings, width, height, scores }) => {
-    using classifier = await classifierOf(folder, settings);
-    const sorted = classifier.labels.map((label, id) => ({ label, score: scores[id] })).sort((a, b) => b.score - a.score);
-    const expected = sorted.map(({ label, score }) => ({ label, score: expect.closeTo(score, 5) }));
-    const [rgb, rgba] = [classifier.classify(picture(width, height)), classifier.classify(picture(width, height, 4), { topK: 9 })];
-    expect([await rgb, await rgba]).toEqual([expected.slice(0, 5), expected]);
-  });
+  it.each(classifications)(
+    'gives what PIL and Transformers do: $folder, $width × $height',
+    async ({ folder, settings, width, height, scores }) => {
+      using classifier = await classifierOf(folder, settings);
+      const sorted = classifier.labels
+        .map((label, id) => ({ label, score: scores[id] }))
+        .sort((a, b) => b.score - a.score);
+      const expected = sorted.map(({ label, score }) => ({ label, score: expect.closeTo(score, 5) }));
+      const [rgb, rgba] = [
+        classifier.classify(picture(width, height)),
+        classifier.classify(picture(width, height, 4), { topK: 9 }),
+      ];
+      expect([await rgb, await rgba]).toEqual([expected.slice(0, 5), expected]);
+    },
+  );
 
   it('scores labels apart where the checkpoint says that several may hold', async () => {
     const { folder, settings, width, height, scores } = classifications[0];
     using classifier = await classifierOf(folder, settings, { problem_type: 'multi_label_classification' });
-    const odds = (await classifier.classify(picture(width, height), { topK: 6 })).map(({ score }) => score / (1 - score));
+    const odds = (await classifier.classify(picture(width, height), { topK: 6 })).map(
+      ({ score }) => score / (1 - score),
+    );
     expect(odds[0] / odds.reduce((a, b) => a + b)).toBeCloseTo(Math.max(...scores), 4);
   });
 
@@ -125,7 +160,13 @@ describe('ImageClassifier', () => {
     const folder = await changed('resnet', { files: { 'preprocessor_config.json': { size: 16 } } });
     const classifier = await ImageClassifier.load(own, folder);
     const compile = vi.spyOn(own, 'compile');
-    const found = await Promise.all([[1, 1], [300, 2], [17, 40]].map((size) => classifier.classify(picture(...size))));
+    const found = await Promise.all(
+      [
+        [1, 1],
+        [300, 2],
+        [17, 40],
+      ].map((size) => classifier.classify(picture(...size))),
+    );
     expect(found.flat().every(({ score }) => score > 0)).toBe(true);
     expect(compile).toHaveBeenCalledOnce();
     classifier.dispose();
@@ -134,11 +175,15 @@ describe('ImageClassifier', () => {
 
   it('refuses what it cannot do', async () => {
     await expect(classifierOf('resnet-basic', {})).rejects.toThrow(/ResNetModel, which does not classify/);
-    await expect(classifierOf('vit', { image_processor_type: 'CLIPImageProcessor' })).rejects.toThrow(/CLIPImageProcessor/);
+    await expect(classifierOf('vit', { image_processor_type: 'CLIPImageProcessor' })).rejects.toThrow(
+      /CLIPImageProcessor/,
+    );
     await expect(classifierOf('vit', { resample: 0 })).rejects.toThrow(/resample is 0/);
     using classifier = await classifierOf('resnet', { size: 16 });
     await expect(classifier.classify({ ...picture(4, 4), width: 5 })).rejects.toThrow(/5 × 4 pixels take 60 bytes/);
-    await expect(classifier.classify({ data: new Float32Array(48), width: 4, height: 4 })).rejects.toThrow(/Uint8Array/);
+    await expect(classifier.classify({ data: new Float32Array(48), width: 4, height: 4 })).rejects.toThrow(
+      /Uint8Array/,
+    );
     await expect(classifier.classify(picture(4, 4), { topK: 0 })).rejects.toThrow(/topK/);
   });
 });

@@ -300,13 +300,22 @@ const MAX_POOL: Operation<Pool> = defineOperation({
 /** The same pool of a padded copy, whose taps need no gathers. `null` where the padding must stay apart, or would be large. */
 function overPadded(context: Context, x: View, pool: Pool): View | null {
   const { name, axes, includePadding } = pool;
-  const ends = axes.map((axis) => Math.max(0, (axis.output - 1) * axis.stride + reachOf(axis) - axis.before - axis.input));
+  const ends = axes.map((axis) =>
+    Math.max(0, (axis.output - 1) * axis.stride + reachOf(axis) - axis.before - axis.input),
+  );
   const whole = axes.map((axis, i) => ({ ...axis, input: axis.before + axis.input + ends[i]!, before: 0, after: 0 }));
-  const isNeutral = name === 'maxPool' ? x.dtype !== 'bool' : includePadding && axes.every(({ after }, i) => ends[i]! <= after);
+  const isNeutral =
+    name === 'maxPool' ? x.dtype !== 'bool' : includePadding && axes.every(({ after }, i) => ends[i]! <= after);
   const area = (sides: readonly PoolAxis[]): number => sizeOf(sides.map(({ input }) => input));
   if (!isNeutral || area(whole) > 2 * area(axes)) return null;
-  const widths = [...x.shape.slice(0, -axes.length).map(() => [0, 0]), ...axes.map(({ before }, i) => [before, ends[i]])];
-  return pooled(context, padded(context, x, widths, name === 'maxPool' ? leastOf(x.dtype) : 0), { ...pool, axes: whole });
+  const widths = [
+    ...x.shape.slice(0, -axes.length).map(() => [0, 0]),
+    ...axes.map(({ before }, i) => [before, ends[i]]),
+  ];
+  return pooled(context, padded(context, x, widths, name === 'maxPool' ? leastOf(x.dtype) : 0), {
+    ...pool,
+    axes: whole,
+  });
 }
 
 /** Windows that overlap are pooled an axis at a time where that is much less work. */

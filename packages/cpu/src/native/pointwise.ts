@@ -6,7 +6,9 @@ import type { ConvKernel, FusedGemmKernel, KernelOperand } from '@custos/core/ba
  */
 export function pointwiseAsGemm(kernel: ConvKernel): FusedGemmKernel | undefined {
   const { computes, batch, groups, channels, filters, axes, operands, epilogue } = kernel;
-  const isPointwise = axes.every((axis) => axis.size * axis.stride === 1 && axis.before === 0 && axis.output === axis.input);
+  const isPointwise = axes.every(
+    (axis) => axis.size * axis.stride === 1 && axis.before === 0 && axis.output === axis.input,
+  );
   if (computes !== 'output' || groups > 1 || !isPointwise) return undefined;
   const lengths = [batch, 1, ...axes.map(({ input }) => input)];
   const pixels = lengths.reduce((a, b) => a * b);
@@ -18,11 +20,19 @@ export function pointwiseAsGemm(kernel: ConvKernel): FusedGemmKernel | undefined
   };
   const matrices = operands.map((operand, place) => {
     const { strides } = operand;
-    return { ...operand, strides: [0, ...(place === 1 ? [strides[1]!, strides[0]!] : [pixelStride(operand), strides[1]!])] };
+    return {
+      ...operand,
+      strides: [0, ...(place === 1 ? [strides[1]!, strides[0]!] : [pixelStride(operand), strides[1]!])],
+    };
   });
   const [a, b, c] = matrices.map(({ strides }) => strides) as [number[], number[], number[]];
   const fits =
-    a[2] === 1 && a[1]! >= channels && b[1] === 1 && b[2]! >= channels && c[2] === 1 && c[1] === filters &&
+    a[2] === 1 &&
+    a[1]! >= channels &&
+    b[1] === 1 &&
+    b[2]! >= channels &&
+    c[2] === 1 &&
+    c[1] === filters &&
     matrices.every(({ strides }) => !strides.includes(NaN)) &&
     Math.max(pixels, a[1]!, b[2]!) < 2 ** 31;
   if (!fits) return undefined;
