@@ -1,8 +1,8 @@
-import { OutOfMemoryError } from '@custos/core';
+import { DeviceBuffer, OutOfMemoryError } from '@custos/core';
 import { CPU } from '@custos/cpu';
 import { TextGenerator, type GenerationOptions } from '@custos/models';
 import { LoRA } from '@custos/nn';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Detokenizer, Stopper } from '../dist/generation/text.js';
 import { changed, expected, folderOf, ids } from './decoders.js';
 
@@ -288,6 +288,18 @@ describe('concurrent calls', () => {
     }
     expect(await Promise.all(running)).toEqual(Array(6).fill(greedy));
   });
+});
+
+it('keeps its tokens in order where reads settle out of it', async () => {
+  const { read } = DeviceBuffer.prototype;
+  let count = 0;
+  const spy = vi.spyOn(DeviceBuffer.prototype, 'read').mockImplementation(function () {
+    const values = read.call(this);
+    return count++ % 2 ? values : new Promise((resolve) => setTimeout(resolve, 10, values));
+  });
+  onTestFinished(() => spy.mockRestore());
+  const both = [12, 24].map((maxTokens) => tokensOf(qwen, PROMPT, { maxTokens }));
+  expect(await Promise.all(both)).toEqual([greedy.slice(0, 12), greedy]);
 });
 
 it('compiles and allocates nothing for a new length or new settings', async () => {

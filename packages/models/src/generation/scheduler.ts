@@ -61,6 +61,7 @@ export class Scheduler {
   #room: number;
   /** Rows whose members have left, and that must stop moving before the next step. */
   #vacated: number[] = [];
+  #delivered: Promise<void> | undefined;
   #hasEvicted = false;
   #isRunning = false;
 
@@ -290,8 +291,10 @@ export class Scheduler {
   #deliver(tokens: DeviceBuffer, members: readonly Member[], rows: readonly number[]): Promise<void> {
     const read = tokens.read();
     for (const { job, length } of members) if (length + 1 >= job.maxLength) this.remove(job);
-    return read
+    // Reads need not settle in the order of their calls.
+    return (this.#delivered = Promise.allSettled([read, this.#delivered])
+      .then(() => read)
       .then((values) => members.forEach(({ job }, i) => job.receive(Number(values[rows[i]!]))))
-      .catch((error: unknown) => members.forEach(({ job }) => job.fail(error)));
+      .catch((error: unknown) => members.forEach(({ job }) => job.fail(error))));
   }
 }
