@@ -18,7 +18,8 @@ function(add_flags target)
   target_compile_options(${target} PRIVATE ${flags})
 endfunction()
 
-file(GLOB ENGINE_SOURCES CONFIGURE_DEPENDS native/*.cc native/attention/*.cc native/conv/*.cc native/expression/*.cc)
+file(GLOB ENGINE_SOURCES CONFIGURE_DEPENDS native/*.cc native/attention/*.cc native/conv/*.cc native/expression/*.cc
+     native/linalg/*.cc)
 file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/simd/*.cc)
 
 custos_addon(custos_cpu ${ENGINE_SOURCES})

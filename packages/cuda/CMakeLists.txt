@@ -17,6 +17,7 @@ custos_addon(custos_cuda
   native/library_exports.cc
   native/memory.cc
   native/nccl.cc
+  native/solver.cc
   native/step.cc
   native/transfer.cc
   native/trial.cc)

@@ -47,6 +47,8 @@ std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
       return CompileAttention(kernel, machine);
     case Kind::kAttentionGrad:
       return CompileAttentionGrad(kernel, machine);
+    case Kind::kFactorize:
+      return CompileFactorize(kernel, machine);
     case Kind::kMap:
     case Kind::kScatter:
       return CompileMap(std::move(kernel), machine);

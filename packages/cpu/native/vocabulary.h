@@ -26,7 +26,8 @@
 // Products begin at gemm, which stands for a fused gemm too, and end before attention.
 #define CUSTOS_KINDS(X) \
   X(kMap, "map") X(kReduce, "reduce") X(kScatter, "scatter") X(kScan, "scan") X(kSort, "sort") X(kGemm, "gemm") \
-  X(kQuantizedGemm, "quantizedGemm") X(kConv, "conv") X(kAttention, "attention") X(kAttentionGrad, "attentionGrad")
+  X(kQuantizedGemm, "quantizedGemm") X(kConv, "conv") X(kAttention, "attention") X(kAttentionGrad, "attentionGrad") \
+  X(kFactorize, "factorize")
 
 #define CUSTOS_COMBINES(X) X(kSet, "set") X(kAdd, "add") X(kMax, "max")
 // clang-format on

@@ -17,6 +17,7 @@
 #include "fft.h"
 #include "graph.h"
 #include "memory.h"
+#include "solver.h"
 #include "transfer.h"
 
 namespace custos {
@@ -28,6 +29,7 @@ struct Libraries {
   std::shared_ptr<PlanFinder> dnn;
   std::shared_ptr<fft::Api> fft;
   std::shared_ptr<Communicator> nccl;
+  std::shared_ptr<Solver> solver;
 };
 
 // For the JS thread that opened it, with its context current.

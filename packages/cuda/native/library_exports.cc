@@ -129,6 +129,18 @@ void ExportLibraries(const Exporter& add) {
   });
   add("removeGemm", [](Device& device, Call call) { device.calls.Remove(ToUint32(call[0])); });
 
+  add("loadSolver", [](Device& device, Call call) {
+    return LoadLibraryInto(device, call, &Libraries::solver,
+                           [path = ToText(call[1])] { return std::make_shared<Solver>(path); });
+  });
+  add("addRoutine", [](Device& device, Call call) {
+    const auto routine = call[0].As<Napi::Object>();
+    const auto size = [&](const char* name) { return ToInt(routine.Get(name)); };
+    const SolverProblem problem{
+        ToText(routine.Get("name")), ToBool(routine.Get("doubles")), size("batch"), size("m"), size("n"), size("k")};
+    return AddCall(call.Env(), device, MakeSolverCall(Loaded(device.libraries->solver), problem));
+  });
+
   add("loadDnn", [](Device& device, Call call) {
     return LoadLibraryInto(device, call, &Libraries::dnn, [path = ToText(call[1]), needs = ToVector(call[2], ToText)] {
       const dnn::Api api = BindDnn(path);

@@ -41,7 +41,7 @@ import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import { Fft } from './fft.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
-import { blasPays, dnnPays, fftPays } from './library-choice.js';
+import { blasPays, dnnPays, fftPays, solverPays } from './library-choice.js';
 import type { LibraryHost } from './library-host.js';
 import type { NativeKernel } from './native.js';
 import { Nccl } from './nccl.js';
@@ -50,6 +50,8 @@ import { CUDAPtr } from './ptr.js';
 import { UserKernels } from './raw.js';
 import { CUDARecording } from './recording.js';
 import { SmallReads } from './small-reads.js';
+import { Solver } from './solver.js';
+import { SplitRecording } from './split-recording.js';
 import { planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
@@ -77,6 +79,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   readonly #blas: Blas;
   readonly #dnn: Dnn;
   readonly #fft: Fft;
+  readonly #solver: Solver;
   readonly #smallReads: SmallReads;
   readonly #out: CommandWriter;
 
@@ -118,6 +121,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     this.#blas = new Blas(host);
     this.#dnn = new Dnn(host);
     this.#fft = new Fft(host);
+    this.#solver = new Solver(host);
     this.#smallReads = new SmallReads(connection);
     this.#out = new CommandWriter(connection);
     this.#compiler = compiler;
@@ -252,14 +256,16 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   record(commands: readonly RecordedCommand<CUDAProgram>[]): Recording<CUDAPtr> {
-    return new CUDARecording(this.connection, this.#out, commands);
+    const graphOf = (part: typeof commands): CUDARecording => new CUDARecording(this.connection, this.#out, part);
+    if (!commands.some(({ program }) => program.blocks)) return graphOf(commands);
+    return new SplitRecording(commands, graphOf, (blocking) => this.submit(blocking));
   }
 
   async sync(): Promise<void> {
     await this.connection.wait((native) => native.sync());
   }
 
-  libraries(): Record<'NVRTC' | 'cuBLAS' | 'cuDNN' | 'cuFFT', string> {
+  libraries(): Record<'NVRTC' | 'cuBLAS' | 'cuDNN' | 'cuFFT' | 'cuSOLVER', string> {
     const orWhyNot = (find: () => string): string => {
       try {
         return find();
@@ -272,6 +278,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       cuBLAS: orWhyNot(() => this.#blas.find()),
       cuDNN: orWhyNot(() => this.#dnn.find()),
       cuFFT: orWhyNot(() => this.#fft.find()),
+      cuSOLVER: orWhyNot(() => this.#solver.find()),
     };
   }
 
@@ -282,7 +289,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   #libraryProgram(kernel: BackendKernel | Bundle): CUDAProgram | undefined {
-    const { cublas, cudnn, cufft } = this.#settings;
+    const { cublas, cudnn, cufft, cusolver } = this.#settings;
     switch (kernel.kind) {
       case 'gemm':
       case 'fusedGemm':
@@ -290,6 +297,8 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
         return cublas === 'always' || (cublas && blasPays(kernel)) ? this.#blas.program(kernel) : undefined;
       case 'fft':
         return cufft === 'always' || (cufft && fftPays(kernel)) ? this.#fft.program(kernel) : undefined;
+      case 'factorize':
+        return cusolver === 'always' || (cusolver && solverPays(kernel)) ? this.#solver.program(kernel) : undefined;
       case 'conv':
       case 'attention':
       case 'attentionGrad':

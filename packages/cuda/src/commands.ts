@@ -35,6 +35,8 @@ export interface CUDAProgram extends Program {
   readonly brief?: boolean;
   /** Whether it uses a texture or a surface, which every replay must look up again. */
   readonly usesViews?: boolean;
+  /** Whether the host may wait for the card within it, which no graph can hold. */
+  readonly blocks?: boolean;
   /** That of its first launch. */
   readonly early?: GpuPass['early'];
   encode(out: CommandWriter, command: CUDACommand, inGraph: boolean): void;

@@ -98,7 +98,13 @@ export class CUDA extends Device implements Allocatable {
   }
 
   /** Where each of NVIDIA's libraries was found, or else why not, and how to get it. It loads them, which blocks. */
-  libraries(): { readonly NVRTC: string; readonly cuBLAS: string; readonly cuDNN: string; readonly cuFFT: string } {
+  libraries(): {
+    readonly NVRTC: string;
+    readonly cuBLAS: string;
+    readonly cuDNN: string;
+    readonly cuFFT: string;
+    readonly cuSOLVER: string;
+  } {
     return this.#backend.libraries();
   }
 

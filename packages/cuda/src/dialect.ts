@@ -94,6 +94,7 @@ const PLAIN_DIALECT: Dialect = cDialect({
   localId: 'threadIdx.x',
   groupId: ['blockIdx.x', 'blockIdx.y', 'blockIdx.z'],
   barrier: '__syncthreads();',
+  globalBarrier: '__syncthreads();',
   bitcast,
   vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,

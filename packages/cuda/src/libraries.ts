@@ -44,6 +44,14 @@ export const CUFFT: Library = {
   install: inToolkit('libcufft', 'nvidia-cufft'),
 };
 
+export const CUSOLVER: Library = {
+  title: 'cuSOLVER',
+  // Its own major version is one behind CUDA's.
+  file: (major) => (windows ? `cusolver64_${major - 1}.dll` : `libcusolver.so.${major - 1}`),
+  wheel: 'cusolver',
+  install: inToolkit('libcusolver', 'nvidia-cusolver'),
+};
+
 /** From the file's full name, or from the header that came with it. A copy that has been loaded to ask it would stay. */
 function dnnVersionAt(path: string): number {
   const header = join(dirname(path), '../include/cudnn_version.h');

@@ -5,6 +5,7 @@ import {
   type AttentionKernel,
   type ConvKernel,
   type FftKernel,
+  type FactorizeKernel,
 } from '@custos/core/backend';
 import type { AnyGemm } from './blas.js';
 
@@ -14,6 +15,7 @@ const SMALL_PRODUCT = 2 ** 25;
 const THIN = 16;
 /** The rows that repay a pass to convert the weights. */
 const ROWS_FOR_CONVERTING = 256;
+const SMALL_FACTORIZATION = 128;
 const SMALL_CONV = 2 ** 26;
 /** cuDNN compiles each attention, for about a second. */
 const SMALL_ATTENTION = 2 ** 30;
@@ -39,4 +41,9 @@ export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKern
 /** cuFFT needs another pass to scale its result. */
 export function fftPays({ outer, length, inner, scale }: FftKernel): boolean {
   return outer * length * inner >= SMALL_FFT && scale === 1;
+}
+
+/** cuSOLVER takes a batch one matrix at a time, where the generated kernels take them side by side. */
+export function solverPays({ batch, m, n }: FactorizeKernel): boolean {
+  return Math.min(m, n) >= SMALL_FACTORIZATION * Math.sqrt(batch);
 }

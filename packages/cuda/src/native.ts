@@ -47,6 +47,15 @@ export interface NativeDescriptor {
   readonly attributes: readonly { readonly name: number; readonly type: number; readonly values: readonly number[] }[];
 }
 
+/**
+ * One of LAPACK's routines on each of `batch` dense, column-major matrices `[m, n]`. `k` is as in `FactorizeKernel`.
+ * solver.cc lists each one's operands.
+ */
+export interface NativeRoutine extends Readonly<Record<'batch' | 'm' | 'n' | 'k', number>> {
+  readonly name: 'potrf' | 'getrf' | 'getrs' | 'laswp' | 'geqrf' | 'orgqr' | 'syevd' | 'gesvd';
+  readonly doubles: boolean;
+}
+
 /** One of cuDNN's graphs. Its tensors' ids count from 1: first those in memory, then the constants. */
 export interface NativeGraph {
   /** The last is the graph itself. */
@@ -155,6 +164,9 @@ export interface NativeDevice {
   connectNccl(id: Uint8Array, rank: number, size: number): Promise<void>;
   addCollective(collective: NativeCollective): number;
   removeCollective(collective: number): void;
+  loadSolver<Later extends boolean>(later: Later, path: string): Maybe<Later, void>;
+  /** `removeGemm` removes it too. */
+  addRoutine(routine: NativeRoutine): NativeCall;
   /** `needs` are libraries that it will open by name. */
   loadDnn<Later extends boolean>(later: Later, path: string, needs: readonly string[]): Maybe<Later, void>;
   /** A plan for `addPlan`, in this process or another. Empty where no engine will do. */

@@ -13,6 +13,8 @@ export interface CUDAOptions extends OpenOptions {
   readonly cudnn?: LibraryUse | undefined;
   /** For Fourier transforms. `true` by default. */
   readonly cufft?: LibraryUse | undefined;
+  /** For `@custos/core/linalg`. `true` by default. */
+  readonly cusolver?: LibraryUse | undefined;
 }
 
 export interface Settings {
@@ -20,6 +22,7 @@ export interface Settings {
   readonly cublas: LibraryUse;
   readonly cudnn: LibraryUse;
   readonly cufft: LibraryUse;
+  readonly cusolver: LibraryUse;
 }
 
 const CHOICES = {
@@ -27,6 +30,7 @@ const CHOICES = {
   cublas: [true, false, 'always'],
   cudnn: [true, false, 'always'],
   cufft: [true, false, 'always'],
+  cusolver: [true, false, 'always'],
 };
 
 export function checkOptions(given: CUDAOptions | undefined): CUDAOptions & Settings {
@@ -37,6 +41,6 @@ export function checkOptions(given: CUDAOptions | undefined): CUDAOptions & Sett
     const show = (choice: unknown): string => (typeof choice === 'string' ? `'${choice}'` : String(choice));
     throw new CustosError(`CUDA.open: ${name} is one of ${choices.map(show).join(', ')}, not ${show(value)}`);
   }
-  const { tf32 = false, cublas = true, cudnn = true, cufft = true } = options;
-  return { ...options, tf32, cublas, cudnn, cufft };
+  const { tf32 = false, cublas = true, cudnn = true, cufft = true, cusolver = true } = options;
+  return { ...options, tf32, cublas, cudnn, cufft, cusolver };
 }

@@ -49,6 +49,7 @@ const hasThese = (...headers) =>
     if (missing.length > 0) throw new Error(`found no ${missing.join(', ')}; set CUDA_PATH to a CUDA toolkit`);
   });
 const hasHeaders = await hasThese('cuda.h', 'nvrtc.h', 'cublasLt.h', 'cufftXt.h');
+const hasSolverHeaders = await hasThese('cusolverDn.h', 'cusparse.h');
 const hasDnnHeaders = await hasThese('cudnn_graph.h');
 
 /** A line of C++ for each value that TypeScript has from a header. */
@@ -73,6 +74,7 @@ function sameValues() {
 
 test.runIf(hasHeaders)("our declarations agree with NVIDIA's headers", () => {
   const options = [...includeFolders().map((folder) => `-I${folder}`), ...(hasDnnHeaders ? ['-DWITH_CUDNN'] : [])];
+  if (hasSolverHeaders) options.push('-DWITH_CUSOLVER');
   const source = [`#include "${here('declarations.cc')}"`, ...sameValues()].join('\n');
   run(compiler, ['-std=c++17', '-fsyntax-only', ...options, '-xc++', '-'], {}, source);
 });

@@ -8,12 +8,16 @@
 #include "../native/driver_api.h"
 #include "../native/fft_api.h"
 #include "../native/nvrtc_api.h"
+#include "../native/solver_api.h"
 
 // Ours come first, since the vendor's macros rename functions.
 #include <cublasLt.h>
 #include <cuda.h>
 #include <cufftXt.h>
 #include <nvrtc.h>
+#ifdef WITH_CUSOLVER
+#include <cusolverDn.h>
+#endif
 #ifdef WITH_CUDNN
 #include <cudnn_graph.h>
 #endif
@@ -61,6 +65,19 @@ CUSTOS_BLAS_FUNCTIONS(X)
 }
 
 #define SAME(ours, theirs) static_assert(static_cast<long long>(ours) == static_cast<long long>(theirs))
+#ifdef WITH_CUSOLVER
+namespace custos::solver {
+CUSTOS_SOLVER_FUNCTIONS(X)
+#define OF_FLOATS(name, ...) X(cusolverDnS##name, __VA_ARGS__)
+#define OF_DOUBLES(name, ...) X(cusolverDnD##name, __VA_ARGS__)
+CUSTOS_SOLVER_ROUTINES(OF_FLOATS, float)
+CUSTOS_SOLVER_ROUTINES(OF_DOUBLES, double)
+SAME(kLower, CUBLAS_FILL_MODE_LOWER);
+SAME(kNotTransposed, CUBLAS_OP_N);
+SAME(kNoVectors, CUSOLVER_EIG_MODE_NOVECTOR);
+SAME(kVectors, CUSOLVER_EIG_MODE_VECTOR);
+}  // namespace custos::solver
+#endif
 SAME(cu::kSuccess, CUDA_SUCCESS);
 SAME(cu::kNotReady, CUDA_ERROR_NOT_READY);
 SAME(cu::kStreamNonBlocking, CU_STREAM_NON_BLOCKING);

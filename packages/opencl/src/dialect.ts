@@ -115,6 +115,7 @@ export function openclDialect({ f64, int64Atomics, closingBarrier, inlinePtx, dp
     localId: '((uint)get_local_id(0))',
     groupId: ['((uint)get_group_id(0))', '((uint)get_group_id(1))', '((uint)get_group_id(2))'],
     barrier: 'barrier(CLK_LOCAL_MEM_FENCE);',
+    globalBarrier: 'barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);',
     bitcast: (_from, to, value) => `as_${typeName(to)}(${value})`,
     vector: (words) => `(uint${words.length})(${words.join(', ')})`,
     ...(inlinePtx && IN_PTX),

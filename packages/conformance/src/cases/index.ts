@@ -16,6 +16,7 @@ import { imageCases } from './images.js';
 import { indexingCases } from './indexing.js';
 import { knownCases } from './known.js';
 import { layoutCases } from './layouts.js';
+import { linalgCases } from './linalg.js';
 import { linearCases } from './linear.js';
 import { loopCases } from './loops.js';
 import { matmulCases } from './matmul.js';
@@ -59,6 +60,7 @@ const GROUPS: readonly ((thorough: boolean) => Case[])[] = [
   complexCases,
   fftCases,
   attentionCases,
+  linalgCases,
   compilingCases,
   bundleCases,
   faultCases,

@@ -26,7 +26,7 @@ type Forward = (...inputs: unknown[]) => { value: DeviceBuffer; saved?: unknown 
 type Shares = (View | null)[];
 
 /** Calls a user's function in `context`. The views that it gives are left pending there. */
-function callIn(runtime: Runtime, context: Context, fn: () => Shares): Shares {
+export function callIn(runtime: Runtime, context: Context, fn: () => Shares): Shares {
   let shares!: Shares;
   runtime.within(context, () =>
     inScope(runtime, "the end of customGrad's backward function", () => {

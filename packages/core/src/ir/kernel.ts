@@ -24,6 +24,7 @@ import {
 import { COLLECTIVE_KIND, validateCollective, type CollectiveKernel } from './kinds/collective.js';
 import { CONV_KIND, validateConv, type ConvKernel } from './kinds/conv.js';
 import { FFT_KIND, validateFft, type FftKernel } from './kinds/fft.js';
+import { FACTORIZE_KIND, validateFactorize, type FactorizeKernel } from './kinds/factorize.js';
 import { GEMM_KIND, validateFusedGemm, validateGemm, type FusedGemmKernel, type GemmKernel } from './kinds/gemm.js';
 import { MAX_ALIGN, type KernelTarget, type Kind } from './kinds/kind.js';
 import { MAP_KIND, validateMap, type MapKernel } from './kinds/map.js';
@@ -40,6 +41,7 @@ export type { CollectiveAction, CollectiveKernel } from './kinds/collective.js';
 export { convOperands, type ConvAxis } from './kinds/conv.js';
 export { epilogueAsMap, firstEpilogueInput, type Epilogue, type ProductBase } from './kinds/epilogue.js';
 export { fftSide, primeFactors, type FftKernel, type FftSizes, type FftTransform } from './kinds/fft.js';
+export { matrixShapesOf, ROUTINES, type FactorizeKernel, type Routine } from './kinds/factorize.js';
 export { gemmAsReduction, gemmLayout, type GemmLayout, type GemmSizes } from './kinds/gemm.js';
 export type { Checked, ExpressionKernelBase, KernelOperand, KernelTarget, Kind, Store } from './kinds/kind.js';
 export type { Dim3Size, RawParameter } from './kinds/raw.js';
@@ -61,6 +63,7 @@ export type Kernel =
   | AttentionGradKernel
   | FftKernel
   | CollectiveKernel
+  | FactorizeKernel
   | RawKernel;
 export type KernelOf<Name extends Kernel['kind']> = Extract<Kernel, { kind: Name }>;
 
@@ -73,6 +76,7 @@ export const OPTIONAL_KINDS = [
   'attention',
   'attentionGrad',
   'fft',
+  'factorize',
 ] as const;
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
@@ -102,6 +106,7 @@ const KINDS: { readonly [Name in Kernel['kind']]: Kind<KernelOf<Name>> } = {
   attentionGrad: ATTENTION_KIND,
   fft: FFT_KIND,
   collective: COLLECTIVE_KIND,
+  factorize: FACTORIZE_KIND,
   raw: RAW_KIND,
 };
 
@@ -121,6 +126,7 @@ const VALIDATORS: { readonly [Name in Kernel['kind']]: Validator<KernelOf<Name>>
   attentionGrad: validateAttention,
   fft: validateFft,
   collective: validateCollective,
+  factorize: validateFactorize,
   raw: validateRaw,
 };
 

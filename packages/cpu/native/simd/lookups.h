@@ -23,5 +23,6 @@ void Fence();
 extern const AttentionPrimitives kAttention;
 ConvPrimitive FindConv(DType type);
 const QuicksortPrimitives* FindQuicksort(size_t bytes);
+extern const Linalg kLinalg;
 
 }  // namespace custos::CUSTOS_ISA

@@ -11,6 +11,7 @@
 #include "../vocabulary.h"
 #include "attention.h"
 #include "conv.h"
+#include "linalg.h"
 
 namespace custos {
 
@@ -242,6 +243,7 @@ struct Primitives {
   ConvPrimitive (*conv)(DType type);
   // For keys of 4 and 8 bytes, where the instruction set can move lanes by a mask.
   const QuicksortPrimitives* (*quicksort)(size_t bytes);
+  const Linalg* linalg;
 };
 
 namespace baseline {

@@ -84,6 +84,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     fusedGemm: ['i8', 'f16', 'bf16', 'f32', 'f64'],
     quantizedGemm: ['f16', 'bf16', 'f32'],
     conv: ['f16', 'bf16', 'f32', 'f64'],
+    factorize: ['f32', 'f64'],
     attention: ['f16', 'bf16', 'f32'],
     attentionGrad: ['f16', 'bf16', 'f32'],
   } as const;

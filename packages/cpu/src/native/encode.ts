@@ -6,6 +6,7 @@ import {
   hasSmallTerms,
   isOptional,
   kindOf,
+  ROUTINES,
   STORAGE_ARRAY,
   type ConstNode,
   type ExpressionKernel,
@@ -88,6 +89,8 @@ function settingsOf(kernel: KernelOf<OptionalKind>): number[] {
       ];
     case 'fft':
       return [FFT_TRANSFORMS.indexOf(kernel.transform), kernel.outer, kernel.length, kernel.inner, kernel.scale];
+    case 'factorize':
+      return [ROUTINES.indexOf(kernel.routine), kernel.k];
     case 'attention':
     case 'attentionGrad':
       return [
@@ -113,7 +116,12 @@ function encodeNetworkKernel(kernel: KernelOf<OptionalKind>, names: Vocabulary):
     words.push(placeIn(names.dtypes, dtype), ...list(kind.operandShape(kernel, operand)), ...list(strides));
   });
   words.push(...list(settingsOf(kernel)));
-  if (kernel.kind === 'attention' || kernel.kind === 'attentionGrad' || kernel.kind === 'fft') {
+  if (
+    kernel.kind === 'attention' ||
+    kernel.kind === 'attentionGrad' ||
+    kernel.kind === 'fft' ||
+    kernel.kind === 'factorize'
+  ) {
     return [...words, ...list(kind.scalarTypes(kernel).map((type) => placeIn(names.dtypes, type)))];
   }
   const epilogue = epilogueAsMap(kernel, kind.operandShape(kernel, 2));

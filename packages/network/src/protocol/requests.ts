@@ -4,6 +4,7 @@ import {
   COMPARISONS,
   FAULTS,
   REDUCERS,
+  ROUTINES,
   UNARY_OPS,
   type HostValue,
   type BackendKernel,
@@ -129,6 +130,13 @@ const KINDS = {
     inner: natural,
     scale: v.number(),
     operands: v.strictTuple([operand, operand]),
+  }),
+  factorize: v.strictObject({
+    kind: v.literal('factorize'),
+    routine: v.picklist(ROUTINES),
+    ...v.entriesFromList(['batch', 'm', 'n'], positive),
+    k: natural,
+    operands,
   }),
   raw: v.strictObject({
     kind: v.literal('raw'),

@@ -116,6 +116,8 @@ export const wgsl: Dialect = {
   localId: 'local_id',
   groupId: ['group_id.x', 'group_id.y', 'group_id.z'],
   barrier: 'workgroupBarrier();',
+  globalBarrier: 'storageBarrier(); workgroupBarrier();',
+  uniformLoad: (element) => `workgroupUniformLoad(&${element})`,
   shuffleXor: (_code, value, mask) => `subgroupShuffleXor(${value}, ${mask})`,
   counters: {
     clear: (element) => `atomicStore(&${element}, 0u);`,

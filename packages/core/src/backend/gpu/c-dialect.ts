@@ -7,7 +7,10 @@ import type { Address, Dialect, DialectFormula, DialectFormulas, KernelModule, W
 import { bitsType, called } from './formulas.js';
 
 /** The words in which one language of the C family differs from another. */
-export interface CFlavour extends Pick<Dialect, 'localId' | 'groupId' | 'barrier' | 'bitcast' | 'shuffleXor'> {
+export interface CFlavour extends Pick<
+  Dialect,
+  'localId' | 'groupId' | 'barrier' | 'globalBarrier' | 'bitcast' | 'shuffleXor'
+> {
   /** The value types, and `u8` and `u16` for memory. */
   readonly types: CDatatype;
   /** They come before those that all of C shares. */
@@ -158,6 +161,7 @@ export function cDialect(flavour: CFlavour): Dialect {
     localId: flavour.localId,
     groupId: flavour.groupId,
     barrier: flavour.barrier,
+    globalBarrier: flavour.globalBarrier,
     counters: { clear: (element) => `${element} = 0u;`, increment: flavour.increment, read: (element) => element },
     ...(flavour.shuffleXor && { shuffleXor: flavour.shuffleXor }),
     load: (_code, address) => `(*${pointer(address)})`,

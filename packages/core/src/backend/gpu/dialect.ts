@@ -129,6 +129,10 @@ export interface Dialect {
   readonly groupId: readonly [string, string, string];
   /** A statement that waits for the group, and orders its use of shared arrays. */
   readonly barrier: string;
+  /** The same, and it orders the group's use of bindings too. */
+  readonly globalBarrier: string;
+  /** Reads an element of a shared array for the whole group, where a compiler must know that all get the same value. */
+  uniformLoad?(element: string): string;
   /** Where a kernel may start while earlier ones run, a statement that waits for those. */
   readonly awaitEarlier?: string;
   /**

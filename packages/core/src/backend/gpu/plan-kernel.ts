@@ -9,6 +9,7 @@ import { planBundle, planLoneVectorProduct } from './bundle.js';
 import { planConv } from './conv.js';
 import type { Dialect } from './dialect.js';
 import { FFT_RADIX, planFft } from './fft.js';
+import { planFactorize } from './factorize/index.js';
 import { planGemm } from './gemm.js';
 import { planMap } from './map.js';
 import type { GpuPlan, GpuTarget } from './plan.js';
@@ -40,6 +41,7 @@ export function templateRuns(dtypes: readonly DType[]): Runs {
     gemm: floats,
     conv: floats,
     fft: floats.filter((dtype) => !isHalf(dtype)),
+    factorize: floats.filter((dtype) => dtype === 'f32' || dtype === 'f64'),
     fusedGemm: [...floats, 'i8'],
     quantizedGemm: floats.filter((dtype) => dtype !== 'f64'),
     attention: floats.filter((dtype) => dtype !== 'f64'),
@@ -89,6 +91,8 @@ export function planKernel(
       return planGemm(kernel, context);
     case 'fft':
       return planFft(kernel, context);
+    case 'factorize':
+      return planFactorize(kernel, context);
     case 'conv':
       return planConv(kernel, context);
   }

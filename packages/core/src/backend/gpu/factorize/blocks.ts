@@ -1,0 +1,99 @@
+/** The products and triangular solves that the blocked factorisations are made of. They work in place. */
+import { ceilDiv, floorPowerOfTwo, groupSizeOf, upTo } from '../geometry.js';
+import { BLOCK, type Place, type Planner } from './planner.js';
+
+/** The side of a thread's square of sums, and how much of the inner axis is in shared memory. */
+const OWN = 4;
+const DEPTH = 16;
+
+/** `c = a × b`, or `c -= a × b`. With `'subtract below'`, what lies above the diagonal may be left as it is. */
+export function multiply(p: Planner, c: Place, a: Place, b: Place, how: 'set' | 'subtract' | 'subtract below'): void {
+  if (!c.liesInRows && how !== 'subtract below') [c, a, b] = [c.transposed, b.transposed, a.transposed];
+  const side = floorPowerOfTwo(Math.sqrt(groupSizeOf(p.context.target)));
+  const size = OWN * side;
+  const across = ceilDiv(c.columns, size);
+  p.pass('block_product', ceilDiv(c.rows, size) * across, side * side, (pass) => {
+    const { r, group, localId } = pass;
+    const tiles = pass.count(across);
+    const [top, left] = [pass.u32(`${group} / ${tiles} * ${size}u`), pass.u32(`${group} % ${tiles} * ${size}u`)];
+    pass.if(`${pass.flag(how === 'subtract below')} && ${left} > ${top}`, () => pass.line('return;'));
+    const factors = [a.transposed, b].map((place, i) => ({
+      from: pass.open(place),
+      inRows: pass.flag(place.liesInRows),
+      first: i === 0 ? top : left,
+      tile: pass.tile(DEPTH, size),
+      own: upTo(OWN).map((n) => pass.u32(`${localId} ${i === 0 ? '/' : '%'} ${side}u + ${n * side}u`)),
+    }));
+    const sums = upTo(OWN).map(() => upTo(OWN).map(() => r.variable(0)));
+    pass.for({ to: factors[0]!.from.rows, step: DEPTH }, (start) => {
+      for (const { from, inRows, first, tile } of factors) {
+        const load = (t: string, x: string): void =>
+          pass.assign(tile(t, x), from.padded(pass.u32(`${start} + ${t}`), pass.u32(`${first} + ${x}`)));
+        pass.spreadOver(DEPTH, size, load, inRows);
+      }
+      pass.barrier();
+      pass.for({ to: DEPTH, unroll: true }, (t) => {
+        const [ofA, ofB] = factors.map(({ tile, own }) => own.map((x) => r.now(tile(t, x))));
+        sums.forEach((row, i) => row.forEach((sum, j) => pass.assign(sum, r.plus(sum, ofA![i]!, ofB![j]!))));
+      });
+      pass.barrier();
+    });
+    const [to, sets] = [pass.open(c), pass.flag(how === 'set')];
+    const [rows, columns] = factors.map(({ first, own }) => own.map((x) => pass.u32(`${first} + ${x}`)));
+    rows!.forEach((i, row) => {
+      const before = columns!.map((j) => to.padded(i, j));
+      columns!.forEach((j, column) => {
+        const value = r.select(sets, sums[row]![column]!, r.sub(before[column]!, sums[row]![column]!));
+        pass.if(`${i} < ${to.rows} && ${j} < ${to.columns}`, () => to.set(i, j, value));
+      });
+    });
+  });
+}
+
+/** Each group takes some columns of `x`. A row is divided as it is read, which leaves one barrier for each. */
+function solveBlock(p: Planner, lower: Place, x: Place, isUnit: boolean): void {
+  const width = groupSizeOf(p.context.target, BLOCK);
+  p.pass('block_solve', ceilDiv(x.columns, width), 256, (b) => {
+    const { r, localId } = b;
+    const [factor, sides, t, own] = [b.open(lower), b.open(x), b.tile(BLOCK, BLOCK), b.tile(BLOCK, width)];
+    const [left, inRows, unit] = [b.u32(`${b.group} * ${width}u`), b.flag(x.liesInRows), b.flag(isUnit)];
+    const loadFactor = (i: string, j: string): void =>
+      b.assign(t(i, j), r.select(`${unit} && ${i} == ${j}`, 1, factor.padded(i, j)));
+    b.spreadOver(BLOCK, BLOCK, loadFactor, b.flag(lower.liesInRows));
+    b.spreadOver(BLOCK, width, (i, j) => b.assign(own(i, j), sides.padded(i, b.u32(`${left} + ${j}`))), inRows);
+    const column = b.u32(`${localId} % ${width}u`);
+    b.for({ to: sides.rows }, (j) => {
+      b.barrier();
+      const known = r.div(r.now(own(j, column)), r.now(t(j, j)));
+      b.for({ from: `${j} + 1u + ${localId} / ${width}u`, to: sides.rows, step: b.groupSize / width }, (i) =>
+        b.assign(own(i, column), r.minus(r.now(own(i, column)), r.now(t(i, j)), known)),
+      );
+    });
+    b.barrier();
+    const store = (i: string, j: string): void =>
+      b.if(`${i} < ${sides.rows} && ${left} + ${j} < ${sides.columns}`, () =>
+        sides.set(i, `${left} + ${j}`, r.div(r.now(own(i, j)), r.now(t(i, i)))),
+      );
+    b.spreadOver(BLOCK, width, store, inRows);
+  });
+}
+
+/** About half, in whole blocks. */
+export const halfOf = (size: number): number => Math.ceil(size / 2 / BLOCK) * BLOCK;
+
+/** `x = lower⁻¹ × x`. With `isUnit`, the diagonal counts as ones. */
+export function solveLower(p: Planner, lower: Place, x: Place, isUnit = false): void {
+  if (lower.rows <= BLOCK) return solveBlock(p, lower, x, isUnit);
+  const half = halfOf(lower.rows);
+  const [top, bottom] = [x.part(0, 0, half), x.part(half, 0)];
+  solveLower(p, lower.part(0, 0, half, half), top, isUnit);
+  multiply(p, bottom, lower.part(half, 0, bottom.rows, half), top, 'subtract');
+  solveLower(p, lower.part(half, half), bottom, isUnit);
+}
+
+export function solveUpper(p: Planner, upper: Place, x: Place, isUnit = false): void {
+  solveLower(p, upper.turned, x.upsideDown, isUnit);
+}
+
+/** A panel has one group, which is as large as its rows can use. */
+export const threadsForPanel = (rows: number): number => (rows <= 64 ? 64 : rows <= 512 ? 256 : 1024);

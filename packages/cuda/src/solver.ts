@@ -1,0 +1,108 @@
+/** Factorisations through cuSOLVER, which is optional. It works in place on columns, so maps copy to and from it. */
+import { codeOf, matrixShapesOf, sizeOf, type DType, type FactorizeKernel } from '@custos/core/backend';
+import type { CUDAProgram } from './commands.js';
+import { CUSOLVER, loadLibrary, majorsFor } from './libraries.js';
+import { loadOrWarn, type LibraryHost } from './library-host.js';
+import { addon, type NativeRoutine } from './native.js';
+import { load, locate, shifted, Stages, type Located, type StageBuilder } from './stages.js';
+
+/** Its sizes are 32-bit integers, those of its workspaces too. */
+const MOST_ELEMENTS = 2 ** 29;
+
+type Call = (name: NativeRoutine['name'], arrays: Located[], dtype?: DType) => void;
+
+function addStages(stages: Stages, kernel: FactorizeKernel, call: Call): void {
+  const { routine, batch, m, n, k } = kernel;
+  const [a, second, third] = locate(kernel) as [Located, Located, Located];
+  const shapes = matrixShapesOf(kernel).map((shape) => [batch, ...shape]) as [number[], number[], number[]];
+  const inColumns = (dtype: DType, rows: number, columns = 1): Located =>
+    stages.reserve(dtype, [batch, rows, columns], [rows * columns, 1, rows]);
+  const status = stages.reserve('i32', [batch], [1, 0, 0]);
+  const work = inColumns(a.dtype, m, routine === 'qr' ? Math.max(n, k) : n);
+  const isAbove = (b: StageBuilder, way = 1): number =>
+    b.compare('lt', b.constant('i32', 0), b.position('i32', [0, -way, way]));
+  const unless = (b: StageBuilder, holds: number, value: number, other: number): number =>
+    b.select(holds, b.like(value, other), value);
+  const checked = (b: StageBuilder, value: number): number =>
+    unless(b, b.compare('ne', load(b, status), b.constant('i32', 0)), value, NaN);
+
+  // A symmetric matrix is its own transpose, and the left singular vectors of a transpose are the right ones.
+  const isSpectrum = routine === 'eigh' || routine === 'svd';
+  const inRows = { ...work, strides: [n * n, n, 1] };
+  stages.copy(shapes[0], isSpectrum ? (routine === 'eigh' && k > 0 ? third : inRows) : work, a);
+  if (routine === 'cholesky') {
+    call('potrf', [work, status]);
+    // NaN anywhere reaches the last pivot, which the library may let pass.
+    const last = { ...shifted(work, n * n - 1), strides: [n * n, 0, 0] };
+    stages.map(shapes[1], second, (b) => {
+      const pivot = load(b, last);
+      return checked(b, unless(b, b.compare('ne', pivot, pivot), unless(b, isAbove(b), load(b, work), 0), NaN));
+    });
+  } else if (routine === 'lu' || routine === 'solve') {
+    const swaps = inColumns('i32', Math.min(m, n));
+    call('getrf', [work, swaps, status]);
+    if (routine === 'lu') {
+      stages.copy(shapes[1], second, work);
+      stages.map(shapes[2], third, (b) => b.position('i32', [0, 1, 0]));
+      return call('laswp', [third, swaps], 'f32');
+    }
+    const sides = stages.copy(shapes[1], inColumns(a.dtype, n, k), second);
+    call('getrs', [work, swaps, sides]);
+    stages.map(shapes[2], third, (b) => checked(b, load(b, sides)));
+  } else if (routine === 'qr') {
+    const arrays = [work, inColumns(a.dtype, Math.min(m, n)), status];
+    call('geqrf', arrays);
+    stages.map(shapes[1], second, (b) => unless(b, isAbove(b, -1), load(b, work), 0));
+    if (k === 0) return;
+    call('orgqr', arrays);
+    stages.copy(shapes[2], third, work);
+  } else {
+    const values = stages.reserve(a.dtype, shapes[1], [n, 0, 1]);
+    if (routine === 'eigh') call('syevd', [k > 0 ? third : work, values, status]);
+    else call('gesvd', [work, values, status, ...(k > 0 ? [third] : [])]);
+    stages.map(shapes[1], second, (b) => checked(b, load(b, values)));
+  }
+}
+
+export class Solver {
+  #available: boolean | undefined;
+
+  constructor(private readonly host: LibraryHost) {}
+
+  /** `undefined` where cuSOLVER is missing, or has no routine for the kernel. */
+  program(kernel: FactorizeKernel): CUDAProgram | undefined {
+    const { routine, batch, m, n, k, operands } = kernel;
+    const { connection, generate } = this.host;
+    const fits = batch < 2 ** 31 && matrixShapesOf(kernel).every((shape) => sizeOf(shape) <= MOST_ELEMENTS);
+    if (routine === 'solveLower' || routine === 'solveUpper' || !fits) return undefined;
+    if (!(this.#available ??= loadOrWarn(this.host, 'linalg runs', () => this.#load()))) return undefined;
+    const build = (stages: Stages): true => {
+      addStages(stages, kernel, (name, arrays, dtype = operands[0]!.dtype) => {
+        const call = connection.call((native) => native.addRoutine({ name, doubles: dtype === 'f64', batch, m, n, k }));
+        stages.call(call, arrays, () => connection.release((native) => native.removeGemm(call.handle)));
+      });
+      return true;
+    };
+    try {
+      return Object.assign(Stages.program(kernel, 'cuSOLVER', generate, build)!, { blocks: true });
+    } catch (error) {
+      // It refuses sizes whose workspace it cannot count.
+      if (codeOf(error)?.startsWith('CUSOLVER_STATUS_')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Its path. */
+  find(): string {
+    return loadLibrary(CUSOLVER, majorsFor(this.host.driverVersion), (path) => (addon().preload(path), path));
+  }
+
+  #load(): true {
+    const { connection, precompiler, driverVersion } = this.host;
+    const { native } = connection;
+    loadLibrary(CUSOLVER, majorsFor(driverVersion), (path) =>
+      precompiler.step(path, { now: () => native.loadSolver(false, path), later: () => native.loadSolver(true, path) }),
+    );
+    return true;
+  }
+}
