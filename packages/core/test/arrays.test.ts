@@ -187,6 +187,15 @@ test('einsum multiplies by gemm, in the order with the least work', async () => 
   expect(products.reduce((sum, work) => sum + work)).toBe(15_125);
 });
 
+test('a histogram of integers is exact, in however many bins', async () => {
+  const [bins, width] = [300_007, 2 ** 32 - 5];
+  // The first value of a bin, and the one before it.
+  const starts = [1, 77_777, 299_999].map((bin) => Math.ceil((bin * width) / bins));
+  const offsets = [0, ...starts.flatMap((start) => [start - 1, start]), width];
+  const { counts } = ints(...offsets.map((offset) => offset - 2 ** 31)).histogram(bins);
+  expect(await allValuesOf(await counts.nonzero())).toEqual([0, 1, 77_776, 77_777, 299_998, 299_999, bins - 1]);
+});
+
 test('a million rows are grouped exactly', async () => {
   const ids = BigInt64Array.from({ length: 1e6 }, (_, i) => 2n ** 60n + BigInt((i * i) % 1009));
   const amounts = ids.map((_, i) => BigInt(i) * 1_000_003n + 2n ** 50n);

@@ -114,6 +114,14 @@ export function coordinatesAlong(context: Context, shape: Shape, axis: number): 
   return reshaped(context, apply(context, CREATE, [], count), alone);
 }
 
+/** The value after each number of `steps` equal ones. Both ends are exact. */
+export function evenSteps(start: number, stop: number, steps: number): (index: number) => number {
+  // The distance between two finite numbers may overflow, and that between their halves cannot.
+  const scale = Number.isFinite(stop - start) ? 1 : 2;
+  const step = (stop / scale - start / scale) / steps;
+  return (index) => (index === 0 ? start : index === steps ? stop : scale * (start / scale + index * step));
+}
+
 export function linspace(
   sink: Sink,
   start: number,
@@ -124,12 +132,7 @@ export function linspace(
 ): View {
   checkFinite('linspace', [start, stop]);
   checkShape('linspace', [count]);
-  // The distance between two finite numbers may overflow, and that between their halves cannot.
-  const scale = Number.isFinite(stop - start) ? 1 : 2;
-  const steps = endpoint ? count - 1 : count;
-  const step = (stop / scale - start / scale) / steps;
-  const at = (index: number): number =>
-    index === 0 ? start : index === steps ? stop : scale * (start / scale + index * step);
+  const at = evenSteps(start, stop, endpoint ? count - 1 : count);
   return tabulate(sink, 'linspace', count, placement, isFloat(placement.dtype) ? at : (index) => Math.floor(at(index)));
 }
 
