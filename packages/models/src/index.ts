@@ -16,6 +16,7 @@ export type { Generation } from './generation/run.js';
 export type { GenerationOptions } from './generation/settings.js';
 export { TextGenerator, type Prompt, type TextGeneratorOptions } from './generation/text-generator.js';
 export { saveModel } from './checkpoint/save-model.js';
+export type { NewHead } from './checkpoint/head.js';
 export { loadModel, type LoadModelOptions } from './load-model.js';
 export { Tokenizer, type EncodeOptions, type TextOrPair, type TokenBatch } from './tokenizer.js';
 export { HubError, type HubFailure } from './hub/errors.js';

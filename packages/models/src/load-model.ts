@@ -4,7 +4,8 @@ import { blank, type Weight } from '@custos/nn';
 import { Config } from './architectures/config.js';
 import { channelsLast } from './architectures/images.js';
 import { ARCHITECTURES } from './architectures/index.js';
-import { isFloat, type Architecture, type FloatDType, type Model } from './architectures/model.js';
+import { isFloat, type FloatDType, type Model } from './architectures/model.js';
+import { checkHead, drawnWeight, withHead, type NewHead } from './checkpoint/head.js';
 import { Matcher, type Match } from './checkpoint/match.js';
 import type { LoadOptions } from './checkpoint/options.js';
 import { rememberOrigin } from './checkpoint/origin.js';
@@ -12,13 +13,13 @@ import { Source } from './checkpoint/source.js';
 import { Weights } from './checkpoint/weights.js';
 
 export interface LoadModelOptions extends LoadOptions {
-  /** False leaves the checkpoint's head out, so that the model gives `lastHiddenState` to a head of your own. */
-  readonly head?: boolean | undefined;
+  /** False leaves the checkpoint's head out, and a `NewHead` replaces it. */
+  readonly head?: boolean | NewHead | undefined;
 }
 
 /** @internal What a task asks of a checkpoint. */
 export interface Wanted {
-  readonly head?: boolean;
+  readonly head?: boolean | NewHead;
   /** Sees the model before its weights are downloaded, and throws if it will not do. */
   check?(blank: Model): void | Promise<void>;
 }
@@ -26,11 +27,10 @@ export interface Wanted {
 /** The model that a name on the Hub, or a folder, holds. It is kept until `dispose()`. */
 export async function loadModel(device: Device, source: string | URL, options?: LoadModelOptions): Promise<Model> {
   const { head = true } = options ?? {};
-  if (typeof head !== 'boolean') throw new CustosError(`loadModel: head must be true or false, not ${String(head)}`);
-  const rest =
-    options?.head === undefined
-      ? options
-      : Object.fromEntries(Object.entries(options).filter(([name]) => name !== 'head'));
+  checkHead(head);
+  const rest = Object.hasOwn(options ?? {}, 'head')
+    ? Object.fromEntries(Object.entries(options!).filter(([name]) => name !== 'head'))
+    : options;
   return modelFrom(device, await openSource('loadModel', device, source, rest), { head });
 }
 
@@ -48,8 +48,8 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
   let config = new Config(`${source.name}: config.json`, await source.json('config.json'));
   const architecture = ARCHITECTURES[config.choice('model_type', Object.keys(ARCHITECTURES))]!;
   config.expect({ quantization_config: null, pruned_heads: {} });
-  const name = head ? classNameOf(config, architecture) : Object.keys(architecture.classes)[0]!;
-  config = config.with({ architectures: [name] });
+  config = withHead(config, architecture, head);
+  const name = String(config.json.architectures);
   const build = (dtype: FloatDType, has: (key: string) => boolean): Model => {
     let model: Model | undefined;
     device.scope(
@@ -66,21 +66,26 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
   if (/CausalLM|LMHead/.test(name))
     for (const file of ['generation_config.json', 'chat_template.jinja']) await source.optionalFile(file);
   const weights = await Weights.open(source);
-  const matcher = new Matcher(source.name, architecture, weights.tensors);
+  const matcher = new Matcher(source.name, architecture, weights.tensors, head === true);
   const dtype = source.options.dtype ?? storedDType(device, weights);
   let model = build(dtype, (key) => matcher.has(key));
   try {
-    if (await tiedWeightsDiffer(device, weights, matcher.match(model, !head))) {
+    if (await tiedWeightsDiffer(device, weights, matcher.match(model))) {
       // As in Transformers, what the file holds counts for more than what its config says.
       config = config.with({ tie_word_embeddings: false });
       model.dispose();
       model = build(dtype, (key) => matcher.has(key));
     }
-    const matches = matcher.match(model, !head);
-    weights.expect(matches.map(({ names }) => names[0]!));
+    const matches = matcher.match(model);
+    weights.expect(matches.flatMap(({ names }) => names.slice(0, 1)));
+    using rng = device.rng(1).keep();
     for (const match of matches) {
       const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
-      model.adopt(match.key, await readWeight(device, weights, match, dtype, bits));
+      const isStored = match.names.length > 0;
+      model.adopt(
+        match.key,
+        isStored ? await readWeight(device, weights, match, dtype, bits) : drawnWeight(rng, match, config, dtype),
+      );
     }
     // The floats that were quantised would stay reserved.
     if (source.options.quantize) device.trim();
@@ -91,13 +96,6 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
     model.dispose();
     throw error;
   }
-}
-
-function classNameOf(config: Config, { classes }: Architecture): string {
-  const known = Object.keys(classes);
-  const [name = known[0]!] = config.get<string[]>('architectures', [], 'a list of names', Array.isArray);
-  if (known.includes(name)) return name;
-  return config.refuse('architectures', `These are: ${known.join(', ')}. With { head: false }, it loads as the first`);
 }
 
 /** That of the largest tensor of floats, if the device has it. */

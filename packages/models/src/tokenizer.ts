@@ -102,7 +102,10 @@ export class Tokenizer {
   }
 
   /** At least the first `count` ids, without special tokens. A long text is read only up to a space well past them. */
-  private pieces(text: string, count: number): number[] {
+  private pieces(given: string, count: number): number[] {
+    // At a word's end JavaScript lowers Σ to ς, where the tokenizers that models were trained with give σ.
+    const text =
+      given.includes('Σ') && this.library.normalizer?.('Σ').includes('σ') ? given.replaceAll('Σ', 'σ') : given;
     for (let reach = 16 * (count + 16); ; reach *= 2) {
       const end = text.indexOf(' ', reach);
       const { ids } = this.library.encode(end < 0 ? text : text.slice(0, end), { add_special_tokens: false });

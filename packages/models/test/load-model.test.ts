@@ -179,6 +179,34 @@ it('leaves the head out, whichever it is, when asked to', async () => {
   expect(whole.labels).toEqual(['cat', 'dog', 'bird', 'fish', 'mouse', 'horse']);
 });
 
+it.each([
+  ['bert-masked', false, 'BertForSequenceClassification', [3, 3]],
+  ['bert', true, 'BertForTokenClassification', [3, 7, 3]],
+  ['distilbert-sequence', false, 'DistilBertForSequenceClassification', [3, 3]],
+  ['resnet', false, 'ResNetForImageClassification', [2, 3]],
+])('%s takes a new head, and is saved with it', async (name, perToken, architecture, shape) => {
+  const labels = ['low', 'mid', 'high'];
+  using model = await fixture(name, { head: { labels, perToken } });
+  using bare = await fixture(name, { head: false });
+  const [folder, inputs] = [await changed(name, {}), await inputsOf(name)];
+  await saveModel(folder, model);
+  using saved = await loadModel(device, folder);
+  using savedBare = await loadModel(device, folder, { head: false });
+  const { logits } = saved.forward(inputs);
+  expect([saved.config.architectures, saved.labels, logits.shape]).toEqual([[architecture], labels, shape]);
+  expect(await logits.read()).toEqual(await model.forward(inputs).logits.read());
+  expect(await logits.abs().max().item()).toSatisfy((size) => size > 0 && size < 1);
+  expect(await savedBare.forward(inputs).lastHiddenState.read()).toEqual(
+    await bare.forward(inputs).lastHiddenState.read(),
+  );
+});
+
+it('refuses a head that it cannot make', async () => {
+  await expect(fixture('vit', { head: { labels: ['a', 'b'], perToken: true } })).rejects.toThrow(/no such classifier/);
+  for (const labels of [2, [], ['a', 'a']])
+    await expect(fixture('vit', { head: { labels } })).rejects.toThrow(/distinct labels/);
+});
+
 it('gives the same with batch normalisations folded, in one kernel for each convolution, and then neither trains nor saves', async () => {
   using model = (await fixture('resnet')).foldBatchNorms().foldBatchNorms();
   expect((await errorsOf(model, 'resnet', { gradients: false })).output).toBeLessThan(1e-5);

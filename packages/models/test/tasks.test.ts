@@ -24,6 +24,17 @@ describe('Tokenizer', () => {
     expect(await (tokenTypeIds ?? inputIds.mul(0)).toArray()).toEqual(batch.token_type_ids);
   });
 
+  it.each([
+    [true, 4],
+    [false, 5],
+  ])('lowers a letter at a time, as the Rust library does (do_lower_case: %s)', async (do_lower_case, id) => {
+    const files = {
+      'vocab.txt': '[UNK]\r\n[CLS]\r\n[SEP]\r\nως\r\nωσ\r\nΩΣ\r\n',
+      'tokenizer_config.json': { do_lower_case },
+    };
+    expect((await Tokenizer.load(await changed('bert', { files }))).encode('ΩΣ')).toEqual([1, id, 2]);
+  });
+
   it('reads only the start of a long text that it cuts', async () => {
     const tokenizer = await Tokenizer.load(BERT);
     const encode = vi.spyOn(tokenizer.library, 'encode');

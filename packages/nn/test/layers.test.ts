@@ -104,6 +104,17 @@ test('dropout draws anew from a generator of its own, and its gradient has the s
   expect(await new nn.Dropout(rng, 1).forward(x, { training: true }).max().item()).toBe(0);
 });
 
+test.each([true, false])('a batch normalisation folds into a convolution (bias: %s)', async (bias) => {
+  const { rng } = await open();
+  const [layer, norm] = [new nn.Conv1d(rng, 4, 6, 3, { bias, groups: 2 }), new nn.BatchNorm(rng, 6, { eps: 0.1 })];
+  for (const own of [norm.weight, norm.bias, norm.running_mean, norm.running_var]) own.assign(rng.uniform([6]));
+  const x = rng.normal([2, 4, 5]);
+  const both = norm.forward(layer.forward(x), { training: false });
+  norm.foldInto(layer).dispose();
+  expect(await distance(layer.forward(x), both)).toBeLessThan(1e-5);
+  expect(() => new nn.BatchNorm(rng, 4).foldInto(layer)).toThrow(/to 4 channels/);
+});
+
 test("every layer computes in its input's dtype", async () => {
   const { rng } = await open();
   const [x, mode] = [rng.normal([2, 4, 4], { dtype: 'bf16' }), { training: true }];

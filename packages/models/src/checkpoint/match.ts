@@ -8,7 +8,7 @@ export interface Match {
   readonly key: string;
   readonly role: Role;
   readonly shape: Shape;
-  /** The tensors that hold it: several where it is tied, and stored under each name. */
+  /** The tensors that hold it: several where it is tied and stored under each name, and none for a new head's. */
   readonly names: string[];
 }
 
@@ -24,6 +24,8 @@ export class Matcher {
     private readonly where: string,
     private readonly architecture: Architecture,
     private readonly tensors: Weights['tensors'],
+    /** Otherwise the tensors outside the bare model are left over, and any head that the model has is new. */
+    private readonly keepsHead: boolean,
   ) {
     for (const name of tensors.keys()) {
       const twin = this.names.get(this.plain(name));
@@ -36,15 +38,17 @@ export class Matcher {
     return this.names.has(this.plain(key));
   }
 
-  /** With `dropsHead`, the tensors outside the bare model may be left over. */
-  match(model: Module, dropsHead: boolean): Match[] {
+  match(model: Module): Match[] {
     const { prefix, unused } = this.architecture;
+    const weights = model.describe();
+    const hasNewHead = !this.keepsHead && [...weights.keys()].some((key) => key.startsWith(`${prefix}.`));
+    const isNew = (key: string): boolean => hasNewHead && !key.startsWith(`${prefix}.`);
     const matches = new Map<string, Match>();
     const left = new Map(this.names);
-    for (const [key, { shape, role, firstKey }] of model.describe()) {
+    for (const [key, { shape, role, firstKey }] of weights) {
       if (!matches.has(firstKey)) matches.set(firstKey, { key: firstKey, role, shape, names: [] });
       const name = this.names.get(this.plain(key));
-      if (name === undefined) continue;
+      if (name === undefined || isNew(key)) continue;
       left.delete(this.plain(key));
       matches.get(firstKey)!.names.push(name);
       const stored = this.tensors.get(name)!;
@@ -55,10 +59,14 @@ export class Matcher {
       if (role !== 'statistic' && !isFloat(stored.dtype))
         throw new FormatError(`${this.where}: ${name} must hold floats, not ${stored.dtype}`);
     }
-    const roots = new Set([...matches.keys()].map((key) => key.split('.')[0]));
+    const roots = new Set([...matches.keys()].flatMap((key) => (isNew(key) ? [] : this.plain(key).split('.')[0])));
     const isHead = (name: string): boolean => !name.startsWith(`${prefix}.`) && !roots.has(name.split('.')[0]);
-    const missing = [...matches.values()].flatMap(({ key, names }) => (names.length > 0 ? [] : [key]));
-    const extra = [...left].flatMap(([key, name]) => (unused?.test(key) || (dropsHead && isHead(name)) ? [] : [name]));
+    // BERT's pooler serves only a classifier, so one that is new may bring its own.
+    const mayLack = (key: string): boolean => isNew(key) || (hasNewHead && key.startsWith(`${prefix}.pooler.`));
+    const missing = [...matches.values()].flatMap(({ key, names }) => (names.length > 0 || mayLack(key) ? [] : [key]));
+    const extra = [...left].flatMap(([key, name]) =>
+      unused?.test(key) || (!this.keepsHead && isHead(name)) ? [] : [name],
+    );
     const faults = [
       ...(missing.length > 0 ? [`lacks ${showKeys(missing)}`] : []),
       ...(extra.length > 0 ? [`has ${showKeys(extra)}, for which config.json leaves no place`] : []),
