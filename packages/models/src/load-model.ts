@@ -80,7 +80,8 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
     weights.expect(matches.flatMap(({ names }) => names.slice(0, 1)));
     using rng = device.rng(1).keep();
     for (const match of matches) {
-      const bits = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
+      const asked = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
+      const bits = asked && architecture.sensitive?.test(match.key) ? 8 : asked;
       const isStored = match.names.length > 0;
       model.adopt(
         match.key,

@@ -74,7 +74,9 @@ describe('as Transformers', () => {
 
 it.each(KINDS)('%s generates from 4-bit weights what its forward gives', async (kind) => {
   using generator = await TextGenerator.load(device, folderOf(kind), { dtype: 'f32', quantize: 4 });
-  expect(Object.keys(generator.model.state()).filter((key) => key.endsWith('.levels')).length).toBeGreaterThan(8);
+  const formats = Object.entries(generator.model.state()).filter(([key]) => key.endsWith('.format'));
+  expect(formats.length).toBeGreaterThan(8);
+  for (const [key, { shape }] of formats) expect(shape[1], key).toBe(/wte|embed_tokens|lm_head/.test(key) ? 8 : 4);
   const { tokens } = await generator.generate(ids(9, 5), { maxTokens: 12 });
   const { logits } = generator.model.forward({ inputIds: integers([[...ids(9, 5), ...tokens]]) });
   const scores = (await logits!.slice(0, [8, -1]).toArray()) as number[][];

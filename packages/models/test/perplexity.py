@@ -10,7 +10,6 @@ SKIP, WINDOWS, LENGTH = 1000, 4, 512
 name, path = sys.argv[1:]
 ids = transformers.AutoTokenizer.from_pretrained(name).encode(' '.join(Path(path).read_text()[:40_000].split()))
 windows = torch.tensor(ids[SKIP : SKIP + WINDOWS * LENGTH]).view(WINDOWS, 1, LENGTH)
-for dtype in [torch.float32, torch.bfloat16]:
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
-    with torch.no_grad():
-        print(dtype, f'{torch.stack([model(window, labels=window).loss for window in windows]).mean().exp():.2f}')
+model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+with torch.no_grad():
+    print(f'{torch.stack([model(window, labels=window).loss for window in windows]).mean().exp():.2f}')

@@ -139,4 +139,5 @@ export const GPT2_ARCHITECTURE: Architecture = {
   },
   unused: /\.attn\.(masked_)?bias$/,
   unquantized: /\bwpe\./,
+  sensitive: /\b(wte|lm_head)\./,
 };

@@ -183,5 +183,6 @@ export function llamaArchitecture(family: Family): Architecture {
         new LanguageModel(blueprint, 'model', new Llama(blueprint, family), false),
     },
     unused: /\brotary_emb\.inv_freq$/,
+    sensitive: /\b(embed_tokens|lm_head)\./,
   };
 }

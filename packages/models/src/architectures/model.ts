@@ -54,6 +54,8 @@ export interface Architecture {
   readonly unused?: RegExp;
   /** Keys of small matrices, which `quantize` leaves alone. */
   readonly unquantized?: RegExp;
+  /** Keys of matrices that 4 bits would spoil, and that get 8. */
+  readonly sensitive?: RegExp;
 }
 
 const FLOATS: readonly string[] = ['f16', 'bf16', 'f32', 'f64'];

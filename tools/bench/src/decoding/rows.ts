@@ -1,6 +1,6 @@
 import type { Decoding, Task } from '../protocol.js';
 import type { Machine, Row } from '../rows.js';
-import { configOf, weightsRead } from './shapes.js';
+import { bytesRead } from './shapes.js';
 
 type Variant = [shape: string, dtype: Task['dtype'], target?: number | undefined, more?: Partial<Decoding>];
 
@@ -35,7 +35,7 @@ export function decodingRow(machine: Machine, [shape, dtype, target, more]: Vari
     target,
     memoryBound: false,
     peers: [machine === 'gpu' ? 'torch-graph' : 'torch'],
-    floorBytes: weightsRead(configOf(shape)) * ((decoding.bits ? decoding.bits + 1 : Number(dtype.slice(-2))) / 8),
+    floorBytes: bytesRead(decoding, dtype),
   };
 }
 

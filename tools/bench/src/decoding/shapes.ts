@@ -92,9 +92,12 @@ export function tensorsOf(config: Config): [key: string, shape: Shape][] {
   ];
 }
 
-/** By one token: all but the tables of which it takes a row. */
-export function weightsRead(config: Config): number {
-  const isLookedUp = (key: string): boolean =>
-    key.includes('wpe') || (key.includes('embed') && !config.tie_word_embeddings);
-  return tensorsOf(config).reduce((sum, [key, shape]) => sum + (isLookedUp(key) ? 0 : sizeOf(shape)), 0);
+/** By one token: all weights but the tables of which it takes a row. A quantised one has a bit more, for its scale. */
+export function bytesRead({ shape, bits }: Decoding, dtype: string): number {
+  const config = configOf(shape);
+  const bitsOf = (key: string): number => {
+    if (key.includes('wpe') || (key.includes('embed') && !config.tie_word_embeddings)) return 0;
+    return bits ? 1 + (/\.\d+\./.test(key) ? bits : 8) : Number(dtype.slice(-2));
+  };
+  return tensorsOf(config).reduce((sum, [key, own]) => sum + (sizeOf(own) * bitsOf(key)) / 8, 0);
 }

@@ -16,7 +16,12 @@ async function randomGenerator(device: Device, folder: string, { decoding, dtype
   writeBlank(folder, configOf(decoding!.shape), dtype);
   const generator = await TextGenerator.load(device, folder, { dtype });
   fill(device, generator.model.state());
-  if (decoding!.bits) generator.model.quantize({ bits: decoding!.bits });
+  const { bits } = decoding!;
+  if (bits) {
+    // As `load` does, with 8 bits for the tables of tokens.
+    for (const [key, block] of generator.model.modules()) if (/\.\d+$/.test(key)) block.quantize({ bits });
+    generator.model.quantize({ bits: 8 });
+  }
   return generator;
 }
 
