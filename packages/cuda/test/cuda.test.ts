@@ -122,6 +122,7 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
     buildStandIn('driver', 'libcuda.so.1');
     for (const place of ['lib', 'newer']) mkdirSync(join(folder, place));
     buildStandIn('blas', 'lib/libcublasLt.so.13');
+    buildStandIn('solver', 'lib/libcusolver.so.12');
     buildStandIn('fft', 'lib/libcufft.so.12');
     // The newer copy is the one that is looked for later.
     for (const [place, version] of [
@@ -163,6 +164,15 @@ describe.runIf(hasNvrtc && process.platform === 'linux')('on a stand-in for the 
     );
   });
   test('what goes to the libraries', () => check('libraries', withLibraries()));
+  test('what goes to cuSOLVER', () => check('linalg', withLibraries()));
+  test('a compiled function calls cuSOLVER at each replay, and never captures it', () => {
+    const program = `import { cholesky } from '${new URL('linalg.js', core)}';
+      const device = await CUDA.open({ cusolver: 'always' }), x = device.empty([8, 8]);
+      const twice = device.compile(() => cholesky(cholesky(x.exp()).slice([1], [1]).sin()).cos(), { frozen: true });
+      for (const _ of device.range(4)) twice();
+      console.log(device.libraries().cuSOLVER);`;
+    expect(printed(program)).toBe(`${'potrf 8\npotrf 7\n'.repeat(4)}${folder}/lib/libcusolver.so.12\n`);
+  });
   test('NVRTC compiles kernels of every kind', () => check('compiling'));
   test.each(['80', '90'])('NVRTC compiles the kernels on tensor cores for sm_%s', (architecture) =>
     check('tensor-cores', { STAND_IN_ARCHITECTURE: architecture }),

@@ -1,0 +1,36 @@
+// cuSOLVER on sizes that it would not be given, and among generated kernels in a compiled function.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { runConformance } from '@custos/conformance';
+import { allClose, valueAndGrad } from '@custos/core';
+import { cholesky, eigvalsh, solve } from '@custos/core/linalg';
+import { CUDA } from '../../dist/index.js';
+import { withDevice } from '../support.js';
+
+test('cuSOLVER passes the cases of linalg', async () => {
+  const { results } = await runConformance((options) => CUDA.open({ ...options, cusolver: 'always' }), {
+    filter: 'linalg',
+  });
+  assert.deepEqual(
+    results.filter(({ status }) => status !== 'passed'),
+    [],
+  );
+});
+
+withDevice('calls that block split a compiled function, on changing memory and on another stream', async (device) => {
+  const slope = (x) =>
+    valueAndGrad(() => {
+      const a = x.matmul(x.T).add(device.eye(200, { dtype: 'f64' }));
+      return solve(a, cholesky(a).sin()).sum().add(eigvalsh(a).log().sum());
+    }, x).grads;
+  const compiled = device.compile(slope);
+  const input = (seed) => device.rng(seed).normal([200, 200], { dtype: 'f64' });
+  await compiled.prepare(input(0));
+  const stream = device.stream();
+  for (let seed = 0; seed < 6; seed++) {
+    const x = input(seed);
+    const found = seed % 2 ? stream.run(() => compiled(x)) : compiled(x);
+    assert.ok(await allClose(found, slope(x), { atol: 1e-9 }).item());
+  }
+  assert.match(compiled.explain(), /run by cuSOLVER/);
+});
