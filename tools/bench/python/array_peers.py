@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from inputs import DTYPE_NAMES, MLP_RATE, SEARCH_COUNT, five_slices, host_input, read_period, repeat_into
+from linalg_peers import REBUILD, load_linalg
 
 
 class NumPyPeer:
@@ -22,6 +23,8 @@ class NumPyPeer:
             repeat_into(xp.empty(math.prod(spec["shape"]), dtype), xp.asarray(read_period(spec)), spec["shape"])
             for spec in task["inputs"]
         ]
+        if workload in REBUILD:
+            return load_linalg(xp, task, *inputs)
         if workload == "search":
             inputs[0] /= xp.linalg.norm(inputs[0], axis=1, keepdims=True)
         if workload == "mlp-step":

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from decoders import Decoder, first_token
 from inputs import DTYPE_NAMES, MLP_RATE, SEARCH_COUNT, five_slices, heat, host_input, read_period, repeat_into
+from linalg_peers import REBUILD, load_linalg
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 ATTENTION_ORDER = [
@@ -145,6 +146,8 @@ class TorchPeer:
         if workload == "upload":
             return partial(torch.from_numpy(host_input(task["inputs"][0])).to, self.device)
         inputs = [self.upload(spec, task["dtype"]) for spec in task["inputs"]]
+        if workload in REBUILD:
+            return load_linalg(torch, task, *inputs)
         if workload == "search":
             inputs[0] = F.normalize(inputs[0], dim=1)
         if workload != "mlp-step":

@@ -53,7 +53,11 @@ function rowTarget(row: RowResult, { contender }: Entry, results: Results): Targ
   if (row.name === 'matmul') return [native, contender === 'custos opencl' ? 2 : 2.5];
   if (row.name === 'matmul f16') return [native, contender === 'custos wgpu' ? 4 : undefined];
   const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload as Workload);
-  const limit = isStreamed ? 1.25 : (row.suite === 'networks' && !row.task.cudnn) || row.task.decoding ? 2 : undefined;
+  const limit = isStreamed
+    ? 1.25
+    : (row.suite === 'networks' && !row.task.libraries) || row.task.decoding
+      ? 2
+      : undefined;
   return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];
 }
 

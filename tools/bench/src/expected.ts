@@ -2,6 +2,7 @@
 import { decodingCheck } from './decoding/shapes.js';
 import { total, valuesOf, type Expectation, type Source } from './expectation.js';
 import { attention, attentionGradients, conv } from './expected-networks.js';
+import { LINALG_EXPECTATIONS } from './linalg.js';
 import { PERIOD } from './numbers.js';
 import { MLP_RATE, SEARCH_COUNT, sizeOf, type Task, type Workload } from './protocol.js';
 
@@ -79,6 +80,7 @@ function bestRows(table: Source, query: Source): number[] {
 }
 
 const EXPECTATIONS: Record<Exclude<Workload, 'decode' | 'first-token'>, (...inputs: Source[]) => Expectation> = {
+  ...LINALG_EXPECTATIONS,
   copy: pointwise((x) => x),
   upload: pointwise((x) => x),
   'tiny-add': pointwise((x, y) => x + y),

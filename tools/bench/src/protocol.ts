@@ -1,6 +1,9 @@
 /** What the bench says to its workers and hears back, one line of JSON each way. python/worker.py speaks it too. */
 
+export type LinalgWorkload = 'cholesky' | 'solve' | 'qr' | 'eigh' | 'svd' | 'inv';
+
 export type Workload =
+  | LinalgWorkload
   | 'copy'
   | 'tiny-add'
   | 'axpy'
@@ -60,8 +63,8 @@ export interface Task {
   readonly style: 'compiled' | 'eager' | 'map';
   /** CPU threads; 0 leaves the default. */
   readonly threads: number;
-  /** Whether custos may use cuDNN. */
-  readonly cudnn: boolean;
+  /** Whether custos may use cuDNN, cuFFT and cuSOLVER. */
+  readonly libraries: boolean;
   /** The places in the flat result, or results one after another, whose values are checked. */
   readonly probes: readonly number[];
 }

@@ -1,6 +1,7 @@
 /** What is measured, at which sizes, and against which targets. */
 import { availableParallelism } from 'node:os';
 import { decodingRows } from './decoding/rows.js';
+import { linalgVariants } from './linalg.js';
 import { modelRows } from './models/rows.js';
 import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
 
@@ -84,6 +85,7 @@ function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
     chain: [shape],
     matmul: [[width, width]],
     'small-products': [shape],
+    solve: [[width, 16]],
     search: [[width]],
     'mlp-step': [[width, 256], [256], [256, 10], [10]],
     item: [shape],
@@ -100,7 +102,7 @@ function inputsOf(workload: Workload, shape: Shape): Task['inputs'] {
   }));
 }
 
-interface Variant extends Partial<Pick<Task, 'dtype' | 'style' | 'threads' | 'cudnn'>> {
+export interface Variant extends Partial<Pick<Task, 'dtype' | 'style' | 'threads' | 'libraries'>> {
   readonly label?: string;
   readonly shape?: Shape;
   readonly target?: number | undefined;
@@ -138,7 +140,7 @@ function networkVariants(machine: Machine): [Workload, Variant][] {
     ];
   const bothWays = (workload: Workload, variant: Variant, generated: number): [Workload, Variant][] => [
     [workload, { ...variant, target: 1.05 }],
-    [workload, { ...variant, label: `${variant.label} without cuDNN`, cudnn: false, target: generated }],
+    [workload, { ...variant, label: `${variant.label} without cuDNN`, libraries: false, target: generated }],
   ];
   const heads = (size: number): Variant => ({ label: `size ${size}`, dtype: low, shape: [4, 16, 4096, size] });
   return [
@@ -147,8 +149,8 @@ function networkVariants(machine: Machine): [Workload, Variant][] {
     ...bothWays('attention', heads(128), 1.9),
     ...bothWays('attention-gradients', heads(128), 1.9),
     ...bothWays('conv', { label: half, dtype: half, shape: image }, 2),
-    ['attention', { label: 'f32', shape: [4, 16, 4096, 64], cudnn: false }],
-    ['conv', { label: 'f32', shape: image, cudnn: false }],
+    ['attention', { label: 'f32', shape: [4, 16, 4096, 64], libraries: false }],
+    ['conv', { label: 'f32', shape: image, libraries: false }],
     ...awkwardOnes,
     ['item', { shape: [1], target: 1.2 }],
   ];
@@ -162,15 +164,15 @@ function arrayVariants(machine: Machine): [Workload, Variant][] {
   ];
 }
 
-const SCIENCE: readonly ((machine: Machine) => [Workload, Variant][])[] = [arrayVariants];
+const SCIENCE: readonly ((machine: Machine) => [Workload, Variant][])[] = [arrayVariants, linalgVariants];
 
 export function rowsFor(machine: Machine): Row[] {
   const main = (workload: Workload): [Shape, number?] => MAIN[workload]![machine]!;
   const row = (suite: Suite, workload: Workload, variant: Variant = {}): Row => {
-    const { label, shape = main(workload)[0], target, dtype = 'f32', threads = 0, cudnn = true } = variant;
+    const { label, shape = main(workload)[0], target, dtype = 'f32', threads = 0, libraries = true } = variant;
     const style = variant.style ?? (['copy', 'tiny-add', 'upload', 'item'].includes(workload) ? 'eager' : 'compiled');
     const memoryBound = MEMORY_BOUND.includes(workload) && sizeOf(shape) >= 2 ** 22 && threads === 0;
-    const task = { workload, dtype, style, threads, cudnn, inputs: inputsOf(workload, shape) };
+    const task = { workload, dtype, style, threads, libraries, inputs: inputsOf(workload, shape) };
     return { name: label ? `${workload} ${label}` : workload, suite, machine, task, target, memoryBound };
   };
   const inDType = (dtype: Task['dtype'], workloads: Workload[]): Row[] =>

@@ -31,7 +31,7 @@ export function decodingRow(machine: Machine, [shape, dtype, target, more]: Vari
     ...(decoding.streams > 1 && { baseRow: single }),
     suite: 'models',
     machine,
-    task: { workload: 'decode', decoding, dtype, style: 'eager', threads: 0, cudnn: true, inputs: [] },
+    task: { workload: 'decode', decoding, dtype, style: 'eager', threads: 0, libraries: true, inputs: [] },
     target,
     memoryBound: false,
     peers: [machine === 'gpu' ? 'torch-graph' : 'torch'],

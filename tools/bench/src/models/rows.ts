@@ -30,7 +30,7 @@ export function modelRows(machine: Machine): Row[] {
     const config = CONFIGS[name];
     const folder = `${name}-${createHash('sha256').update(JSON.stringify(config)).digest('hex').slice(0, 8)}`;
     const [inputs, model] = [[{ shape, offset: 0, scale: 1 }], { folder, config, bits }];
-    const task = { workload, dtype, style: 'compiled', threads: 0, cudnn: true, inputs, model } as const;
+    const task = { workload, dtype, style: 'compiled', threads: 0, libraries: true, inputs, model } as const;
     return { name: `${name} ${label}`, suite: 'models', machine, task, memoryBound: false, ...rest };
   };
   const forward = (name: keyof typeof CONFIGS, shape: Shape, target: number, peers: string[]): Row => {

@@ -10,10 +10,12 @@ import {
   SEARCH_COUNT,
   sizeOf,
   type Input,
+  type LinalgWorkload,
   type ModelWorkload,
   type Task,
   type Workload,
 } from '../protocol.js';
+import { PROBLEMS, type Problem } from './linalg.js';
 import { repeated } from './repeated.js';
 import { NUMBERS, serve, type Loaded } from './serve.js';
 
@@ -22,14 +24,14 @@ type Formula = (...inputs: Buffer[]) => DeviceBuffer | DeviceBuffer[];
 
 const [NAME, FORM] = process.argv.slice(2) as [DeviceName, Form];
 
-const optionsFor = ({ threads, cudnn }: Task): object => ({
+const optionsFor = ({ threads, libraries }: Task): object => ({
   ...(threads > 0 && { threads }),
-  ...(NAME === 'cuda' && { cudnn }),
+  ...(NAME === 'cuda' && { cudnn: libraries, cufft: libraries, cusolver: libraries }),
 });
 
 const channelsFirst = (x: Buffer): Buffer => x.permute([0, 3, 1, 2]);
 
-const FORMULAS: Record<Exclude<Workload, 'upload' | 'decode' | 'first-token'>, Formula> = {
+const FORMULAS: Record<Exclude<Workload, LinalgWorkload | 'upload' | 'decode' | 'first-token'>, Formula> = {
   copy: (x) => x.clone(),
   'tiny-add': (a, b) => a.add(b),
   axpy: (x, y) => x.mul(2).add(y),
@@ -94,12 +96,17 @@ function formulaOf(device: Device, { workload, style, inputs }: Task): Formula {
 }
 
 async function load(device: Device, task: Task): Promise<Loaded> {
-  const inputs = device.scope(() => inputsOf(device, task));
-  const formula = formulaOf(device, task);
+  const problem: Problem | undefined = PROBLEMS[task.workload as LinalgWorkload];
+  const inputs = device.scope(() => inputsOf(device, task).map((x, i) => (problem && i === 0 ? problem.matrix(x) : x)));
+  const formula: Formula = problem?.solve ?? formulaOf(device, task);
   const compiled =
     task.style === 'compiled' && FORM !== 'eager' ? device.compile(formula, { frozen: FORM === 'frozen' }) : undefined;
   const call = compiled ?? formula;
   const loaded = await repeated(device, () => call(...inputs), [compiled, ...inputs]);
+  if (problem) {
+    const rebuild = (): Buffer => problem.rebuild(inputs[0]!, ...(call(...inputs) as Buffer[]));
+    return { ...loaded, probe: (await repeated(device, rebuild, [])).probe };
+  }
   const readEach = (calls: number): Promise<void> =>
     device.task(async () => {
       for (const _ of device.range(calls)) await (call(...inputs) as Buffer).item();
