@@ -25,7 +25,7 @@ const OP = 'customGrad';
 type Forward = (...inputs: unknown[]) => { value: DeviceBuffer; saved?: unknown };
 type Shares = (View | null)[];
 
-/** Calls a user's function in `context`. The views that it gives are left pending there. */
+/** @internal Calls a user's function in `context`. The views that it gives are left pending there. */
 export function callIn(runtime: Runtime, context: Context, fn: () => Shares): Shares {
   let shares!: Shares;
   runtime.within(context, () =>

@@ -26,9 +26,10 @@ export function watchKernels(device: Device, watcher: (kernel: Kernel) => void):
 
 /** Makes the device a rank of a group, and gives the function that applies collectives on it. */
 export function joinPeers(
-  { runtime }: Device,
+  device: Device,
   peers: Peers,
 ): (x: DeviceBuffer, name: string, description: string, action: CollectiveAction) => DeviceBuffer {
+  const { runtime } = device;
   const { rank, size } = (runtime.launcher.peers = peers);
   return (x, name, description, action) =>
     runtime.apply(COLLECTIVE, [runtime.use(name, x)], { name, description, action, rank, size });
