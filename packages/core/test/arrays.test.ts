@@ -1,11 +1,23 @@
 /** What NumPy's values do not show of the array library: refusals, lifetimes, views, work and dtypes. */
 import { allClose, broadcastArrays, canCast, convolve, cov, einsum, finfo, iinfo, interp, isDType } from '@custos/core';
-import { cond, CustosError, DTYPES, IndexError, meshgrid, outer, OverflowError, resultType } from '@custos/core';
+import {
+  attention,
+  conv,
+  cond,
+  CustosError,
+  DTYPES,
+  IndexError,
+  meshgrid,
+  outer,
+  OverflowError,
+  resultType,
+} from '@custos/core';
 import { StaleBufferError, tensordot, tree, valueAndGrad, vecdot, vmap, zerosLike } from '@custos/core';
 import { watchKernels } from '@custos/core/backend';
 import { afterAll, expect, test } from 'vitest';
 import { ARRAY_OPERATIONS } from '../../conformance/src/cases/array-table.js';
-import { allValuesOf, FORMS, launchesOf, openCpu, valuesOf } from './support/cpu.js';
+import { agreesWithPyTorch } from '../../conformance/src/cases/transformations.js';
+import { allValuesOf, expectClose, FORMS, launchesOf, openCpu, valuesOf } from './support/cpu.js';
 import { buffersFor } from './support/references.js';
 
 const device = await openCpu({}, afterAll);
@@ -140,6 +152,41 @@ test.each(FORMS)('windows show later writes, and may be assigned to what they vi
   expect(await valuesOf(line)).toEqual([20, 24, 24, 10]);
 });
 
+test('overlapping windows read like their copy, in every kind of kernel and fused', async () => {
+  const line = device.rng(1).normal([2, 40], { dtype: 'f64' });
+  const uses = [
+    (w) => w.sum(-1).tanh(),
+    (w) => w.mul(2).softmax(1),
+    (w) => w.matmul(w.mT),
+    (w) => w.mT.matmul(w),
+    (w) => w.reshape([-1]).cumsum(),
+    (w) => w.sort().add(w.cummax(1)),
+    (w) => w.take([3, 0], 1).add(w.flip(1).slice(null, [0, 2])),
+    (w) => w.windows(2, { axis: 1 }).max(-1),
+    (w) => w.slice(0, [0, 8]).diag(1).exp(),
+    (w) => conv(w, w.slice('...', [0, 3])),
+    (w) => attention(...[w, w, w].map((each) => each.unsqueeze(0))),
+  ];
+  for (const use of uses) {
+    for (const step of [1, 3, 8]) {
+      const run = (seen) =>
+        valueAndGrad(
+          () =>
+            use(seen(line.sin().windows(8, { step })))
+              .sin()
+              .sum(),
+          [line],
+        );
+      const expected = run((w) => w.clone());
+      await expectClose(
+        run((w) => w),
+        expected,
+      );
+      await expectClose(device.compile(() => run((w) => w))(), expected);
+    }
+  }
+});
+
 test('the gradient of windows takes a few launches, however long they are', async () => {
   const line = device.ones([3000]);
   let found;
@@ -148,6 +195,10 @@ test('the gradient of windows takes a few launches, however long they are', asyn
     Array.from({ length: 3000 }, (_, i) => Math.min(i + 1, 1000, 3000 - i)),
   );
 });
+
+test.each(Object.keys(ARRAY_OPERATIONS))('compiled, %s agrees with PyTorch', (name) =>
+  agreesWithPyTorch(device, name, 'f32', 'compiled'),
+);
 
 test('gradients at corners', async () => {
   const slopes = async (values, fn) => {

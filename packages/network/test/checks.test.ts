@@ -45,14 +45,9 @@ const scatter = (more) =>
     nodes: [load(0, 'i32'), checkIndex(4), node('const', [], { value: 1 })],
     ...{ target: 1, index: 1, stride: 1, value: 2, combine: 'add', ...more },
   });
-const scan = (more) => ({
-  kind: 'scan',
-  reducer: 'sum',
-  shape: [2, 4],
-  operands: [input([4, 1]), output([4, 1])],
-  ...more,
-});
-const sort = (more) => scan({ kind: 'sort', outputs: ['values'], descending: false, count: 4, ...more });
+const rows = (more) => ({ shape: [2, 4], operands: [input([4, 1]), output([4, 1])], ...more });
+const scan = (more) => rows({ kind: 'scan', reducer: 'sum', ...more });
+const sort = (more) => rows({ kind: 'sort', outputs: ['values'], descending: false, count: 4, ...more });
 const gemm = (a = [0, 2, 1], c = [4, 2, 1], more = {}) => ({
   ...{ kind: 'gemm', batch: 1, m: 2, n: 2, k: 2 },
   operands: [input(a, more), input([0, 2, 1], more), output(c, more)],
