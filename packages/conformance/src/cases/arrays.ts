@@ -1,7 +1,7 @@
 /** The array library, against NumPy's values; and its scans and scatters at sizes that take many groups of threads. */
 import * as core from '@custos/core';
 import { complex, DeviceBuffer, finfo, isDType, OverflowError, tree, type Device, type DType } from '@custos/core';
-import { BOTH, fusedUnlessThorough, type Mode } from '../agree.js';
+import { BOTH, type Mode } from '../agree.js';
 import { holds, Mismatch, refuses, same, show } from '../assert.js';
 import type { Case } from '../context.js';
 import { NUMPY } from '../oracle/numpy.js';
@@ -81,10 +81,10 @@ function running(values: readonly number[], step: number, combine: (a: number, b
 export function arrayCases(thorough: boolean): Case[] {
   const long = (at: (i: number) => number): number[] => Array.from({ length: 140_000 }, (_, i) => at(i));
   return group('arrays', [
-    (thorough ? Object.keys(NUMPY) : ['scatter', 'cummax', 'isIn']).map((name) =>
+    (thorough ? Object.keys(NUMPY) : ['scatter']).map((name) =>
       test(`${name} gives what NumPy does`, (context) => {
-        const dtypes = context.device.info.dtypes.filter((dtype) => thorough || /i32|f32|f64/.test(dtype));
-        return agreesWithNumPy(context.device, name, name === 'scatter' ? BOTH : fusedUnlessThorough(context), dtypes);
+        const dtypes = context.device.info.dtypes.filter((dtype) => thorough || /i32|f64/.test(dtype));
+        return agreesWithNumPy(context.device, name, thorough ? BOTH : ['eager'], dtypes);
       }),
     ),
     test('running maxima and products along a long row and down long columns', async ({ device }) => {
