@@ -4,7 +4,7 @@ import console from 'node:console';
 import { readFileSync } from 'node:fs';
 import process from 'node:process';
 import { URL } from 'node:url';
-import { CPU } from '@custos/cpu';
+import { CPU } from '../../cpu/dist/index.js';
 import { TextGenerator } from '../dist/index.js';
 
 const [backend, kinds = 'gpt2,llama,qwen2,qwen3'] = process.argv.slice(2);

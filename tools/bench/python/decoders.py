@@ -54,6 +54,10 @@ def weight_of(key, shape, dtype, device):
 def attend(q, k, v, cache, positions, mask):
     cache[0].index_copy_(2, positions, k)
     cache[1].index_copy_(2, positions, v)
+    if q.shape[2] == 1:
+        # The heads that share a key become its queries, so that the cache is read once, by any of the fused kernels.
+        grouped = q.reshape(len(q), k.shape[1], -1, q.shape[3])
+        return F.scaled_dot_product_attention(grouped, *cache, attn_mask=mask).reshape(len(q), 1, -1)
     attended = F.scaled_dot_product_attention(q, *cache, attn_mask=mask, enable_gqa=q.shape[1] != k.shape[1])
     return attended.transpose(1, 2).flatten(2)
 

@@ -1,10 +1,10 @@
 /** The memory of the generations that share a step: a row of the cache and of the sampler's state for each. */
-import { tree, type DeviceBuffer } from '@custos/core';
+import type { DeviceBuffer } from '@custos/core';
 import type { LanguageModel } from '../architectures/language-model.js';
 import { idleState, type SamplerState } from './sampler.js';
 
-/** For each layer. Both are `[rows, capacity, keyHeads, headSize]`. */
-export type Cache = readonly { readonly keys: DeviceBuffer; readonly values: DeviceBuffer }[];
+/** Each layer's keys and then its values, as `[rows, capacity, keyHeads, headSize]`. */
+export type Cache = readonly DeviceBuffer[];
 
 export class Batch {
   readonly cache: Cache;
@@ -20,7 +20,7 @@ export class Batch {
     // Attention never looks past a row's length, so what the memory held before does not matter.
     const empty = (): DeviceBuffer => device.empty([rows, capacity, keyHeads, headSize], { dtype });
     const { cache, state } = device.scope(() => ({
-      cache: Array.from({ length: layers }, () => ({ keys: empty(), values: empty() })),
+      cache: Array.from({ length: 2 * layers }, empty),
       state: idleState(device, rows, vocabulary),
     }));
     [this.cache, this.state] = [cache, state];
@@ -29,8 +29,7 @@ export class Batch {
 
   /** Views, which belong to the caller's scope. */
   cacheOf(row: number): Cache {
-    const own = (x: DeviceBuffer): DeviceBuffer => x.slice([row, row + 1]);
-    return this.cache.map(({ keys, values }) => ({ keys: own(keys), values: own(values) }));
+    return this.cache.map((x) => x.slice([row, row + 1]));
   }
 
   /** Makes `rows` of `old` the first rows of this one. */
@@ -65,6 +64,6 @@ export class Batch {
   }
 
   #buffers(): DeviceBuffer[] {
-    return Object.values(tree.flatten([this.cache, this.state]));
+    return [...this.cache, ...Object.values(this.state)];
   }
 }

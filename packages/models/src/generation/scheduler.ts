@@ -30,7 +30,8 @@ interface Member {
 
 const LEAST_CAPACITY = 512;
 const CHUNK = { least: 16, most: 256 };
-const READS_UNDER_WAY = 2;
+/** With a step queued behind the one that runs, a pause of the host leaves the device busy. */
+const READS_UNDER_WAY = 3;
 
 const powerOfTwoFrom = (n: number): number => 2 ** Math.ceil(Math.log2(n));
 const formOf = (...parts: unknown[]): string => JSON.stringify(parts);

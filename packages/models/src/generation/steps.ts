@@ -13,7 +13,7 @@ function cachedPass(
   count: number | Scalar,
 ): Pass {
   const { device } = starts;
-  const [rows, capacity] = cache[0]!.keys.shape as [number, number];
+  const [rows, capacity] = cache[0]!.shape as [number, number];
   const positions = length > 1 ? starts.unsqueeze(1).add(device.arange(length)) : starts.unsqueeze(1);
   const places = positions.add(device.arange(rows).mul(capacity).unsqueeze(1)).reshape([-1]);
   const keyLength = starts.add(count).cast('i32');
@@ -24,7 +24,7 @@ function cachedPass(
     // A chunk's padding may reach past the model's last position.
     positions: length > 1 ? positions.minimum(model.sizes.maxLength - 1) : positions,
     attend(layer, q, k, v, { scale, window }) {
-      const { keys, values } = cache[layer]!;
+      const [keys, values] = [cache[2 * layer]!, cache[2 * layer + 1]!];
       flat(keys).put(places, flat(k), 0);
       flat(values).put(places, flat(v), 0);
       const options = { scale, window, keyLength, causal: length > 1, queryOffset: starts };

@@ -34,7 +34,8 @@ export function decodingRow(machine: Machine, [shape, dtype, target, more]: Vari
     task: { workload: 'decode', decoding, dtype, style: 'eager', threads: 0, libraries: true, inputs: [] },
     target,
     memoryBound: false,
-    peers: [machine === 'gpu' ? 'torch-graph' : 'torch'],
+    // The row in f16 holds the other backends against CUDA.
+    peers: dtype === 'f16' ? [] : [machine === 'gpu' ? 'torch-graph' : 'torch'],
     floorBytes: bytesRead(decoding, dtype),
   };
 }
