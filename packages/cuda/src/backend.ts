@@ -13,6 +13,7 @@ import {
   programOf,
   templateRuns,
   type AllocFlag,
+  planKernel,
   type Backend,
   type Bundle,
   type ConvertedPtr,
@@ -41,7 +42,7 @@ import { describeCard, listCards, loadDriver, type Card } from './driver.js';
 import { Fft } from './fft.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
-import { blasPays, dnnPays, fftPays, solverPays } from './library-choice.js';
+import { blasPays, dnnPays, fftPays, solverPays, tensorCoresPay } from './library-choice.js';
 import type { LibraryHost } from './library-host.js';
 import type { NativeKernel } from './native.js';
 import { Nccl } from './nccl.js';
@@ -52,7 +53,7 @@ import { CUDARecording } from './recording.js';
 import { SmallReads } from './small-reads.js';
 import { Solver } from './solver.js';
 import { SplitRecording } from './split-recording.js';
-import { planTensorCores } from './tensor-cores/index.js';
+import { ON_TENSOR_CORES, planTensorCores } from './tensor-cores/index.js';
 
 const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
 
@@ -294,7 +295,7 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       case 'gemm':
       case 'fusedGemm':
       case 'quantizedGemm':
-        return cublas === 'always' || (cublas && blasPays(kernel)) ? this.#blas.program(kernel) : undefined;
+        return cublas === 'always' || (cublas && blasPays(kernel) && !this.#generatesFaster(kernel)) ? this.#blas.program(kernel) : undefined;
       case 'fft':
         return cufft === 'always' || (cufft && fftPays(kernel)) ? this.#fft.program(kernel) : undefined;
       case 'factorize':
@@ -302,12 +303,18 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       case 'conv':
       case 'attention':
       case 'attentionGrad':
-        return cudnn === 'always' || (cudnn && dnnPays(kernel, this.card.architecture))
+        return cudnn === 'always' || (cudnn && dnnPays(kernel, this.card.architecture) && !this.#generatesFaster(kernel))
           ? this.#dnn.program(kernel)
           : undefined;
       default:
         return undefined;
     }
+  }
+
+  #generatesFaster(kernel: BackendKernel): boolean {
+    if ((kernel.kind !== 'fusedGemm' && kernel.kind !== 'conv') || !tensorCoresPay(kernel, this.card.architecture)) return false;
+    const { dialect, target, ownPlan } = this.#loader;
+    return planKernel(kernel, dialect, target, undefined, ownPlan).runner === ON_TENSOR_CORES;
   }
 
   /** Gives the number of words written. */

@@ -68,6 +68,11 @@ export class EpilogueSplit {
     return heads;
   }
 
+  /** Whether even the longest head leaves work. */
+  needsSecondPass(): boolean {
+    return this.heads()[0]!.last < this.#nodes.length - 1;
+  }
+
   /** The head's addend in its dtype, aligned; `undefined` where that would round it, or take a pass over the result. */
   addend(stages: Stages, { addend, dtype }: Head): Addend | undefined {
     const { shape, channelAxis, result } = this;

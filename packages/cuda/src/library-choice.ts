@@ -6,8 +6,10 @@ import {
   type ConvKernel,
   type FftKernel,
   type FactorizeKernel,
+  type FusedGemmKernel,
 } from '@custos/core/backend';
 import type { AnyGemm } from './blas.js';
+import { EpilogueSplit } from './epilogue-split.js';
 
 /** In multiplications. cuBLAS splits a small product over two launches, and takes half a second to load. */
 const SMALL_PRODUCT = 2 ** 25;
@@ -22,8 +24,22 @@ const SMALL_ATTENTION = 2 ** 30;
 /** On Hopper, the generated attention is level with cuDNN's up to this size of head. */
 const LEVEL_HEAD = 64;
 
+/** The terms of a sum, up to which a second pass over the result costs more than a library gains. */
+const SHORT_SUM = 384;
+/** As a photograph has. cuDNN's fast engines need eight. */
+const FEW_CHANNELS = 4;
+
 /** In elements. */
 const SMALL_FFT = 2 ** 20;
+
+/** Whether a generated kernel on Hopper's tensor cores beats the library at any size. */
+export function tensorCoresPay(kernel: FusedGemmKernel | ConvKernel, architecture: number): boolean {
+  if (architecture !== 90 || (kernel.kind === 'conv' && kernel.computes !== 'output')) return false;
+  if (kernel.kind === 'conv' && kernel.channels <= FEW_CHANNELS) return true;
+  const shape = kindOf(kernel).operandShape(kernel, 2);
+  const terms = shape.reduce((work, length) => work / length, kindOf(kernel).work(kernel));
+  return terms <= SHORT_SUM && new EpilogueSplit(kernel, shape, kernel.kind === 'conv' ? 1 : 2).needsSecondPass();
+}
 
 export function blasPays(kernel: AnyGemm): boolean {
   const [a, b] = kernel.operands;

@@ -8,6 +8,8 @@ import { planConv } from './conv.js';
 import { planGemm } from './gemm.js';
 import { planThin } from './thin.js';
 
+export const ON_TENSOR_CORES = 'generated, on tensor cores';
+
 const FIRST_ARCHITECTURE = 80;
 /** Up to so many rows, a product takes as long as reading its weights. */
 const THIN_ROWS = 64;
@@ -44,5 +46,5 @@ export function planTensorCores(kernel: GeneratedKernel, context: TensorCoreCont
   if (context.architecture < FIRST_ARCHITECTURE || !isHalf(kernel.operands[0]!.dtype)) return undefined;
   const plan = planOf(kernel, context);
   const fits = plan?.passes.every(({ sharedBytes = 0 }) => sharedBytes <= context.maxSharedBytes);
-  return plan && fits ? { ...plan, runner: 'generated, on tensor cores' } : undefined;
+  return plan && fits ? { ...plan, runner: ON_TENSOR_CORES } : undefined;
 }

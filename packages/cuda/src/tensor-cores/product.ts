@@ -203,11 +203,14 @@ export function productTiling(
   const columns = n <= 16 ? 16 : n <= 32 ? 32 : n <= 64 ? 64 : 128;
   const base = { warps: 4, bands: 1, columns, stages: 3, resident: 3, parts: 1 };
   if (m > 64 && groups(128, columns) >= 2 * units) {
-    if (columns > 64) return { ...base, warps: 8, resident: 2 };
+    // Short sums wait for the memory, which more groups hide.
+    if (columns > 64) return k <= 2 * PANEL ? { ...base, stages: 2, resident: 4 } : { ...base, warps: 8, resident: 2 };
     // Fewer stages leave more of the memory to the cache.
     return overlaps ? { ...base, bands: 2, stages: 2, resident: 4 } : { ...base, bands: 2 };
   }
   if (groups(64, columns) >= units) return base;
+  // Narrow tiles with many copies in flight end sooner than a second pass that adds parts.
+  if (k <= 16 * PANEL) return { ...base, columns: Math.min(columns, 32), stages: 6 };
   const narrow = Math.min(columns, 64);
   const parts = Math.max(1, Math.floor(Math.min((2 * units) / groups(64, narrow), k / (6 * PANEL))));
   return { ...base, columns: narrow, stages: 4, parts };

@@ -94,6 +94,29 @@ test('cuDNN gets a large problem unless it is turned off, and never a small one'
   assert.equal(await runner({}, 128), 'generated');
 });
 
+withDevice('short sums keep their whole epilogue, and photographs stay off cuDNN', (device) => {
+  const empty = (...shape) => device.empty(shape, { dtype: 'f16' });
+  const runner = (fn) => runnerOf(device, fn).match(/\w+/)[0];
+  const layer = (inputs, finish) => {
+    const [x, w, bias] = [empty(1024, inputs), empty(512, inputs), empty(512)];
+    return runner(() => finish(linear(x, w, { bias })));
+  };
+  assert.equal(layer(384, (y) => y.gelu()), 'generated');
+  assert.equal(layer(384, (y) => y.relu()), 'cuBLAS');
+  assert.equal(layer(380, (y) => y.gelu()), 'cuBLAS');
+  assert.equal(layer(768, (y) => y.gelu()), 'cuBLAS');
+  const block = (channels, size, hasResidual) => {
+    const [x, residual] = [channels, 64].map((depth) => empty(8, 56, 56, depth).permute([0, 3, 1, 2]));
+    const [w, bias] = [empty(64, size, size, channels).permute([0, 3, 1, 2]), empty(64)];
+    return runner(() => {
+      const y = conv(x, w, { bias, padding: 'same' });
+      return (hasResidual ? y.add(residual) : y).relu();
+    });
+  };
+  assert.deepEqual([block(64, 1, true), block(3, 7, false)], ['generated', 'generated']);
+  assert.deepEqual([block(64, 1, false), block(64, 3, true)], ['cuDNN', 'cuDNN']);
+});
+
 test('a wrong option is refused', async () => {
   await assert.rejects(CUDA.open({ cudnn: 'never' }), /cudnn is one of true, false, 'always', not 'never'/);
   await assert.rejects(CUDA.open({ TF32: true }), /Did you mean tf32/);
