@@ -295,7 +295,9 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       case 'gemm':
       case 'fusedGemm':
       case 'quantizedGemm':
-        return cublas === 'always' || (cublas && blasPays(kernel) && !this.#generatesFaster(kernel)) ? this.#blas.program(kernel) : undefined;
+        return cublas === 'always' || (cublas && blasPays(kernel) && !this.#generatesFaster(kernel))
+          ? this.#blas.program(kernel)
+          : undefined;
       case 'fft':
         return cufft === 'always' || (cufft && fftPays(kernel)) ? this.#fft.program(kernel) : undefined;
       case 'factorize':
@@ -303,7 +305,8 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
       case 'conv':
       case 'attention':
       case 'attentionGrad':
-        return cudnn === 'always' || (cudnn && dnnPays(kernel, this.card.architecture) && !this.#generatesFaster(kernel))
+        return cudnn === 'always' ||
+          (cudnn && dnnPays(kernel, this.card.architecture) && !this.#generatesFaster(kernel))
           ? this.#dnn.program(kernel)
           : undefined;
       default:
@@ -312,7 +315,8 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
   }
 
   #generatesFaster(kernel: BackendKernel): boolean {
-    if ((kernel.kind !== 'fusedGemm' && kernel.kind !== 'conv') || !tensorCoresPay(kernel, this.card.architecture)) return false;
+    if ((kernel.kind !== 'fusedGemm' && kernel.kind !== 'conv') || !tensorCoresPay(kernel, this.card.architecture))
+      return false;
     const { dialect, target, ownPlan } = this.#loader;
     return planKernel(kernel, dialect, target, undefined, ownPlan).runner === ON_TENSOR_CORES;
   }

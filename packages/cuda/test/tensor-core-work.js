@@ -69,6 +69,16 @@ export const WORK = [
     ],
     convolving({ padding: 1, groups: 2 }),
   ],
+  [
+    'conv of one channel, dilated',
+    [
+      [5, 1, 3000],
+      [24, 1, 11],
+    ],
+    (x, w) => [conv(x, w, { padding: [[4, 9]], stride: 3, dilation: 2 })],
+  ],
+  ['a product with short sums', layer(20_001, 264, 72), plain],
+  ['a product of few tiles', layer(197, 520, 1000), plain],
   ['a large product', layer(4100, 2056, 1032), plain],
   ...[
     [3, 40_001, 1056],

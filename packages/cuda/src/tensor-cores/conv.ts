@@ -2,28 +2,15 @@
 import {
   ceilDiv,
   convOperands,
-  PassBuilder,
+  sizeOf,
   upTo,
-  type BoundArray,
   type ConvAxis,
   type ConvKernel,
-  type GpuPass,
   type GpuPlan,
 } from '@custos/core/backend';
-import { liesInPieces, PIECE, roundUp, type TensorCoreContext } from './builder.js';
+import { PIECE, roundUp, type TensorCoreContext } from './builder.js';
+import { inPieces, INNERMOST, unrolledAxis, type Grouped } from './conv-factors.js';
 import { finished, productPass, productTiling, type Factor, type Product } from './product.js';
-
-type Role = ConvKernel['computes'];
-
-/** `[batch, groups, channels or filters, ...]`, or for the weights `[groups, filters, channels, ...]`. */
-interface Grouped {
-  readonly shape: readonly number[];
-  readonly strides: readonly number[];
-  view(builder: PassBuilder): BoundArray;
-}
-
-/** The axis of a `Grouped` array along which its pieces run. */
-const INNERMOST = 2;
 
 /** `first + i × step`. */
 interface Stepping {
@@ -45,7 +32,6 @@ interface Walk {
 }
 
 const whole = (count: number): Series => ({ count, first: 0, step: 1 });
-const productOf = (sizes: readonly number[]): number => sizes.reduce((a, b) => a * b, 1);
 
 function overOutputs({ output, size, stride, dilation, before }: ConvAxis): Walk {
   return { positions: whole(output), taps: whole(size), start: -before, byPosition: stride, byTap: dilation };
@@ -66,69 +52,13 @@ function overInputs({ input, size, stride, dilation, before }: ConvAxis): Walk[]
   });
 }
 
-/** Copies an array to the scratch memory with its pieces aligned, and zeros to fill the last. */
-function packingPass(
-  kernel: ConvKernel,
-  array: Grouped,
-  order: number[],
-  at: number,
-  context: TensorCoreContext,
-): GpuPass {
-  const builder = new PassBuilder(context, { name: 'conv_pack', groupSize: 256, operands: kernel.operands });
-  const length = array.shape[INNERMOST]!;
-  const shape = order.map((axis) => array.shape[axis]!).with(-1, ceilDiv(length, PIECE));
-  const piece = builder.index(`${builder.launch(ceilDiv(productOf(shape), 256))} * 256u + ${builder.localId}`);
-  builder.if(`${piece} < ${builder.size(productOf(shape))}`, () => {
-    const places = builder.scaleLast(builder.unraveller(shape)(piece), PIECE);
-    const strides = order.map((axis) => builder.size(array.strides[axis]!));
-    const first = builder.index(places.map((place, axis) => `${place} * ${strides[axis]}`).join(' + '));
-    const [from, left] = [array.view(builder), builder.index(`${builder.size(length)} - ${places.at(-1)}`)];
-    const elements = upTo(PIECE).map((lane) => {
-      const bits = builder.variable('u32');
-      builder.if(`${lane}u < ${left}`, () =>
-        builder.assign(bits, builder.loadBits(from, `${first} + ${lane}u * ${strides.at(-1)}`, 1)[0]!),
-      );
-      return bits;
-    });
-    builder.storeBits(builder.scratch(from.dtype, at), `${piece} * ${PIECE}u`, elements);
-  });
-  return builder.finish();
-}
-
-/** A factor as the product reads it, and the pass that makes it so where it does not lie in pieces. */
-function inPieces(
-  kernel: ConvKernel,
-  role: Role,
-  at: number,
-  context: TensorCoreContext,
-): { array: Grouped; passes: GpuPass[]; bytes: number } {
-  const operand = convOperands(kernel)[role];
-  const split = role === 'weights' ? 0 : 1;
-  const [each, stride] = [operand.shape[split]! / kernel.groups, operand.strides[split]!];
-  const array: Grouped = {
-    shape: operand.shape.toSpliced(split, 1, kernel.groups, each),
-    strides: operand.strides.toSpliced(split, 1, each * stride, stride),
-    view: (builder) => builder.operand(operand.place),
-  };
-  if (liesInPieces({ ...operand, strides: array.strides }, array.shape, INNERMOST))
-    return { array, passes: [], bytes: 0 };
-  const shape = array.shape.with(INNERMOST, roundUp(array.shape[INNERMOST]!, PIECE));
-  const order = [...upTo(shape.length).toSpliced(INNERMOST, 1), INNERMOST];
-  const strides = shape.map((_, axis) => productOf(order.slice(order.indexOf(axis) + 1).map((own) => shape[own]!)));
-  return {
-    array: { shape, strides, view: (builder) => builder.scratch(operand.dtype, at) },
-    passes: [packingPass(kernel, array, order, at, context)],
-    bytes: 2 * productOf(shape),
-  };
-}
-
 function productFor(kernel: ConvKernel, [left, right]: readonly [Grouped, Grouped], walks: readonly Walk[]): Product {
   const { computes, batch, groups, channels, filters } = kernel;
   // The depth is the gathered array's channels or filters. A patch is all the depth at each tap.
   const depth = left.shape[INNERMOST]!;
   const pixelShape = [batch, ...walks.map(({ positions }) => positions.count)];
   const patchShape = [...walks.map(({ taps }) => Math.max(1, taps.count)), depth];
-  const [pixels, patch] = [productOf(pixelShape), productOf(walks.map(({ taps }) => taps.count)) * depth];
+  const [pixels, patch] = [sizeOf(pixelShape), sizeOf(walks.map(({ taps }) => taps.count)) * depth];
   const n = computes === 'output' ? filters : channels;
 
   const print: Product['print'] = (builder, group) => {
@@ -222,8 +152,12 @@ const FACTORS = { output: ['input', 'weights'], input: ['output', 'weights'], we
 export function planConv(kernel: ConvKernel, context: TensorCoreContext): GpuPlan | undefined {
   const { computes, groups, channels, filters, axes } = kernel;
   if (groups > 1 && Math.min(channels, filters) < PIECE / 2) return undefined;
-  if (computes === 'input' && productOf(axes.map(({ stride }) => stride)) > MOST_PHASES) return undefined;
-  const phases = axes.reduce<Walk[][]>(
+  if (computes === 'input' && sizeOf(axes.map(({ stride }) => stride)) > MOST_PHASES) return undefined;
+  const unrolled = unrolledAxis(kernel);
+  const walked = unrolled
+    ? axes.with(-1, { ...unrolled, input: unrolled.output, size: 1, stride: 1, dilation: 1, before: 0 })
+    : axes;
+  const phases = walked.reduce<Walk[][]>(
     (earlier, axis) =>
       earlier.flatMap((walks) =>
         (computes === 'input' ? overInputs(axis) : [overOutputs(axis)]).map((walk) => [...walks, walk]),
@@ -243,7 +177,7 @@ export function planConv(kernel: ConvKernel, context: TensorCoreContext): GpuPla
   if (Math.max(packedBytes / 2, sizes.m, sizes.n, sizes.k) > 2 ** 30) return undefined;
   const tiling = { ...productTiling(sizes, context), ...(phases.length > 1 && { parts: 1 }) };
   // Parts of the sums come first in the scratch memory.
-  const start = tiling.parts === 1 ? 0 : roundUp(4 * tiling.parts * productOf(sizes.resultShape), 128);
+  const start = tiling.parts === 1 ? 0 : roundUp(4 * tiling.parts * sizeOf(sizes.resultShape), 128);
   const factors = start > 0 && packedBytes > 0 ? pack(start) : unplaced;
   const multiplying = productsOf(factors).flatMap(
     (product) => finished(productPass(product, context, tiling), product, tiling.parts, context).passes,

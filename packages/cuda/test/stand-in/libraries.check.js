@@ -101,10 +101,22 @@ withDevice('short sums keep their whole epilogue, and photographs stay off cuDNN
     const [x, w, bias] = [empty(1024, inputs), empty(512, inputs), empty(512)];
     return runner(() => finish(linear(x, w, { bias })));
   };
-  assert.equal(layer(384, (y) => y.gelu()), 'generated');
-  assert.equal(layer(384, (y) => y.relu()), 'cuBLAS');
-  assert.equal(layer(380, (y) => y.gelu()), 'cuBLAS');
-  assert.equal(layer(768, (y) => y.gelu()), 'cuBLAS');
+  assert.equal(
+    layer(384, (y) => y.gelu()),
+    'generated',
+  );
+  assert.equal(
+    layer(384, (y) => y.relu()),
+    'cuBLAS',
+  );
+  assert.equal(
+    layer(380, (y) => y.gelu()),
+    'cuBLAS',
+  );
+  assert.equal(
+    layer(768, (y) => y.gelu()),
+    'cuBLAS',
+  );
   const block = (channels, size, hasResidual) => {
     const [x, residual] = [channels, 64].map((depth) => empty(8, 56, 56, depth).permute([0, 3, 1, 2]));
     const [w, bias] = [empty(64, size, size, channels).permute([0, 3, 1, 2]), empty(64)];

@@ -4,7 +4,14 @@ import { test } from 'node:test';
 import { CUDA } from '../../dist/index.js';
 import { GENERATED_ONLY, WORK } from '../tensor-core-work.js';
 
-const CHOSEN = { 'causal attention of size 40': 'bf16', 'conv to 64': 'f16', '16 × 1024 × 8192 in 4 bits': 'f16' };
+const CHOSEN = {
+  'causal attention of size 40': 'bf16',
+  'conv to 64': 'f16',
+  'conv of one channel, dilated': 'f16',
+  'a product with short sums': 'f16',
+  'a product of few tiles': 'bf16',
+  '16 × 1024 × 8192 in 4 bits': 'f16',
+};
 
 for (const [name, dtype] of Object.entries(CHOSEN)) {
   test(name, async (context) => {
