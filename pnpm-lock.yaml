@@ -346,6 +346,9 @@ importers:
       '@custos/cuda':
         specifier: workspace:*
         version: link:../../packages/cuda
+      '@custos/distributed':
+        specifier: workspace:*
+        version: link:../../packages/distributed
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io
@@ -432,6 +435,9 @@ importers:
       '@custos/cuda':
         specifier: workspace:*
         version: link:../../packages/cuda
+      '@custos/distributed':
+        specifier: workspace:*
+        version: link:../../packages/distributed
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io

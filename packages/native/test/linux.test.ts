@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest';
 const run = (command, ...args) =>
   execFileSync(command, args, { encoding: 'utf8', env: { ...process.env, LC_ALL: 'C' } });
 
-describe.runIf(process.platform === 'linux').each(['cpu', 'cuda', 'opencl'])('the addon of %s', (id) => {
+describe.runIf(process.platform === 'linux').each(['cpu', 'cuda', 'distributed', 'opencl'])('the addon of %s', (id) => {
   const addon = fileURLToPath(
     new URL(`../../${id}/prebuilds/linux-${process.arch}/custos_${id}.node`, import.meta.url),
   );
