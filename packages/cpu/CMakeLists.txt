@@ -19,7 +19,7 @@ function(add_flags target)
 endfunction()
 
 file(GLOB ENGINE_SOURCES CONFIGURE_DEPENDS native/*.cc native/attention/*.cc native/conv/*.cc native/expression/*.cc
-     native/linalg/*.cc)
+     native/fft/*.cc native/linalg/*.cc)
 file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/simd/*.cc)
 
 custos_addon(custos_cpu ${ENGINE_SOURCES})

@@ -49,6 +49,8 @@ std::unique_ptr<Program> CompileKernel(Kernel kernel, Machine machine) {
       return CompileAttentionGrad(kernel, machine);
     case Kind::kFactorize:
       return CompileFactorize(kernel, machine);
+    case Kind::kFft:
+      return CompileFft(kernel, machine);
     case Kind::kMap:
     case Kind::kScatter:
       return CompileMap(std::move(kernel), machine);

@@ -57,6 +57,7 @@ std::unique_ptr<Program> CompileConv(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileAttention(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileAttentionGrad(const Kernel& kernel, Machine machine);
 std::unique_ptr<Program> CompileFactorize(const Kernel& kernel, Machine machine);
+std::unique_ptr<Program> CompileFft(const Kernel& kernel, Machine machine);
 
 struct Range {
   int64_t begin;

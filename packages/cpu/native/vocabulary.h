@@ -27,7 +27,7 @@
 #define CUSTOS_KINDS(X) \
   X(kMap, "map") X(kReduce, "reduce") X(kScatter, "scatter") X(kScan, "scan") X(kSort, "sort") X(kGemm, "gemm") \
   X(kQuantizedGemm, "quantizedGemm") X(kConv, "conv") X(kAttention, "attention") X(kAttentionGrad, "attentionGrad") \
-  X(kFactorize, "factorize")
+  X(kFactorize, "factorize") X(kFft, "fft")
 
 #define CUSTOS_COMBINES(X) X(kSet, "set") X(kAdd, "add") X(kMax, "max")
 // clang-format on

@@ -22,6 +22,7 @@ void Stream(char* to, const char* from, size_t lines, uintptr_t ahead);
 void Fence();
 extern const AttentionPrimitives kAttention;
 ConvPrimitive FindConv(DType type);
+const FftPrimitive* FindFft(DType type);
 const QuicksortPrimitives* FindQuicksort(size_t bytes);
 extern const Linalg kLinalg;
 

@@ -6,6 +6,6 @@ namespace custos::CUSTOS_ISA {
 constexpr Primitives kPrimitives = {FindArithmetic, FindChain,     FindCast,       FindWiden,     FindPack,
                                     FindMove,       FindReduction, FindCheckedSum, FindGemm,      FindFactor,
                                     nullptr,        FindQuantized, Count,          Philox,        Stream,
-                                    Fence,          &kAttention,   FindConv,       FindQuicksort, &kLinalg};
+                                    Fence,          &kAttention,   FindConv, FindFft,       FindQuicksort, &kLinalg};
 
 }  // namespace custos::CUSTOS_ISA

@@ -11,6 +11,7 @@
 #include "../vocabulary.h"
 #include "attention.h"
 #include "conv.h"
+#include "fft.h"
 #include "linalg.h"
 
 namespace custos {
@@ -241,6 +242,7 @@ struct Primitives {
   void (*fence)();
   const AttentionPrimitives* attention;
   ConvPrimitive (*conv)(DType type);
+  const FftPrimitive* (*fft)(DType type);
   // For keys of 4 and 8 bytes, where the instruction set can move lanes by a mask.
   const QuicksortPrimitives* (*quicksort)(size_t bytes);
   const Linalg* linalg;

@@ -83,6 +83,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     gemm: ['f16', 'bf16', 'f32', 'f64'],
     fusedGemm: ['i8', 'f16', 'bf16', 'f32', 'f64'],
     quantizedGemm: ['f16', 'bf16', 'f32'],
+    fft: ['f32', 'f64'],
     conv: ['f16', 'bf16', 'f32', 'f64'],
     factorize: ['f32', 'f64'],
     attention: ['f16', 'bf16', 'f32'],
