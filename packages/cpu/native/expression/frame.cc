@@ -105,6 +105,7 @@ void Frame::Run(const Section& steps, const Extent extent, const int64_t tile) {
   const size_t n = extent.rows * extent.columns;
   const size_t padded = RoundUp(n, kGranule);
   char** const values = values_;
+  const Step* woven = nullptr;
   for (const Step& step : steps) {
     char* home = registers_ + step.home + static_cast<size_t>(tile) * step.home_pitch;
     char* const first = values[step.args[0]];
@@ -118,7 +119,11 @@ void Frame::Run(const Section& steps, const Extent extent, const int64_t tile) {
         step.move(Dense(home, step.bytes, extent.columns), MemoryOf(step), extent.rows, extent.columns);
       }
     } else if (step.action == Action::kStore) {
-      if (first != AddressOf(step) || !step.dense || tiling_.gapped_pitch) Write(step);
+      if (&step == woven) continue;
+      if (step.column_stride == 2 * step.bytes && &step != &steps.back() && Weave(step, (&step)[1]))
+        woven = &step + 1;
+      else if (first != AddressOf(step) || !step.dense || tiling_.gapped_pitch)
+        Write(step);
     } else if (step.action == Action::kChain) {
       RunChain(step, home, n);
     } else if (step.action == Action::kAccumulate || step.action == Action::kAccumulateDirect) {
@@ -189,6 +194,26 @@ void Frame::Write(const Step& store) {
     lines_[store.line].Write(*schedule_.primitives, AddressOf(store) + row * store.row_stride, from.at + row * from.row,
                              extent.columns * store.bytes, ahead + row * from.row);
   }
+}
+
+// Does two stores at once if they take turns in memory.
+bool Frame::Weave(const Step& store, const Step& next) {
+  const ptrdiff_t bytes = store.bytes;
+  if (next.action != Action::kStore || next.bytes != store.bytes || bytes < 4 || next.level != store.level ||
+      next.row_stride != store.row_stride || next.column_stride != store.column_stride ||
+      std::abs(AddressOf(next) - AddressOf(store)) != bytes)
+    return false;
+  const auto [first, second] = AddressOf(store) < AddressOf(next) ? std::pair(&store, &next) : std::pair(&next, &store);
+  Extent extent = store.level == Level::kElement ? TileExtent() : Extent{1, kept_};
+  const size_t pitch = std::max<size_t>(extent.columns, tiling_.gapped_pitch) * bytes;
+  if (store.row_stride == static_cast<ptrdiff_t>(2 * pitch) && !tiling_.gapped_pitch)
+    extent = {1, extent.rows * extent.columns};
+  for (size_t row = 0; row < extent.rows; row++) {
+    schedule_.primitives->weave(AddressOf(*first) + static_cast<ptrdiff_t>(row) * store.row_stride,
+                                values_[first->args[0]] + row * pitch, values_[second->args[0]] + row * pitch, bytes,
+                                extent.columns);
+  }
+  return true;
 }
 
 // A step's first argument, as it is seen from a level that may be higher than its own.

@@ -46,6 +46,7 @@ class Frame {
   void RunChain(const Step& step, char* home, size_t n);
   void Accumulate(const Step& step, Extent extent);
   void Write(const Step& store);
+  bool Weave(const Step& store, const Step& next);
   Strided Spread(const Step& step, size_t bytes, Level level, Extent extent) const;
   Strided MemoryOf(const Step& step) const { return {AddressOf(step), step.row_stride, step.column_stride}; }
   char* AddressOf(const Step& step) const { return reinterpret_cast<char*>(positions_[step.stream]); }

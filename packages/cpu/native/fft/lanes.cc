@@ -79,7 +79,8 @@ const char* LaneTransform::Forward(const FftSequences& from, bool conjugate, cha
   return work;
 }
 
-void LaneTransform::Run(const FftSequences& from, const FftSequences& to, bool inverse, double scale, char* work) const {
+void LaneTransform::Run(const FftSequences& from, const FftSequences& to, bool inverse, double scale,
+                        char* work) const {
   type_.loops->store(to, Forward(from, inverse, work), nullptr, scale, inverse ? -scale : scale);
 }
 

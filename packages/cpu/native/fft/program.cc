@@ -75,7 +75,8 @@ class ColumnProgram : public Program {
                               true,
                               nullptr};
         };
-        lanes_.Run(columns(launch.operands[0]), columns(launch.operands[1]), fft_.is_inverse(), fft_.scale, worker.workspace);
+        lanes_.Run(columns(launch.operands[0]), columns(launch.operands[1]), fft_.is_inverse(), fft_.scale,
+                   worker.workspace);
       }
     };
     const int64_t count = fft_.outer * groups;
@@ -114,7 +115,8 @@ class RowProgram : public Program {
       for (int64_t first = begin * batch_; first < end * batch_; first += batch_)
         RunBatch(launch, *rows, first, std::min(batch_, sequences_ - first), room);
     };
-    if (!shares_) return pool_.RunRanges(batches, pool_.TasksFor(fft_.Work(), batches), row_bytes_ + rows->block_bytes, run);
+    if (!shares_)
+      return pool_.RunRanges(batches, pool_.TasksFor(fft_.Work(), batches), row_bytes_ + rows->block_bytes, run);
     run(0, batches, {0, launch.scratch + (-reinterpret_cast<uintptr_t>(launch.scratch) & (kCacheLine - 1))});
   }
 
@@ -135,7 +137,8 @@ class RowProgram : public Program {
         const int64_t pitch = fft_.counts[operand] * fft_.ElementBytes(operand);
         return FftRows{launch.operands[operand] + first * pitch, pitch};
       };
-      return rows.Run(side(0), side(1), count, fft_.scale, room, first + count < sequences_ && fft_.length < kSharedRow);
+      return rows.Run(side(0), side(1), count, fft_.scale, room,
+                      first + count < sequences_ && fft_.length < kSharedRow);
     }
     const FftRows copy{room.rows, fft_.length * fft_.type.complex_bytes()};
     const auto move = fft_.type.float_bytes == sizeof(float) ? &RowProgram::Move<float> : &RowProgram::Move<double>;
@@ -155,17 +158,21 @@ class RowProgram : public Program {
     for (int64_t start = 0; start < own; start += kRun) {
       for (int64_t row = 0; row < count; row++) {
         const int64_t sequence = first + row, end = std::min(own, start + kRun);
-        T* const array = reinterpret_cast<T*>(launch.operands[side]) + sequence / fft_.inner * own * step + sequence % fft_.inner * parts;
+        T* const array = reinterpret_cast<T*>(launch.operands[side]) + sequence / fft_.inner * own * step +
+                         sequence % fft_.inner * parts;
         T* const z = reinterpret_cast<T*>(copy[row]);
         if (side == 1) {
           for (int64_t j = start; j < end; j++) array[j * step + parts - 1] = z[2 * j + 1], array[j * step] = z[2 * j];
           continue;
         }
-        for (int64_t j = start; j < end; j++) z[2 * j] = array[j * step], z[2 * j + 1] = parts == 2 ? array[j * step + 1] : 0;
+        for (int64_t j = start; j < end; j++)
+          z[2 * j] = array[j * step], z[2 * j + 1] = parts == 2 ? array[j * step + 1] : 0;
         if (fft_.transform != FftTransform::kToReal) continue;
         for (int64_t j = start; j < end; j++) {
-          if (j == 0 || 2 * j == length) z[2 * j + 1] = 0;
-          else z[2 * (length - j)] = z[2 * j], z[2 * (length - j) + 1] = -z[2 * j + 1];
+          if (j == 0 || 2 * j == length)
+            z[2 * j + 1] = 0;
+          else
+            z[2 * (length - j)] = z[2 * j], z[2 * (length - j) + 1] = -z[2 * j + 1];
         }
       }
     }

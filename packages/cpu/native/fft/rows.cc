@@ -21,7 +21,8 @@ class ShortRows : public RowTransform {
 
   void Run(FftRows from, FftRows to, int64_t count, double scale, FftRoom room, bool more) const override {
     const auto sequences = [&](FftRows rows) {
-      return FftSequences{rows.at, rows.pitch, length_, static_cast<size_t>(count), false, more ? rows[count] : nullptr};
+      return FftSequences{
+          rows.at, rows.pitch, length_, static_cast<size_t>(count), false, more ? rows[count] : nullptr};
     };
     lanes_.Run(sequences(from), sequences(to), inverse_, scale, room.blocks);
   }
@@ -48,7 +49,8 @@ class LongRows : public RowTransform {
     const int64_t lanes = type.lanes();
     for (int64_t column = 0; column < RoundUp(width, lanes); column++) {
       for (int64_t k = 0; k < height; k++)
-        twiddles_.Set(2 * lanes * (column / lanes * height + k) + column % lanes, RootOfUnity(column * k, height * width), lanes);
+        twiddles_.Set(2 * lanes * (column / lanes * height + k) + column % lanes,
+                      RootOfUnity(column * k, height * width), lanes);
     }
     row_bytes = width * pitch_;
     block_bytes = std::max(first_.WorkBytes(), second_.WorkBytes());
@@ -61,8 +63,10 @@ class LongRows : public RowTransform {
     const auto ahead = [&](const char* row, int64_t elements) { return more ? row + elements * bytes : nullptr; };
     OverColumns(width_, room, [&](int64_t first, size_t count, char* work) {
       const FftSequences columns{from.at + first * bytes, width_ * bytes, height, count, true, nullptr};
-      const FftSequences turned{room.rows + first * pitch_, pitch_, height, count, false, ahead(to.at, first * height_)};
-      type_.loops->store(turned, first_.Forward(columns, inverse_, work), twiddles_.data() + first * height_ * bytes, 1, 1);
+      const FftSequences turned{room.rows + first * pitch_,   pitch_, height, count, false,
+                                ahead(to.at, first * height_)};
+      type_.loops->store(turned, first_.Forward(columns, inverse_, work), twiddles_.data() + first * height_ * bytes, 1,
+                         1);
     });
     OverColumns(height_, room, [&](int64_t first, size_t count, char* work) {
       const FftSequences columns{room.rows + first * bytes, pitch_, width, count, true, ahead(from[1], first * width_)};

@@ -1,5 +1,5 @@
+#include "lanes.h"
 #include "lookups.h"
-#include "shuffle.h"
 
 namespace custos::CUSTOS_ISA {
 namespace {
@@ -53,7 +53,8 @@ CUSTOS_INLINE void Butterfly(const Pair<V>* x, size_t step, size_t radix, const 
     const V root = Splat<V>(roots[2]);
     const P first = f + f.Turned(), third = h.Turned() - h;
     put(0, a + e), put(4, a - e), put(2, c + g.Turned()), put(6, c - g.Turned());
-    put(1, b.Plus(first, root)), put(5, b.Plus(first, -root)), put(3, d.Plus(third, root)), put(7, d.Plus(third, -root));
+    put(1, b.Plus(first, root)), put(5, b.Plus(first, -root)), put(3, d.Plus(third, root)),
+        put(7, d.Plus(third, -root));
   } else {
     if (Radix) radix = Radix;
     P sums[(Radix ? Radix : kMostRadix) / 2], gaps[(Radix ? Radix : kMostRadix) / 2];
@@ -112,24 +113,6 @@ CUSTOS_INLINE Pair<V> Split(V low, V high, std::index_sequence<Lane...>) {
   return {Shuffle<(2 * Lane)...>(low, high), Shuffle<(2 * Lane + 1)...>(low, high)};
 }
 
-template <class V, size_t... Lane>
-CUSTOS_INLINE Pair<V> Join(Pair<V> z, std::index_sequence<Lane...>) {
-  constexpr size_t kCount = sizeof...(Lane);
-  return {Shuffle<(Lane / 2 + Lane % 2 * kCount)...>(z.re, z.im),
-          Shuffle<((kCount + Lane) / 2 + Lane % 2 * kCount)...>(z.re, z.im)};
-}
-
-template <class V, size_t Size = 1>
-CUSTOS_INLINE void TransposeSquare(V* rows) {
-  if constexpr (Size < kLanesOf<V>) {
-#pragma GCC unroll 16
-    for (size_t row = 0; row < kLanesOf<V>; row++) {
-      if (!(row & Size)) SwapGroups<Size>(rows[row], rows[row + Size], std::make_index_sequence<kLanesOf<V>>());
-    }
-    TransposeSquare<V, 2 * Size>(rows);
-  }
-}
-
 // As much as `elements` of a block hold.
 template <class V>
 CUSTOS_INLINE void PrefetchAhead(const FftSequences& sequences, size_t first, size_t elements) {
@@ -160,7 +143,7 @@ void LoadBlock(char* memory, const FftSequences& given, bool conjugate) {
 #pragma GCC unroll 16
       for (size_t row = 0; row < kCount; row++)
         rows[row] = Load<V>(from.at + (row < from.count ? row : 0) * from.pitch + 2 * i * sizeof(T));
-      TransposeSquare(rows);
+      TransposeSquare<kSquare>(rows);
 #pragma GCC unroll 8
       for (size_t k = 0; k < kSquare; k++) block[i + k] = {rows[2 * k], rows[2 * k + 1] * sign};
       PrefetchAhead<V>(from, i, kSquare);
@@ -184,9 +167,8 @@ CUSTOS_INLINE void StoreEach(const FftSequences to, Get get) {
   constexpr size_t kCount = kLanes<T>, kSquare = kCount / 2;
   if (to.side_by_side && to.count == kCount) {
     for (size_t i = 0; i < to.length; i++) {
-      const Pair<V> halves = Join(get(i), std::make_index_sequence<kCount>());
-      Store(to.at + i * to.pitch, halves.re);
-      Store(to.at + i * to.pitch + sizeof(V), halves.im);
+      const Pair<V> z = get(i);
+      StoreWoven(to.at + i * to.pitch, z.re, z.im, std::make_index_sequence<kCount>());
       PrefetchAhead<V>(to, i, 1);
     }
   } else if (!to.side_by_side && to.length >= kSquare) {
@@ -198,7 +180,7 @@ CUSTOS_INLINE void StoreEach(const FftSequences to, Get get) {
         const Pair<V> z = get(i + k);
         rows[2 * k] = z.re, rows[2 * k + 1] = z.im;
       }
-      TransposeSquare(rows);
+      TransposeSquare<kSquare>(rows);
 #pragma GCC unroll 16
       for (size_t row = 0; row < kCount; row++) {
         if (row < to.count) Store(to.at + row * to.pitch + 2 * i * sizeof(T), rows[row]);
@@ -231,7 +213,8 @@ void StoreBlock(const FftSequences& to, const char* memory, const char* factors,
 template <class V, size_t... Lane>
 CUSTOS_INLINE V Times(V a, V b, std::index_sequence<Lane...>) {
   const V signs{LaneOf<V>(Lane % 2 ? 1 : -1)...};
-  return a * Shuffle<(Lane & ~size_t{1})...>(b, b) + Shuffle<(Lane ^ 1)...>(a, a) * (Shuffle<(Lane | 1)...>(b, b) * signs);
+  return a * Shuffle<(Lane & ~size_t{1})...>(b, b) +
+         Shuffle<(Lane ^ 1)...>(a, a) * (Shuffle<(Lane | 1)...>(b, b) * signs);
 }
 
 template <class V, size_t... Lane>

@@ -20,6 +20,7 @@ void Count(char* out, size_t bytes, uint64_t start, uint64_t row, uint64_t colum
 void Philox(char* out, const char* const arguments[6], int word, size_t n);
 void Stream(char* to, const char* from, size_t lines, uintptr_t ahead);
 void Fence();
+void Weave(char* to, const char* first, const char* second, size_t element_bytes, size_t count);
 extern const AttentionPrimitives kAttention;
 ConvPrimitive FindConv(DType type);
 const FftPrimitive* FindFft(DType type);

@@ -113,7 +113,23 @@ void MoveAs(const Strided& to, const Strided& from, size_t rows, size_t columns)
   MoveOneByOne<T>(to, from, rows, columns);
 }
 
+template <class T>
+void WeaveAs(char* to, const char* first, const char* second, size_t count) {
+  using V = Vector<T>;
+  size_t at = 0;
+  for (; at + sizeof(V) <= count * sizeof(T); at += sizeof(V))
+    StoreWoven(to + 2 * at, Load<V>(first + at), Load<V>(second + at), std::make_index_sequence<kLanes<T>>());
+  for (; at < count * sizeof(T); at += sizeof(T)) {
+    Store(to + 2 * at, Load<T>(first + at));
+    Store(to + 2 * at + sizeof(T), Load<T>(second + at));
+  }
+}
+
 }  // namespace
+
+void Weave(char* to, const char* first, const char* second, size_t element_bytes, size_t count) {
+  (element_bytes == 4 ? WeaveAs<float> : WeaveAs<double>)(to, first, second, count);
+}
 
 Move FindMove(size_t element_bytes) {
   // clang-format off

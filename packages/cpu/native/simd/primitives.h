@@ -240,6 +240,8 @@ struct Primitives {
   // Copies whole cache lines to an aligned address, past the caches. `fence` makes them visible to other threads.
   void (*stream)(char* to, const char* from, size_t lines, uintptr_t ahead);
   void (*fence)();
+  // Takes elements of 4 or 8 bytes from two rows in turn, as the parts of complex numbers lie.
+  void (*weave)(char* to, const char* first, const char* second, size_t element_bytes, size_t count);
   const AttentionPrimitives* attention;
   ConvPrimitive (*conv)(DType type);
   const FftPrimitive* (*fft)(DType type);

@@ -17,6 +17,14 @@ CUSTOS_INLINE V Shuffle(V a, V b) {
 #endif
 }
 
+// Stores the lanes of `a` and of `b` in turn.
+template <class V, size_t... Lane>
+CUSTOS_INLINE void StoreWoven(char* to, V a, V b, std::index_sequence<Lane...>) {
+  constexpr size_t kCount = sizeof...(Lane);
+  Store(to, Shuffle<(Lane / 2 + Lane % 2 * kCount)...>(a, b));
+  Store(to + sizeof(V), Shuffle<((kCount + Lane) / 2 + Lane % 2 * kCount)...>(a, b));
+}
+
 // Swaps the Size-lane groups that lie off the diagonal of the two rows.
 template <size_t Size, class V, size_t... Lane>
 CUSTOS_INLINE void SwapGroups(V& upper, V& lower, std::index_sequence<Lane...>) {
