@@ -496,6 +496,9 @@ importers:
       '@custos/cuda':
         specifier: workspace:*
         version: link:../../packages/cuda
+      '@custos/distributed':
+        specifier: workspace:*
+        version: link:../../packages/distributed
       '@custos/io':
         specifier: workspace:*
         version: link:../../packages/io
