@@ -3,8 +3,8 @@ import console from 'node:console';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import process from 'node:process';
-import { loadModel, TextGenerator } from '../dist/index.js';
-import { CHECKPOINTS, errorsOf, FIXTURES } from './support.js';
+import { Embedder, ImageClassifier, loadModel, TextGenerator } from '../dist/index.js';
+import { CHECKPOINTS, errorOf, errorsOf, FIXTURES, picture } from './support.js';
 
 const [backend, pattern = ''] = process.argv.slice(2);
 const className = { cpu: 'CPU', cuda: 'CUDA', opencl: 'OpenCL', wgpu: 'WGPU' }[backend];
@@ -28,6 +28,29 @@ for (const { dtype, gradients, tolerance } of FORMS.filter(({ dtype }) => device
     if (wrong.length > 0) process.exitCode = 1;
     model.dispose();
   }
+
+const { texts, embeddings, classifications } = JSON.parse(readFileSync(join(FIXTURES, 'tasks.json'), 'utf8'));
+const TASKS = {
+  async embedder() {
+    const embedder = await Embedder.load(device, join(FIXTURES, 'bert'));
+    return errorOf(await (await embedder.embed(texts)).read(), embeddings['no modules.json'].vectors.flat());
+  },
+  async classifier() {
+    const { width, height, scores } = classifications[0];
+    const found = await (
+      await ImageClassifier.load(device, join(FIXTURES, 'resnet'))
+    ).classify(picture(width, height), { topK: 6 });
+    return errorOf(
+      found.map(({ score }) => score),
+      scores.toSorted((a, b) => b - a),
+    );
+  },
+};
+for (const [name, run] of Object.entries(TASKS).filter(([name]) => new RegExp(pattern).test(name))) {
+  const error = await run();
+  console.log(name, error <= 1e-4 ? error.toExponential(1) : `WRONG: ${error}`);
+  if (!(error <= 1e-4)) process.exitCode = 1;
+}
 
 const DECODERS = join(FIXTURES, '../decoders');
 const { cases } = JSON.parse(readFileSync(join(DECODERS, 'expected.json'), 'utf8'));

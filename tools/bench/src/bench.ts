@@ -179,8 +179,7 @@ export class Bench {
    */
   async prepare(): Promise<void> {
     const compiling = [...this.#lanes]
-      // A single row gains nothing: all its contenders load it at once.
-      .filter(([contender]) => contender.lanes !== undefined && this.#rowsOf(contender).length > 1)
+      .filter(([contender]) => contender.lanes !== undefined)
       .flatMap(([contender, lanes]) =>
         lanes.map(async (worker, lane) => {
           for (const row of this.#rowsOf(contender).filter((row, i) => i % lanes.length === lane && isBatched(row))) {

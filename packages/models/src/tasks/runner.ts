@@ -16,6 +16,7 @@ export class Runner {
   readonly #compiled = new Map<string, { run: Compiled<DeviceBuffer[], DeviceBuffer<'f32'>>; ready: Promise<void> }>();
   #queue: Promise<unknown> = Promise.resolve();
   #turnEnd = 0;
+  #nextTurn: Promise<void> | undefined;
   #disposed = false;
 
   constructor(
@@ -47,10 +48,11 @@ export class Runner {
 
   /** Lets the event loop run if it has waited long, and throws if the work is no longer wanted. */
   async pause(signal: AbortSignal | undefined): Promise<void> {
-    if (performance.now() > this.#turnEnd) {
-      await new Promise((resolve) => setTimeout(resolve));
-      this.#turnEnd = performance.now() + TURN_MILLISECONDS;
-    }
+    // Concurrent calls share a turn. With a timer each, their turns would follow one another with no I/O between.
+    if (performance.now() > this.#turnEnd)
+      await (this.#nextTurn ??= new Promise<void>((resolve) => setTimeout(resolve)).then(() => {
+        [this.#turnEnd, this.#nextTurn] = [performance.now() + TURN_MILLISECONDS, undefined];
+      }));
     this.#check(signal);
   }
 
