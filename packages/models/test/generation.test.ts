@@ -1,4 +1,4 @@
-import { DeviceBuffer, OutOfMemoryError } from '@custos/core';
+import { CustosError, DeviceBuffer, OutOfMemoryError } from '@custos/core';
 import { CPU } from '@custos/cpu';
 import { TextGenerator, type GenerationOptions } from '@custos/models';
 import { LoRA } from '@custos/nn';
@@ -147,6 +147,16 @@ describe('stopping', () => {
     }).rejects.toThrow('disposed of');
     await expect(generator.generate('a')).rejects.toThrow('disposed of');
     expect(device.stats().liveBytes).toBe(liveBytes);
+  });
+
+  it('rejects when its device is disposed of', async () => {
+    const own = await CPU.open();
+    using generator = await TextGenerator.load(own, folderOf('qwen3'), { maxStreams: 1 });
+    const closing = async () => {
+      for await (const _ of generator.stream(PROMPT)) own.dispose();
+    };
+    const results = await Promise.allSettled([closing(), generator.generate(PROMPT)]);
+    expect(results.map(({ reason }) => reason instanceof CustosError)).toEqual([true, true]);
   });
 
   it('fails a call whose logits are not finite, and no other', async () => {

@@ -9,6 +9,8 @@ export type Cache = readonly DeviceBuffer[];
 export class Batch {
   readonly cache: Cache;
   readonly state: SamplerState;
+  /** False once there was no room for a smaller one beside it. */
+  mayShrink = true;
 
   constructor(
     private readonly model: LanguageModel,

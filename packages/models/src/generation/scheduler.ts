@@ -156,12 +156,13 @@ export class Scheduler {
     const capacity = powerOfTwoFrom(
       Math.max(least, ...members.map(({ prompt, length }) => Math.max(prompt.length, length + 1))),
     );
-    if (old?.rows !== rows || old.capacity !== capacity) {
+    const isEnough = old !== undefined && old.rows >= rows && old.capacity >= capacity;
+    if (!isEnough || (old.mayShrink && old.rows * old.capacity > rows * capacity)) {
       try {
         this.#moveTo(new Batch(this.model, rows, capacity));
       } catch (error) {
-        // Shrinking takes memory too, and can wait.
-        if (!(error instanceof OutOfMemoryError && old && old.rows >= rows && old.capacity >= capacity)) throw error;
+        if (!(error instanceof OutOfMemoryError && isEnough)) throw error;
+        old.mayShrink = false;
       }
     }
     for (const row of this.#vacated.splice(0)) this.#batch!.park(row, 0);
