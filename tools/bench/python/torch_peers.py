@@ -107,6 +107,7 @@ class TorchPeer:
         self.default_threads = torch.get_num_threads()
         self.device_name = torch.cuda.get_device_name() if self.on_gpu else f"CPU, {self.default_threads} threads"
         self.compiled = {}
+        self.counts_reserved = False
         torch.set_float32_matmul_precision("highest")
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
@@ -134,6 +135,7 @@ class TorchPeer:
     def load(self, task):
         workload = task["workload"]
         torch.set_num_threads(task["threads"] or self.default_threads)
+        self.counts_reserved = "model" in task
         if "model" in task:
             from model_peers import MODEL_WORKLOADS
 
@@ -167,10 +169,15 @@ class TorchPeer:
 
     def reset_peak(self):
         if self.on_gpu:
+            if self.counts_reserved:
+                torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
 
     def peak_bytes(self):
-        return torch.cuda.max_memory_allocated() if self.on_gpu else None
+        """A captured model's activations count as reserved, and not as allocated."""
+        if not self.on_gpu:
+            return None
+        return torch.cuda.max_memory_reserved() if self.counts_reserved else torch.cuda.max_memory_allocated()
 
     def release(self):
         if self.on_gpu:

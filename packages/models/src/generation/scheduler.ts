@@ -4,6 +4,7 @@
  */
 import { OutOfMemoryError, tree, type DeviceBuffer } from '@custos/core';
 import type { LanguageModel } from '../architectures/language-model.js';
+import { nextTurn } from '../next-turn.js';
 import { Batch } from './batch.js';
 import { planFor, stateAfter, type SamplerPlan, type Sampling } from './sampler.js';
 import { Steps } from './steps.js';
@@ -41,15 +42,6 @@ const isReading = ({ prompt, length }: Member): boolean => length < prompt.lengt
 function chunkSize(left: number): number {
   const size = Math.min(Math.max(powerOfTwoFrom(left), CHUNK.least), CHUNK.most);
   return size > 4 * CHUNK.least && left <= 0.75 * size ? size / 2 : size;
-}
-
-/** Lets timers and I/O run. A browser would hold a timer back for 4 ms. */
-function nextTurn(): Promise<unknown> {
-  if (typeof setImmediate === 'function') return new Promise((resolve) => setImmediate(resolve));
-  const { port1, port2 } = new MessageChannel();
-  port2.postMessage(null);
-  port1.start();
-  return new Promise((resolve) => port1.addEventListener('message', resolve)).then(() => port1.close());
 }
 
 export class Scheduler {

@@ -1,5 +1,6 @@
 /** What the tasks that make one pass through a model share. */
 import { CustosError, type Compiled, type Device, type DeviceBuffer, type Shape } from '@custos/core';
+import { nextTurn } from '../next-turn.js';
 
 /** The longest that a task keeps the event loop waiting, but for one pass through the model on a CPU. */
 const TURN_MILLISECONDS = 20;
@@ -48,9 +49,9 @@ export class Runner {
 
   /** Lets the event loop run if it has waited long, and throws if the work is no longer wanted. */
   async pause(signal: AbortSignal | undefined): Promise<void> {
-    // Concurrent calls share a turn. With a timer each, their turns would follow one another with no I/O between.
+    // Concurrent calls share a turn. With one each, their turns would follow one another with no I/O between.
     if (performance.now() > this.#turnEnd)
-      await (this.#nextTurn ??= new Promise<void>((resolve) => setTimeout(resolve)).then(() => {
+      await (this.#nextTurn ??= nextTurn().then(() => {
         [this.#turnEnd, this.#nextTurn] = [performance.now() + TURN_MILLISECONDS, undefined];
       }));
     this.#check(signal);
