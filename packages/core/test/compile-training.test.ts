@@ -34,6 +34,9 @@ const PROGRAMS = {
   'slices and columns': [true, ({ x, w }) => ((y) => [y.slice([3, 9], [250]).sum(0), y.slice(null, -1).neg(), y.flip(0).max(0)])(linear(x, w))],
   'rows that are gathered': [true, ({ x, w }) => linear(x, w).take([5, 255, 0], 0)],
   'both gradients': [true, ({ x, w, labels }) => valueAndGrad(() => linear(x, w).takeAlongAxis(labels).sum(), [x, w]).grads],
+  'a gradient that is used further': [true, ({ x, w, labels }) => valueAndGrad(() => linear(x, w).takeAlongAxis(labels).sum(), [w]).grads[0].max(0)],
+  'both factors along the inner side': [true, ({ x, w }) => ((y) => y.matmul(y.T))(linear(x, w).max(-1, { keepDims: true }).gt(w.slice(null, 0).mul(40)).cast(x.dtype))],
+  'odd rows on all sides': [true, ({ x, w, bias }) => ((y) => linear(y.T.matmul(y).mul(bias).max(0).add(y).sign(), w.T).max(0))(x.slice(null, [0, 1]).mul(bias))],
   'a result': [false, ({ x, w }) => linear(x, w)],
   'elements that are gathered from all rows': [false, ({ x, w }) => linear(x, w).take([300, 60_000])],
   'a slice across rows': [false, ({ x, w }) => linear(x, w).reshape([-1]).slice([200, 300]).neg()],
@@ -51,9 +54,16 @@ describe.each(['bf16', 'f32'])('odd rows of %s', (dtype) => {
     const read = (result) => Promise.all([result].flat().map(valuesOf));
     const expected = await read(program(inputs));
     gemms.length = 0;
-    expect(await read(device.compile(program)(inputs))).toEqual(expected);
+    const compiled = device.compile(program);
+    compiled(inputs);
+    // Whatever lay in the padding must not matter.
+    const sizes = [...compiled.explain().matchAll(/temporary \d+: (\d+) bytes/g)].map(([, bytes]) => Number(bytes));
+    device.scope(() => void sizes.map((bytes) => device.full([bytes], 255, { dtype: 'u8' })));
+    const found = (await read(compiled(inputs))).flat();
+    expect(expected.flat().findIndex((value, place) => value !== found[place])).toBe(-1);
     expect(gemms.length).toBeGreaterThan(0);
     expect(gemms.every(isAligned)).toBe(aligns);
+    if (aligns && name !== 'both gradients') expect(gemms.flatMap(({ m, n, k }) => [m, n, k])).not.toContain(259);
   });
 });
 

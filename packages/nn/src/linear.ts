@@ -4,6 +4,11 @@ import { parameter, scaledUniform, type Init } from './init.js';
 import { computing, Module, type Role, type Weight } from './module.js';
 import type { ForwardOptions } from './sequential.js';
 
+/** @internal Beside 16 bits, a wider bias would make a library store the sums in `f32` first, in twice the time. */
+export function biasFor({ dtype }: DeviceBuffer, bias: DeviceBuffer | null): DeviceBuffer | null {
+  return bias && (dtype === 'bf16' || dtype === 'f16') ? asDType(bias, dtype) : bias;
+}
+
 export interface LinearLayerOptions {
   /** True by default. */
   readonly bias?: boolean;
@@ -34,7 +39,7 @@ export class Linear<W extends Weight = DeviceBuffer> extends Module {
   forward(x: DeviceBuffer): DeviceBuffer {
     const { weight, bias }: Linear<Weight> = this;
     return computing(this, x, () =>
-      linear(x, this.transposed && weight instanceof DeviceBuffer ? weight.T : weight, { bias }),
+      linear(x, this.transposed && weight instanceof DeviceBuffer ? weight.T : weight, { bias: biasFor(x, bias) }),
     );
   }
 }

@@ -41,19 +41,11 @@ function rowLosses(given: DeviceBuffer, labels: DeviceBuffer, smoothing: number)
     },
     (g, { logits, places, top, total }) => {
       const isLabel = places.squeeze(-1).oneHot(classes, { dtype: 'bool' });
-      const share = map([logits, top, total.pow(-1), g], (x, most, inverse, scale) => {
-        const excess = x
-          .cast(dtype)
-          .sub(most)
-          .exp()
-          .mul(inverse)
-          .sub(smoothing / classes);
+      const share = map([logits, top, g.div(total), g, g.mul(1 - smoothing)], (x, most, unit, scale, target) => {
+        const predicted = x.cast(dtype).sub(most).exp().mul(unit);
+        const excess = smoothing > 0 ? predicted.sub(scale.mul(smoothing / classes)) : predicted;
         // An ignored row gets zeros, whatever its logits are.
-        return where(
-          scale.eq(0).and(excess.isNaN()),
-          0,
-          where(isLabel, excess.sub(1 - smoothing), excess).mul(scale),
-        ).cast(logits.dtype);
+        return where(scale.eq(0).and(excess.isNaN()), 0, where(isLabel, excess.sub(target), excess)).cast(logits.dtype);
       });
       return [share, null];
     },

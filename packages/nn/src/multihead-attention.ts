@@ -2,7 +2,7 @@ import { attention, linear, ShapeError, type AttentionOptions, type DeviceBuffer
 import { checkFloats, checkSizes, fixed, optionsOf, showShape } from './checks.js';
 import { Dropout } from './dropout.js';
 import { Blank, parameter, scaledUniform, type Init } from './init.js';
-import { Linear } from './linear.js';
+import { biasFor, Linear } from './linear.js';
 import { computing, Module, type TrainingOptions, type WithTraining } from './module.js';
 
 export interface MultiheadAttentionOptions<P extends number = number> {
@@ -62,7 +62,9 @@ export class MultiheadAttention<const P extends number = 0> extends Module {
       const projected = (input: DeviceBuffer, first: number, count: number): DeviceBuffer[] => {
         const rows = [first * size, (first + count) * size];
         const part = (whole: DeviceBuffer): DeviceBuffer => (count === 3 ? whole : whole.slice(rows));
-        return linear(input, part(this.in_proj_weight), { bias: this.in_proj_bias && part(this.in_proj_bias) })
+        return linear(input, part(this.in_proj_weight), {
+          bias: biasFor(input, this.in_proj_bias && part(this.in_proj_bias)),
+        })
           .reshape([...input.shape.slice(0, 2), count * heads, size / heads])
           .split(count, 2)
           .map((each) => each.permute([0, 2, 1, 3]));

@@ -49,25 +49,49 @@ captures = on_gpu and not args.eager
 optimizer = torch.optim.AdamW(weights.values(), lr=1e-4, fused=True, capturable=captures)
 
 
-def dense(x, name):
-    return F.linear(x, weights[f"{name}.weight"].T, weights[f"{name}.bias"])
+def compiled(function):
+    return function if args.eager else torch.compile(function, dynamic=False)
 
 
-def norm(x, name):
-    return F.layer_norm(x, (width,), weights[f"{name}.weight"], weights[f"{name}.bias"])
+def dense(x, own, name):
+    return F.linear(x, own[f"{name}.weight"].T, own[f"{name}.bias"])
 
 
-def loss_of(inputs, labels):
-    x = (F.embedding(inputs, weights["wte.weight"]) + weights["wpe.weight"]).bfloat16()
-    for block in (f"h.{layer}" for layer in range(args.layers)):
-        q, k, v = dense(norm(x, f"{block}.ln_1"), f"{block}.attn.c_attn").unflatten(-1, (3, -1, HEAD_SIZE)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(q, k, v, is_causal=True)
-        x = x + dense(attended.transpose(1, 2).flatten(2), f"{block}.attn.c_proj")
-        x = x + dense(F.gelu(dense(norm(x, f"{block}.ln_2"), f"{block}.mlp.c_fc"), approximate="tanh"), f"{block}.mlp.c_proj")
-    return F.cross_entropy(F.linear(norm(x, "ln_f"), weights["wte.weight"]).flatten(0, 1), labels.flatten())
+def norm(x, own, name):
+    return F.layer_norm(x, (width,), own[f"{name}.weight"], own[f"{name}.bias"])
 
 
-forward = loss_of if args.eager else torch.compile(loss_of)
+@compiled
+def embedded(inputs, tokens, positions):
+    return F.embedding(inputs, tokens).bfloat16(), positions.bfloat16().repeat(len(inputs), 1, 1)
+
+
+# Compiled once for all layers. It leaves its last addition to the next, where that fuses with the norm.
+@compiled
+def block(x, change, own):
+    x = x + change
+    q, k, v = dense(norm(x, own, "ln_1"), own, "attn.c_attn").unflatten(-1, (3, -1, HEAD_SIZE)).unbind(2)
+    attended = F.scaled_dot_product_attention(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), is_causal=True)
+    x = x + dense(attended.transpose(1, 2).flatten(2), own, "attn.c_proj")
+    return x, dense(F.gelu(dense(norm(x, own, "ln_2"), own, "mlp.c_fc"), approximate="tanh"), own, "mlp.c_proj")
+
+
+@compiled
+def loss_of(x, change, own, labels):
+    # Rows of padding put an odd vocabulary on the tensor cores.
+    table = F.pad(own["wte.weight"].bfloat16(), (0, 0, 0, -args.vocabulary % 64))
+    logits = F.linear(norm(x + change, own, "ln_f"), table).flatten(0, 1)
+    is_padding = torch.arange(len(table), device=x.device) >= args.vocabulary
+    return F.cross_entropy(logits.masked_fill(is_padding, -torch.inf), labels.flatten())
+
+
+def forward(inputs, labels):
+    x, change = embedded(inputs, weights["wte.weight"], weights["wpe.weight"])
+    for prefix in (f"h.{layer}." for layer in range(args.layers)):
+        x, change = block(x, change, {key.removeprefix(prefix): own for key, own in weights.items() if key.startswith(prefix)})
+    return loss_of(x, change, weights, labels)
+
+
 backends = torch.nn.attention.SDPBackend
 
 

@@ -1,21 +1,21 @@
 /**
  * Tensor cores read only rows that begin at multiples of 16 bytes, and a product with an odd side, such as a
  * vocabulary, takes several times as long without them. Nobody sees how a temporary lies, so its rows are moved apart.
- * A gemm's result must be contiguous, so one that writes such rows also computes their padding, which nothing reads.
+ * A library wants the side itself aligned too, so a gemm along such rows also runs over their padding.
  */
 import type { Limits } from '../backend/contract.js';
-import { BYTES, VALUE_TYPE } from '../ir/dtype.js';
-import { kindOf, MAX_ALIGN, type Kernel, type KernelOperand, type MapKernel } from '../ir/kernel.js';
+import { BYTES } from '../ir/dtype.js';
+import { kindOf, type Kernel, type KernelOperand, type MapKernel } from '../ir/kernel.js';
 import { PRODUCT_RESULT } from '../ir/kinds/epilogue.js';
-import { gemmLayout, type FusedGemmKernel, type GemmKernel } from '../ir/kinds/gemm.js';
+import { gemmLayout } from '../ir/kinds/gemm.js';
 import { Block } from '../memory/block.js';
-import { isTemporary, type Launch, type Place } from './tracer.js';
+import { withBlocks } from './simplify.js';
+import { isTemporary, type Launch } from './tracer.js';
+import { sidesOf, widened, type AnyGemm } from './widened-gemm.js';
 
 const ROW_BYTES = 16;
 /** A gemm with a shorter side is bound by memory, and would not repay the copy of a factor. */
 const LEAST_SIDE = 256;
-
-type AnyGemm = GemmKernel | FusedGemmKernel;
 
 /** Rows of `length` elements, which will lie `pitch` apart in `block`. */
 interface Padding {
@@ -27,15 +27,20 @@ interface Padding {
 
 const isGemm = (kernel: Kernel): kernel is AnyGemm => kernel.kind === 'gemm' || kernel.kind === 'fusedGemm';
 
+const isLarge = ({ m, n, k }: AnyGemm): boolean => Math.min(m, n, k) >= LEAST_SIDE;
+
+function isFree(block: Block, kept: ReadonlySet<Block>): boolean {
+  return isTemporary(block) && !kept.has(block) && block.kind === undefined;
+}
+
 function wantedPaddings(launches: readonly Launch[], kept: ReadonlySet<Block>, limits: Limits): Map<Block, Padding> {
   const paddings = new Map<Block, Padding>();
   for (const { kernel, places } of launches) {
-    if (!isGemm(kernel) || Math.min(kernel.m, kernel.n, kernel.k) < LEAST_SIDE) continue;
+    if (!isGemm(kernel) || !isLarge(kernel)) continue;
     for (const [place, operand] of kernel.operands.slice(0, PRODUCT_RESULT + 1).entries()) {
       const [{ block }, { dtype }, length] = [places[place]!, operand, gemmLayout(operand).leading];
       const pitch = (Math.ceil((length * BYTES[dtype]) / ROW_BYTES) * ROW_BYTES) / BYTES[dtype];
-      const isFree = isTemporary(block) && !kept.has(block) && block.kind === undefined;
-      if (pitch === length || !isFree || !limits.alignedRows!.includes(dtype)) continue;
+      if (pitch === length || !isFree(block, kept) || !limits.alignedRows!.includes(dtype)) continue;
       const rows = Math.ceil(block.bytes / (length * BYTES[dtype]));
       paddings.set(block, { dtype, length, pitch, block: new Block(null, rows * pitch * BYTES[dtype]) });
     }
@@ -89,35 +94,35 @@ function repitched(launch: Launch, paddings: ReadonlyMap<Block, Padding>): Launc
   };
 }
 
-/** The gemm with `n` columns, after the copies of what it reads for each column into arrays that are as wide. */
-function widened(launch: Launch, n: number): Launch[] {
+/** The repitched gemm, with each side that runs along padded rows as long as their pitch. It may add to `grown`. */
+function overPadding(
+  launch: Launch,
+  paddings: ReadonlyMap<Block, Padding>,
+  kept: ReadonlySet<Block>,
+  grown: Map<Block, Block>,
+): Launch[] {
   const kernel = launch.kernel as AnyGemm;
-  const [operands, places, copies] = [[...kernel.operands], [...launch.places], [] as Launch[]];
-  for (const [place, operand] of operands.entries()) {
-    if (place === 0 || place === PRODUCT_RESULT || operand.strides[2] === 0) continue;
-    const rows = place === 1 ? kernel.k : 1;
-    // A factor may be rounded to the other's 16 bits, which saves the library a second copy.
-    const dtype = place === 1 && BYTES[operands[0]!.dtype] === 2 ? operands[0]!.dtype : operand.dtype;
-    const strides = place > 1 ? [0, 1] : gemmLayout(operand).transposed ? [1, rows] : [n, 1];
-    const target: Place = { block: new Block(null, rows * n * BYTES[dtype]), offset: 0, dynamic: null };
-    const written = { dtype, strides, align: MAX_ALIGN, written: true };
-    const copy: MapKernel = {
-      kind: 'map',
-      shape: [rows, kernel.n],
-      operands: [{ ...operand, strides: operand.strides.slice(1) }, written],
-      scalars: [],
-      nodes: [{ op: 'load', type: VALUE_TYPE[dtype], args: [], operand: 0 }],
-      stores: [{ operand: 1, node: 0 }],
-    };
-    copies.push({
-      name: 'padding',
-      kernel: kindOf(copy).normalize(copy),
-      places: [places[place]!, target],
-      scalars: [],
+  const launches = [repitched(launch, paddings)];
+  const paddingAt = (place: number): Padding | undefined => paddings.get(launch.places[place]!.block);
+  for (const side of kernel.batch === 1 && isLarge(kernel) ? (['n', 'k', 'm'] as const) : (['n'] as const)) {
+    const padded = [PRODUCT_RESULT, 0, 1].filter((place) => {
+      const along = sidesOf(place)[gemmLayout(kernel.operands[place]!).transposed ? 0 : 1];
+      return along === side && paddingAt(place)?.length === kernel[side];
     });
-    [operands[place], places[place]] = [{ ...written, strides: [0, ...strides], written: false }, target];
+    if (padded.length === 0 || (side === 'n' && padded[0] !== PRODUCT_RESULT)) continue;
+    const { pitch } = paddingAt(padded[0]!)!;
+    const roomy = padded.filter((place) => paddingAt(place)!.pitch === pitch);
+    if (side === 'm') {
+      const { block, offset, dynamic } = launches.at(-1)!.places[PRODUCT_RESULT]!;
+      const rowBytes = (launches.at(-1)!.kernel as AnyGemm).n * BYTES[kernel.operands[PRODUCT_RESULT].dtype];
+      const isWhole = offset === 0 && dynamic === null && block.bytes === kernel.m * rowBytes;
+      const addsRows = kernel.operands.slice(PRODUCT_RESULT + 1).some(({ strides }) => strides[1]);
+      if (!isFree(block, kept) || !isWhole || addsRows || grown.has(block)) continue;
+      grown.set(block, new Block(null, pitch * rowBytes));
+    }
+    launches.push(...widened(launches.pop()!, side, pitch, roomy));
   }
-  return [...copies, { ...launch, kernel: { ...kernel, n, operands } as unknown as Kernel, places }];
+  return launches;
 }
 
 /** For one section. The blocks in `kept` stay as they lie. */
@@ -132,9 +137,11 @@ export function withAlignedRows(
     for (const [place, { block }] of launch.places.entries())
       if (paddings.has(block) && !followsRows(launch, place, paddings.get(block)!)) paddings.delete(block);
   }
-  return launches.flatMap((launch) => {
-    if (!launch.places.some(({ block }) => paddings.has(block))) return launch;
-    const result = isGemm(launch.kernel) && paddings.get(launch.places[PRODUCT_RESULT]!.block);
-    return result ? widened(repitched(launch, paddings), result.pitch) : repitched(launch, paddings);
-  });
+  const grown = new Map<Block, Block>();
+  return launches
+    .flatMap((launch) => {
+      if (!launch.places.some(({ block }) => paddings.has(block))) return launch;
+      return isGemm(launch.kernel) ? overPadding(launch, paddings, kept, grown) : repitched(launch, paddings);
+    })
+    .map((launch) => withBlocks(launch, grown));
 }
