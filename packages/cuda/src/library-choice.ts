@@ -61,5 +61,5 @@ export function fftPays({ outer, length, inner, scale }: FftKernel): boolean {
 
 /** cuSOLVER takes a batch one matrix at a time, where the generated kernels take them side by side. */
 export function solverPays({ batch, m, n }: FactorizeKernel): boolean {
-  return Math.min(m, n) >= SMALL_FACTORIZATION * Math.sqrt(batch);
+  return Math.min(m, n) >= SMALL_FACTORIZATION * Math.min(batch, 16);
 }

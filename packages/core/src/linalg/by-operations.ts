@@ -124,14 +124,13 @@ function jacobi(a: Matrix, isSymmetric: boolean): Matrix[] {
   const start: State = [padded, identity(a, size).add(zeros(padded))];
   const [[x, vectors]] = scan(round, start, null, { length: sweepsFor(n, a.dtype) * (size - 1) });
 
-  const square = isSymmetric ? x : x.matmul(x.mT);
-  const largest = square.abs().max([1, 2], KEEP);
-  const hasConverged = square
-    .triu(1)
-    .abs()
-    .max([1, 2], KEEP)
-    .le(largest.mul(8 * epsilon * Math.sqrt(n)));
   const values = (isSymmetric ? entry(x, 0) : dot(x, x).sqrt()).mT;
+  const bound = values
+    .abs()
+    .max(-1, KEEP)
+    .mul(8 * epsilon * Math.sqrt(n));
+  const isLeft = isSymmetric ? x.abs().gt(bound) : x.matmul(x.mT).abs().gt(values.maximum(values.mT).mul(bound).add(negligible)); // prettier-ignore
+  const hasConverged = isLeft.triu(1).any([1, 2], KEEP).not();
   return [where(hasConverged, part(values, null, [0, n]), NaN), part(vectors, [0, n], [0, n])];
 }
 

@@ -22,7 +22,9 @@ await writeFile(path, draw({ years, values }, known, found));
 const errors = values.map((value, i) => Math.abs(value - found.means[i]!)).slice(known);
 const within = errors.filter((error, i) => error < 2 * found.deviations[known + i]!).length;
 console.table(Object.fromEntries(Object.entries(found.settings).map(([name, value]) => [name, +value.toPrecision(3)])));
-console.log(`Surprise for each month: ${found.losses[0]!.toFixed(3)} at first, ${found.losses.at(-1)!.toFixed(3)} at last`);
+console.log(
+  `Surprise for each month: ${found.losses[0]!.toFixed(3)} at first, ${found.losses.at(-1)!.toFixed(3)} at last`,
+);
 console.log(`The forecast is off by ${(errors.reduce((a, b) => a + b) / errors.length).toFixed(2)} ppm on average`);
 console.log(`${within} of its ${errors.length} months lie within two deviations`);
 console.log(`${seconds.toFixed(2)} seconds on ${describe(device)}. The picture is ${path}`);

@@ -81,7 +81,9 @@ export function fit(times: Floats, values: Floats, asked: Floats, steps: number)
     const shared = solveTriangular(l, covariance(s, gapsOf(times, asked)), LOWER);
     const means = solveTriangular(l, rest, LOWER).matmul(shared).add(powers(asked).matmul(trend));
     const variances = covariance(s, device.zeros([1])).add(s.noise.square()).sub(shared.square().sum(0)); // prettier-ignore
-    const [found, ...curves] = await Promise.all([logs.exp(), means, variances.sqrt()].map(async (x) => [...(await x.read())]));
+    const [found, ...curves] = await Promise.all(
+      [logs.exp(), means, variances.sqrt()].map(async (x) => [...(await x.read())]),
+    );
     return { settings: named(found!), losses, means: curves[0]!, deviations: curves[1]! };
   });
 }

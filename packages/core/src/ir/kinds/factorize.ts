@@ -56,9 +56,9 @@ export function precisionOf(dtype: DType): { readonly epsilon: number; readonly 
   return dtype === 'f64' ? { epsilon: 2 ** -52, negligible: 2 ** -480 } : { epsilon: 2 ** -23, negligible: 2 ** -50 };
 }
 
-/** The most sweeps that Jacobi's method gets. Values that are spread over all of the dtype's digits take the longest. */
+/** The most sweeps that Jacobi's method gets: about twice what repeated or widely spread values need, which is the most. */
 export function sweepsFor(n: number, dtype: DType): number {
-  return 6 + Math.ceil(Math.log2(n) * (dtype === 'f64' ? 4.5 : 2.5));
+  return 8 + Math.ceil(Math.log2(n) * (dtype === 'f64' ? 6 : 3));
 }
 
 export const FACTORIZE_KIND: Kind<FactorizeKernel> = {

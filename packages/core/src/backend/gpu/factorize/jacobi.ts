@@ -23,9 +23,15 @@ interface Layout {
   readonly pairs: number;
   /** The matrix, padded with zeros, which never turn. Beside it are the vectors, if they are wanted. */
   readonly rows: Place;
-  /** For each pair, the product of its rotations less the identity, which keeps small angles exact; and its small matrix. */
+  /**
+   * For each pair, the product of its rotations. A row that stays in its place leaves out its 1, which keeps small angles
+   * exact, and has that in a last column.
+   */
   readonly turns: Place;
+  /** For each pair, its small matrix after the rotations. */
   readonly squares: Place;
+  /** What rounding has left out of each diagonal entry. Many small shifts go one way, and would add up. */
+  readonly lost: Place;
   /** For each pair, whether it turns. */
   readonly moved: Place;
   /** How many sweeps there had been when a rotation last mattered. */
@@ -68,6 +74,33 @@ function sumProducts(b: MatrixPass, layout: Layout, rowOf: (i: string) => string
   });
 }
 
+/**
+ * For each of the pair's rows, the place that it takes. Sorting the diagonal halves the sweeps that equal or widely
+ * spread values need. Padding stays last.
+ */
+function sortedPlaces(
+  b: MatrixPass,
+  size: number,
+  n: number,
+  rowOf: (i: string) => string,
+  square: Tile,
+  sorts: string,
+): string {
+  const [places, real] = [b.shared('u32', size), b.count(n)];
+  const flip = b.u32(b.select(`${rowOf('0u')} > ${rowOf(`${size / 2}u`)}`, `${size / 2}u`, '0u'));
+  b.spread(0, size, (i) => {
+    const [row, own, rank] = [rowOf(i), b.r.now(square(i, i)), b.variable('u32')];
+    b.for({ to: size }, (j) => {
+      const [otherRow, other] = [rowOf(j), b.r.now(square(j, j))];
+      const byRow = `(${row} >= ${real} || ${otherRow} >= ${real} || ${own} == ${other})`;
+      b.if(b.select(byRow, `(${otherRow} < ${row})`, b.r.less(own, other)), () => b.assign(rank, `${rank} + 1u`));
+    });
+    b.assign(`${places}[${i}]`, b.select(sorts, `(${rank} ^ ${flip})`, i));
+  });
+  b.barrier();
+  return places;
+}
+
 function findRotations(p: Planner, layout: Layout): GpuPass {
   const { size, pairs, isSymmetric } = layout;
   const half = size / 2;
@@ -83,7 +116,8 @@ function findRotations(p: Planner, layout: Layout): GpuPass {
     });
     b.if(`${b.agreed('u32', isActive)} == 0u`, () => b.line('return;'));
 
-    const [square, turn, rotations] = [b.tile(size, size), b.tile(size, size), b.tile(3, half)];
+    const [square, turn, rotations] = [b.tile(size, size), b.tile(size, size), b.tile(4, half)];
+    const [lost, ownLost] = [b.open(layout.lost), b.shared(r.type, size)];
     const [x, rowOf] = [b.open(layout.rows), rowsOfPair(b, layout, pair)];
     if (isSymmetric) {
       b.spreadOver(size, size, (i, j) => {
@@ -92,6 +126,7 @@ function findRotations(p: Planner, layout: Layout): GpuPass {
       });
     } else sumProducts(b, layout, rowOf, square, turn);
     b.spreadOver(size, size, (i, j) => b.assign(turn(i, j), r.of(0)));
+    b.spread(0, size, (i) => b.assign(`${ownLost}[${i}]`, isSymmetric ? lost.get('0u', rowOf(i)) : r.of(0)));
 
     const terms = isSymmetric ? undefined : b.parameter(r.type, p.kernel.n);
     const rotationOf = (i: string): Rotation => ({ sine: r.now(rotations('0u', i)), half: r.now(rotations('1u', i)) });
@@ -102,7 +137,13 @@ function findRotations(p: Planner, layout: Layout): GpuPass {
         const [first, second] = players(i);
         const entries = [square(first, first), square(second, second), square(first, second)].map((x) => r.now(x));
         const found = r.rotation(entries[0]!, entries[1]!, entries[2]!, terms);
-        [found.sine, found.half, found.shift].forEach((value, row) => b.assign(rotations(`${row}u`, i), value));
+        const diagonal = [first, second].map((row, n) => {
+          const shift = (n === 0 ? r.sub : r.add)(r.now(`${ownLost}[${row}]`), found.shift);
+          const sum = r.add(entries[n]!, shift);
+          b.assign(`${ownLost}[${row}]`, r.sub(shift, r.sub(sum, entries[n]!)));
+          return sum;
+        });
+        [found.sine, found.half, ...diagonal].forEach((value, row) => b.assign(rotations(`${row}u`, i), value));
         b.if(found.moves, () => b.assign(hasMoved, '1u'));
         b.if(found.matters, () => b.assign(matters, '1u'));
       });
@@ -113,8 +154,7 @@ function findRotations(p: Planner, layout: Layout): GpuPass {
         const [a, c, d, e] = cells.map((cell) => r.now(cell)) as [string, string, string, string];
         const [left, right] = [r.rotated(ofRows, a, d), r.rotated(ofRows, c, e)];
         const both = upTo(2).flatMap((row) => r.rotated(rotationOf(j), left[row]!, right[row]!));
-        const shift = r.now(rotations('2u', i));
-        const cleared = [r.sub(a, shift), 0, 0, r.add(e, shift)];
+        const cleared = [rotations('2u', i), 0, 0, rotations('3u', i)];
         cells.forEach((cell, n) => b.assign(cell, r.select(`${i} == ${j}`, cleared[n]!, both[n]!)));
         for (const column of columns) {
           const own = [top, bottom].map((row) => r.now(turn(row, column))) as [string, string];
@@ -125,17 +165,27 @@ function findRotations(p: Planner, layout: Layout): GpuPass {
         }
       });
     };
+    // A last sweep must have brought all the rows together, so none moves unless another is to come.
+    const sorts = b.variable('bool', b.literal('bool', 0));
     b.for({ to: b.count(pairs === 1 ? sweepsFor(size, r.type) : 1) }, () => {
       b.spread(0, 1, () => b.assign(matters, '0u'));
       b.for({ to: size - 1 }, playRound);
       b.if(`${b.agreed('u32', matters)} == 0u`, () => b.line('break;'));
+      b.assign(sorts, b.literal('bool', 1));
       b.spread(0, 1, () => unsettled.set('0u', '0u', `${sweep} + 1u`));
     });
 
     const [turns, squares] = [b.open(layout.turns), b.open(layout.squares)];
+    const places = sortedPlaces(b, size, p.kernel.n, rowOf, square, sorts);
     b.spreadOver(size, size, (i, j) => {
-      turns.set(`${pair} * ${size}u + ${i}`, j, r.now(turn(i, j)));
-      if (isSymmetric) squares.set(`${pair} * ${size}u + ${i}`, j, r.now(square(i, j)));
+      const place = b.u32(`${places}[${i}]`);
+      const row = b.u32(`${pair} * ${size}u + ${place}`);
+      turns.set(row, j, r.add(turn(i, j), r.select(`${j} == ${i} && ${place} != ${i}`, 1, 0)));
+      if (isSymmetric) squares.set(row, `${places}[${j}]`, r.now(square(i, j)));
+      b.if(`${j} == 0u`, () => {
+        turns.set(row, `${size}u`, r.select(`${place} == ${i}`, 1, 0));
+        if (isSymmetric) lost.set('0u', rowOf(place), r.now(`${ownLost}[${i}]`));
+      });
     });
     b.spread(0, 1, () => moved.set('0u', pair, hasMoved));
   });
@@ -176,19 +226,12 @@ function turnPairs(p: Planner, layout: Layout, side: 'rows' | 'columns'): GpuPas
       );
       b.for({ to: size, step: 4 }, (first) => {
         const runs = upTo(4 / lanes).map((run) => at(b.u32(`${first} + ${run * lanes}u`)));
-        const after = runs
-          .flatMap((run) => b.loadVector(x.view, run, lanes))
-          .map((own, n) =>
-            r.variable(
-              r.add(
-                own,
-                r.dot(
-                  before,
-                  upTo(size).map((t) => turn(`${first} + ${n}u`, `${t}u`)),
-                ),
-              ),
-            ),
-          );
+        const turned = (own: string, n: number): string => {
+          const weights = upTo(size).map((t) => turn(`${first} + ${n}u`, `${t}u`));
+          const stays = turns.get(`${pair} * ${size}u + ${first} + ${n}u`, `${size}u`);
+          return r.variable(r.plus(r.dot(before, weights), stays, own));
+        };
+        const after = runs.flatMap((run) => b.loadVector(x.view, run, lanes)).map(turned);
         if (side === 'columns') {
           b.if(`${crossing} < ${size}u`, () =>
             after.forEach((value, n) =>
@@ -210,12 +253,14 @@ export function planJacobi(p: Planner): void {
   const pairs = ceilDiv(n, size);
   const padded = pairs * size;
   const rows = p.reserve(padded, k > 0 ? 2 * padded : padded);
-  const [turns, squares] = [p.reserve(padded, size), p.reserve(isSymmetric ? padded : 0, size)];
+  const [turns, squares] = [p.reserve(padded, size + 1), p.reserve(isSymmetric ? padded : 0, size)];
+  const lost = p.reserve(1, isSymmetric ? padded : 0);
   const [moved, unsettled] = [p.reserve(1, pairs, 'u32'), p.reserve(1, 1, 'u32')];
-  const layout = { isSymmetric, size, pairs, rows, turns, squares, moved, unsettled };
+  const layout = { isSymmetric, size, pairs, rows, turns, squares, lost, moved, unsettled };
 
   p.copy(rows.part(0, 0, padded, padded), a.transposed);
   p.identity(rows.part(0, padded));
+  p.fill('clear', lost, () => () => 0);
   p.fill('clear', unsettled, () => () => '0u');
   const passes = [findRotations(p, layout), turnPairs(p, layout, 'rows')];
   if (isSymmetric) passes.push(turnPairs(p, layout, 'columns'));

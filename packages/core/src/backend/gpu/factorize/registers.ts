@@ -1,7 +1,7 @@
 /** Small matrices: each thread keeps one in its registers, and every loop over rows or columns is unrolled. */
 import { BYTES } from '../../../ir/dtype.js';
 import { inputCountOf, matrixShapesOf, sweepsFor, type FactorizeKernel } from '../../../ir/kinds/factorize.js';
-import { indexTypeOf, PassBuilder, VECTOR_BYTES, type PlanContext } from '../builder.js';
+import { indexTypeOf, PassBuilder, type PlanContext } from '../builder.js';
 import { ceilDiv, groupSizeOf, upTo } from '../geometry.js';
 import type { GpuPlan } from '../plan.js';
 import { Reals } from './reals.js';
@@ -131,7 +131,7 @@ function compute(r: Reals, { routine, m, n, k }: FactorizeKernel, a: Grid, b: Gr
     case 'lu': {
       const tagged = a.map((row, i) => [...row, r.of(i)]);
       eliminate(r, tagged, Math.min(m, n), 1);
-      return [tagged.map((row) => row.slice(0, n)), tagged.map((row) => [r.code.convert(r.type, 'i32', row[n]!)])];
+      return [tagged.map((row) => row.slice(0, n)), tagged.map((row) => row.slice(n))];
     }
     case 'solve': {
       const joined = a.map((row, i) => [...row, ...b[i]!]);
@@ -152,37 +152,54 @@ function compute(r: Reals, { routine, m, n, k }: FactorizeKernel, a: Grid, b: Gr
 
 export function planInRegisters(kernel: FactorizeKernel, context: PlanContext): GpuPlan {
   const { routine, batch, operands } = kernel;
-  const groupSize = groupSizeOf(context.target, 64);
+  const shapes = matrixShapesOf(kernel);
+  const { dtype } = operands[0]!;
+  /** Odd, so that threads meet in no bank. */
+  const pitch = Math.max(...shapes.map(([rows, columns]) => rows * columns)) | 1;
+  const groupSize = groupSizeOf(context.target, Math.min(64, context.target.sharedBytes / BYTES[dtype] / pitch));
   const indexType = indexTypeOf(kernel, context.dialect, [batch + groupSize]);
   const b = new PassBuilder(context, { name: `small_${routine}`, groupSize, operands, indexType });
-  const matrix = b.index(`${b.launch(ceilDiv(batch, groupSize))} * ${b.toIndex(groupSize)} + ${b.toIndex(b.localId)}`);
-  b.if(`${matrix} >= ${b.size(batch)}`, () => b.line('return;'));
-  const shapes = matrixShapesOf(kernel);
+  const r = new Reals(b, dtype);
+  const first = b.index(`${b.launch(ceilDiv(batch, groupSize))} * ${b.toIndex(groupSize)}`);
+  const [staging, count] = [b.shared(r.type, groupSize * pitch), b.index(`${b.size(batch)} - ${first}`)];
+  const own = (place: number): string => `${staging}[${b.localId} * ${pitch}u + ${place}u]`;
 
-  /** A matrix whose rows are contiguous goes in vectors, which keeps threads from sharing the memory's sectors. */
-  const runsOf = (operand: number): { lanes: number; starts: string[] } => {
-    const [{ dtype, strides, align }, [rows, columns]] = [operands[operand]!, shapes[operand]!];
-    const first = b.index(`${matrix} * ${b.size(strides[0]!)}`);
-    if ((rows > 1 && strides[1] !== columns) || (columns > 1 && strides[2] !== 1)) {
-      const [down, across] = [b.size(strides[1]!), b.size(strides[2]!)];
-      const at = (i: number, j: number): string => `${first} + ${b.toIndex(i)} * ${down} + ${b.toIndex(j)} * ${across}`;
-      return { lanes: 1, starts: gridOf(rows, columns, at).flat() };
-    }
-    let lanes = VECTOR_BYTES / BYTES[dtype];
-    while ([rows * columns, strides[0]!, align].some((count) => count % lanes !== 0)) lanes /= 2;
-    return { lanes, starts: upTo((rows * columns) / lanes).map((run) => b.advance(first, run * lanes)) };
+  /** The group's matrices pass through shared memory, so that neighbouring threads touch neighbouring elements. */
+  const eachElement = (operand: number, visit: (staged: string, index: string, live: string) => void): void => {
+    const size = shapes[operand]![0] * shapes[operand]![1];
+    b.for({ to: size, unroll: size <= 16 }, (turn) => {
+      const place = b.constant('u32', `${turn} * ${groupSize}u + ${b.localId}`);
+      const { index, live } = b.clamp(b.toIndex(place), `${count} * ${b.toIndex(size)}`);
+      const staged = `${staging}[${place} / ${size}u * ${pitch}u + ${place} % ${size}u]`;
+      visit(staged, `${first} * ${b.toIndex(size)} + ${index}`, live);
+    });
   };
 
   const inputs = upTo(inputCountOf(routine)).map((operand) => {
-    const [{ lanes, starts }, [rows, columns]] = [runsOf(operand), shapes[operand]!];
-    const values = starts.flatMap((start) => b.loadVector(b.operand(operand), start, lanes));
-    return gridOf(rows, columns, (i, j) => values[i * columns + j]!);
+    const [{ strides }, [rows, columns], view] = [operands[operand]!, shapes[operand]!, b.operand(operand)];
+    if (
+      strides[0] === rows * columns &&
+      (rows === 1 || strides[1] === columns) &&
+      (columns === 1 || strides[2] === 1)
+    ) {
+      b.barrier();
+      eachElement(operand, (staged, index) => b.assign(staged, b.load(view, index)));
+      b.barrier();
+      return gridOf(rows, columns, (i, j) => r.now(own(i * columns + j)));
+    }
+    const [apart, down, across] = strides.map((stride) => b.size(stride));
+    const start = b.index(`(${first} + ${b.clamp(b.toIndex(b.localId), count).index}) * ${apart}`);
+    return gridOf(rows, columns, (i, j) =>
+      b.load(view, `${start} + ${b.toIndex(i)} * ${down} + ${b.toIndex(j)} * ${across}`),
+    );
   });
-  compute(new Reals(b, operands[0]!.dtype), kernel, inputs[0]!, inputs[1]!).forEach((result, place) => {
-    const [operand, values] = [inputs.length + place, result.flat()];
-    const { lanes, starts } = runsOf(operand);
-    starts.forEach((start, run) =>
-      b.storeVector(b.operand(operand), start, values.slice(run * lanes, (run + 1) * lanes)),
+  compute(r, kernel, inputs[0]!, inputs[1]!).forEach((result, place) => {
+    const view = b.operand(inputs.length + place);
+    b.barrier();
+    result.flat().forEach((value, element) => b.assign(own(element), value));
+    b.barrier();
+    eachElement(inputs.length + place, (staged, index, live) =>
+      b.if(live, () => b.store(view, index, view.dtype === 'i32' ? b.convert(r.type, 'i32', staged) : staged)),
     );
   });
   return { passes: [b.finish()], scratchBytes: 0 };
