@@ -50,6 +50,12 @@ class NumPyPeer:
     def small_products(self, a, b):
         return a @ b
 
+    def fft(self, x):
+        """SciPy's, which unlike NumPy's has threads."""
+        import scipy.fft
+
+        return scipy.fft.fft(x.view("complex64"), workers=-1).view("float32")
+
     def sum_columns(self, x):
         return x.sum(axis=0)
 
@@ -123,6 +129,12 @@ class CuPyPeer(NumPyPeer):
             "z = centre + 0.1f * (north + south + east + west - 4.0f * centre)",
             "heat",
         )
+
+    def fft(self, x):
+        return self.xp.fft.fft(x.view("complex64")).view("float32")
+
+    def fft2(self, x):
+        return self.xp.fft.fft2(x.view("complex64")).view("float32")
 
     def heat(self, u):
         return self.stencil(*five_slices(u))

@@ -89,6 +89,8 @@ FORMULAS = {
     "matmul": lambda a, b: a @ b,
     "small-products": lambda a, b: a @ b,
     "search": lambda table, query: torch.topk(table @ (query / torch.linalg.vector_norm(query)), SEARCH_COUNT)[1],
+    "fft": lambda x: torch.view_as_real(torch.fft.fft(x.view(torch.complex64))),
+    "fft2": lambda x: torch.view_as_real(torch.fft.fft2(x.view(torch.complex64))),
     "sort": lambda x: torch.sort(x)[0],
     "attention": attention,
     "attention-gradients": attention_gradients,

@@ -55,7 +55,7 @@ function rowTarget(row: RowResult, { contender }: Entry, results: Results): Targ
   const isStreamed = row.suite === 'main' && MEMORY_BOUND.includes(row.task.workload as Workload);
   const limit = isStreamed
     ? 1.25
-    : (row.suite === 'networks' && !row.task.libraries) || row.task.decoding
+    : ((row.suite === 'networks' || row.task.workload.startsWith('fft')) && !row.task.libraries) || row.task.decoding
       ? 2
       : undefined;
   return [entryOf(row, 'custos cuda frozen') ?? entryOf(row, 'custos cuda'), limit];

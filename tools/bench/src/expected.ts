@@ -2,6 +2,7 @@
 import { decodingCheck } from './decoding/shapes.js';
 import { total, valuesOf, type Expectation, type Source } from './expectation.js';
 import { attention, attentionGradients, conv } from './expected-networks.js';
+import { fft, fft2 } from './fft.js';
 import { LINALG_EXPECTATIONS } from './linalg.js';
 import { PERIOD } from './numbers.js';
 import { MLP_RATE, SEARCH_COUNT, sizeOf, type Task, type Workload } from './protocol.js';
@@ -115,6 +116,8 @@ const EXPECTATIONS: Record<Exclude<Workload, 'decode' | 'first-token'>, (...inpu
   }),
   matmul: product,
   'small-products': product,
+  fft,
+  fft2,
   'mlp-step': (...inputs) => ({ size: 1, at: () => secondLoss(...inputs) }),
   attention,
   'attention-gradients': attentionGradients,

@@ -19,6 +19,8 @@ export type Workload =
   | 'search'
   | 'sort'
   | 'small-products'
+  | 'fft'
+  | 'fft2'
   | 'attention'
   | 'attention-gradients'
   | 'conv'

@@ -1,6 +1,7 @@
 /** What is measured, at which sizes, and against which targets. */
 import { availableParallelism } from 'node:os';
 import { decodingRows } from './decoding/rows.js';
+import { fftVariants } from './fft.js';
 import { linalgVariants } from './linalg.js';
 import { modelRows } from './models/rows.js';
 import { sizeOf, type Shape, type Task, type Workload } from './protocol.js';
@@ -164,7 +165,7 @@ function arrayVariants(machine: Machine): [Workload, Variant][] {
   ];
 }
 
-const SCIENCE: readonly ((machine: Machine) => [Workload, Variant][])[] = [arrayVariants, linalgVariants];
+const SCIENCE: readonly ((machine: Machine) => [Workload, Variant][])[] = [arrayVariants, fftVariants, linalgVariants];
 
 export function rowsFor(machine: Machine): Row[] {
   const main = (workload: Workload): [Shape, number?] => MAIN[workload]![machine]!;

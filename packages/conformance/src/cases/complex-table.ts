@@ -1,5 +1,6 @@
 /** The operations on complex numbers, as rows of real inputs and results: so they are held to all that the others are. */
 import { complex, concat, cond, map, scan, stack, where, type AnyBuffer, type DeviceBuffer } from '@custos/core';
+import { fft, hfft, ifft, irfft, irfft2, rfft, rfft2, stft } from '@custos/core/fft';
 import type { Row } from './operation-table.js';
 
 export type Complex = DeviceBuffer<'c64' | 'c128'>;
@@ -48,6 +49,17 @@ const ROWS: Record<string, Parameters<typeof complexRow>> = {
   tril: ['z22', (z) => z.tril()],
   take: ['z2 i3', (z, i) => z.take(real(i))],
   scatterAdd: ['z2 i2 z2', (z, i, w) => z.scatterAdd(real(i), w)],
+  fft: ['z3', (z) => fft(z)],
+  'fft, of a real': ['f2', (x) => fft(x, { n: 3, norm: 'ortho' })],
+  ifft: ['z32', (z) => ifft(z, { n: 2, axis: 0 })],
+  ...Object.fromEntries([1, 2, 4, 5].flatMap((n): Entry[] => [
+    [`rfft, of ${n}`, [`f${n}`, (x) => rfft(real(x))]],
+    [`irfft, to ${n}`, ['z3', (z) => irfft(z, { n })]],
+  ])),
+  hfft: ['z3', (z) => hfft(z)],
+  rfft2: ['f32', (x) => rfft2(real(x), { axes: [1, 0] })],
+  irfft2: ['z22', (z) => irfft2(z, { s: [2, 3] })],
+  stft: ['f5 f3', (x, window) => stft(x, { n: 4, hop: 2, window: real(window) })],
   cond: ['z2 b', (z, test) => cond(real(test), () => z.exp(), () => z.conj())],
   scan: ['z z3', (z, ws) => scan((carry: Complex, w: Complex) => [carry.mul(w).add(1), carry], z, ws)[1]],
 };

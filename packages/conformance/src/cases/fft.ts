@@ -20,7 +20,7 @@ export async function transformHolds(
   name: Name,
   dtype: 'f32' | 'f64',
   [outer, length, inner]: Sizes,
-  isCompiled: boolean = false,
+  { isCompiled = false, budget = BUDGET }: { isCompiled?: boolean; budget?: number } = {},
 ): Promise<number> {
   const half = Math.floor(length / 2) + 1;
   const [given, found] = [name === 'irfft' ? half : length, name === 'rfft' ? half : length];
@@ -48,7 +48,7 @@ export async function transformHolds(
   const scale = isInverse ? 1 / length : 1;
   const unit = (dtype === 'f32' ? 2 ** -24 : 2 ** -53) * Math.sqrt((length * partsIn) / 3) * scale;
   const size = outer * found * inner;
-  const checked = Math.min(size, Math.max(8, Math.floor(BUDGET / length)));
+  const checked = Math.min(size, Math.max(8, Math.floor(budget / length)));
   let worst = 0;
   for (let turn = 0; turn < checked; turn++) {
     const place = checked === size ? turn : turn === 1 ? size - 1 : Math.floor(size * ((turn * Math.SQRT1_2) % 1));
@@ -87,7 +87,7 @@ export function fftCases(thorough: boolean): Case[] {
       test(`${name} of ${dtype} ${shapeName(sizes)}`, async (context) => {
         context.needDTypes(dtype);
         context.needBytes(16 * sizes[0] * sizes[1] * sizes[2]);
-        await transformHolds(context.device, name, dtype, sizes, place % 2 === 1);
+        await transformHolds(context.device, name, dtype, sizes, { isCompiled: place % 2 === 1 });
       }),
     ),
   );

@@ -1,5 +1,5 @@
 import type { DType } from '../ir/dtype.js';
-import { ShapeError, showValue } from '../ir/errors.js';
+import { refuseComplex, ShapeError, showValue } from '../ir/errors.js';
 import { showShape } from '../ir/shape.js';
 import { pooled, type Pool, type PoolAxis } from '../ops/pool.js';
 import { reachOf } from '../ops/windows.js';
@@ -25,6 +25,7 @@ const AVG_OPTIONS = [...MAX_OPTIONS, 'includePadding'];
 function applyPool(name: Pool['name'], input: DeviceBuffer, size: PerAxis, options: AvgPoolOptions): DeviceBuffer {
   const runtime = runtimeFor(name, input);
   const x = runtime.use(name, input);
+  if (x.form.isComplex) refuseComplex(name, x.dtype);
   const rank = Array.isArray(size) ? size.length : x.shape.length - 2;
   if (rank < 1 || rank > 3 || rank > x.shape.length || x.shape.includes(0, -rank)) {
     throw new ShapeError(

@@ -175,12 +175,7 @@ export interface TotalReduction<Result extends 'sum' | 'mean'> {
     axis?: Axes,
     options?: TotalOptions<U>,
   ): DeviceBuffer<NoInfer<U>>;
-  <T extends ComplexDType, U extends ComplexDType = T>(
-    this: DeviceBuffer<T>,
-    axis?: Axes,
-    options?: TotalOptions<U>,
-  ): DeviceBuffer<NoInfer<U>>;
-  <T extends DType, U extends DType = Result extends 'sum' ? SumOf<T> : FloatOf<T>>(
+  <T extends AnyDType, U extends AnyDType = Result extends 'sum' ? SumOf<T> : FloatOf<T>>(
     this: DeviceBuffer<T>,
     axis?: Axes,
     options?: TotalOptions<U>,

@@ -1,4 +1,5 @@
 /** The workloads in custos, through the public API as a user would write them. */
+import { fft, fft2 } from '@custos/core/fft';
 import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { attention, conv, map, valueAndGrad, vjp, type Device, type DeviceBuffer } from '@custos/core';
@@ -58,6 +59,8 @@ const FORMULAS: Record<Exclude<Workload, LinalgWorkload | 'upload' | 'decode' | 
   },
   search: (table, query) => table.matmul(query).div(query.mul(query).sum().sqrt()).topK(SEARCH_COUNT).indices,
   'small-products': (a, b) => a.matmul(b),
+  fft: (x) => fft(x.bitcast('c64')).bitcast('f32'),
+  fft2: (x) => fft2(x.bitcast('c64')).bitcast('f32'),
   sort: (x) => x.sort(),
   attention: (q, k, v) => attention(q, k, v, { causal: true }),
   'attention-gradients': (q, k, v, g) => vjp(() => attention(q, k, v, { causal: true }), [q, k, v], g).grads,
