@@ -23,3 +23,4 @@ export { HubError, type HubFailure } from './hub/errors.js';
 export { Embedder, type EmbedOptions } from './tasks/embedder.js';
 export { ImageClassifier, type Classification, type ClassifyOptions } from './tasks/image-classifier.js';
 export type { Pixels } from './tasks/resample.js';
+export { Transcriber, type TranscribeOptions } from './speech/transcriber.js';

@@ -75,3 +75,11 @@ export function picture(width, height, channels = 3) {
   });
   return { data, width, height };
 }
+
+/** The same as `sound` in fixtures/make_whisper.py. */
+export function tone(length, seed) {
+  return Float32Array.from({ length }, (_, i) => {
+    const t = i / 16000;
+    return Math.sin(2 * Math.PI * (900 * seed * t + 60 * Math.sin(9 * t + seed))) * Math.sin(5 * t) ** 2;
+  });
+}

@@ -4,6 +4,7 @@ import { llamaArchitecture } from './llama.js';
 import type { Architecture } from './model.js';
 import { RESNET } from './resnet.js';
 import { VIT } from './vit.js';
+import { WHISPER } from './whisper.js';
 
 /** By the `model_type` in `config.json`. */
 export const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
@@ -17,5 +18,6 @@ export const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
   resnet: RESNET,
   roberta: encoderArchitecture('Roberta', 'roberta'),
   vit: VIT,
+  whisper: WHISPER,
   'xlm-roberta': encoderArchitecture('XLMRoberta', 'roberta'),
 };

@@ -14,6 +14,10 @@ export interface ModelInputs {
   readonly tokenTypeIds?: DeviceBuffer | undefined;
   /** Normalised floats, `[batch, channels, height, width]`. */
   readonly pixelValues?: DeviceBuffer | undefined;
+  /** A sound's spectrogram: floats, `[batch, mels, frames]`. */
+  readonly inputFeatures?: DeviceBuffer | undefined;
+  /** The text so far, for a decoder that attends to an encoder: integers, `[batch, length]`. */
+  readonly decoderInputIds?: DeviceBuffer | undefined;
 }
 
 /** A model with a head gives `logits`, and a bare one `lastHiddenState`. */
@@ -127,22 +131,26 @@ export abstract class Model extends Module {
   abstract compute(inputs: ModelInputs, mode: Mode): ModelOutputs;
 }
 
+/** The axes of the inputs that are floats. */
+const FLOAT_AXES: Partial<Record<keyof ModelInputs, readonly string[]>> = {
+  pixelValues: ['batch', 'channels', 'height', 'width'],
+  inputFeatures: ['batch', 'mels', 'frames'],
+};
+
 function checkInputs(op: string, inputs: ModelInputs, names: readonly (keyof ModelInputs)[]): void {
   const first = inputs?.[names[0]!];
   if (!(first instanceof DeviceBuffer)) throw new CustosError(`${op}: needs { ${names[0]} }, which is a buffer`);
-  const isImage = names[0] === 'pixelValues';
   for (const [name, value] of Object.entries(inputs) as [keyof ModelInputs, unknown][]) {
     if (value === undefined) continue;
     if (!names.includes(name)) throw new CustosError(`${op}: takes ${names.join(', ')}, and not ${name}`);
     if (!(value instanceof DeviceBuffer)) throw new DTypeError(`${op}: ${name} must be a buffer`);
     const { shape, dtype } = value as DeviceBuffer;
-    if (name !== 'attentionMask' && (isFloat(dtype) !== isImage || dtype === 'bool'))
-      throw new DTypeError(`${op}: ${name} must hold ${isImage ? 'normalised floats' : 'integers'}, not ${dtype}`);
-    if (value !== first && String(shape) !== String(first.shape))
+    const [needsFloats, axes] = [name in FLOAT_AXES, FLOAT_AXES[name] ?? ['batch', 'length']];
+    if (name !== 'attentionMask' && (isFloat(dtype) !== needsFloats || dtype === 'bool'))
+      throw new DTypeError(`${op}: ${name} must hold ${needsFloats ? 'normalised floats' : 'integers'}, not ${dtype}`);
+    if (name === 'decoderInputIds' ? shape[0] !== first.shape[0] : String(shape) !== String(first.shape))
       throw new ShapeError(`${op}: ${name} is [${shape.join(', ')}], and ${names[0]} [${first.shape.join(', ')}]`);
-    if (shape.length !== (isImage ? 4 : 2) || shape.slice(1).includes(0)) {
-      const axes = isImage ? 'batch, channels, height, width' : 'batch, length';
-      throw new ShapeError(`${op}: ${name} must be [${axes}], not [${shape.join(', ')}]`);
-    }
+    if (shape.length !== axes.length || shape.slice(1).includes(0))
+      throw new ShapeError(`${op}: ${name} must be [${axes.join(', ')}], not [${shape.join(', ')}]`);
   }
 }

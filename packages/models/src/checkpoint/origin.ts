@@ -17,6 +17,8 @@ export const COMPANIONS = [
   'tokenizer.model',
   'sentencepiece.bpe.model',
   'preprocessor_config.json',
+  'processor_config.json',
+  'normalizer.json',
   'modules.json',
   'sentence_bert_config.json',
   'config_sentence_transformers.json',

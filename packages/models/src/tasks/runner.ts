@@ -6,7 +6,7 @@ import { nextTurn } from '../next-turn.js';
 const TURN_MILLISECONDS = 20;
 
 export interface HostInput {
-  readonly data: Int32Array | Uint8Array;
+  readonly data: Int32Array | Uint8Array | Float32Array;
   readonly shape: Shape;
 }
 
