@@ -79,7 +79,7 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
     const matches = matcher.match(model);
     weights.expect(matches.flatMap(({ names }) => names.slice(0, 1)));
     using rng = device.rng(1).keep();
-    for (const match of matches) {
+    await forEachOverlapped(matches, async (match) => {
       const asked = architecture.unquantized?.test(match.key) ? undefined : source.options.quantize;
       const bits = asked && architecture.sensitive?.test(match.key) ? 8 : asked;
       const isStored = match.names.length > 0;
@@ -87,7 +87,7 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
         match.key,
         isStored ? await readWeight(device, weights, match, dtype, bits) : drawnWeight(rng, match, config, dtype),
       );
-    }
+    });
     // The floats that were quantised would stay reserved.
     if (source.options.quantize) device.trim();
     await rememberOrigin(model, source);
@@ -97,6 +97,20 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
     model.dispose();
     throw error;
   }
+}
+
+/** So that some tensors are read from the disk while another goes to the device. */
+const TENSORS_AT_ONCE = 4;
+
+/** Begins the items in order. After a failure it begins no more, and rejects once the others have ended. */
+async function forEachOverlapped<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
+  const [left, errors] = [items.toReversed(), [] as unknown[]];
+  const lane = async (): Promise<void> => {
+    while (left.length > 0 && errors.length === 0)
+      await work(left.pop()!).catch((error: unknown) => errors.push(error));
+  };
+  await Promise.all(Array.from({ length: TENSORS_AT_ONCE }, lane));
+  if (errors.length > 0) throw errors[0];
 }
 
 /** That of the largest tensor of floats, if the device has it. */
