@@ -29,6 +29,7 @@ import {
   type MemoryLocation,
   type PassLoader,
   type RecordedCommand,
+  type RecordedFaults,
   type Recording,
 } from '@custos/core/backend';
 import { Allocator, type MemoryKind } from './allocator.js';
@@ -39,6 +40,7 @@ import { Connection } from './connection.js';
 import { Dnn } from './cudnn/index.js';
 import { CUDA_DIALECT } from './dialect.js';
 import { describeCard, listCards, loadDriver, type Card } from './driver.js';
+import { OwnFaultWords } from './fault-words.js';
 import { Fft } from './fft.js';
 import type { AddressPtr } from './foreign.js';
 import { CUDAGeneratedProgram } from './generated.js';
@@ -59,6 +61,8 @@ const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f
 
 /** Each run of NVRTC takes about 100 MB. */
 const MOST_COMPILERS = 16;
+/** Patching this many nodes costs about as much as another launch. */
+const MOST_PATCHED_CHECKS = 3;
 /** Of a bundle, which has no bindings to run out of. */
 const MOST_POINTERS = 24;
 
@@ -256,10 +260,20 @@ export class CUDABackend implements Backend<CUDAPtr, CUDAProgram> {
     });
   }
 
-  record(commands: readonly RecordedCommand<CUDAProgram>[]): Recording<CUDAPtr> {
-    const graphOf = (part: typeof commands): CUDARecording => new CUDARecording(this.connection, this.#out, part);
-    if (!commands.some(({ program }) => program.blocks)) return graphOf(commands);
-    return new SplitRecording(commands, graphOf, (blocking) => this.submit(blocking));
+  record(commands: readonly RecordedCommand<CUDAProgram>[], faults?: RecordedFaults): Recording<CUDAPtr> {
+    const graphOf = (part: typeof commands, words?: OwnFaultWords): CUDARecording =>
+      new CUDARecording(this.connection, this.#out, part, words);
+    if (commands.some(({ program }) => program.blocks))
+      return new SplitRecording(commands, graphOf, (blocking) => this.submit(blocking));
+    const checked = commands.filter(({ buffers }) => faults && buffers.includes(faults.binding)).length;
+    const words =
+      faults && checked > MOST_PATCHED_CHECKS ? new OwnFaultWords(this, faults.binding, faults.count) : undefined;
+    try {
+      return graphOf(commands, words);
+    } catch (error) {
+      words?.dispose();
+      throw error;
+    }
   }
 
   async sync(): Promise<void> {

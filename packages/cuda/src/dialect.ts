@@ -99,8 +99,6 @@ const PLAIN_DIALECT: Dialect = cDialect({
   vector: (words) => `make_uint${words.length}(${words.join(', ')})`,
   shuffleXor: (_code, value, mask) => `__shfl_xor_sync(0xffffffffu, ${value}, ${mask})`,
   prefetch: (pointer) => `asm volatile("prefetch.global.L2 [%0];" :: "l"(${pointer}));`,
-  prefetchRun: (pointer, bytes) =>
-    fromHopper(`asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(${pointer}), "r"(${bytes}));`),
   increment: (element) => `atomicAdd(&${element}, 1u);`,
   atomic(code, type, combine, pointer, value): string {
     if (type === 'f64') return atomicAddDouble(code, type, pointer, value)!;
@@ -125,14 +123,11 @@ const AWAIT_EARLIER = fromHopper('asm volatile("griddepcontrol.wait;" ::: "memor
 /** Once every group has got here, the next kernel may start, and wait in its turn. */
 const ADMIT_NEXT = fromHopper('asm volatile("griddepcontrol.launch_dependents;");');
 
-export const ADMISSION = { all: true, none: false };
-
 export const CUDA_DIALECT: Dialect = {
   ...PLAIN_DIALECT,
   awaitEarlier: AWAIT_EARLIER,
   module(parts) {
-    const admits = !ADMISSION.none && (ADMISSION.all || parts.awaitsEarlier);
-    const lines = [...(admits ? [ADMIT_NEXT] : []), ...(parts.awaitsEarlier ? [] : [AWAIT_EARLIER]), parts.body];
+    const lines = [ADMIT_NEXT, ...(parts.awaitsEarlier ? [] : [AWAIT_EARLIER]), parts.body];
     return PLAIN_DIALECT.module({ ...parts, body: lines.join('\n') });
   },
 };

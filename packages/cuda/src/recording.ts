@@ -2,6 +2,7 @@
 import { CommandList, type HostValue, type RecordedCommand, type Recording } from '@custos/core/backend';
 import type { CommandWriter, CUDAProgram } from './commands.js';
 import type { Connection } from './connection.js';
+import type { OwnFaultWords } from './fault-words.js';
 import type { CUDAPtr } from './ptr.js';
 
 /** Enough for results that alternate between two allocations beside arguments that alternate among three. */
@@ -10,7 +11,7 @@ const MAX_INSTANCES = 6;
 const MAX_STEPS_OF_ALL_INSTANCES = 4096;
 
 /** A step that waits for more kernels than this starts only when they have ended. */
-export const OVERLAP = { mostWaits: 1, earlyLoads: true };
+const MOST_OVERLAPPED = 4;
 /** How many steps back `withoutImplied` looks. */
 const HORIZON = 4096;
 
@@ -83,12 +84,14 @@ export class CUDARecording implements Recording<CUDAPtr> {
     private readonly connection: Connection,
     private readonly out: CommandWriter,
     commands: readonly RecordedCommand<CUDAProgram>[],
+    /** It takes them over. */
+    private readonly faults?: OwnFaultWords,
   ) {
     this.#list = new CommandList(commands, ({ operands }) => operands);
     let steps = 0;
     this.#entries = commands.map(({ program: { early, usesViews = false, steps: own }, steady }) => ({
       firstStep: (steps += own) - own,
-      flagByte: OVERLAP.earlyLoads && early?.operands.every((operand) => steady?.[operand]) ? early.flagByte : -1,
+      flagByte: early?.operands.every((operand) => steady?.[operand]) ? early.flagByte : -1,
       usesViews,
     }));
     this.#stale = new Uint8Array(commands.length).fill(1);
@@ -96,10 +99,22 @@ export class CUDARecording implements Recording<CUDAPtr> {
     [this.#handles, this.#byteOffsets] = [new Watched(bindings), new Watched(bindings)];
     this.#scalars = new Watched(commands.map(({ scalars }) => scalars));
     const instances = Math.min(MAX_INSTANCES, Math.ceil(MAX_STEPS_OF_ALL_INSTANCES / steps));
-    this.#graph = connection.call((native) => native.addGraph(stepOrder(commands), instances, OVERLAP.mostWaits));
+    this.#graph = connection.call((native) => native.addGraph(stepOrder(commands), instances, MOST_OVERLAPPED));
   }
 
   replay(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
+    const { faults } = this;
+    if (!faults) return this.#launch(bindings, byteOffsets, scalars);
+    this.#launch(bindings.with(faults.binding, faults.ptr), byteOffsets.with(faults.binding, 0), scalars);
+    faults.moveTo(bindings[faults.binding]!, byteOffsets[faults.binding]!);
+  }
+
+  dispose(): void {
+    this.connection.release((native) => native.removeGraph(this.#graph));
+    this.faults?.dispose();
+  }
+
+  #launch(bindings: readonly CUDAPtr[], byteOffsets: readonly number[], scalars: readonly HostValue[]): void {
     const { out, connection } = this;
     const stale = this.#stale;
     for (let i = 0; i < bindings.length; i++) {
@@ -124,9 +139,5 @@ export class CUDARecording implements Recording<CUDAPtr> {
       throw connection.translate(error);
     }
     stale.fill(0);
-  }
-
-  dispose(): void {
-    this.connection.release((native) => native.removeGraph(this.#graph));
   }
 }

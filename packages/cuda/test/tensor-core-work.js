@@ -12,6 +12,7 @@ const withGradients =
   };
 
 const attending = (options) => withGradients((q, k, v) => attention(q, k, v, { scale: 1, ...options }));
+const decoding = (q, k, v) => [attention(q, k, v, { scale: 1, keyLength: k.shape[2] - 43 })];
 const masked = withGradients((q, k, v) => {
   const mask = q.device.rng(2).bernoulli(0.8, [q.shape[2], k.shape[2]]);
   return attention(q, k, v, { mask, keyLength: 301, scale: 1 });
@@ -37,6 +38,8 @@ export const WORK = [
   ['attention in a window', heads([3, 16, 700, 96], [3, 16, 700, 96], 32), attending({ window: 200, causal: true })],
   ['masked attention', heads([4, 16, 390, 64], [4, 16, 333, 64]), masked],
   ['attention on a long cache', heads([1, 8, 5, 128], [1, 2, 5000, 128]), attending({ causal: true })],
+  ['decoding on a long cache', heads([1, 32, 1, 64], [1, 8, 9001, 64]), decoding],
+  ['decoding many streams', heads([20, 32, 1, 128], [20, 8, 300, 128]), decoding],
   [
     'conv to 64',
     [

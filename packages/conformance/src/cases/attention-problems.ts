@@ -78,6 +78,13 @@ const AWKWARD: readonly Problem[] = [
   problem([2, 71, 1, 1, 300, 64], { mask: ['bool', 'bk'] }),
   problem([2, 2, 2, 3, 3000, 33], { valueSize: 256, mask: ['own', 'bhqk'], layout: 'odd' }),
   problem([40, 8, 8, 1, 50, 24]),
+  problem([3, 22, 2, 1, 2500, 32], {
+    valueSize: 72,
+    window: 300,
+    queryOffset: [2499, 10, -5],
+    causal: true,
+    scale: -0.3,
+  }),
 ];
 
 export const SWEEP: readonly Problem[] = [

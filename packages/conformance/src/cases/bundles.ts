@@ -1,7 +1,7 @@
 /** Kernels that a GPU backend runs in one launch when they are compiled. Eager code runs them apart. */
 import { IndexError, type DeviceBuffer, type DType } from '@custos/core';
 import type { Tensor } from '../agree.js';
-import { holds, refuses } from '../assert.js';
+import { holds, refuses, same } from '../assert.js';
 import type { Case } from '../context.js';
 import { listed, uniform, whole } from '../data.js';
 import type { Reference } from '../oracle/reference.js';
@@ -140,6 +140,17 @@ const hazards = (): Case[] => [
       return x.reshape([48]).slice([1, 46]).mul(3);
     },
   ),
+  test('among many checks, one that fails spoils its call and no later one', async ({ device }) => {
+    using chase = device.compile((next: DeviceBuffer<'i32'>, start: DeviceBuffer<'i32'>) =>
+      [1, 2, 3, 4, 5, 6].reduce((at) => next.take(at, 0).sort() as typeof at, start),
+    );
+    const next = device.from(Int32Array.of(1, 2, 3, 4, 5, 6, 7, 8));
+    const from = async (first: number): Promise<unknown> => chase(next, device.from(Int32Array.of(0, first))).read();
+    for (const bad of [3, 9, 5]) {
+      await refuses(IndexError, () => from(bad));
+      same(await from(2), [6, 8], 'the next call');
+    }
+  }),
   test('a bad index spoils only the results of its own kernel', async ({ device }) => {
     using both = device.compile((table: DeviceBuffer, good: DeviceBuffer<'i32'>, bad: DeviceBuffer<'i32'>) => [
       table.take(good, 0),

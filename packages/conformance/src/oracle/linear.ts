@@ -48,12 +48,13 @@ export function roundingTo8Bits(x: Reference): Float64Array {
   });
 }
 
-/** The weights may be rounded to the dtype of `x`, and the elements of `x` may move by `slack`. */
+/** The weights may be rounded to the dtype of `x`, and the elements of `x` may move by `slack`, besides their own errors. */
 export function linearOf(x: Reference, w: Weights, bias?: Reference, slack?: Float64Array): Reference {
   const [inputs, length, dtype]: [Float64Array, number, DType] = [numbersOf(x), x.shape.at(-1)!, x.dtype];
   const result = zeroTable(dtype, x.shape.with(-1, w.rows));
   const [store, round, addends] = [floatStore(result), rounderTo(dtype), bias && numbersOf(bias)];
   const lost = w.values.map((value) => Math.abs(round(value) - value) || 0);
+  const moves = x.table.errors.map((error, i) => error + (slack?.[i] ?? 0));
   const rounding = dotRoundings(length + 1) * 2 ** -formatOf(workingTypeOf(dtype)).precision;
   for (let place = 0; place < result.values.length; place++) {
     const [row, column] = [Math.floor(place / w.rows) * length, (place % w.rows) * length];
@@ -63,7 +64,8 @@ export function linearOf(x: Reference, w: Weights, bias?: Reference, slack?: Flo
       const input = inputs[row + i]!;
       sum += input * w.values[column + i]!;
       size += Math.abs(input) * w.sizes[column + i]!;
-      error += Math.abs(input) * lost[column + i]! + (slack ? slack[row + i]! * Math.abs(w.values[column + i]!) : 0);
+      error +=
+        Math.abs(input) * lost[column + i]! + (moves[row + i] ? moves[row + i]! * Math.abs(w.values[column + i]!) : 0);
     }
     store(place, sum, Number.isFinite(sum) ? error + size * rounding : 0, 0.5);
   }

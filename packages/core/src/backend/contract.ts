@@ -69,6 +69,12 @@ export interface RecordedCommand<G extends Program = Program> {
   readonly steady?: readonly boolean[];
 }
 
+/** The first `count` words of a binding are all of a recording's fault words, and are 0 when a replay begins. */
+export interface RecordedFaults {
+  readonly binding: number;
+  readonly count: number;
+}
+
 /** A backend whose commands end within the call may give `true` if every check passed, which spares core a `peek`. */
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a backend may return nothing
 export type Outcome = boolean | void;
@@ -151,7 +157,7 @@ export interface Backend<P extends Ptr = Ptr, G extends Program = Program>
   /** Whether it can run these kernels in one launch. Those that it accepts may then come to `compile` and `precompile`. */
   bundles?(bundle: Bundle): boolean;
   /** May keep `commands`. Without it, core submits the list on each call. */
-  record?(commands: readonly RecordedCommand<G>[]): Recording<P>;
+  record?(commands: readonly RecordedCommand<G>[], faults?: RecordedFaults): Recording<P>;
   /**
    * Blocks until queued work has ended (core awaits `sync` first), then lends the range. Core neither uses nor frees
    * the memory until the loan ends, though the device may be disposed of. `undefined` where the host cannot reach it.

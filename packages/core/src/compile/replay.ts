@@ -97,7 +97,14 @@ class CommandBatch implements Runnable {
     const collectives = this.#dispatches.flatMap(({ kernel }) => (kernel.kind === 'collective' ? [kernel] : []));
     if (peers && 'run' in peers) this.#transfer = collectives[0];
     else if (collectives.length > 0) this.#announce = peers!.announcer(collectives);
-    this.#recording = this.#commands.length > 1 ? layout.launcher.backend.record?.(this.#commands) : undefined;
+    // Otherwise an earlier run may have set some of the words.
+    const isWholeCall =
+      range.end - range.start === layout.launches.length && layout.launches[0]!.section.loops.length === 0;
+    const faults =
+      isWholeCall && this.#faultBinding >= 0
+        ? { binding: this.#faultBinding, count: layout.faults.faults.length }
+        : undefined;
+    this.#recording = this.#commands.length > 1 ? layout.launcher.backend.record?.(this.#commands, faults) : undefined;
   }
 
   bind(

@@ -21,7 +21,7 @@ export interface AttentionTiling extends Banding {
 const LONGEST_HEAD = 256;
 /** Up to this, sums of lengths, an offset and `UNBOUNDED` fit an `int`. */
 const MOST_ROWS = 2 ** 28;
-const UNBOUNDED = 2 ** 30;
+export const UNBOUNDED = 2 ** 30;
 /** The heads that are at work together have about so many bytes of keys and values, which stay in the cache. */
 const CACHED_BYTES = 2 ** 24;
 
@@ -180,6 +180,21 @@ export const unitOf = (kernel: AttentionBase): number => (scalesFirst(kernel) ? 
 
 const padded = (size: number): number => roundUp(size, 16);
 
+/** Names the `length` and the `offset` of `sequence`, from `keys` and `queries`. */
+export function nameLengths(builder: TensorBuilder, kernel: AttentionBase): void {
+  const { operands } = kernel;
+  const perSequence = (source: PerSequence | undefined, otherwise: string): string => {
+    if (!source) return otherwise;
+    if ('slot' in source) return builder.scalar('i32', source.slot);
+    const stride = builder.parameter('i64', operands[source.operand]!.strides[0]!);
+    return `${builder.pointer('int', builder.operand(source.operand))}[sequence * ${stride}]`;
+  };
+  builder.line(`const int length = max(0, min(keys, ${perSequence(kernel.keyLength, 'keys')}));`);
+  builder.line(
+    `const int offset = max(-(1 << 29), min(1 << 29, ${perSequence(kernel.queryOffset, 'keys - queries')}));`,
+  );
+}
+
 /** Begins a pass. Its body has the arrays, the sizes, this group's `sequence`, `keyHead` and `tile`, and `adjust`. */
 export function attentionBuilder(
   kernel: AttentionBase,
@@ -213,16 +228,7 @@ export function attentionBuilder(
   const int abreast = min(together, units - before), tile = within / abreast, own = before + within % abreast;
   const int sequence = own / keyHeads, keyHead = own % keyHeads;`);
 
-  const perSequence = (source: PerSequence | undefined, otherwise: string): string => {
-    if (!source) return otherwise;
-    if ('slot' in source) return builder.scalar('i32', source.slot);
-    const stride = builder.parameter('i64', operands[source.operand]!.strides[0]!);
-    return `${builder.pointer('int', builder.operand(source.operand))}[sequence * ${stride}]`;
-  };
-  builder.line(`const int length = max(0, min(keys, ${perSequence(kernel.keyLength, 'keys')}));`);
-  builder.line(
-    `const int offset = max(-(1 << 29), min(1 << 29, ${perSequence(kernel.queryOffset, 'keys - queries')}));`,
-  );
+  nameLengths(builder, kernel);
   for (const array of pass.arrays) {
     const { strides, written } = operands[ARRAYS[array]]!;
     const steps = strides.slice(0, 3).map((stride, axis) => builder.parameter(axis < 2 ? 'i64' : 'u32', stride));

@@ -21,6 +21,8 @@ export interface TensorOptions extends PassOptions {
   readonly half: Half;
   /** The groups that a multiprocessor should hold at once, which bounds the registers of a thread. */
   readonly resident: number;
+  /** The neighbouring groups that run together and can reach each other's shared memory, from compute capability 9.0 on. */
+  readonly cluster?: number;
 }
 
 /** The elements in the 16 bytes that one copy moves. */
@@ -41,8 +43,10 @@ export function liesInPieces({ strides, align }: KernelOperand, shape: readonly 
 export class TensorBuilder extends PassBuilder {
   constructor(context: PlanContext, options: TensorOptions) {
     const { dialect } = context;
+    const { resident, cluster = 1 } = options;
+    const attributes = `, ${resident})${cluster > 1 ? ` __cluster_dims__(${cluster}, 1, 1)` : ''}`;
     const module: typeof dialect.module = (parts) =>
-      dialect.module(parts).replace(/(?<=__launch_bounds__\(\d+)(?=\))/, `, ${options.resident}`);
+      dialect.module(parts).replace(/(?<=__launch_bounds__\(\d+)\)/, attributes);
     super({ ...context, dialect: { ...dialect, module } }, options);
     this.include(instructions(options.half));
     this.fix({ THREADS: options.groupSize });

@@ -1,10 +1,11 @@
 /** Generated kernels that multiply `f16` and `bf16` on tensor cores. */
-import { indexTypeOf, type AttentionKernel, type GeneratedKernel, type GpuPlan } from '@custos/core/backend';
+import { indexTypeOf, type GeneratedKernel, type GpuPlan } from '@custos/core/backend';
 import { planAttention } from './attention.js';
 import { fitsTensorCores } from './attention-common.js';
 import { planAttentionGrad } from './attention-grad.js';
 import { isHalf, type TensorCoreContext } from './builder.js';
 import { planConv } from './conv.js';
+import { planDecoding } from './decoding.js';
 import { planGemm } from './gemm.js';
 import { planThin } from './thin.js';
 
@@ -14,18 +15,11 @@ const FIRST_ARCHITECTURE = 80;
 /** Up to so many rows, a product takes as long as reading its weights. */
 const THIN_ROWS = 64;
 
-export const DECODING = { cacheBytes: 0 };
-
-/** The shared template takes a short cache in one launch. */
-function isShortDecoding({ queries, keys, size, valueSize }: AttentionKernel): boolean {
-  return queries === 1 && 2 * keys * (size + valueSize) <= DECODING.cacheBytes;
-}
-
 function planOf(kernel: GeneratedKernel, context: TensorCoreContext): GpuPlan | undefined {
   const isSmall = (): boolean => indexTypeOf(kernel, context.dialect, []) === 'u32';
   switch (kernel.kind) {
     case 'attention':
-      return fitsTensorCores(kernel) && !isShortDecoding(kernel) ? planAttention(kernel, context) : undefined;
+      return fitsTensorCores(kernel) ? (planDecoding(kernel, context) ?? planAttention(kernel, context)) : undefined;
     case 'attentionGrad':
       return fitsTensorCores(kernel) ? planAttentionGrad(kernel, context) : undefined;
     case 'conv':

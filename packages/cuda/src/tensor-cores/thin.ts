@@ -184,16 +184,14 @@ function thinTiling(kernel: ThinKernel, { target, maxSharedBytes }: TensorCoreCo
   const tokens = tokensOf(kernel);
   const partsFor = (rows: number, wantedGroups: number, shortest: number): number =>
     Math.max(1, Math.floor(Math.min(wantedGroups / (ceilDiv(n, rows) * ceilDiv(m, tokens)), k / shortest)));
-  if (bitsOf(kernel) === 16 && tokens <= 16) {
-    const bands = n > 16 * target.computeUnits ? 2 : 1;
-    return {
-      rowWarps: 1,
-      bands,
-      sliceWarps: 8,
-      slices: 8,
-      stages: 3,
-      parts: partsFor(16 * bands, target.computeUnits, 2048),
-    };
+  if (tokens <= 16) {
+    // Few groups are resident, so each keeps many stages in flight.
+    const [isPlain, isShort] = [bitsOf(kernel) === 16, n <= (bitsOf(kernel) === 16 ? 16 : 32) * target.computeUnits];
+    const [rowWarps, bands] = [isPlain || isShort ? 1 : 2, isShort ? 1 : 2];
+    const [sliceWarps, parts] = [8 / rowWarps, partsFor(16 * bands * rowWarps, target.computeUnits, 2048)];
+    const tiling = { rowWarps, bands, sliceWarps, slices: sliceWarps, stages: isPlain ? 5 : isShort ? 3 : 4, parts };
+    const stages = Math.min(tiling.stages, Math.floor(maxSharedBytes / layoutOf(kernel, tiling).STAGE_BYTES));
+    if (stages > 1) return { ...tiling, stages };
   }
   const parts = partsFor(128, 2 * target.computeUnits, 512);
   const wide = { rowWarps: 4, bands: 2, sliceWarps: 2, slices: 2, stages: tokens > 16 ? 2 : 3, parts };

@@ -11,6 +11,7 @@ import { Worker } from 'node:worker_threads';
 import { DeviceError, DeviceLostError, OutOfMemoryError } from '@custos/core';
 import { CUDABackend } from '../../dist/backend.js';
 import { CUDA } from '../../dist/index.js';
+import { withDevice } from '../support.js';
 import { count } from './counters.js';
 
 const MiB = 2 ** 20;
@@ -148,6 +149,15 @@ withBackend('a replay keeps a graph for each set of allocations, and patches onl
   assert.deepEqual(counts(), [2, 10, 20]);
   for (const result of others) replay(result, 0.5);
   assert.deepEqual(counts(), [6, 26, 40]);
+});
+
+withDevice('a function with many checks is replayed without a patch', (device) => {
+  const [next, start] = [device.zeros([8], { dtype: 'i32' }), device.zeros([2], { dtype: 'i32' })];
+  const chase = device.compile(() => void start.assign([1, 2, 3, 4, 5].reduce((at) => next.take(at, 0).sort(), start)));
+  chase();
+  const before = count('patches');
+  for (let call = 0; call < 5; call++) chase();
+  assert.equal(count('patches'), before);
 });
 
 function briefFill(backend, ptr) {

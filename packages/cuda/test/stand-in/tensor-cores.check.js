@@ -6,6 +6,7 @@ import { GENERATED_ONLY, WORK } from '../tensor-core-work.js';
 
 const CHOSEN = {
   'causal attention of size 40': 'bf16',
+  'decoding many streams': 'bf16',
   'conv to 64': 'f16',
   'conv of one channel, dilated': 'f16',
   'a product with short sums': 'f16',

@@ -318,11 +318,6 @@ export class PassBuilder extends Code {
     this.dialect.prefetch?.(this, this.address('load', view, index, 1));
   }
 
-  /** See `Dialect.prefetchRun`. */
-  prefetchRun(view: BoundArray, index: string, bytes: string): void {
-    this.dialect.prefetchRun?.(this, this.address('load', view, index, 1), bytes);
-  }
-
   /** See `Dialect.atomic`. */
   atomic(view: BoundArray, index: string, combine: 'add' | 'max', value: string): string | undefined {
     return this.dialect.atomic(this, this.address('atomic', view, index, 1), combine, value);

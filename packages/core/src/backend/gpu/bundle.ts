@@ -75,7 +75,7 @@ export function planBundle(bundle: Bundle, outer: PlanContext): GpuPlan {
 
 /** The same template serves a kernel by itself, where subgroups can add its sums. */
 export function planLoneVectorProduct(kernel: Kernel, context: PlanContext): GpuPlan | undefined {
-  const products = context.target.subgroupSize > 0 && TUNING.loneVectors ? vectorProductsOf(kernel) : undefined;
+  const products = context.target.subgroupSize > 0 ? vectorProductsOf(kernel) : undefined;
   if (!products || products.strands[0]![0]!.k < SHORTEST_LONE_ROW) return undefined;
   const layout = chooseVectorLayout(products, context.target);
   return layout && planVectorProducts(kernel, products, layout, context);

@@ -31,7 +31,6 @@ export interface CFlavour extends Pick<
   vector(words: readonly string[]): string;
   /** A statement that asks for what `pointer` points to to be brought into the cache that all groups share. */
   readonly prefetch?: (pointer: string) => string;
-  readonly prefetchRun?: (pointer: string, bytes: string) => string;
   /** A statement that adds 1, atomically, to the unsigned element of a shared array. */
   readonly increment: (element: string) => string;
   /** An expression that updates the element to which `pointer`, of the unsigned type of its width, points. That of an integer `add` has the element's earlier bits. */
@@ -131,7 +130,7 @@ function printModule(flavour: CFlavour, parts: KernelModule): string {
  * order of accesses to operands that are the same elements.
  */
 export function cDialect(flavour: CFlavour): Dialect {
-  const { types, globalQualifier, prefetch, prefetchRun } = flavour;
+  const { types, globalQualifier, prefetch } = flavour;
   const elementType = ({ dtype }: Address): string => types[UNSIGNED_OF_SIZE[BYTES[dtype] as 1 | 2 | 4 | 8]]!;
   const wordsType = (count: number): string => (count === 1 ? types.u32! : `uint${count}`);
   const pointer = (address: Address): string => {
@@ -175,7 +174,6 @@ export function cDialect(flavour: CFlavour): Dialect {
       code.assign(words(address, values.length), values.length === 1 ? values[0]! : flavour.vector(values));
     },
     ...(prefetch && { prefetch: (code, address) => code.line(prefetch(pointer(address))) }),
-    ...(prefetchRun && { prefetchRun: (code, address, bytes) => code.line(prefetchRun(pointer(address), bytes)) }),
     atomic(code, address, combine, value): string | undefined {
       const type = address.dtype as ValueType;
       const update = flavour.atomic(code, type, combine, pointer(address), value);

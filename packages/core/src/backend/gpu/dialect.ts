@@ -161,8 +161,6 @@ export interface Dialect {
   storeWords(code: Code, address: Address, words: readonly string[]): void;
   /** Emits a hint that some group will soon load this element. */
   prefetch?(code: Code, address: Address): void;
-  /** The same for a run of `bytes`, a `u32`. Its start and its length are multiples of 16 bytes. */
-  prefetchRun?(code: Code, address: Address, bytes: string): void;
   /** Emits an atomic update by a value of the address's dtype, for the dtypes that `ScatterKernel` lists. An integer `add` gives the name of the element's earlier value. */
   atomic(code: Code, address: Address, combine: 'add' | 'max', value: string): string | undefined;
 

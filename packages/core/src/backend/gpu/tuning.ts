@@ -55,8 +55,6 @@ export const TUNING = {
   vectorGroup: 256,
   /** The vectors that a thread loads in a step. */
   vectorLoads: 8,
-  /** For each compute unit: the threads, and the bytes that they ask the cache for besides their first step's. */
+  /** The threads for each compute unit. More would leave no room for the next kernel to begin. */
   vectorThreadsPerUnit: 512,
-  vectorPrefetchBytes: 2 ** 16,
-  loneVectors: true,
 };

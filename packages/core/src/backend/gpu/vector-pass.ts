@@ -10,11 +10,10 @@ import { PassBuilder, VECTOR_BYTES, type BoundArray, type PlanContext } from './
 import { fromBits, unpackWords } from './convert.js';
 import { levelsProduct, roundedChunk } from './gemm-levels.js';
 import { addProduct, rangeOf, RANGES } from './gemm-operands.js';
-import { ceilDiv, upTo } from './geometry.js';
+import { upTo } from './geometry.js';
 import { NodePrinter } from './node-printer.js';
 import type { GpuPlan } from './plan.js';
 import { halvedSums, StateCombiner } from './reducer.js';
-import { TUNING } from './tuning.js';
 import type { StrandLayout, VectorLayout } from './vector-layout.js';
 import { type VectorProduct, type VectorProducts, type WeightFormat } from './vector-products.js';
 import { computeRow, loadRow, type Chunk } from './vector-row.js';
@@ -77,10 +76,7 @@ class StrandPass {
     const { prologue } = this.products;
     const load = this.loader();
     const views = streams.flatMap(({ weights, ranges }) => (ranges ? [weights, ranges] : [weights]));
-    builder.early(views, () => {
-      load('0u');
-      this.prefetch();
-    });
+    builder.early(views, () => load('0u'));
     const finish = this.finisher();
     const row = prologue
       ? computeRow(builder, prologue, { chunks, depth: this.format.depth, stores: storesRow })
@@ -143,23 +139,6 @@ class StrandPass {
           });
         }
       });
-  }
-
-  /** Asks the cache for the rows that follow the first step's, one for each thread. */
-  private prefetch(): void {
-    const { builder, streams } = this;
-    const { rows, steps } = this.layout;
-    if (!builder.dialect.prefetchRun) return;
-    const bytes = (this.strand[0]!.k / this.format.depth) * VECTOR_BYTES;
-    const ahead = ceilDiv(
-      (TUNING.vectorPrefetchBytes * builder.groupSize) / TUNING.vectorThreadsPerUnit,
-      streams.length * bytes,
-    );
-    const own = builder.index(`${builder.localId} + ${rows}u`);
-    builder.if(`${own} < ${this.least(builder.size(Math.min(rows * steps, rows + ahead)), this.count)}`, () => {
-      for (const { weights, leading } of streams)
-        builder.prefetchRun(weights, `(${this.first} + ${own}) * ${leading}`, builder.size(bytes));
-    });
   }
 
   /** Gives a function from the thread's vectors of one row of a matrix to its share of their sum. */
