@@ -34,6 +34,9 @@ def forward_inputs(task, model):
     shape = task["inputs"][0]["shape"]
     if len(shape) == 4:
         return {"pixel_values": torch.from_numpy(host_input(task["inputs"][0])).to(model.device, model.dtype)}
+    if len(shape) == 3:
+        features = torch.from_numpy(host_input(task["inputs"][0])).to(model.device, model.dtype)
+        return {"input_features": features, "decoder_input_ids": 701 * torch.arange(64, dtype=torch.int32, device=model.device)[None]}
     rows, length = shape
     mask = torch.arange(length) < (length - torch.arange(rows) % 8 * length // 32).unsqueeze(1)
     return {"input_ids": token_ids(task, model), "attention_mask": mask.to(model.device, torch.int32)}

@@ -62,9 +62,13 @@ def resnet(model, pixel_values):
     return run
 
 
+def whisper(model, **inputs):
+    return lambda: model(**inputs, use_cache=False).logits
+
+
 def forward(peer, task):
     model = load_model(task, peer.device).requires_grad_(False)
-    run = {"bert": bert, "resnet": resnet}[model.config.model_type](model, **forward_inputs(task, model))
+    run = {"bert": bert, "resnet": resnet, "whisper": whisper}[model.config.model_type](model, **forward_inputs(task, model))
     run = torch.compile(run, dynamic=False, fullgraph=True) if peer.name == "torch.compile" else run
     return captured(run, []) if peer.on_gpu else run
 

@@ -5,12 +5,14 @@ import { readInput } from '../numbers.js';
 import type { ModelWorkload, Task } from '../protocol.js';
 import { NUMBERS, type Loaded } from '../workers/serve.js';
 import { repeated } from '../workers/repeated.js';
-import { attentionMask, checkpointOf, takesPixels, tokenIds } from './inputs.js';
+import { attentionMask, checkpointOf, SPOKEN, takesPixels, takesSound, tokenIds } from './inputs.js';
 
 function inputsOf(device: Device, task: Task): ModelInputs {
   const { shape } = task.inputs[0]!;
-  if (takesPixels(task))
-    return { pixelValues: device.from(readInput(NUMBERS, task.inputs[0]!), { shape }).cast(task.dtype) };
+  const floats = (): DeviceBuffer => device.from(readInput(NUMBERS, task.inputs[0]!), { shape }).cast(task.dtype);
+  if (takesPixels(task)) return { pixelValues: floats() };
+  if (takesSound(task))
+    return { inputFeatures: floats(), decoderInputIds: device.from(SPOKEN.ids, { shape: SPOKEN.shape }) };
   return {
     inputIds: device.from(tokenIds(task), { shape }),
     attentionMask: device.from(attentionMask(task), { shape }),

@@ -8,6 +8,11 @@ export const checkpointOf = ({ model }: Task): string => join(process.env['BENCH
 
 export const takesPixels = ({ inputs }: Task): boolean => inputs[0]!.shape.length === 4;
 
+export const takesSound = ({ inputs }: Task): boolean => inputs[0]!.shape.length === 3;
+
+/** What Whisper's decoder gets. */
+export const SPOKEN = { ids: Int32Array.from({ length: 64 }, (_, i) => 701 * i), shape: [1, 64] };
+
 /** The same as `token_ids` in python/model_inputs.py. */
 export function tokenIds(task: Task): Int32Array {
   const config = JSON.parse(readFileSync(join(checkpointOf(task), 'config.json'), 'utf8')) as { vocab_size: number };

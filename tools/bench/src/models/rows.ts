@@ -14,6 +14,7 @@ const CONFIGS = {
     num_hidden_layers: 6,
   },
   'ResNet-50': { architectures: ['ResNetForImageClassification'], model_type: 'resnet', num_labels: 1000 },
+  'Whisper-tiny': { architectures: ['WhisperForConditionalGeneration'], model_type: 'whisper' },
 } as const;
 
 interface Variant extends Pick<Row, 'target' | 'floorBytes'>, Pick<ModelTask, 'bits'> {
@@ -41,6 +42,7 @@ export function modelRows(machine: Machine): Row[] {
     return [
       forward('MiniLM-L6', [8, 128], 0.9, ['torch', 'onnxruntime-node']),
       forward('ResNet-50', [1, 3, 224, 224], 1, ['torch', 'onnxruntime-node']),
+      forward('Whisper-tiny', [1, 80, 3000], 1, ['torch', 'onnxruntime-node']),
     ];
   return [
     forward('MiniLM-L6', [64, 128], 0.85, ['torch.compile', 'torch-graph']),

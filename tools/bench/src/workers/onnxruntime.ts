@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { attentionMask, checkpointOf, takesPixels, tokenIds } from '../models/inputs.js';
+import { attentionMask, checkpointOf, SPOKEN, takesPixels, takesSound, tokenIds } from '../models/inputs.js';
 import { readInput } from '../numbers.js';
 import type { Shape } from '../protocol.js';
 import { NUMBERS, serve } from './serve.js';
@@ -33,7 +33,12 @@ await serve(async () => {
       });
       const feeds = takesPixels(task)
         ? { pixel_values: new Tensor(readInput(NUMBERS, task.inputs[0]!), shape) }
-        : { input_ids: new Tensor(tokenIds(task), shape), attention_mask: new Tensor(attentionMask(task), shape) };
+        : takesSound(task)
+          ? {
+              input_features: new Tensor(readInput(NUMBERS, task.inputs[0]!), shape),
+              decoder_input_ids: new Tensor(SPOKEN.ids, SPOKEN.shape),
+            }
+          : { input_ids: new Tensor(tokenIds(task), shape), attention_mask: new Tensor(attentionMask(task), shape) };
       return {
         async run(calls) {
           for (let call = 0; call < calls; call++) await session.run(feeds);
