@@ -33,6 +33,11 @@ interface Entry {
   readonly options: { readonly weightDecay: number };
 }
 
+/** It holds no buffer and is never replaced, so a frozen function that is given the optimiser keeps its trace. */
+class Rate {
+  constructor(public lr: number | Schedule) {}
+}
+
 function checkedParameters(op: string, parameters: object): [string, DeviceBuffer][] {
   if (parameters instanceof Module) throw new CustosError(`${op}: takes module.parameters(), not the module`);
   const found = Object.entries<DeviceBuffer>(tree.flatten(parameters));
@@ -58,7 +63,7 @@ export abstract class Optimizer {
   private readonly rate: DeviceBuffer;
   /** Empty, of shape `[version, 0]`, which is known without waiting for the device. */
   private readonly format: DeviceBuffer;
-  private settings: { readonly lr: number | Schedule };
+  private readonly settings: Rate;
 
   /** Each parameter gets a buffer of zeros for each name in `moments`. */
   protected constructor(
@@ -84,7 +89,7 @@ export abstract class Optimizer {
     this.steps = device.zeros([], { dtype: 'i32' });
     this.rate = device.full([], typeof lr === 'function' ? -1 : lr, { dtype });
     this.format = device.zeros([FORMAT_VERSION, 0], { dtype: 'u32' });
-    this.settings = fixed({ lr });
+    this.settings = new Rate(lr);
   }
 
   /** The rule of one step. `count` is 1 in the first, and both are buffers of one float. */
@@ -102,7 +107,7 @@ export abstract class Optimizer {
   set lr(lr: number) {
     checkNumbers(this.constructor.name, 'a number of 0 or more', { lr });
     this.rate.fill(lr);
-    this.settings = fixed({ lr });
+    this.settings.lr = lr;
   }
 
   /** `grads` has the parameters' keys, and may have others. */

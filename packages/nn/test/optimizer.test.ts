@@ -26,10 +26,11 @@ describe.each(Object.keys(FORMS))('%s', (form) => {
     for (const lr of [1, stepDecay({ initial: 1, every: 1, factor: 2 })]) {
       const w = device.zeros([]);
       const optimizer = new SGD({ w }, { lr });
-      const step = FORMS[form](device, () => optimizer.step({ w: device.ones([]) }));
-      step();
+      const step = FORMS[form](device, (given) => given.step({ w: device.ones([]) }));
+      step(optimizer);
       optimizer.lr = 10;
-      step();
+      step(optimizer);
+      if (form === 'frozen') expect(step.traces).toBe(1);
       expect([await w.item(), optimizer.lr]).toEqual([-11, 10]);
     }
   });
