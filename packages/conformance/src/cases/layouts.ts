@@ -154,6 +154,11 @@ export function layoutCases(thorough: boolean): Case[] {
       x.roll(-14, 0),
       x.tril(),
     ]),
+    agreement('long aligned rows that end in part of a vector', pair('f16', [70, 1032]), (x, y) => {
+      const [rows, others] = [x, y].map((each) => each.slice(null, [0, 1029])) as [Tensor, Tensor];
+      rows.assign(rows.sub(others));
+      return [rows.argmax(1)];
+    }),
     agreement('concat and stack', pair('f32', [5, 7]), (x, y) => [
       concat([x, y], 0),
       concat([x, y.slice(null, [0, 0]), y.slice(null, [2])], -1),
