@@ -3,7 +3,7 @@
 #include <custos/loan.h>
 #include <custos/teardown.h>
 
-#include <cstring>
+#include <chrono>
 #include <new>
 
 #include "engine.h"
@@ -17,10 +17,16 @@ using Arguments = const Napi::CallbackInfo&;
 // Shared by the functions of one opened engine. The engine ends at `close`, when its worker thread ends, or when all
 // of those functions have been collected.
 struct Session {
-  Session(Napi::Env env, const Primitives& primitives, size_t threads)
-      : engine(std::make_unique<Engine>(primitives, threads)), teardown(env, [this] { engine.reset(); }) {}
+  Session(Napi::Env env, const Primitives& primitives, size_t threads, bool background)
+      : engine(std::make_unique<Engine>(env, primitives, threads, background)), teardown(env, [this] { engine.reset(); }) {}
+
+  void Close() {
+    if (engine && engine->background()) engine->background()->Close();
+    engine.reset();
+  }
 
   std::unique_ptr<Engine> engine;
+  // After the engine, so that it runs before the hook of that one's waiter, which would wait for the queue.
   TeardownHook teardown;
 };
 
@@ -49,45 +55,35 @@ Napi::Value Failed(Arguments info, bool passed) {
   return passed ? Napi::Value() : Napi::Boolean::New(info.Env(), true);
 }
 
-Napi::Value Alloc(Engine& engine, Arguments info) {
-  return Number(info, engine.memories().Add(std::make_shared<Memory>(info.Env(), ToSize(info[0]))));
-}
+Napi::Value Alloc(Engine& engine, Arguments info) { return Number(info, engine.Alloc(ToSize(info[0]))); }
 
-Napi::Value Adopt(Engine& engine, Arguments info) {
-  return Number(info, engine.memories().Add(std::make_shared<Memory>(ToArrayBuffer(info[0]))));
-}
+Napi::Value Adopt(Engine& engine, Arguments info) { return Number(info, engine.Adopt(ToArrayBuffer(info[0]))); }
 
-Napi::Value Free(Engine& engine, Arguments info) {
-  const uint32_t handle = ToUint32(info[0]);
-  if (!engine.memories().Has(handle)) return Number(info, 0);
-  const std::shared_ptr<Memory> memory = engine.memories().Share(handle);
-  engine.memories().Remove(handle);
-  if (memory.use_count() == 1) memory->Detach();
-  return Number(info, memory->size());
-}
+Napi::Value Free(Engine& engine, Arguments info) { return Number(info, engine.Free(ToUint32(info[0]))); }
 
 Napi::Value Write(Engine& engine, Arguments info) {
   const Bytes from = ToBytes(info[2]);
-  char* to = engine.memories().Get(ToUint32(info[0])).At(ToSize(info[1]), from.size);
-  const auto* source = reinterpret_cast<const char*>(from.data);
-  // The data may be a lent view of this very memory.
-  if (source < to + from.size && to < source + from.size) {
-    std::memmove(to, source, from.size);
-  } else {
-    engine.Copy(to, source, from.size);
-  }
+  engine.Write(ToUint32(info[0]), ToSize(info[1]), reinterpret_cast<const char*>(from.data), from.size);
   return {};
 }
 
 Napi::Value Read(Engine& engine, Arguments info) {
-  Napi::ArrayBuffer to = ToArrayBuffer(info[2]);
-  const char* from = engine.memories().Get(ToUint32(info[0])).At(ToSize(info[1]), to.ByteLength());
-  engine.Copy(static_cast<char*>(to.Data()), from, to.ByteLength());
+  engine.ReadNow(ToUint32(info[0]), ToSize(info[1]), ToArrayBuffer(info[2]));
   return {};
 }
 
+Napi::Value ReadLater(Engine& engine, Arguments info) {
+  return engine.ReadLater(ToUint32(info[0]), ToSize(info[1]), ToArrayBuffer(info[2]));
+}
+
+Napi::Value Clock(Engine& engine, Arguments) {
+  const auto time = std::make_shared<std::chrono::duration<double, std::milli>>();
+  return engine.background()->After([time] { *time = std::chrono::steady_clock::now().time_since_epoch(); },
+                                    [time](Napi::Env env) { return Napi::Number::New(env, time->count()); });
+}
+
 Napi::Value Lend(Engine& engine, Arguments info) {
-  const std::shared_ptr<Memory> memory = engine.memories().Share(ToUint32(info[0]));
+  const std::shared_ptr<Memory> memory = engine.Idle(ToUint32(info[0]));
   const size_t length = ToSize(info[2]);
   return LendToJs(info.Env(), memory->At(ToSize(info[1]), length), length, memory);
 }
@@ -122,10 +118,12 @@ Napi::Value DropRecording(Engine& engine, Arguments info) {
 }
 
 template <class Method>
-Napi::Function Bound(Napi::Env env, std::shared_ptr<Session> session, Method method) {
-  return Napi::Function::New(env, [session, method](Arguments info) -> Napi::Value {
+Napi::Function Bound(Napi::Env env, std::shared_ptr<Session> session, Method method, bool frees = false) {
+  return Napi::Function::New(env, [session, method, frees](Arguments info) -> Napi::Value {
     try {
       if (!session->engine) throw CodedError("CLOSED", "the engine has been closed");
+      // What frees never throws.
+      if (Background* background = session->engine->background(); background && !frees) background->queue().Check();
       return method(*session->engine, info);
     } catch (const std::bad_alloc&) {
       throw ToJsError(info.Env(), std::make_exception_ptr(CodedError("ENOMEM", "the system has no memory to give")));
@@ -138,7 +136,7 @@ Napi::Function Bound(Napi::Env env, std::shared_ptr<Session> session, Method met
 Napi::Value Open(Arguments info) {
   const Napi::Env env = info.Env();
   const auto session =
-      std::make_shared<Session>(env, UsableInstructionSets().at(ToUint32(info[0])).primitives, ToUint32(info[1]));
+      std::make_shared<Session>(env, UsableInstructionSets().at(ToUint32(info[0])).primitives, ToUint32(info[1]), info[2].ToBoolean());
 
   // Commands come through memory that both sides hold, since reading arguments would cost more than a small kernel.
   Napi::ArrayBuffer command = Napi::ArrayBuffer::New(env, kCommandWords * sizeof(double));
@@ -151,18 +149,22 @@ Napi::Value Open(Arguments info) {
 
   const std::pair<const char*, Napi::Value (*)(Engine&, Arguments)> methods[] = {{"alloc", Alloc},
                                                                                  {"adopt", Adopt},
-                                                                                 {"free", Free},
                                                                                  {"write", Write},
                                                                                  {"read", Read},
                                                                                  {"lend", Lend},
                                                                                  {"compile", Compile},
                                                                                  {"scratchBytes", ScratchBytes},
                                                                                  {"record", Record},
-                                                                                 {"replay", Replay},
-                                                                                 {"dropProgram", DropProgram},
-                                                                                 {"dropRecording", DropRecording}};
+                                                                                 {"replay", Replay}};
   for (const auto& [name, method] : methods) engine.Set(name, Bound(env, session, method));
-  engine.Set("close", Napi::Function::New(env, [session](Arguments) { session->engine.reset(); }));
+  engine.Set("free", Bound(env, session, Free, true));
+  engine.Set("dropProgram", Bound(env, session, DropProgram, true));
+  engine.Set("dropRecording", Bound(env, session, DropRecording, true));
+  if (session->engine->background()) {
+    engine.Set("readLater", Bound(env, session, ReadLater));
+    engine.Set("clock", Bound(env, session, Clock));
+  }
+  engine.Set("close", Napi::Function::New(env, [session](Arguments) { session->Close(); }));
   return engine;
 }
 

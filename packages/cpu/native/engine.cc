@@ -82,8 +82,76 @@ char* Memory::At(uint64_t offset, uint64_t length) const {
   return data_ + offset;
 }
 
-void Memory::Detach() {
-  if (!adopted_.IsEmpty()) napi_detach_arraybuffer(env_, adopted_.Value());
+void Memory::Release(std::shared_ptr<Memory> memory) {
+  if (memory.use_count() > 1 || memory->adopted_.IsEmpty()) return;
+  napi_detach_arraybuffer(memory->env_, memory->adopted_.Value());
+}
+
+Engine::Engine(Napi::Env env, const Primitives& primitives, size_t threads, bool background)
+    : env_(env),
+      primitives_(primitives),
+      pool_(threads),
+      background_(background ? std::make_unique<Background>(env) : nullptr) {}
+
+std::shared_ptr<Memory> Engine::NewMemory(size_t bytes) {
+  if (background_) background_->MakeRoom();
+  return std::make_shared<Memory>(env_, bytes);
+}
+
+size_t Engine::Free(uint32_t handle) {
+  if (!memories_.Has(handle)) return 0;
+  std::shared_ptr<Memory> memory = memories_.Share(handle);
+  memories_.Remove(handle);
+  const size_t bytes = memory->size();
+  background_ ? background_->Retire(std::move(memory)) : Memory::Release(std::move(memory));
+  return bytes;
+}
+
+Memory& Engine::Use(uint32_t handle) const {
+  Memory& memory = memories_.Get(handle);
+  if (background_) memory.last_use = background_->queue().last() + 1;
+  return memory;
+}
+
+const std::shared_ptr<Memory>& Engine::Idle(uint32_t handle) {
+  const std::shared_ptr<Memory>& memory = memories_.Share(handle);
+  if (background_) {
+    // A call that threw has marked its memory for a task that it did not add.
+    Queue& queue = background_->queue();
+    queue.Await(std::min(memory->last_use, queue.last()));
+    queue.Check();
+  }
+  return memory;
+}
+
+void Engine::Write(uint32_t handle, uint64_t offset, const char* from, size_t bytes) {
+  const Memory& memory = memories_.Get(handle);
+  char* const to = memory.At(offset, bytes);
+  if (!background_ || background_->queue().HasEnded(memory.last_use)) return CopyNow(to, from, bytes);
+  std::shared_ptr<Memory> staged = NewMemory(bytes);
+  CopyNow(staged->data(), from, bytes);
+  Use(handle);
+  staged->last_use = background_->queue().Add([this, to, data = staged->data(), bytes] { Copy(to, data, bytes); });
+  background_->Retire(std::move(staged));
+}
+
+void Engine::ReadNow(uint32_t handle, uint64_t offset, Napi::ArrayBuffer to) {
+  CopyNow(static_cast<char*>(to.Data()), Idle(handle)->At(offset, to.ByteLength()), to.ByteLength());
+}
+
+Napi::Promise Engine::ReadLater(uint32_t handle, uint64_t offset, Napi::ArrayBuffer to) {
+  const size_t bytes = to.ByteLength();
+  const char* const from = Use(handle).At(offset, bytes);
+  const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(to));
+  return background_->After([this, data = static_cast<char*>(to.Data()), from, bytes] { Copy(data, from, bytes); },
+                            [held](Napi::Env) { return held->Value(); });
+}
+
+void Engine::CopyNow(char* to, const char* from, size_t bytes) {
+  // The data may be a lent view of this very memory.
+  const bool overlaps = from < to + bytes && to < from + bytes;
+  if (!background_ && !overlaps) return Copy(to, from, bytes);
+  if (bytes > 0) std::memmove(to, from, bytes);
 }
 
 void Engine::Copy(char* to, const char* from, size_t bytes) {
@@ -109,7 +177,7 @@ uint32_t Engine::Compile(const double* words, size_t count) {
 }
 
 void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, double handle, double byte_offset) const {
-  const Memory& memory = memories_.Get(ToHandle(handle));
+  const Memory& memory = Use(ToHandle(handle));
   const Span span = compiled.spans[operand];
   const auto size = static_cast<int64_t>(memory.size());
   const int64_t offset = byte_offset >= 0 && byte_offset <= 0x1p53 ? static_cast<int64_t>(byte_offset) : -1;
@@ -127,7 +195,17 @@ void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, doub
 
 void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {
   launch.scratch =
-      compiled.scratch_bytes == 0 ? nullptr : memories_.Get(ToHandle(handle)).At(0, compiled.scratch_bytes);
+      compiled.scratch_bytes == 0 ? nullptr : Use(ToHandle(handle)).At(0, compiled.scratch_bytes);
+}
+
+void Engine::Run(const Compiled& compiled, Launch& launch, Batch& batch) const {
+  if (!background_) return compiled.program->Run(launch);
+  batch.Add(compiled.program, launch, compiled.spans.size(), compiled.scalars.size());
+}
+
+bool Engine::End(const Launch& launch, Batch& batch) {
+  if (background_) background_->Start(std::move(batch));
+  return !background_ && !launch.failed;
 }
 
 bool Engine::Submit(const double* command) {
@@ -138,8 +216,9 @@ bool Engine::Submit(const double* command) {
     Bind(launch, compiled, i, command[0], command[1] * static_cast<double>(compiled.element_bytes[i]));
   }
   for (size_t i = 0; i < compiled.scalars.size(); i++) launch.scalars[i] = ScalarBits(command[i], compiled.scalars[i]);
-  compiled.program->Run(launch);
-  return !launch.failed;
+  Batch batch;
+  Run(compiled, launch, batch);
+  return End(launch, batch);
 }
 
 uint32_t Engine::Record(const double* words, size_t count) {
@@ -173,6 +252,7 @@ bool Engine::Replay(uint32_t recording, const double* arguments, size_t count) {
     return arguments + 1 + 2 * place;
   };
   Launch launch;
+  Batch batch;
   for (const Recorded& command : recordings_.Get(recording)) {
     const Compiled& compiled = *command.compiled;
     BindScratch(launch, compiled, compiled.scratch_bytes == 0 ? 0 : *binding(command.scratch));
@@ -185,9 +265,9 @@ bool Engine::Replay(uint32_t recording, const double* arguments, size_t count) {
       if (place >= count - 1 - 2 * bindings) throw std::out_of_range("a replay lacks scalar " + std::to_string(place));
       launch.scalars[i] = ScalarBits(scalars[place], compiled.scalars[i]);
     }
-    compiled.program->Run(launch);
+    Run(compiled, launch, batch);
   }
-  return !launch.failed;
+  return End(launch, batch);
 }
 
 }  // namespace custos

@@ -4,6 +4,7 @@
 #include <custos/handle_table.h>
 #include <napi.h>
 
+#include "background.h"
 #include "program.h"
 
 namespace custos {
@@ -21,8 +22,11 @@ class Memory {
   size_t size() const { return size_; }
   // Throws unless the range lies inside.
   char* At(uint64_t offset, uint64_t length) const;
-  // Frees an adopted buffer now, rather than when it is collected. This calls into JS.
-  void Detach();
+  // If this is the last holder, frees an adopted buffer now, rather than when it is collected. This calls into JS.
+  static void Release(std::shared_ptr<Memory> memory);
+
+  // The last queued task that reads or writes it.
+  Queue::Ticket last_use = 0;
 
  private:
   Napi::Env env_;
@@ -34,17 +38,26 @@ class Memory {
 
 class Engine {
  public:
-  Engine(const Primitives& primitives, size_t threads) : primitives_(primitives), pool_(threads) {}
+  Engine(Napi::Env env, const Primitives& primitives, size_t threads, bool background);
 
-  HandleTable<Memory>& memories() { return memories_; }
-  // Parallel where that pays.
-  void Copy(char* to, const char* from, size_t bytes);
+  // Null where work ends within its call.
+  Background* background() const { return background_.get(); }
+
+  uint32_t Alloc(size_t bytes) { return memories_.Add(NewMemory(bytes)); }
+  uint32_t Adopt(Napi::ArrayBuffer buffer) { return memories_.Add(std::make_shared<Memory>(buffer)); }
+  size_t Free(uint32_t memory);
+  // Blocks until no queued work uses the memory.
+  const std::shared_ptr<Memory>& Idle(uint32_t memory);
+  void Write(uint32_t memory, uint64_t offset, const char* from, size_t bytes);
+  void ReadNow(uint32_t memory, uint64_t offset, Napi::ArrayBuffer to);
+  // Only in the background.
+  Napi::Promise ReadLater(uint32_t memory, uint64_t offset, Napi::ArrayBuffer to);
 
   uint32_t Compile(const double* words, size_t count);
   size_t ScratchBytes(uint32_t program) const { return programs_.Get(program).scratch_bytes; }
   void DropProgram(uint32_t program) { programs_.Remove(program); }
 
-  // These read the layouts that src/native/addon.ts describes, and say whether every check passed.
+  // These read the layouts that src/native/addon.ts describes, and say whether every check is known to have passed.
   bool Submit(const double* command);
   uint32_t Record(const double* words, size_t count);
   bool Replay(uint32_t recording, const double* arguments, size_t count);
@@ -52,7 +65,7 @@ class Engine {
 
  private:
   struct Compiled {
-    std::unique_ptr<Program> program;
+    std::shared_ptr<const Program> program;
     size_t scratch_bytes;
     std::vector<Span> spans;
     std::vector<size_t> element_bytes;
@@ -68,14 +81,26 @@ class Engine {
     std::vector<size_t> scalars;
   };
 
+  std::shared_ptr<Memory> NewMemory(size_t bytes);
+  // Notes that the next task uses the memory.
+  Memory& Use(uint32_t memory) const;
+  // Parallel where that pays. Only for the thread that runs programs.
+  void Copy(char* to, const char* from, size_t bytes);
+  void CopyNow(char* to, const char* from, size_t bytes);
+  // In the background, it joins the batch instead, which `End` starts.
+  void Run(const Compiled& compiled, Launch& launch, Batch& batch) const;
+  bool End(const Launch& launch, Batch& batch);
   void Bind(Launch& launch, const Compiled& compiled, size_t operand, double handle, double byte_offset) const;
   void BindScratch(Launch& launch, const Compiled& compiled, double handle) const;
 
+  Napi::Env env_;
   const Primitives& primitives_;
   ThreadPool pool_;
   HandleTable<Memory> memories_{"memory"};
   HandleTable<Compiled> programs_{"program"};
   HandleTable<std::vector<Recorded>> recordings_{"recording"};
+  // Last, so that its work stops before anything is freed.
+  std::unique_ptr<Background> background_;
 };
 
 // The most numbers in one command.

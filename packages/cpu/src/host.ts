@@ -2,9 +2,9 @@
 import { cpus } from 'node:os';
 import { ifPermitted, type Backend } from '@custos/core/backend';
 import type { openJsBackend } from './js/backend.js';
-import { openNativeBackend } from './native/backend.js';
+import { openNativeBackend, type NativeOptions } from './native/open.js';
 
-export type OpenNative = (options: { threads: number | undefined; processor: string }) => Backend;
+export type OpenNative = (options: NativeOptions) => Backend;
 
 export const openNative: OpenNative | undefined = openNativeBackend;
 

@@ -7,7 +7,7 @@ export const REDUCTION_OPTIONS: readonly string[] = ['keepDims', 'ddof', 'dtype'
 /** The options of all the backends of custos. Another backend adds its own to these. */
 export const OPEN_OPTIONS: readonly string[] = [
   ...['index', 'memoryLimit', 'realloc', 'cache'],
-  ...['engine', 'threads', 'device', 'url', 'token', 'ca', 'timeoutMs', 'insecure'],
+  ...['engine', 'threads', 'background', 'device', 'url', 'token', 'ca', 'timeoutMs', 'insecure'],
 ];
 
 /** These are passed as callbacks, or called by JS itself. */

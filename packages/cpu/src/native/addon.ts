@@ -12,7 +12,8 @@ export interface Vocabulary {
 }
 
 /**
- * One device's threads, memory and programs. An error whose `code` is `ENOMEM` is a refused allocation. Among numbers,
+ * One device's threads, memory and programs. An error whose `code` is `ENOMEM` is a refused allocation, and
+ * `LOST` a failure of queued work. Among numbers,
  * a 64-bit integer scalar stands as its bits.
  */
 export interface Engine {
@@ -22,6 +23,7 @@ export interface Engine {
   /** Gives the bytes freed, which are 0 for a handle that names nothing. */
   free(memory: number): number;
   write(memory: number, byteOffset: number, from: Uint8Array): void;
+  /** Like `lend`, it blocks until no queued work uses the memory. */
   read(memory: number, byteOffset: number, to: ArrayBuffer): void;
   /** The memory stays until `end` detaches the buffer, whatever is freed or closed meanwhile. */
   lend(memory: number, byteOffset: number, byteLength: number): { readonly buffer: ArrayBuffer; end(): void };
@@ -45,12 +47,20 @@ export interface Engine {
   close(): void;
 }
 
+/** Its `submit`, `replay` and `write` queue their work. `close` settles its promises, and drops the work after them. */
+export interface BackgroundEngine extends Engine {
+  readLater(memory: number, byteOffset: number, to: ArrayBuffer): Promise<ArrayBuffer>;
+  /** The time, in milliseconds, at which the work so far ended. */
+  clock(): Promise<number>;
+}
+
 export interface Addon extends Vocabulary {
   /** Those that this processor runs, best first. */
   readonly instructionSets: readonly string[];
   readonly maxOperands: number;
   readonly maxScalars: number;
   open(instructionSet: number, threads: number): Engine;
+  open(instructionSet: number, threads: number, background: true): BackgroundEngine;
 }
 
 export function loadAddon(): Addon {

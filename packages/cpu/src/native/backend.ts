@@ -1,14 +1,11 @@
 /** The native engine: precompiled vector primitives on a pool of threads, in an addon. */
-import { CustosError, DeviceError, OutOfMemoryError, type TypedArray } from '@custos/core';
+import { CustosError, DeviceError, DeviceLostError, OutOfMemoryError, type TypedArray } from '@custos/core';
 import {
   AllocFlag,
   codeOf,
   detach,
-  environment,
-  hostBuffer,
   messageOf,
   ownsMemory,
-  timeOnHost,
   type Backend,
   type Command,
   type DeviceInfo,
@@ -23,18 +20,13 @@ import {
   type Recording,
 } from '@custos/core/backend';
 import { CPUPtr } from '../ptr.js';
-import { loadAddon, type Addon, type Engine } from './addon.js';
+import { type Addon, type Engine } from './addon.js';
 import { encodeKernel } from './encode.js';
 import { pointwiseAsGemm } from './pointwise.js';
-import { usableCores, usableMemory } from './resources.js';
 
-const DTYPES = ['bool', 'i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64', 'f16', 'bf16', 'f32', 'f64'] as const;
-const INSTRUCTION_SETS = ['avx512bf16', 'avx512vnni', 'avx512', 'avx2', 'neonbf16', 'neondot', 'baseline'];
-const MAX_THREADS = 1024;
+export type NativePtr = CPUPtr<number>;
 
-type NativePtr = CPUPtr<number>;
-
-interface NativeProgram extends Program {
+export interface NativeProgram extends Program {
   readonly handle: number;
 }
 
@@ -63,12 +55,13 @@ class Words {
   }
 }
 
-function translate(operation: string, error: unknown): CustosError {
+export function translate(operation: string, error: unknown): CustosError {
   if (error instanceof CustosError) return error;
-  return new (codeOf(error) === 'ENOMEM' ? OutOfMemoryError : DeviceError)(`${operation}: ${messageOf(error)}`);
+  const code = codeOf(error);
+  return new (code === 'ENOMEM' ? OutOfMemoryError : code === 'LOST' ? DeviceLostError : DeviceError)(`${operation}: ${messageOf(error)}`);
 }
 
-function checked<T>(operation: string, call: () => T): T {
+export function checked<T>(operation: string, call: () => T): T {
   try {
     return call();
   } catch (error) {
@@ -76,7 +69,7 @@ function checked<T>(operation: string, call: () => T): T {
   }
 }
 
-class NativeBackend implements Backend<NativePtr, NativeProgram> {
+export abstract class NativeBackend<E extends Engine> implements Backend<NativePtr, NativeProgram> {
   readonly primitives = 3;
   readonly limits: Limits;
   readonly runs = {
@@ -96,7 +89,7 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
 
   constructor(
     private readonly addon: Addon,
-    private readonly engine: Engine,
+    protected readonly engine: E,
     readonly info: DeviceInfo,
   ) {
     // A longer row has left the caches by its second pass, and does better as several kernels on all threads.
@@ -111,6 +104,10 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     };
     this.command = new Words(engine.command);
   }
+
+  abstract read(ptr: NativePtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer>;
+  abstract timed(command: Command<NativePtr, NativeProgram>): Promise<number>;
+  abstract sync(): Promise<void>;
 
   alloc(bytes: number): NativePtr {
     // The system promises more memory than it has, and ends the process that then touches it.
@@ -148,24 +145,12 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     checked('write', () => this.engine.write(ptr.memory, byteOffset, data));
   }
 
-  async read(ptr: NativePtr, byteOffset: number, byteLength: number): Promise<ArrayBuffer> {
-    const copy = hostBuffer('read', byteLength);
-    this.readNow(ptr, byteOffset, copy);
-    return copy;
-  }
-
   lend(ptr: NativePtr, byteOffset: number, byteLength: number): HostLoan {
     return { ...checked('lend', () => this.engine.lend(ptr.memory, byteOffset, byteLength)), byteOffset: 0 };
   }
 
   readNow(ptr: NativePtr, byteOffset: number, into: ArrayBuffer): void {
     checked('read', () => this.engine.read(ptr.memory, byteOffset, into));
-  }
-
-  peek(ptr: NativePtr, byteOffset: number, byteLength: number): Uint8Array {
-    const copy = new Uint8Array(byteLength);
-    this.readNow(ptr, byteOffset, copy.buffer);
-    return copy;
   }
 
   compile(kernel: BackendKernel): NativeProgram {
@@ -223,14 +208,6 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     };
   }
 
-  timed(command: Command<NativePtr, NativeProgram>): Promise<number> {
-    return timeOnHost(() => this.submit([command]));
-  }
-
-  sync(): Promise<void> {
-    return Promise.resolve();
-  }
-
   dispose(): void {
     this.closed = true;
     this.engine.close();
@@ -240,31 +217,4 @@ class NativeBackend implements Backend<NativePtr, NativeProgram> {
     this.heldBytes += bytes;
     return new CPUPtr(memory, bytes, 'u8', AllocFlag.None);
   }
-}
-
-/** The best that the processor runs, or the one that `CUSTOS_CPU_ISA` names. */
-function chooseInstructionSet({ instructionSets }: Addon): number {
-  const wanted = environment('CUSTOS_CPU_ISA');
-  const place = wanted === undefined ? 0 : instructionSets.indexOf(wanted);
-  if (place >= 0) return place;
-  const fault = INSTRUCTION_SETS.includes(wanted!) ? 'is not one that this processor runs' : 'names no instruction set';
-  // Not a DeviceUnavailableError, which would bring in the JS engine.
-  throw new CustosError(`open: CUSTOS_CPU_ISA=${wanted} ${fault}. Choose from ${instructionSets.join(', ')}`);
-}
-
-/** `processor` begins the device's name. */
-export function openNativeBackend(options: { threads?: number | undefined; processor?: string } = {}): Backend {
-  const { threads = Math.min(usableCores(), MAX_THREADS), processor = 'CPU' } = options;
-  if (threads > MAX_THREADS) throw new CustosError(`open: threads must be at most ${MAX_THREADS}, not ${threads}`);
-  const addon = loadAddon();
-  const instructionSet = chooseInstructionSet(addon);
-  return new NativeBackend(addon, addon.open(instructionSet, threads), {
-    backend: 'cpu',
-    name: `${processor} (${addon.instructionSets[instructionSet]}, ${threads} thread${threads === 1 ? '' : 's'})`,
-    dtypes: Object.freeze(DTYPES),
-    unifiedMemory: true,
-    maxBufferBytes: usableMemory(),
-    kernelLanguage: null,
-    engine: 'native',
-  });
 }

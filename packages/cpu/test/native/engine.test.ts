@@ -9,7 +9,7 @@ import { DeviceError, OutOfMemoryError } from '@custos/core';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CPU } from '../../dist/index.js';
 import { loadAddon } from '../../dist/native/addon.js';
-import { openNativeBackend } from '../../dist/native/backend.js';
+import { openNativeBackend } from '../../dist/native/open.js';
 import { encodeKernel } from '../../dist/native/encode.js';
 import { cpuQuota } from '../../dist/native/resources.js';
 import { kernelOf } from './elementwise.ts';

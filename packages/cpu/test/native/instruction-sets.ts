@@ -1,6 +1,6 @@
 import { afterAll, vi } from 'vitest';
 import { loadAddon } from '../../dist/native/addon.js';
-import { openNativeBackend } from '../../dist/native/backend.js';
+import { openNativeBackend } from '../../dist/native/open.js';
 
 /** Those that this processor runs. */
 export const ALL_INSTRUCTION_SETS = loadAddon().instructionSets;
