@@ -18,7 +18,8 @@ using Arguments = const Napi::CallbackInfo&;
 // of those functions have been collected.
 struct Session {
   Session(Napi::Env env, const Primitives& primitives, size_t threads, bool background)
-      : engine(std::make_unique<Engine>(env, primitives, threads, background)), teardown(env, [this] { engine.reset(); }) {}
+      : engine(std::make_unique<Engine>(env, primitives, threads, background)),
+        teardown(env, [this] { engine.reset(); }) {}
 
   void Close() {
     if (engine && engine->background()) engine->background()->Close();
@@ -135,8 +136,8 @@ Napi::Function Bound(Napi::Env env, std::shared_ptr<Session> session, Method met
 
 Napi::Value Open(Arguments info) {
   const Napi::Env env = info.Env();
-  const auto session =
-      std::make_shared<Session>(env, UsableInstructionSets().at(ToUint32(info[0])).primitives, ToUint32(info[1]), info[2].ToBoolean());
+  const auto session = std::make_shared<Session>(env, UsableInstructionSets().at(ToUint32(info[0])).primitives,
+                                                 ToUint32(info[1]), info[2].ToBoolean());
 
   // Commands come through memory that both sides hold, since reading arguments would cost more than a small kernel.
   Napi::ArrayBuffer command = Napi::ArrayBuffer::New(env, kCommandWords * sizeof(double));

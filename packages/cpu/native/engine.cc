@@ -194,8 +194,7 @@ void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, doub
 }
 
 void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {
-  launch.scratch =
-      compiled.scratch_bytes == 0 ? nullptr : Use(ToHandle(handle)).At(0, compiled.scratch_bytes);
+  launch.scratch = compiled.scratch_bytes == 0 ? nullptr : Use(ToHandle(handle)).At(0, compiled.scratch_bytes);
 }
 
 void Engine::Run(const Compiled& compiled, Launch& launch, Batch& batch) const {

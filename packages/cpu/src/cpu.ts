@@ -23,7 +23,8 @@ async function openEngine({ engine, threads, background = false }: CPUOptions): 
   if (typeof background !== 'boolean') {
     throw new CustosError(`open: background must be true or false, not ${String(background)}`);
   }
-  if (background && engine === 'js') throw new CustosError("open: background needs the native engine, not engine: 'js'");
+  if (background && engine === 'js')
+    throw new CustosError("open: background needs the native engine, not engine: 'js'");
   const needsNative = engine === 'native' || background;
   if (needsNative && !openNative) {
     const advice = background ? 'Leave out background here, and use a worker' : "Use engine: 'js' here";

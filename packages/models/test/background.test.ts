@@ -15,7 +15,9 @@ describe('on a CPU in the background', () => {
   it("concurrent generations give Transformers' tokens", async () => {
     using generator = await TextGenerator.load(device, folderOf('llama'), { dtype: 'f32' });
     const { messages, chat, plain } = expected.texts.llama;
-    const all = await Promise.all(['the rain', messages].map((prompt) => generator.generate(prompt, { maxTokens: 12 })));
+    const all = await Promise.all(
+      ['the rain', messages].map((prompt) => generator.generate(prompt, { maxTokens: 12 })),
+    );
     expect(all.map(({ tokens }) => tokens)).toEqual([plain, chat]);
   });
 

@@ -76,6 +76,14 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
       task.workload !== 'copy' &&
       (suite === 'main' || (suite === 'startup' && machine === 'cpu')),
   });
+  const forModels = (name: string, kind: Contender['kind'], command: string[]): Contender => ({
+    name,
+    kind,
+    machine: 'cpu',
+    command,
+    env: { ORT_DISABLE_TELEMETRY: '1' },
+    runs: () => false,
+  });
   const compiles = ({ suite, task }: Row): boolean =>
     task.style !== 'eager' && !['threads', 'training', 'networks', 'science'].includes(suite);
   const arrays = ({ suite, task }: Row): boolean =>
@@ -92,14 +100,9 @@ export function peersFor(devices: readonly DeviceName[], python: string): Conten
     ...torch('cpu'),
     inJs('jax-js', 'cpu', node('jax', 'wasm')),
     inJs('tfjs', 'cpu', node('tfjs')),
-    {
-      name: 'onnxruntime-node',
-      kind: 'native',
-      machine: 'cpu',
-      command: node('onnxruntime'),
-      env: { ORT_DISABLE_TELEMETRY: '1' },
-      runs: () => false,
-    } as const,
+    forModels('onnxruntime-node', 'native', node('onnxruntime')),
+    forModels('transformers.js', 'js', node('transformers')),
+    forModels('llama.cpp', 'native', node('llama-cpp', python)),
     ...torch('gpu'),
     inPython(
       'torch-graph',

@@ -80,7 +80,10 @@ function bestRows(table: Source, query: Source): number[] {
   return Array.from(scores.toSorted().subarray(-SEARCH_COUNT), (score) => scores.indexOf(score)).reverse();
 }
 
-const EXPECTATIONS: Record<Exclude<Workload, 'decode' | 'first-token'>, (...inputs: Source[]) => Expectation> = {
+const EXPECTATIONS: Record<
+  Exclude<Workload, 'decode' | 'prompt' | 'first-token'>,
+  (...inputs: Source[]) => Expectation
+> = {
   ...LINALG_EXPECTATIONS,
   copy: pointwise((x) => x),
   upload: pointwise((x) => x),
@@ -144,7 +147,8 @@ export interface Check {
 }
 
 export function checkFor({ workload, dtype, inputs, decoding }: Omit<Task, 'probes'>, numbers: Float32Array): Check {
-  if (workload === 'decode' || workload === 'first-token') return decodingCheck(decoding!, dtype);
+  if (workload === 'decode' || workload === 'prompt' || workload === 'first-token')
+    return decodingCheck(decoding!, dtype);
   const sources = inputs.map(({ shape, offset, scale }) => ({
     shape,
     at: (place: number) => numbers[(offset + place) % PERIOD]! * scale,

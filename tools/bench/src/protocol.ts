@@ -26,6 +26,7 @@ export type Workload =
   | 'conv'
   | 'item'
   | 'decode'
+  | 'prompt'
   | 'first-token';
 
 export type ModelWorkload = 'forward';
@@ -42,7 +43,7 @@ export interface Input {
 export interface Decoding {
   /** A key of decoding/shapes.json. */
   readonly shape: string;
-  /** For custos alone: its peers keep the task's dtype. */
+  /** PyTorch keeps the task's dtype. */
   readonly bits?: 4 | 8;
   readonly streams: number;
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Bench } from '../dist/bench.js';
 import { custosOn } from '../dist/contenders.js';
-import { decodingRow } from '../dist/decoding/rows.js';
+import { decodingRow, promptRow } from '../dist/decoding/rows.js';
 import { decodingCheck } from '../dist/decoding/shapes.js';
 
 test('a small Llama decodes as Transformers does, and is timed', async () => {
@@ -12,6 +12,7 @@ test('a small Llama decodes as Transformers does, and is timed', async () => {
   const rows = [
     decodingRow('cpu', ['tiny', 'f32', 1, { streams: 3 }]),
     decodingRow('cpu', ['tiny', 'bf16', 1, { bits: 4 }]),
+    promptRow(['tiny', 'f32']),
   ];
   const bench = new Bench(rows, { samples: 1, timeoutSeconds: 60, folder, coldCaches: false });
   onTestFinished(() => {

@@ -58,7 +58,9 @@ class Words {
 export function translate(operation: string, error: unknown): CustosError {
   if (error instanceof CustosError) return error;
   const code = codeOf(error);
-  return new (code === 'ENOMEM' ? OutOfMemoryError : code === 'LOST' ? DeviceLostError : DeviceError)(`${operation}: ${messageOf(error)}`);
+  return new (code === 'ENOMEM' ? OutOfMemoryError : code === 'LOST' ? DeviceLostError : DeviceError)(
+    `${operation}: ${messageOf(error)}`,
+  );
 }
 
 export function checked<T>(operation: string, call: () => T): T {

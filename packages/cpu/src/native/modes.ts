@@ -34,7 +34,11 @@ export class BackgroundBackend extends NativeBackend<BackgroundEngine> {
   }
 
   async timed(command: Command<NativePtr, NativeProgram>): Promise<number> {
-    const [start, , end] = await Promise.all([this.clock(), this.wait('submit', () => this.submit([command])), this.clock()]);
+    const [start, , end] = await Promise.all([
+      this.clock(),
+      this.wait('submit', () => this.submit([command])),
+      this.clock(),
+    ]);
     return end - start;
   }
 

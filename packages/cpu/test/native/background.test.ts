@@ -15,7 +15,11 @@ async function open(options = {}) {
 }
 
 /** Holds back what is queued next, and gives 512. */
-const slow = (device) => device.ones([512, 512]).matmul(device.ones([512, 512])).slice(0, 0);
+const slow = (device) =>
+  device
+    .ones([512, 512])
+    .matmul(device.ones([512, 512]))
+    .slice(0, 0);
 
 /** Queues work that would take hours. */
 const ENDLESS = `

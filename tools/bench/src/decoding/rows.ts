@@ -8,9 +8,9 @@ const VARIANTS: Record<Machine, Variant[]> = {
   cpu: [
     ['gpt2', 'f32', 0.9],
     ['gpt2', 'bf16', 0.6],
-    ['135m', 'bf16'],
-    ['135m', 'bf16', undefined, { bits: 8 }],
-    ['135m', 'bf16', undefined, { bits: 4 }],
+    ['135m', 'bf16', 0.75],
+    ['135m', 'bf16', 1, { bits: 8 }],
+    ['135m', 'bf16', 1, { bits: 4 }],
   ],
   gpu: [
     ['gpt2', 'bf16', 0.6],
@@ -35,9 +35,19 @@ export function decodingRow(machine: Machine, [shape, dtype, target, more]: Vari
     target,
     memoryBound: false,
     // The row in f16 holds the other backends against CUDA.
-    peers: dtype === 'f16' ? [] : [machine === 'gpu' ? 'torch-graph' : 'torch'],
+    peers: dtype === 'f16' ? [] : [machine === 'gpu' ? 'torch-graph' : shape === 'gpt2' ? 'torch' : 'llama.cpp'],
     floorBytes: bytesRead(decoding, dtype),
   };
+}
+
+const CPU_PROMPTS: Variant[] = [
+  ['135m', 'bf16', 0.7],
+  ['135m', 'bf16', 1.25, { bits: 8 }],
+];
+
+export function promptRow(variant: Variant): Row {
+  const { floorBytes: _, ...row } = decodingRow('cpu', variant);
+  return { ...row, name: row.name.replace('decode', 'prompt'), task: { ...row.task, workload: 'prompt' } };
 }
 
 export function decodingRows(machine: Machine): Row[] {
@@ -45,6 +55,7 @@ export function decodingRows(machine: Machine): Row[] {
   const { floorBytes: _, ...start } = decodingRow(machine, [shape, 'bf16']);
   return [
     ...VARIANTS[machine].map((variant) => decodingRow(machine, variant)),
+    ...(machine === 'cpu' ? CPU_PROMPTS.map(promptRow) : []),
     {
       ...start,
       peers: ['torch'],

@@ -13,6 +13,8 @@ const read = (name: string): unknown =>
 
 export const CHECKED_TOKENS = 12;
 const PROMPT_LENGTH = 256;
+/** With the prompt, and the head start of the first of 16 streams, they fit the cache that the peer has too. */
+export const MOST_TOKENS = 224;
 /** How far below the best a chosen token may be. The logits' deviation is about 1. */
 const TOLERANCE = { f64: 1e-3, f32: 1e-3, f16: 0.03, bf16: 0.15, quantized: 0.2 };
 

@@ -7,10 +7,7 @@ import { TextGenerator } from '@custos/models';
 import type { Task } from '../protocol.js';
 import { NUMBERS, type Loaded } from '../workers/serve.js';
 import { fill, WEIGHTS, writeBlank } from './checkpoint.js';
-import { CHECKED_TOKENS, configOf, promptOf } from './shapes.js';
-
-/** With the prompt, and the head start of the first of 16 streams, they fit the cache that the peer has too. */
-const MOST_TOKENS = 224;
+import { CHECKED_TOKENS, configOf, MOST_TOKENS, promptOf } from './shapes.js';
 
 async function randomGenerator(device: Device, folder: string, { decoding, dtype }: Task): Promise<TextGenerator> {
   writeBlank(folder, configOf(decoding!.shape), dtype);
@@ -61,12 +58,18 @@ export async function loadDecoding(device: Device, task: Task): Promise<Loaded> 
     return (times.at(-1)! - times[1]!) / 1000;
   }
 
+  async function decode(calls: number): Promise<number> {
+    let seconds = 0;
+    for (let left = calls; left > 0; left -= MOST_TOKENS) seconds += await secondsOf(Math.min(left, MOST_TOKENS));
+    return seconds;
+  }
+
+  async function read(calls: number): Promise<void> {
+    for (let call = 0; call < calls; call++) await generator.generate(prompt, { maxTokens: 1 });
+  }
+
   return {
-    async run(calls) {
-      let seconds = 0;
-      for (let left = calls; left > 0; left -= MOST_TOKENS) seconds += await secondsOf(Math.min(left, MOST_TOKENS));
-      return seconds;
-    },
+    run: task.workload === 'prompt' ? read : decode,
     async probe() {
       const all = Array.from({ length: streams }, () => generator.generate(prompt, { maxTokens: CHECKED_TOKENS }));
       return (await Promise.all(all)).flatMap(({ tokens }) => tokens);

@@ -40,7 +40,7 @@ export function modelRows(machine: Machine): Row[] {
   };
   if (machine === 'cpu')
     return [
-      forward('MiniLM-L6', [8, 128], 0.9, ['torch', 'onnxruntime-node']),
+      forward('MiniLM-L6', [8, 128], 0.9, ['torch', 'onnxruntime-node', 'transformers.js']),
       forward('ResNet-50', [1, 3, 224, 224], 1, ['torch', 'onnxruntime-node']),
       forward('Whisper-tiny', [1, 80, 3000], 1, ['torch', 'onnxruntime-node']),
     ];

@@ -32,7 +32,7 @@ const optionsFor = ({ threads, libraries }: Task): object => ({
 
 const channelsFirst = (x: Buffer): Buffer => x.permute([0, 3, 1, 2]);
 
-const FORMULAS: Record<Exclude<Workload, LinalgWorkload | 'upload' | 'decode' | 'first-token'>, Formula> = {
+const FORMULAS: Record<Exclude<Workload, LinalgWorkload | 'upload' | 'decode' | 'prompt' | 'first-token'>, Formula> = {
   copy: (x) => x.clone(),
   'tiny-add': (a, b) => a.add(b),
   axpy: (x, y) => x.mul(2).add(y),
