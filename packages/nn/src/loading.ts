@@ -125,7 +125,8 @@ export function loadInto(module: Module, record: Loaded, strict: boolean): LoadR
     writes.push(() => overwrite(value.state, record[key]!));
   }
   const report = { missing, unexpected: [...unused] };
-  if (strict) refuseMismatch('load', report);
+  // A record of which nothing fits has another model's keys, or a prefix.
+  if (strict || writes.length === 0) refuseMismatch('load', report);
   for (const write of writes) write();
   return report;
 }

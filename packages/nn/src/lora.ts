@@ -2,7 +2,7 @@ import { CustosError, map, Quantized, type DeviceBuffer, type DType } from '@cus
 import { checkNumbers, checkSizes, fixed, optionsOf, show, showKeys, widened } from './checks.js';
 import { Blank, type Init } from './init.js';
 import { Linear } from './linear.js';
-import { computing, Module, type Weight } from './module.js';
+import { computing, freezeByDefault, Module, type Role, type Weight } from './module.js';
 import { contentsOf } from './slots.js';
 
 export interface LoRAOptions {
@@ -19,6 +19,13 @@ export interface LoRATargetOptions extends LoRAOptions {
 
 const OPTIONS = ['rank', 'alpha'] as const;
 
+/** It is never quantised, which would end its training. */
+class Factor extends Linear {
+  override roleOf(): Role {
+    return 'parameter';
+  }
+}
+
 /** A frozen `Linear` layer, quantised or not, with an update of low rank that trains. Its keys are PEFT's. */
 export class LoRA extends Module {
   readonly base_layer: Linear<Weight>;
@@ -34,14 +41,14 @@ export class LoRA extends Module {
     checkNumbers('LoRA', 'a number above 0', { alpha });
     const { weight, transposed } = base;
     const [outputs, inputs] = transposed && !(weight instanceof Quantized) ? weight.shape.toReversed() : weight.shape;
-    this.lora_A = new Linear(init, inputs!, rank, { bias: false });
-    this.lora_B = new Linear(init, rank, outputs!, { bias: false });
+    this.lora_A = new Factor(init, inputs!, rank, { bias: false });
+    this.lora_B = new Factor(init, rank, outputs!, { bias: false });
     if (!(init instanceof Blank)) this.lora_B.weight.clear();
     this.base_layer = base.freeze();
     this.options = fixed({ scale: alpha / rank });
   }
 
-  /** Freezes `model`, and puts a `LoRA` in the place of each target. It gives the new layers by key. */
+  /** Freezes `model`, but for parts that were unfrozen on their own, and puts a `LoRA` in the place of each target. It gives the new layers by key. */
   static inject(init: Init, model: Module, options: LoRATargetOptions): Map<string, LoRA> {
     const { targets, ...rest } = optionsOf('LoRA.inject', options, [...OPTIONS, 'targets']);
     if (typeof targets !== 'function' && !Array.isArray(targets))
@@ -63,7 +70,7 @@ export class LoRA extends Module {
     const adapters = new Map<Module, LoRA>();
     for (const { value } of chosen)
       if (!adapters.has(value)) adapters.set(value, new LoRA(init, value as Linear, rest));
-    model.freeze();
+    freezeByDefault(model);
     for (const slot of chosen) slot.replace(adapters.get(slot.value)!);
     for (const { lora_A, lora_B } of adapters.values()) [lora_A, lora_B].forEach((layer) => layer.unfreeze());
     return new Map(chosen.map(({ key, value }) => [key, adapters.get(value)!]));

@@ -177,6 +177,16 @@ function decide<M extends Module>(module: M, trains: boolean): M {
   return module;
 }
 
+/** @internal Freezes all but the parts that were unfrozen on their own. */
+export function freezeByDefault(model: Module): void {
+  const spared = [...model.modules().values()].filter(
+    ({ decision }) => decision.trains && decision.order > model.decision.order,
+  );
+  model.freeze();
+  const decision = fixed({ trains: true, order: ++decisions });
+  for (const each of spared) each.decision = decision;
+}
+
 function refuseBlank(op: string, module: Module): void {
   const missing = module.missing();
   if (missing.length > 0)

@@ -3,7 +3,8 @@ import { checkFloats, checkSizes, fixed, optionsOf, showShape } from './checks.j
 import { Dropout } from './dropout.js';
 import { Blank, parameter, scaledUniform, type Init } from './init.js';
 import { biasFor, Linear } from './linear.js';
-import { computing, Module, type TrainingOptions, type WithTraining } from './module.js';
+import { computing, Module, type WithTraining } from './module.js';
+import type { ForwardOptions } from './sequential.js';
 
 export interface MultiheadAttentionOptions<P extends number = number> {
   /** Of the attention's weights. */
@@ -24,7 +25,18 @@ export interface AttendOptions extends Pick<
 }
 
 const OP = 'MultiheadAttention';
-const FORWARD_OPTIONS = ['training', 'keys', 'values', 'causal', 'mask', 'keyLength', 'queryOffset', 'window'] as const;
+/** A `Sequential` gives every layer the `dtype` that its `Embedding` needs. */
+const FORWARD_OPTIONS = [
+  'training',
+  'dtype',
+  'keys',
+  'values',
+  'causal',
+  'mask',
+  'keyLength',
+  'queryOffset',
+  'window',
+] as const;
 
 /** Over `[batch, length, size]`. */
 export class MultiheadAttention<const P extends number = 0> extends Module {
@@ -49,8 +61,9 @@ export class MultiheadAttention<const P extends number = 0> extends Module {
   }
 
   forward(x: DeviceBuffer, ...[options]: WithTraining<P, AttendOptions>): DeviceBuffer {
-    const given = optionsOf<AttendOptions & Partial<TrainingOptions>>(OP, options, FORWARD_OPTIONS);
-    const { training, keys = x, values = keys, ...masking } = given;
+    const given = optionsOf<AttendOptions & Partial<ForwardOptions>>(OP, options, FORWARD_OPTIONS);
+    const { training, keys = x, values = keys, causal, mask, keyLength, queryOffset, window } = given;
+    const masking = { causal, mask, keyLength, queryOffset, window };
     const dropout = this.dropout?.forAttention({ training: training! });
     const [{ heads }, size] = [this.options, this.in_proj_weight.shape[1]!];
     return computing(this, x, () => {

@@ -3,6 +3,7 @@ import { asDType, checkFloats, checkNumbers, checkShape, fixed, show, showKeys, 
 import { checkBuffer, checkRecord, overwrite, refuseMismatch } from './loading.js';
 import { Module, type Loaded } from './module.js';
 import type { Schedule } from './schedules.js';
+import { STANDS_APART } from './slots.js';
 
 const FORMAT_VERSION = 1;
 
@@ -94,6 +95,11 @@ export abstract class Optimizer {
 
   /** The rule of one step. `count` is 1 in the first, and both are buffers of one float. */
   protected abstract rule(lr: DeviceBuffer, count: DeviceBuffer): UpdateRule;
+
+  /** @internal */
+  get [STANDS_APART](): true {
+    return true;
+  }
 
   get device(): Device {
     return this.steps.device;

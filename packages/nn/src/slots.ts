@@ -7,6 +7,9 @@ import type { Module, Role, Weight } from './module.js';
 /** Marks modules, since importing their class here would be a cycle. */
 export const IS_MODULE: unique symbol = Symbol('Module');
 
+/** Marks an optimiser, whose buffers are not those of a module that holds it. */
+export const STANDS_APART: unique symbol = Symbol('apart');
+
 /** A place in a module, or in one of its arrays, maps or records. */
 export interface Slot<Value> {
   readonly key: string;
@@ -53,7 +56,7 @@ export function contentsOf(root: Module): Contents {
       else if (IS_MODULE in value) {
         if (!path.includes(value)) found.modules.push({ key, value: value as Module, owner, role, replace });
         visit(value, `${key}.`, value as Module, null);
-      } else if (!(value instanceof Device)) visit(value, `${key}.`, owner, role);
+      } else if (!(value instanceof Device || STANDS_APART in value)) visit(value, `${key}.`, owner, role);
     }
     path.pop();
   };

@@ -134,6 +134,12 @@ test("every layer computes in its input's dtype", async () => {
   }
 });
 
+test("a Sequential's dtype reaches its embedding, and passes the other layers", async () => {
+  const { device, rng } = await open();
+  const net = new nn.Sequential(new nn.Embedding(rng, 2, 4), new nn.MultiheadAttention(rng, 4, 2));
+  expect(net.forward(device.zeros([1, 3], { dtype: 'i32' }), { training: true, dtype: 'bf16' }).dtype).toBe('bf16');
+});
+
 test('weights begin within the bounds that PyTorch has', async () => {
   const { rng } = await open();
   const bounds = [

@@ -153,6 +153,25 @@ test.each([false, true])('LoRA begins as its base, learns, and merges, with quan
   expect(await distance(model.table.forward(ids), table)).toBe(0);
 });
 
+test('adapters and parts that were unfrozen go on training through inject and quantize', async () => {
+  const model = new Model((await open()).rng);
+  const { device } = model.scale;
+  delete model.norm.parent;
+  model.norm.unfreeze();
+  LoRA.inject(device.rng(1), model, { targets: ['0.proj'] });
+  LoRA.inject(device.rng(2), model, { targets: ['1.proj'] });
+  const adapters = [0, 1].flatMap((place) => ['A', 'B'].map((part) => `blocks.${place}.proj.lora_${part}.weight`));
+  expect(Object.keys(model.quantize({ bits: 8 }).parameters())).toEqual([...adapters, 'norm.weight']);
+  const prefixed = { [`base_model.model.${adapters[0]}`]: model.parameters()[adapters[0]] };
+  expect(() => model.load(prefixed, { strict: false })).toThrow(/unknown 'base_model.model/);
+});
+
+test("an optimiser in a field is no part of the module's weights", async () => {
+  const model = new Model((await open()).rng);
+  model.optimizer = new SGD(model.parameters(), { momentum: 0.9 });
+  expect(Object.keys(model.parameters())).toEqual(TRAINED);
+});
+
 test('a module lives where it is made, leaves only its result, and frees all that it holds', async () => {
   const { device, rng } = await open();
   const x = rng.normal([4, 32]);
