@@ -88,6 +88,9 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
         isStored ? await readWeight(device, weights, match, dtype, bits) : drawnWeight(rng, match, config, dtype),
       );
     });
+    // A head of random weights must go on training beside LoRA's adapters.
+    const layers = model.modules();
+    for (const { key, names } of matches) if (names.length === 0) layers.get(key.replace(/\.[^.]*$/, ''))?.unfreeze();
     // The floats that were quantised would stay reserved.
     if (source.options.quantize) device.trim();
     await rememberOrigin(model, source);

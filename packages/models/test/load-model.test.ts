@@ -201,6 +201,13 @@ it.each([
   );
 });
 
+it('goes on training a new head under LoRA', async () => {
+  using model = await fixture('vit', { head: { labels: ['a', 'b'] } });
+  LoRA.inject(device.rng(1), model, { targets: ['value'] });
+  const others = Object.keys(model.parameters()).filter((key) => !key.includes('lora_'));
+  expect(others).toEqual(['classifier.weight', 'classifier.bias']);
+});
+
 it('refuses a head that it cannot make', async () => {
   await expect(fixture('vit', { head: { labels: ['a', 'b'], perToken: true } })).rejects.toThrow(/no such classifier/);
   for (const labels of [2, [], ['a', 'a']])
