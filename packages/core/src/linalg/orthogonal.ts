@@ -1,5 +1,5 @@
 /** The factorisations by orthogonal matrices, with gradients. Scaling, order and signs are settled here for all backends. */
-import { concat, where } from '../api/combine.js';
+import { barrier, concat, where } from '../api/combine.js';
 import { solvedFromRight } from './eliminations.js';
 import {
   batchOf,
@@ -79,7 +79,7 @@ function spectrum(routine: 'eigh' | 'svd', x: Matrix, withVectors: boolean): [va
   const poison = found.sum(-1, KEEP).mul(0).add(1);
   if (!withVectors) return [found.sort(-1, options).mul(poison), null];
   const order = found.argsort(-1, options);
-  const isTurned = rows.max(-1, KEEP).lt(rows.min(-1, KEEP).neg());
+  const isTurned = barrier(rows.max(-1, KEEP).lt(rows.min(-1, KEEP).neg()));
   const signs = where(isTurned, poison.neg(), poison);
   return [found.takeAlongAxis(order, -1).mul(poison), rows.mul(signs).mT.takeAlongAxis(order, -1)];
 }
