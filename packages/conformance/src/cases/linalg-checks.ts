@@ -29,6 +29,8 @@ export interface Subject {
   readonly shapes: 'square' | 'any';
   /** Whether singular matrices have no answer. */
   readonly needsRank?: true;
+  /** The one triangle that it may read, as `triangle` takes it. */
+  readonly reads?: 1 | -1;
   run(a: DeviceBuffer, b: DeviceBuffer): DeviceBuffer[];
   /** Errors, relative to the norms involved. A vector comes as one row. */
   errors(problem: Problem, ...results: Dense[]): Record<string, number>;
@@ -58,6 +60,7 @@ const triangular = (upper: boolean): Subject => ({
   form: 'definite',
   shapes: 'square',
   needsRank: true,
+  reads: upper ? 1 : -1,
   run: (a, b) => [linalg.solveTriangular(a, b, { upper })],
   errors: ({ a, b }, x) => ({ residual: backward(triangle(a, upper ? 1 : -1), x, b) }),
 });
@@ -88,6 +91,7 @@ export const SUBJECTS: Readonly<Record<string, Subject>> = {
     form: 'definite',
     shapes: 'square',
     needsRank: true,
+    reads: -1,
     run: (a) => [linalg.cholesky(a)],
     errors(problem, found) {
       const l = times(found, problem.scale ** -0.5);
@@ -126,6 +130,7 @@ export const SUBJECTS: Readonly<Record<string, Subject>> = {
   eigh: {
     form: 'symmetric',
     shapes: 'square',
+    reads: -1,
     run: (a) => Object.values(linalg.eigh(a)),
     errors: (problem, w, v) => ({
       residual: residual(problem, product(scaledColumns(v, descaled(problem, w)[0]!), transposed(v))),
@@ -136,6 +141,7 @@ export const SUBJECTS: Readonly<Record<string, Subject>> = {
   eigvalsh: {
     form: 'symmetric',
     shapes: 'square',
+    reads: -1,
     run: (a) => [linalg.eigvalsh(a)],
     errors: (problem, w) => ({ values: valueError(problem, w, 1) }),
   },

@@ -54,7 +54,7 @@ export async function measure(
   name: string,
   size: Size,
   dtype: Float,
-  { compiles = true, batch = 0 } = {},
+  { compiles = true, batch = 0, reversed = false } = {},
 ): Promise<Record<string, { ratio: number; matrix: string }>> {
   const subject = SUBJECTS[name]!;
   const problems = problemsOf(subject, size, dtype);
@@ -64,9 +64,11 @@ export async function measure(
       { length: Math.max(batch, matrices.length) },
       (_, place) => matrices[place % matrices.length]!,
     );
-    return device.from(all, { dtype });
+    const x: DeviceBuffer = device.from(all, { dtype });
+    return reversed ? x.permute([2, 1, 0]).flip().clone().flip().permute([2, 1, 0]) : x;
   };
-  const a = stacked([...problems.map(([, { a, scale }]) => times(a, scale)), ...hopeless]);
+  const spoiled = (x: Dense): Dense => denseOf(...size, (i, j) => ((j - i) * (subject.reads ?? 0) < 0 ? NaN : x[i]![j]!));
+  const a = stacked([...problems.map(([, { a, scale }]) => times(a, scale)), ...hopeless].map(spoiled));
   const b = stacked([...problems.map(([, { b, scale }]) => times(b, scale)), ...hopeless.map(() => problems[0]![1].b)]);
   const compiled = device.compile(subject.run);
   const results = await Promise.all((compiles ? compiled : subject.run)(a, b).map(matricesOf));
@@ -90,7 +92,7 @@ export async function measure(
 }
 
 function judged(name: string, size: Size, dtype: Float, options: Parameters<typeof measure>[4] = {}): Case {
-  const how = `${options.batch ? `${options.batch} of ` : ''}${size.join('×')} ${dtype}${options.compiles === false ? ', eager' : ''}`;
+  const how = `${options.batch ? `${options.batch} of ` : ''}${size.join('×')} ${dtype}${options.compiles === false ? ', eager' : ''}${options.reversed ? ', with reversed strides' : ''}`;
   return test(`${name} of ${how}`, async (context) => {
     context.needDTypes(dtype);
     for (const [what, { ratio, matrix }] of Object.entries(await measure(context, name, size, dtype, options))) {
@@ -107,7 +109,7 @@ const USUAL: readonly (readonly [name: string, ...Size])[] = [
   ['solve', 37, 37],
   ['inv', 4, 4],
   ['solveTriangular, upper', 37, 37],
-  ['qr', 40, 35],
+  ['qr', 270, 35],
   ['eigh', 3, 3],
   ['eigh', 18, 18],
   ['svd', 10, 7],
@@ -117,11 +119,12 @@ const SIZES: readonly Size[] = [[1, 1], [2, 2], [3, 3], [4, 4], [4, 2], [1, 3], 
 const IN_BULK: readonly Size[] = [[8, 8], [5, 7]]; // prettier-ignore
 
 export function linalgCases(thorough: boolean): Case[] {
-  const usual = USUAL.map(([name, ...size]) => judged(name, size, 'f32'));
+  const usual = USUAL.map(([name, ...size]) => judged(name, size, 'f32', { reversed: name.startsWith('solve') }));
   const wide = Object.entries(thorough ? SUBJECTS : {}).flatMap(([name, { shapes }]) => {
     const fits = ([rows, columns]: Size): boolean => shapes === 'any' || rows === columns;
     return (['f32', 'f64'] as const).flatMap((dtype) => [
       ...SIZES.filter(fits).map((size) => judged(name, size, dtype, { compiles: false })),
+      ...[3, 37].map((side) => judged(name, [side, side], dtype, { reversed: true })),
       ...IN_BULK.filter(fits).map((size) => judged(name, size, dtype, { batch: 259 })),
     ]);
   });

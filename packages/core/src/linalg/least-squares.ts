@@ -12,16 +12,22 @@ import { withRule } from './ruled.js';
 import type { Real } from './solvers.js';
 
 export interface RankOptions {
-  /**
-   * Singular values up to this times the largest count as zero. A buffer has one for each matrix. By default, the longer
-   * side times the epsilon of `f32`, or of `f64`.
-   */
+  /** Singular values up to this times the largest count as zero. A buffer has one for each matrix. */
   readonly rtol?: number | DeviceBuffer | undefined;
+}
+
+/**
+ * The Array API has the longer side times epsilon. For a million rows of `f32` that is 0.12, and a regression would lose
+ * most of its answer, so `lstsq` counts the rounding errors that are likely, and not the most that there could be.
+ */
+function defaultTolerance(op: string, a: Matrix): number {
+  const [shorter, longer] = [Math.min(rowsOf(a), columnsOf(a)), Math.max(rowsOf(a), columnsOf(a))];
+  return (op === 'lstsq' ? shorter + Math.sqrt(longer) : longer) * precisionOf(a.dtype).epsilon;
 }
 
 /** `[..., 1, 1]`. It is a buffer, so that a gradient can have it among its inputs. */
 function toleranceOf(op: string, a: Matrix, options: RankOptions | undefined): Matrix {
-  const { rtol = Math.max(rowsOf(a), columnsOf(a)) * precisionOf(a.dtype).epsilon } = optionsOf(op, options, ['rtol']);
+  const { rtol = defaultTolerance(op, a) } = optionsOf(op, options, ['rtol']);
   if (rtol instanceof DeviceBuffer) return rtol.detach().cast(a.dtype).broadcastTo(batchOf(a)).unsqueeze([-2, -1]);
   if (typeof rtol !== 'number' || !(rtol >= 0))
     throw new CustosError(`${op}: rtol must be a buffer, or a number that is not negative, not ${showValue(rtol)}`);

@@ -1,5 +1,6 @@
 /** What all of linalg's functions do with their arguments, and small helpers for stacks of matrices. */
 import { asDType, checkBuffers, commonDType, composed, workingFloat } from '../api/arrays/parts.js';
+import { diagonalOf as mainDiagonalOf } from '../api/arrays/shape-methods.js';
 import type { DeviceBuffer } from '../api/buffer.js';
 import { where } from '../api/combine.js';
 import type { SliceSpec } from '../api/signatures.js';
@@ -66,11 +67,7 @@ export function part<T extends DType>(x: DeviceBuffer<T>, rows: SliceSpec, colum
 }
 
 export function diagonalOf<T extends DType>(x: DeviceBuffer<T>, offset = 0): DeviceBuffer<T> {
-  const [m, n] = [rowsOf(x), columnsOf(x)];
-  const length = Math.max(0, Math.min(m + Math.min(offset, 0), n - Math.max(offset, 0)));
-  const first = offset < 0 ? -offset * n : offset;
-  const flat = x.reshape([...batchOf(x), m * n]);
-  return flat.slice('...', [first, first + length * (n + 1), n + 1]);
+  return mainDiagonalOf(part(x, [Math.max(-offset, 0)], [Math.max(offset, 0)]));
 }
 
 export function identity(like: Matrix, rows: number, columns: number = rows): Matrix {

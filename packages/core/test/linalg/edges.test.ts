@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { checkpoint, complex, cond, DTypeError, scan, ShapeError, valueAndGrad, vmap } from '@custos/core';
+import { checkpoint, complex, cond, DTypeError, scan, ShapeError, stack, valueAndGrad, vmap } from '@custos/core';
 import * as linalg from '@custos/core/linalg';
 import { build } from 'rolldown';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -86,6 +86,12 @@ test('rtol decides what counts, for each matrix, and NaN has no rank', async () 
   await expectClose(lstsq(a, matrix([1, 1, 1]), { rtol: 1e-4 }), matrix([1, 1e3, 0]));
   expect(await matrixRank(a.div(0)).item()).toBe(-1);
   expect(await valuesOf(pinv(a.div(0)))).toEqual(new Array(9).fill(NaN));
+});
+
+test('a regression on many rows of f32 keeps a weak column, and drops a repeated one', async () => {
+  const x = device.rng(1).normal([300_000]).add(20);
+  const ones = x.pow(0);
+  await expectClose(lstsq(stack([ones, x, ones], 1), x.mul(3).add(8)), matrix([4, 3, 4]), 2);
 });
 
 test('integers give f32, 16-bit floats keep their dtype, and powers stay integers', async () => {

@@ -15,6 +15,9 @@ CUSTOS_INLINE LaneOf<V> SumOfLanes(V x) {
 template <class T>
 T Dot(const T* x, const T* y, size_t n) {
   using V = Vector<T>;
+  // Halves keep the rounding errors of a tall matrix's columns from growing with their length.
+  constexpr size_t kLongest = 4096;
+  if (n > kLongest) return Dot(x, y, n / 2) + Dot(x + n / 2, y + n / 2, n - n / 2);
   V sums[4] = {};
   size_t i = 0;
   for (; i + 4 * kLanes<T> <= n; i += 4 * kLanes<T>) {

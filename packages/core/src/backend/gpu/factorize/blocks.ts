@@ -5,15 +5,24 @@ import { BLOCK, type Place, type Planner } from './planner.js';
 /** The side of a thread's square of sums, and how much of the inner axis is in shared memory. */
 const OWN = 4;
 const DEPTH = 16;
+/** The least of the inner axis that is worth a group of its own. */
+export const PART = 128;
 
-/** `c = a × b`, or `c -= a × b`. With `'subtract below'`, what lies above the diagonal may be left as it is. */
-export function multiply(p: Planner, c: Place, a: Place, b: Place, how: 'set' | 'subtract' | 'subtract below'): void {
-  if (!c.liesInRows && how !== 'subtract below') [c, a, b] = [c.transposed, b.transposed, a.transposed];
+type Update = 'set' | 'subtract' | 'subtract below';
+
+/**
+ * `c = a × b`, or `c -= a × b`. With `'subtract below'`, what lies above the diagonal may be left as it is. With several
+ * `parts` of the inner axis, each one's product is set below the last's.
+ */
+export function multiply(p: Planner, c: Place, a: Place, b: Place, how: Update, parts = 1): void {
+  if (!c.liesInRows && how === 'subtract') [c, a, b] = [c.transposed, b.transposed, a.transposed];
   const side = floorPowerOfTwo(Math.sqrt(groupSizeOf(p.context.target)));
   const size = OWN * side;
   const across = ceilDiv(c.columns, size);
-  p.pass('block_product', ceilDiv(c.rows, size) * across, side * side, (pass) => {
-    const { r, group, localId } = pass;
+  p.pass('block_product', ceilDiv(c.rows, size) * across * parts, side * side, (pass) => {
+    const { r, localId } = pass;
+    const [group, part] = ['/', '%'].map((sign) => pass.u32(`${pass.group} ${sign} ${pass.count(parts)}`));
+    const depth = pass.count(ceilDiv(a.columns, parts * DEPTH) * DEPTH);
     const tiles = pass.count(across);
     const [top, left] = [pass.u32(`${group} / ${tiles} * ${size}u`), pass.u32(`${group} % ${tiles} * ${size}u`)];
     pass.if(`${pass.flag(how === 'subtract below')} && ${left} > ${top}`, () => pass.line('return;'));
@@ -25,7 +34,8 @@ export function multiply(p: Planner, c: Place, a: Place, b: Place, how: 'set' | 
       own: upTo(OWN).map((n) => pass.u32(`${localId} ${i === 0 ? '/' : '%'} ${side}u + ${n * side}u`)),
     }));
     const sums = upTo(OWN).map(() => upTo(OWN).map(() => r.variable(0)));
-    pass.for({ to: factors[0]!.from.rows, step: DEPTH }, (start) => {
+    const end = pass.u32(pass.op('min', 'u32', pass.u32(`(${part} + 1u) * ${depth}`), factors[0]!.from.rows));
+    pass.for({ from: `${part} * ${depth}`, to: end, step: DEPTH }, (start) => {
       for (const { from, inRows, first, tile } of factors) {
         const load = (t: string, x: string): void =>
           pass.assign(tile(t, x), from.padded(pass.u32(`${start} + ${t}`), pass.u32(`${first} + ${x}`)));
@@ -44,9 +54,24 @@ export function multiply(p: Planner, c: Place, a: Place, b: Place, how: 'set' | 
       const before = columns!.map((j) => to.padded(i, j));
       columns!.forEach((j, column) => {
         const value = r.select(sets, sums[row]![column]!, r.sub(before[column]!, sums[row]![column]!));
-        pass.if(`${i} < ${to.rows} && ${j} < ${to.columns}`, () => to.set(i, j, value));
+        pass.if(`${i} < ${to.rows} && ${j} < ${to.columns}`, () => to.set(`${part} * ${to.rows} + ${i}`, j, value));
       });
     });
+  });
+}
+
+/** `c = a × b`, where the inner axis is long. `partials` has room for some multiple of the rows of `c`. */
+export function multiplyInParts(p: Planner, c: Place, a: Place, b: Place, partials: Place): void {
+  const parts = Math.min(Math.floor(partials.rows / c.rows), ceilDiv(a.columns, PART));
+  if (parts < 2) return multiply(p, c, a, b, 'set');
+  multiply(p, partials.part(0, 0, c.rows, c.columns), a, b, 'set', parts);
+  p.fill('add_parts', c, (pass) => {
+    const [from, rows, count] = [pass.open(partials), pass.count(c.rows), pass.count(parts)];
+    return (i, j) => {
+      const sum = pass.r.variable(0);
+      pass.for({ to: count }, (part) => pass.assign(sum, pass.r.add(sum, from.get(`${part} * ${rows} + ${i}`, j))));
+      return sum;
+    };
   });
 }
 

@@ -1,6 +1,6 @@
 /** QR by reflections I − v × vᵀ. A panel's are applied together: their weights solve a triangle of the products of the vs. */
-import { ceilPowerOfTwo, upTo } from '../geometry.js';
-import { multiply, solveLower, solveUpper, threadsForPanel } from './blocks.js';
+import { ceilDiv, ceilPowerOfTwo, upTo } from '../geometry.js';
+import { multiply, multiplyInParts, PART, solveLower, solveUpper, threadsForPanel } from './blocks.js';
 import { BLOCK, type Place, type Planner } from './planner.js';
 
 /** The partial sums in shared memory, and the rows that a thread loads before it stores any. */
@@ -64,13 +64,17 @@ export function planQr(p: Planner): void {
   const [work, vs, basis] = [inColumns(m, n), inColumns(m, size), inColumns(m, k)];
   const widest = Math.min(BLOCK, size);
   const [products, weights] = [p.reserve(size, widest), p.reserve(widest, Math.max(n, k))];
+  // A product with the vs has few tiles, so its parts fill the device.
+  const tiles = p.kernel.batch * ceilDiv(weights.columns, 2 * BLOCK);
+  const parts = Math.min(Math.floor(m / PART), Math.floor((4 * p.context.target.computeUnits) / tiles));
+  const partials = p.reserve(parts * widest, weights.columns);
   const panels = upTo(Math.ceil(size / BLOCK)).map((panel) => {
     const [j, width] = [panel * BLOCK, Math.min(BLOCK, size - panel * BLOCK)];
     return { j, v: vs.part(j, j, m - j, width), gram: products.part(j, 0, width, width) };
   });
   const reflect = ({ v, gram }: (typeof panels)[number], x: Place, solve: typeof solveLower): void => {
     const y = weights.part(0, 0, v.columns, x.columns);
-    multiply(p, y, v.transposed, x, 'set');
+    multiplyInParts(p, y, v.transposed, x, partials);
     solve(p, gram, y, true);
     multiply(p, x, v, y, 'subtract');
   };
@@ -80,7 +84,7 @@ export function planQr(p: Planner): void {
     const { j, v, gram } = panel;
     const rest = work.part(j, j + v.columns);
     qrPanel(p, work.part(j, j, m - j, v.columns), v);
-    if (k > 0 || rest.columns > 0) multiply(p, gram, v.transposed, v, 'set');
+    if (k > 0 || rest.columns > 0) multiplyInParts(p, gram, v.transposed, v, partials);
     reflect(panel, rest, solveLower);
   }
   p.fill('upper_triangle', triangle, (b) => {
