@@ -19,10 +19,10 @@ export function linalgVariants(machine: Machine): [Workload, Variant][] {
     [workload, { shape: [n, n], label: 'without cuSOLVER', libraries: false, target: generated }],
   ];
   return [
+    ['inv', { label: 'of a million 4 × 4', shape: [1_000_000, 4, 4], target: 0.1 }],
     ...bothWays('cholesky', 4096, 5),
     ...bothWays('solve', 4096, 3),
     ...bothWays('eigh', 2048, 10),
-    ['inv', { label: 'of a million 4 × 4', shape: [1_000_000, 4, 4], target: 0.1 }],
   ];
 }
 

@@ -67,7 +67,8 @@ export async function measure(
     const x: DeviceBuffer = device.from(all, { dtype });
     return reversed ? x.permute([2, 1, 0]).flip().clone().flip().permute([2, 1, 0]) : x;
   };
-  const spoiled = (x: Dense): Dense => denseOf(...size, (i, j) => ((j - i) * (subject.reads ?? 0) < 0 ? NaN : x[i]![j]!));
+  const spoiled = (x: Dense): Dense =>
+    denseOf(...size, (i, j) => ((j - i) * (subject.reads ?? 0) < 0 ? NaN : x[i]![j]!));
   const a = stacked([...problems.map(([, { a, scale }]) => times(a, scale)), ...hopeless].map(spoiled));
   const b = stacked([...problems.map(([, { b, scale }]) => times(b, scale)), ...hopeless.map(() => problems[0]![1].b)]);
   const compiled = device.compile(subject.run);
