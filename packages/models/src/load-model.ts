@@ -1,16 +1,17 @@
-import { CustosError, Device, DTypeError } from '@custos/core';
+import { CustosError, Device, DTypeError, FormatError } from '@custos/core';
 import { sizeOf } from '@custos/core/backend';
 import { blank, type Weight } from '@custos/nn';
 import { Config } from './architectures/config.js';
 import { channelsLast } from './architectures/images.js';
 import { ARCHITECTURES } from './architectures/index.js';
+import { Decoder, LanguageModel } from './architectures/language-model.js';
 import { isFloat, type FloatDType, type Model } from './architectures/model.js';
 import { checkHead, drawnWeight, withHead, type NewHead } from './checkpoint/head.js';
 import { Matcher, type Match } from './checkpoint/match.js';
 import type { LoadOptions } from './checkpoint/options.js';
 import { rememberOrigin } from './checkpoint/origin.js';
 import { Source } from './checkpoint/source.js';
-import { Weights } from './checkpoint/weights.js';
+import { ADAPTER, Weights } from './checkpoint/weights.js';
 
 export interface LoadModelOptions extends LoadOptions {
   /** False leaves the checkpoint's head out, and a `NewHead` replaces it. */
@@ -59,8 +60,13 @@ export async function modelFrom(device: Device, source: Source, { head = true, c
   };
   {
     using draft = build('f32', () => true);
+    config.expect({ is_causal: draft instanceof Decoder || draft instanceof LanguageModel });
     await check?.(draft);
   }
+  if (await source.optionalFile(ADAPTER))
+    throw new FormatError(
+      `${source.name} has ${ADAPTER}, and PEFT's adapters are not implemented. Save the model after merge_and_unload()`,
+    );
 
   // Without the Hub, a generator would later take these for absent.
   if (/CausalLM|LMHead/.test(name))

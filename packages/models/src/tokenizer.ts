@@ -1,9 +1,10 @@
 import { CustosError, FormatError, type Device, type DeviceBuffer } from '@custos/core';
 import { messageOf, optionsOf } from '@custos/core/backend';
 import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
-import { Config } from './architectures/config.js';
+import type { Config } from './architectures/config.js';
 import type { LoadOptions } from './checkpoint/options.js';
 import { Source } from './checkpoint/source.js';
+import { readTokenizer, tokenText } from './checkpoint/tokenizer-files.js';
 
 /** One text, or a pair such as a question and a passage. */
 export type TextOrPair = string | readonly [string, string];
@@ -36,9 +37,7 @@ export class Tokenizer {
 
   /** @internal */
   static async from(source: Source): Promise<Tokenizer> {
-    const settings = await source.optionalJson('tokenizer_config.json');
-    const config = new Config(`${source.name}: tokenizer_config.json`, settings ?? {});
-    const json = (await source.optionalJson('tokenizer.json')) ?? (await wordPieces(source, config));
+    const { json, config } = await readTokenizer(source);
     try {
       return new Tokenizer(new LibraryTokenizer(json, config.json), config);
     } catch (error) {
@@ -51,11 +50,15 @@ export class Tokenizer {
     return this.encodeWithTypes('Tokenizer.encode', text, options).ids;
   }
 
-  /** The text, without special tokens. */
-  decode(ids: ArrayLike<number>): string {
+  /** The text, without special tokens. An id that has no token is left out: a model may have spare rows. */
+  decode(ids: ArrayLike<number | bigint>): string {
+    const given = typeof ids?.length === 'number' ? Array.from(ids) : [NaN];
+    if (!given.every((id) => typeof id === 'bigint' || Number.isInteger(id)))
+      throw new CustosError('Tokenizer.decode: needs a flat array of ids, such as await buffer.read() gives');
+    const known = given.map(Number).filter((id) => this.library.id_to_token(id) !== undefined);
     const clean = this.config.flag('clean_up_tokenization_spaces', false);
     const options = { skip_special_tokens: true, clean_up_tokenization_spaces: clean };
-    return ids.length > 0 ? this.library.decode(Array.from(ids), options) : '';
+    return known.length > 0 ? this.library.decode(known, options) : '';
   }
 
   /** The inputs of a model's `forward`. */
@@ -77,7 +80,7 @@ export class Tokenizer {
 
   /** @internal The id of a token that the config names, such as `eos_token`. */
   idOf(setting: string): number | undefined {
-    const token = specialToken(this.config, setting);
+    const token = tokenText(this.config.json[setting]);
     return token === undefined ? undefined : this.library.token_to_id(token);
   }
 
@@ -125,44 +128,4 @@ export class Tokenizer {
     const isRoberta = this.library.post_processor?.config.type === 'RobertaProcessing';
     return { ids, types: isRoberta ? [] : (wrapped?.token_type_ids ?? []) };
   }
-}
-
-function specialToken(config: Config, setting: string): string | undefined {
-  const token = config.json[setting] as string | { content: string } | null | undefined;
-  return typeof token === 'string' ? token : token?.content;
-}
-
-/** What `tokenizer.json` would hold, for BERT's checkpoints that have only `vocab.txt`. */
-async function wordPieces(source: Source, config: Config): Promise<object> {
-  const lines = (await source.optionalText('vocab.txt'))?.replace(/\r?\n$/, '').split(/\r?\n/);
-  if (!lines) throw new FormatError(`${source.name} has no tokenizer.json or vocab.txt`);
-  config.choice(
-    'tokenizer_class',
-    ['Bert', 'DistilBert'].flatMap((name) => [`${name}Tokenizer`, `${name}TokenizerFast`]),
-    'BertTokenizer',
-  );
-  config.expect({ do_basic_tokenize: true });
-  const vocab = new Map(lines.map((token, id) => [token, id]));
-  const special = ['unk', 'cls', 'sep', 'pad', 'mask'].map(
-    (name) => specialToken(config, `${name}_token`) ?? `[${name.toUpperCase()}]`,
-  );
-  const [unk_token, cls, sep] = special as [string, string, string];
-  const added = Object.entries((await source.optionalJson<Record<string, number>>('added_tokens.json')) ?? {});
-  return {
-    added_tokens: [
-      ...added.map(([content, id]) => ({ id, content, normalized: true })),
-      ...special.flatMap((content) => (vocab.has(content) ? [{ id: vocab.get(content), content, special: true }] : [])),
-    ],
-    normalizer: {
-      type: 'BertNormalizer',
-      clean_text: true,
-      handle_chinese_chars: config.flag('tokenize_chinese_chars', true),
-      strip_accents: config.json.strip_accents ?? null,
-      lowercase: config.flag('do_lower_case', true),
-    },
-    pre_tokenizer: { type: 'BertPreTokenizer' },
-    model: { type: 'WordPiece', unk_token, continuing_subword_prefix: '##', vocab: Object.fromEntries(vocab) },
-    post_processor: { type: 'BertProcessing', cls: [cls, vocab.get(cls)], sep: [sep, vocab.get(sep)] },
-    decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
-  };
 }

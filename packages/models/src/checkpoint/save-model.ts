@@ -5,7 +5,7 @@ import { LoRA } from '@custos/nn';
 import { replaceFiles } from '#host';
 import type { Model } from '../architectures/model.js';
 import { COMPANIONS, origins, type Origin } from './origin.js';
-import { WEIGHTS } from './weights.js';
+import { ADAPTER, WEIGHTS } from './weights.js';
 
 /** A weight under the checkpoint's key. Those with one `identity` are tied. */
 interface Tensor {
@@ -64,7 +64,7 @@ export async function saveModel(folder: string | URL, model: Model): Promise<voi
   const origin = origins.get(model);
   if (!origin)
     throw new CustosError(
-      "saveModel: needs what loadModel gives, or a task's model. For another module, use save of @custos/io",
+      "saveModel: needs what loadModel gives, or a TextGenerator's model. For another module, use save of @custos/io",
     );
   const tensors = tensorsOf(model);
   checkLayout(tensors, origin);
@@ -100,7 +100,7 @@ export async function saveModel(folder: string | URL, model: Model): Promise<voi
         ['config.json', new TextEncoder().encode(`${JSON.stringify(config, null, 2)}\n`)],
       ]);
     },
-    belonging: COMPANIONS,
+    belonging: [...COMPANIONS, ADAPTER],
   });
   if (lacking)
     throw new CustosError(

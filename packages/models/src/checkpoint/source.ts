@@ -58,7 +58,8 @@ export class Source {
     const text = new TextDecoder().decode(bytes);
     if (text.startsWith('version https://git-lfs'))
       throw new FormatError(`${this.name}: ${file} is a Git LFS pointer, not the file: run git lfs pull`);
-    return text;
+    // As Python reads text. A chat template that was saved on Windows would give other tokens.
+    return text.replace(/\r\n?/g, '\n');
   }
 
   async text(file: string): Promise<string> {

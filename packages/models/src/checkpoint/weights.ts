@@ -6,6 +6,8 @@ import { checkFileName, type LocalFile } from '../hub/files.js';
 import type { Source } from './source.js';
 
 export const WEIGHTS = 'model.safetensors';
+/** Where it lies beside the weights, Transformers adds an adapter to them. */
+export const ADAPTER = 'adapter_config.json';
 export const INDEX = 'model.safetensors.index.json';
 
 export interface ReadOptions {
