@@ -19,16 +19,24 @@ export function multiply(p: Planner, c: Place, a: Place, b: Place, how: Update, 
   const side = floorPowerOfTwo(Math.sqrt(groupSizeOf(p.context.target)));
   const size = OWN * side;
   const across = ceilDiv(c.columns, size);
-  p.pass('block_product', ceilDiv(c.rows, size) * across * parts, side * side, (pass) => {
-    const { r, localId } = pass;
-    const [group, part] = ['/', '%'].map((sign) => pass.u32(`${pass.group} ${sign} ${pass.count(parts)}`));
-    const depth = pass.count(ceilDiv(a.columns, parts * DEPTH) * DEPTH);
-    const tiles = pass.count(across);
+  const [isBelow, sets] = [how === 'subtract below', how === 'set'];
+  const args = {
+    to: c,
+    ofA: a.transposed,
+    ofB: b,
+    tiles: across,
+    parts,
+    depth: ceilDiv(a.columns, parts * DEPTH) * DEPTH,
+    isBelow,
+    sets,
+  };
+  p.pass('block_product', ceilDiv(c.rows, size) * across * parts, side * side, args, (pass, given) => {
+    const [{ r, localId }, { to, tiles, depth }] = [pass, given];
+    const [group, part] = ['/', '%'].map((sign) => pass.u32(`${pass.group} ${sign} ${given.parts}`));
     const [top, left] = [pass.u32(`${group} / ${tiles} * ${size}u`), pass.u32(`${group} % ${tiles} * ${size}u`)];
-    pass.if(`${pass.flag(how === 'subtract below')} && ${left} > ${top}`, () => pass.line('return;'));
-    const factors = [a.transposed, b].map((place, i) => ({
-      from: pass.open(place),
-      inRows: pass.flag(place.liesInRows),
+    pass.if(`${given.isBelow} && ${left} > ${top}`, () => pass.line('return;'));
+    const factors = [given.ofA, given.ofB].map((from, i) => ({
+      from,
       first: i === 0 ? top : left,
       tile: pass.tile(DEPTH, size),
       own: upTo(OWN).map((n) => pass.u32(`${localId} ${i === 0 ? '/' : '%'} ${side}u + ${n * side}u`)),
@@ -36,10 +44,10 @@ export function multiply(p: Planner, c: Place, a: Place, b: Place, how: Update, 
     const sums = upTo(OWN).map(() => upTo(OWN).map(() => r.variable(0)));
     const end = pass.u32(pass.op('min', 'u32', pass.u32(`(${part} + 1u) * ${depth}`), factors[0]!.from.rows));
     pass.for({ from: `${part} * ${depth}`, to: end, step: DEPTH }, (start) => {
-      for (const { from, inRows, first, tile } of factors) {
+      for (const { from, first, tile } of factors) {
         const load = (t: string, x: string): void =>
           pass.assign(tile(t, x), from.padded(pass.u32(`${start} + ${t}`), pass.u32(`${first} + ${x}`)));
-        pass.spreadOver(DEPTH, size, load, inRows);
+        pass.spreadOver(DEPTH, size, load, from.inRows);
       }
       pass.barrier();
       pass.for({ to: DEPTH, unroll: true }, (t) => {
@@ -48,12 +56,11 @@ export function multiply(p: Planner, c: Place, a: Place, b: Place, how: Update, 
       });
       pass.barrier();
     });
-    const [to, sets] = [pass.open(c), pass.flag(how === 'set')];
     const [rows, columns] = factors.map(({ first, own }) => own.map((x) => pass.u32(`${first} + ${x}`)));
     rows!.forEach((i, row) => {
       const before = columns!.map((j) => to.padded(i, j));
       columns!.forEach((j, column) => {
-        const value = r.select(sets, sums[row]![column]!, r.sub(before[column]!, sums[row]![column]!));
+        const value = r.select(given.sets, sums[row]![column]!, r.sub(before[column]!, sums[row]![column]!));
         pass.if(`${i} < ${to.rows} && ${j} < ${to.columns}`, () => to.set(`${part} * ${to.rows} + ${i}`, j, value));
       });
     });
@@ -78,29 +85,34 @@ export function multiplyInParts(p: Planner, c: Place, a: Place, b: Place, partia
 /** Each group takes some columns of `x`. A row is divided as it is read, which leaves one barrier for each. */
 function solveBlock(p: Planner, lower: Place, x: Place, isUnit: boolean): void {
   const width = groupSizeOf(p.context.target, BLOCK);
-  p.pass('block_solve', ceilDiv(x.columns, width), 256, (b) => {
-    const { r, localId } = b;
-    const [factor, sides, t, own] = [b.open(lower), b.open(x), b.tile(BLOCK, BLOCK), b.tile(BLOCK, width)];
-    const [left, inRows, unit] = [b.u32(`${b.group} * ${width}u`), b.flag(x.liesInRows), b.flag(isUnit)];
-    const loadFactor = (i: string, j: string): void =>
-      b.assign(t(i, j), r.select(`${unit} && ${i} == ${j}`, 1, factor.padded(i, j)));
-    b.spreadOver(BLOCK, BLOCK, loadFactor, b.flag(lower.liesInRows));
-    b.spreadOver(BLOCK, width, (i, j) => b.assign(own(i, j), sides.padded(i, b.u32(`${left} + ${j}`))), inRows);
-    const column = b.u32(`${localId} % ${width}u`);
-    b.for({ to: sides.rows }, (j) => {
+  p.pass(
+    'block_solve',
+    ceilDiv(x.columns, width),
+    256,
+    { factor: lower, sides: x, unit: isUnit },
+    (b, { factor, sides, unit }) => {
+      const [{ r, localId }, { inRows }] = [b, sides];
+      const [t, own, left] = [b.tile(BLOCK, BLOCK), b.tile(BLOCK, width), b.u32(`${b.group} * ${width}u`)];
+      const loadFactor = (i: string, j: string): void =>
+        b.assign(t(i, j), r.select(`${unit} && ${i} == ${j}`, 1, factor.padded(i, j)));
+      b.spreadOver(BLOCK, BLOCK, loadFactor, factor.inRows);
+      b.spreadOver(BLOCK, width, (i, j) => b.assign(own(i, j), sides.padded(i, b.u32(`${left} + ${j}`))), inRows);
+      const column = b.u32(`${localId} % ${width}u`);
+      b.for({ to: sides.rows }, (j) => {
+        b.barrier();
+        const known = r.div(r.now(own(j, column)), r.now(t(j, j)));
+        b.for({ from: `${j} + 1u + ${localId} / ${width}u`, to: sides.rows, step: b.groupSize / width }, (i) =>
+          b.assign(own(i, column), r.minus(r.now(own(i, column)), r.now(t(i, j)), known)),
+        );
+      });
       b.barrier();
-      const known = r.div(r.now(own(j, column)), r.now(t(j, j)));
-      b.for({ from: `${j} + 1u + ${localId} / ${width}u`, to: sides.rows, step: b.groupSize / width }, (i) =>
-        b.assign(own(i, column), r.minus(r.now(own(i, column)), r.now(t(i, j)), known)),
-      );
-    });
-    b.barrier();
-    const store = (i: string, j: string): void =>
-      b.if(`${i} < ${sides.rows} && ${left} + ${j} < ${sides.columns}`, () =>
-        sides.set(i, `${left} + ${j}`, r.div(r.now(own(i, j)), r.now(t(i, i)))),
-      );
-    b.spreadOver(BLOCK, width, store, inRows);
-  });
+      const store = (i: string, j: string): void =>
+        b.if(`${i} < ${sides.rows} && ${left} + ${j} < ${sides.columns}`, () =>
+          sides.set(i, `${left} + ${j}`, r.div(r.now(own(i, j)), r.now(t(i, i)))),
+        );
+      b.spreadOver(BLOCK, width, store, inRows);
+    },
+  );
 }
 
 /** About half, in whole blocks. */

@@ -6,13 +6,13 @@ import { BLOCK, type Place, type Planner } from './planner.js';
 /** Copies `x` to a result, or NaN throughout if the diagonal of `factor` holds 0 or NaN. */
 function finish(p: Planner, result: Place, x: Place, factor: Place, isLower = false): void {
   const verdict = p.reserve(1, 1);
-  p.pass('check_pivots', 1, 256, (b) => {
-    const [diagonal, poison, word] = [b.open(factor), b.open(verdict), `${b.shared(b.r.type, 1)}[0]`];
+  p.pass('check_pivots', 1, 256, { diagonal: factor, isGood: verdict }, (b, { diagonal, isGood }) => {
+    const word = `${b.shared(b.r.type, 1)}[0]`;
     b.spread(0, 1, () => b.assign(word, b.r.of(1)));
     b.barrier();
     b.spread(0, diagonal.rows, (i) => b.if(`!${b.r.isPivot(diagonal.get(i, i))}`, () => b.assign(word, b.r.of(0))));
     b.barrier();
-    b.spread(0, 1, () => poison.set('0u', '0u', b.r.now(word)));
+    b.spread(0, 1, () => isGood.set('0u', '0u', b.r.now(word)));
   });
   p.fill('checked_result', result, (b) => {
     const [from, isGood, cuts] = [b.open(x), b.r.isPivot(b.open(verdict).get('0u', '0u')), b.flag(isLower)];
@@ -22,9 +22,8 @@ function finish(p: Planner, result: Place, x: Place, factor: Place, isLower = fa
 
 /** A column is divided as it is read, which leaves one barrier for each. */
 function choleskyBlock(p: Planner, block: Place): void {
-  p.pass('cholesky_block', 1, 256, (b) => {
-    const { r } = b;
-    const [a, t] = [b.open(block), b.tile(BLOCK, BLOCK)];
+  p.pass('cholesky_block', 1, 256, { a: block }, (b, { a }) => {
+    const [{ r }, t] = [b, b.tile(BLOCK, BLOCK)];
     b.spreadOver(BLOCK, BLOCK, (i, j) => b.assign(t(i, j), a.padded(i, j)));
     const rootAt = (j: string): string => r.sqrt(r.max(r.now(t(j, j)), 0));
     b.for({ to: a.rows }, (j) => {
@@ -72,9 +71,9 @@ export function planCholesky(p: Planner): void {
  * that each one was exchanged with, counted from the panel's first.
  */
 function luPanel(p: Planner, panel: Place, swaps: Place): void {
-  p.pass('lu_panel', 1, threadsForPanel(panel.rows), (b) => {
+  p.pass('lu_panel', 1, threadsForPanel(panel.rows), { a: panel, chosen: swaps }, (b, { a, chosen }) => {
     const { r, localId: id, groupSize } = b;
-    const [a, chosen, u] = [b.open(panel), b.open(swaps), b.tile(BLOCK, BLOCK)];
+    const u = b.tile(BLOCK, BLOCK);
     const [sizes, places, row] = [b.shared(r.type, groupSize), b.shared('u32', groupSize), b.shared(r.type, BLOCK)];
     b.for({ to: a.columns }, (j) => {
       const [size, place] = [r.variable(-1), b.variable('u32', j)];
@@ -130,18 +129,24 @@ function luPanel(p: Planner, panel: Place, swaps: Place): void {
 /** A thread for each column outside the panel, which begins at column `first`. */
 function swapRows(p: Planner, rows: Place, swaps: Place, first: number): void {
   const [others, threads] = [rows.columns - swaps.columns, groupSizeOf(p.context.target, 64)];
-  p.pass('swap_rows', ceilDiv(others, threads), threads, (b) => {
-    const [a, chosen, place] = [b.open(rows), b.open(swaps), b.u32(`${b.group} * ${threads}u + ${b.localId}`)];
-    const c = b.u32(b.select(`${place} < ${b.count(first)}`, place, `${place} + ${chosen.columns}`));
-    b.if(`${c} < ${a.columns}`, () =>
-      b.for({ to: chosen.columns }, (j) => {
-        const best = chosen.get('0u', j);
-        const [top, other] = [a.get(j, c), a.get(best, c)];
-        a.set(best, c, top);
-        a.set(j, c, other);
-      }),
-    );
-  });
+  p.pass(
+    'swap_rows',
+    ceilDiv(others, threads),
+    threads,
+    { a: rows, chosen: swaps, before: first },
+    (b, { a, chosen, before }) => {
+      const place = b.u32(`${b.group} * ${threads}u + ${b.localId}`);
+      const c = b.u32(b.select(`${place} < ${before}`, place, `${place} + ${chosen.columns}`));
+      b.if(`${c} < ${a.columns}`, () =>
+        b.for({ to: chosen.columns }, (j) => {
+          const best = chosen.get('0u', j);
+          const [top, other] = [a.get(j, c), a.get(best, c)];
+          a.set(best, c, top);
+          a.set(j, c, other);
+        }),
+      );
+    },
+  );
 }
 
 /** Eliminates the first `size` columns, and gives the swaps. */

@@ -51,6 +51,8 @@ export interface Opened {
   readonly view: BoundArray;
   readonly rows: string;
   readonly columns: string;
+  /** For `spreadOver`. */
+  readonly inRows: string;
   at(i: string, j: string): string;
   get(i: string, j: string): string;
   /** 0 outside the matrix. */
@@ -97,7 +99,17 @@ export class MatrixPass extends PassBuilder {
       const isInside = this.constant('bool', `${i} < ${rows} && ${j} < ${columns}`);
       return this.r.select(isInside, this.load(view, this.select(isInside, at(i, j), first)), 0);
     };
-    return { view, rows, columns, at, get, padded, set: (i, j, value) => this.store(view, at(i, j), this.r.of(value)) };
+    const inRows = this.flag(place.liesInRows);
+    return {
+      view,
+      rows,
+      columns,
+      inRows,
+      at,
+      get,
+      padded,
+      set: (i, j, value) => this.store(view, at(i, j), this.r.of(value)),
+    };
   }
 
   /** A shared matrix of floats. By default its rows are padded, so that a column lies in all the banks. */
@@ -140,10 +152,15 @@ export class MatrixPass extends PassBuilder {
   }
 }
 
+type Arguments = Readonly<Record<string, Place | number | boolean>>;
+/** Numbers have become `u32` parameters, and booleans conditions. */
+type Received<A extends Arguments> = { [Name in keyof A]: A[Name] extends Place ? Opened : string };
+
 export class Planner {
   readonly passes: GpuPass[] = [];
   /** The kernel's operands. */
   readonly places: readonly Place[];
+  readonly #printed = new Map<string, GpuPass>();
   #bytes = 0;
 
   constructor(
@@ -177,23 +194,45 @@ export class Planner {
     return b.finish();
   }
 
-  /** Adds a pass, unless it has no groups. */
-  pass(name: string, groups: number, threads: number, write: (b: MatrixPass) => void): void {
-    if (groups > 0) this.passes.push(this.build(name, groups, threads, write));
+  /**
+   * Adds a pass, unless it has no groups. A large matrix has thousands, so `write` runs once for each name: all that
+   * differs among them must be in `args`.
+   */
+  pass<A extends Arguments>(
+    name: string,
+    groups: number,
+    threads: number,
+    args: A,
+    write: (b: MatrixPass, args: Received<A>) => void,
+  ): void {
+    if (groups === 0) return;
+    const b = new MatrixPass(this, name, groups, threads);
+    const receive = (value: Arguments[string]): Opened | string =>
+      value instanceof Place ? b.open(value) : typeof value === 'number' ? b.count(value) : b.flag(value);
+    const received = Object.fromEntries(Object.entries(args).map(([key, value]) => [key, receive(value)]));
+    const operands = Object.values(args).map((value) => value instanceof Place && value.operand);
+    const key = [name, b.groupSize, b.indexType, ...operands].join();
+    const known = this.#printed.get(key);
+    if (!known) write(b, received as Received<A>);
+    const own = b.finish();
+    if (!known) this.#printed.set(key, own);
+    this.passes.push(known ? { ...known, groups: own.groups, writeParameters: own.writeParameters } : own);
   }
 
   /** Sets each element of `target`. `prepare` opens what it needs, and gives the element's value. */
   fill(name: string, target: Place, prepare: (b: MatrixPass) => (i: string, j: string) => Real): void {
     const across = ceilDiv(target.columns, BLOCK);
-    this.pass(name, ceilDiv(target.rows, BLOCK) * across, 256, (b) => {
+    if (target.rows * target.columns === 0) return;
+    const pass = this.build(name, ceilDiv(target.rows, BLOCK) * across, 256, (b) => {
       const [to, valueAt, tiles] = [b.open(target), prepare(b), b.count(across)];
       const setElement = (row: string, column: string): void => {
         const i = b.u32(`${b.group} / ${tiles} * ${BLOCK}u + ${row}`);
         const j = b.u32(`${b.group} % ${tiles} * ${BLOCK}u + ${column}`);
         b.if(`${i} < ${to.rows} && ${j} < ${to.columns}`, () => to.set(i, j, valueAt(i, j)));
       };
-      b.spreadOver(BLOCK, BLOCK, setElement, b.flag(target.liesInRows));
+      b.spreadOver(BLOCK, BLOCK, setElement, to.inRows);
     });
+    this.passes.push(pass);
   }
 
   /** With zeros where the source is smaller. */

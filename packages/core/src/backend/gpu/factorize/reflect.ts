@@ -10,9 +10,9 @@ const IN_FLIGHT = 4;
 /** Each column has some lanes, which share its rows. One sum over them gives the norm and all the products. */
 function qrPanel(p: Planner, panel: Place, reflections: Place): void {
   const laneCount = Math.min(SUMS / ceilPowerOfTwo(panel.columns), ceilPowerOfTwo(panel.rows / IN_FLIGHT));
-  p.pass('qr_panel', 1, threadsForPanel(panel.rows), (b) => {
+  const args = { a: panel, v: reflections, lanes: laneCount };
+  p.pass('qr_panel', 1, threadsForPanel(panel.rows), args, (b, { a, v, lanes }) => {
     const { r } = b;
-    const [a, v, lanes] = [b.open(panel), b.open(reflections), b.count(laneCount)];
     const [sums, dots, heads] = [SUMS, BLOCK, BLOCK].map((length) => b.shared(r.type, length));
     b.for({ to: a.columns }, (j) => {
       const eachLane = (body: (c: string, lane: string, place: string) => void): void =>
