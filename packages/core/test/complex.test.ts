@@ -1,8 +1,8 @@
-import { complex, DTypeError, jacobian, valueAndGrad, vjp } from '@custos/core';
+import { complex, concat, DTypeError, jacobian, scan, stack, valueAndGrad, vjp, where } from '@custos/core';
 import { afterAll, expect, test } from 'vitest';
 import { agreesWithPyTorch } from '../../conformance/src/cases/transformations.js';
 import { COMPLEX_OPERATIONS } from '../../conformance/src/cases/complex-table.js';
-import { FORMS, launchesOf, openCpu, valuesOf } from './support/cpu.js';
+import { allValuesOf, FORMS, launchesOf, openCpu, valuesOf } from './support/cpu.js';
 import { buffersFor, isFloat, OPERATIONS } from './support/references.js';
 
 const device = await openCpu({}, afterAll);
@@ -143,4 +143,54 @@ test('every operation refuses complex numbers, or extends its real form and heed
     'signBit',
   ];
   expect(refused).toEqual(expect.arrayContaining(ordered));
+});
+
+/** A seeded program of complex arithmetic, views, parts, writes and loops, on two 4 × 6 arrays. */
+function randomProgram(seed) {
+  const steps = [
+    (a, b) => a.mul(b).div(a.abs().add(b.abs()).add(1)),
+    (a, b) => a.conj().sub(b),
+    (a, b) => complex(a.imag, b.real),
+    (a, b) => a.add(b.real).mul(c(0.5, -0.5)),
+    (a) => a.flip(),
+    (a) => a.T.reshape([4, 6]),
+    (a, b, n) => a.add(b.slice(n % 4)),
+    (a, b) => concat([a.slice([1]), b.slice([0, 1])]),
+    (a) => a.roll(1, 1),
+    (a) => a.sub(a.mean(1, { keepDims: true })),
+    (a, b) => where(a.real.gt(b.imag), a, b),
+    (a, _, n) => a.take([3, n % 4, 0, 1], 0),
+    (a, b) => a.scatterAdd([1, 3], b.slice([2]), 0),
+    (a) => a.detach().clone().bitcast('f32').flip(1).clone().bitcast('c64'),
+    (a, b) => stack([a.real, b.imag], -1).reshape([4, 12]).bitcast('c64'),
+    (a, b) => scan((carry, row) => [carry.mul(c(0, 0.5)).add(row), carry.conj()], b.slice(0), a)[1],
+    (a, b) => a.assign(b.flip(0)),
+    (a, b) => (a.imag.assign(b.real.add(a.imag)), a),
+    (a, b, n) => (a.slice(n % 4).real.assign(b.slice(0).imag), b),
+    (a, b) => (a.put([2, 0], b.slice([0, 2]), 0), a),
+  ];
+  return (x, y, n) => {
+    let state = seed;
+    const pick = (list) => list[((state = (Math.imul(state, 1664525) + 1013904223) >>> 0) >>> 12) % list.length];
+    const values = [x, y];
+    for (let i = 0; i < 7; i++) values.push(pick(steps)(pick(values.slice(-2)), pick(values), n));
+    return [values.at(-1), pick(values).imag.clone()];
+  };
+}
+
+test('random programs give the same compiled as eagerly, in their results and their arguments', async () => {
+  for (let seed = 0; seed < 80; seed++) {
+    const program = randomProgram(seed);
+    using compiled = device.compile(program);
+    for (const n of [0, 1, 2]) {
+      const [expected, found] = [program, compiled].map((run) => {
+        const rng = device.rng(n);
+        const inputs = [0, 1].map(() => rng.normal([4, 12]).bitcast('c64'));
+        return [run(...inputs, n), inputs];
+      });
+      // A fused mean may add in another order.
+      const [ours, theirs] = [await allValuesOf(found), await allValuesOf(expected)];
+      expect(Math.max(...theirs.map((value, i) => Math.abs(ours[i] - value))), `seed ${seed}`).toBeLessThan(1e-5);
+    }
+  }
 });

@@ -54,9 +54,9 @@ export function dnnPays(kernel: ConvKernel | AttentionKernel | AttentionGradKern
   return work >= SMALL_ATTENTION && kernel.queries > THIN && (architecture !== 90 || kernel.size > LEVEL_HEAD);
 }
 
-/** cuFFT needs another pass to scale its result. */
+/** cuFFT needs another pass to scale its result, and is no faster along columns. */
 export function fftPays({ outer, length, inner, scale }: FftKernel): boolean {
-  return outer * length * inner >= SMALL_FFT && scale === 1;
+  return inner === 1 && outer * length >= SMALL_FFT && scale === 1;
 }
 
 /** cuSOLVER takes a batch one matrix at a time, where the generated kernels take them side by side. */

@@ -5,6 +5,9 @@ import { MAX_ALIGN } from './kernel.js';
 import { contiguousStrides, sameNumbers, showShape, sizeOf, type Shape } from './shape.js';
 import { overlaps, spanOf, type Span } from './span.js';
 
+/** Until then, no operation need look for complex arguments, which would be a tenth of a small one's time. */
+export let hasMadeComplex = false;
+
 /**
  * All of a strided view but its memory and exact offset. Forms are interned, so that a lowering is remembered under
  * their identity. The table is bounded: two equal forms are almost always one object, but not always.
@@ -34,6 +37,7 @@ export class Form {
     this.size = sizeOf(shape);
     this.bytes = this.size * BYTES[dtype];
     this.isComplex = isComplex(dtype);
+    hasMadeComplex ||= this.isComplex;
     this.contiguous = this.size === 0 || shape.every((length, axis) => length === 1 || strides[axis] === dense[axis]);
     this.repeats = !this.contiguous && overlaps(shape, strides);
     this.frozenShape = Object.freeze([...shape]);

@@ -155,15 +155,17 @@ const isHuge = (z: Complex): Real =>
     .gt(2 ** 30)
     .or(isInfinite(z));
 
-/** `sqrt(1 - z)` for the angle's half: `hypot` and Kahan's products keep every digit near the cuts. */
+/** The parts of `sqrt(1 ∓ z)` without their signs, whose products keep every digit near the cuts, as Kahan showed. */
 function arcParts(z: Complex): { lower: Complex; upper: Complex; height: Real } {
   const [x, y] = z;
-  const root = (re: Real, im: Real): Complex => {
-    const large = re.abs().add(hypot(re, im)).mul(0.5).sqrt();
-    const small = im.abs().div(large.mul(2)).unless(large.eq(0), 0);
+  // `re` is 0 or at least a rounding of 1, so no square that matters underflows.
+  const lengthOf = (re: Real): Real => re.mul(re).add(y.mul(y)).sqrt().unless(re.eq(0), y.abs());
+  const root = (re: Real): Complex => {
+    const large = re.abs().add(lengthOf(re)).mul(0.5).sqrt();
+    const small = y.abs().div(large.mul(2)).unless(large.eq(0), 0);
     return [large.unless(re.lt(0), small), small.unless(re.lt(0), large)];
   };
-  const [lower, upper] = [root(x.like(1).sub(x), y), root(x.add(1), y)];
+  const [lower, upper] = [root(x.like(1).sub(x)), root(x.add(1))];
   const near = lower[0].mul(upper[1]).add(lower[1].mul(upper[0]));
   const far = hypot(x.mul(0.5), y.mul(0.5));
   const height = asinh(near.unless(isHuge(z), far));

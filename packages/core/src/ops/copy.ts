@@ -1,7 +1,7 @@
 /** Copies and casts, and what all writes share. */
 import { BYTES, partOf, type DType } from '../ir/dtype.js';
 import { DTypeError, ShapeError } from '../ir/errors.js';
-import { denseForm, Form } from '../ir/form.js';
+import { denseForm, Form, hasMadeComplex } from '../ir/form.js';
 import { promote } from '../ir/promote.js';
 import { showShape, type Shape } from '../ir/shape.js';
 import { isComplexView, loadParts, runOnParts, storeParts } from '../steps/parts.js';
@@ -54,7 +54,7 @@ function storeComplex(sink: Sink, op: string, target: View, source: Argument): V
 export function store(sink: Sink, op: string, target: View, source: Argument): View {
   const kind = argumentKind(source);
   const { form } = target;
-  if (form.isComplex || isComplexView(source)) return storeComplex(sink, op, target, source);
+  if (hasMadeComplex && (form.isComplex || isComplexView(source))) return storeComplex(sink, op, target, source);
   const step = sink.memo.path('store', op, form, kind).remember(() => {
     const b = new StepBuilder(op, form.shape);
     const value = kind instanceof Form ? convert(b, b.input(0, kind), kind.dtype, form.dtype) : b.number(0, form.dtype);

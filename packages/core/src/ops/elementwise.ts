@@ -98,24 +98,31 @@ function lowerOnParts(sink: Sink, formula: Formula, kinds: readonly ArgumentKind
 }
 
 /** `null` when the formula is too large for this backend's kernels. */
-function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | OnParts | null {
+type Lowering = Step[] | OnParts | null;
+
+function lowerFitting(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Lowering {
+  if (isComplexFormula(formula, kinds)) return lowerOnParts(sink, formula, kinds);
+  const steps = lowerSteps(sink, formula, kinds);
+  return steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
+}
+
+// This and `evaluate` are kept short, so that V8 inlines them.
+function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Lowering {
   const node = memoFor(sink.memo.at(formula), args);
-  if (node.value === undefined) {
-    const kinds = args.map(argumentKind);
-    if (isComplexFormula(formula, kinds)) return (node.value = lowerOnParts(sink, formula, kinds));
-    const steps = lowerSteps(sink, formula, kinds);
-    node.value = steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
-  }
-  return node.value as Step[] | OnParts | null;
+  if (node.value === undefined) node.value = lowerFitting(sink, formula, args.map(argumentKind));
+  return node.value as Lowering;
+}
+
+function evaluateOnParts(sink: Sink, lowering: OnParts | null, args: readonly Argument[], { name }: Formula): View {
+  if (lowering === null) throw new CustosError(`${name}: the backend's limits are too low for this operation`);
+  const result = sink.allocate(lowering.steps[0]!.result);
+  runOnParts(sink, lowering.steps, [...args, result]);
+  return result;
 }
 
 export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula): View {
   const steps = stepsFor(sink, formula, args);
-  if (Array.isArray(steps)) return runSteps(sink, steps, args);
-  if (steps === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
-  const result = sink.allocate(steps.steps[0]!.result);
-  runOnParts(sink, steps.steps, [...args, result]);
-  return result;
+  return Array.isArray(steps) ? runSteps(sink, steps, args) : evaluateOnParts(sink, steps, args, formula);
 }
 
 /** Inside `compile`, the fuser joins the terms again as far as it can. */

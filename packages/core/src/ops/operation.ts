@@ -1,6 +1,6 @@
 /** What an operation is, and what applies one. */
 import { refuseComplex } from '../ir/errors.js';
-import type { Form } from '../ir/form.js';
+import { hasMadeComplex, type Form } from '../ir/form.js';
 import { HostScalar } from '../steps/host-scalar.js';
 import type { MemoNode } from '../steps/memo.js';
 import { isComplexView } from '../steps/parts.js';
@@ -127,6 +127,16 @@ export interface Context {
   follows(x: View): boolean;
 }
 
+function needsComplexRule<P, R extends Results>(operation: Operation<P, R>, args: readonly Argument[]): boolean {
+  return operation.complex !== true && operation.isView !== true && args.some(isComplexView);
+}
+
+function byComplexRule<P, R extends Results>(context: Context, operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
+  const { complex } = operation;
+  if (typeof complex === 'function') return complex(context, args, parameters, operation);
+  return refuseComplex(nameOf(operation, parameters), args.find(isComplexView)!.dtype);
+}
+
 /** What it gives is held by the sink's `pending`. */
 export function apply<P, R extends Results>(
   context: Context,
@@ -134,14 +144,7 @@ export function apply<P, R extends Results>(
   args: readonly Argument[],
   parameters: NoInfer<P>,
 ): R {
-  const { complex } = operation;
-  if (complex !== true && operation.isView !== true) {
-    for (let place = 0; place < args.length; place++) {
-      const arg = args[place]!;
-      if (!isComplexView(arg)) continue;
-      return complex?.(context, args, parameters, operation) ?? refuseComplex(nameOf(operation, parameters), arg.dtype);
-    }
-  }
+  if (hasMadeComplex && needsComplexRule(operation, args)) return byComplexRule(context, operation, args, parameters);
   return operation.decompose?.(context, args, parameters) ?? context.handle(operation, args, parameters);
 }
 
