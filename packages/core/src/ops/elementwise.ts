@@ -70,17 +70,13 @@ function lowerSteps(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]
   return [b.store(valueAs(b, result, dtype), kinds.length, formAfter(dtype, shape, kinds))];
 }
 
-/** Steps whose arguments are the parts of the formula's. */
-class OnParts {
-  constructor(readonly steps: readonly Step[]) {}
-}
-
 function isComplexFormula({ terms }: Formula, kinds: readonly ArgumentKind[]): boolean {
   const makesComplex = terms.some((term) => term.op === 'complex' || (term.op === 'cast' && isComplex(term.dtype)));
   return makesComplex || kinds.some((kind) => typeof kind !== 'string' && kind.isComplex);
 }
 
-function lowerOnParts(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): OnParts | null {
+function lowerOnParts(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Step[] | null {
+  if (!isComplexFormula(formula, kinds)) return null;
   const { name, terms } = formula;
   const b = new StepBuilder(name, shapeOfArguments(name, kinds));
   const result = lowerFormula(sink, b, formula, kinds).at(-1)!;
@@ -91,38 +87,42 @@ function lowerOnParts(sink: Sink, formula: Formula, kinds: readonly ArgumentKind
       ? storeParts(b, parts, kinds.length + 1, form, apart)
       : [b.store(valueAs(b, result, form.dtype), kinds.length, form)];
     // One function cannot be cut, however long it takes to compile.
-    if (steps.every((step) => fitsOneKernel(sink, step, terms.length <= SINGLE_FUNCTION_TERMS)))
-      return new OnParts(steps);
+    if (steps.every((step) => fitsOneKernel(sink, step, terms.length <= SINGLE_FUNCTION_TERMS))) return steps;
   }
   return null;
 }
 
-/** `null` when the formula is too large for this backend's kernels. */
-type Lowering = Step[] | OnParts | null;
-
-function lowerFitting(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Lowering {
-  if (isComplexFormula(formula, kinds)) return lowerOnParts(sink, formula, kinds);
+function lowerReal(sink: Sink, formula: Formula, kinds: readonly ArgumentKind[]): Step[] | null {
+  if (isComplexFormula(formula, kinds)) return null;
   const steps = lowerSteps(sink, formula, kinds);
   return steps.every((step) => fitsOneKernel(sink, step)) ? steps : null;
 }
 
-// This and `evaluate` are kept short, so that V8 inlines them.
-function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Lowering {
+/** `null` when the formula is too large for this backend's kernels, or complex: so real calls pay for no other test. */
+function stepsFor(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | null {
   const node = memoFor(sink.memo.at(formula), args);
-  if (node.value === undefined) node.value = lowerFitting(sink, formula, args.map(argumentKind));
-  return node.value as Lowering;
+  if (node.value === undefined) node.value = lowerReal(sink, formula, args.map(argumentKind));
+  return node.value as Step[] | null;
 }
 
-function evaluateOnParts(sink: Sink, lowering: OnParts | null, args: readonly Argument[], { name }: Formula): View {
-  if (lowering === null) throw new CustosError(`${name}: the backend's limits are too low for this operation`);
-  const result = sink.allocate(lowering.steps[0]!.result);
-  runOnParts(sink, lowering.steps, [...args, result]);
+/** The same for a complex formula, whose steps take its arguments' parts. */
+function stepsOnParts(sink: Sink, formula: Formula, args: readonly Argument[]): Step[] | null {
+  const node = memoFor(sink.memo.path(stepsOnParts, formula), args);
+  if (node.value === undefined) node.value = lowerOnParts(sink, formula, args.map(argumentKind));
+  return node.value as Step[] | null;
+}
+
+function evaluateOnParts(sink: Sink, args: readonly Argument[], formula: Formula): View {
+  const steps = stepsOnParts(sink, formula, args);
+  if (steps === null) throw new CustosError(`${formula.name}: the backend's limits are too low for this operation`);
+  const result = sink.allocate(steps[0]!.result);
+  runOnParts(sink, steps, [...args, result]);
   return result;
 }
 
 export function evaluate(sink: Sink, args: readonly Argument[], formula: Formula): View {
   const steps = stepsFor(sink, formula, args);
-  return Array.isArray(steps) ? runSteps(sink, steps, args) : evaluateOnParts(sink, steps, args, formula);
+  return steps === null ? evaluateOnParts(sink, args, formula) : runSteps(sink, steps, args);
 }
 
 /** Inside `compile`, the fuser joins the terms again as far as it can. */
@@ -177,7 +177,9 @@ export const ELEMENTWISE: Operation<Formula> = defineOperation({
   complex: true,
 
   decompose: (context, args, formula) =>
-    formula.terms.length <= SINGLE_FUNCTION_TERMS || stepsFor(context.sink, formula, args)
+    formula.terms.length <= SINGLE_FUNCTION_TERMS ||
+    stepsFor(context.sink, formula, args) ||
+    stepsOnParts(context.sink, formula, args)
       ? undefined
       : evaluateByTerms(context, args, formula),
 

@@ -131,7 +131,12 @@ function needsComplexRule<P, R extends Results>(operation: Operation<P, R>, args
   return operation.complex !== true && operation.isView !== true && args.some(isComplexView);
 }
 
-function byComplexRule<P, R extends Results>(context: Context, operation: Operation<P, R>, args: readonly Argument[], parameters: P): R {
+function byComplexRule<P, R extends Results>(
+  context: Context,
+  operation: Operation<P, R>,
+  args: readonly Argument[],
+  parameters: P,
+): R {
   const { complex } = operation;
   if (typeof complex === 'function') return complex(context, args, parameters, operation);
   return refuseComplex(nameOf(operation, parameters), args.find(isComplexView)!.dtype);
