@@ -22,6 +22,9 @@ export interface TokenBatch {
   readonly tokenTypeIds?: DeviceBuffer;
 }
 
+/** BERT sets every ideograph apart, and the library misses these, which take two UTF-16 units. */
+const RARE_IDEOGRAPHS = /[\u{20000}-\u{2a6df}\u{2a700}-\u{2b81f}\u{2b920}-\u{2ceaf}\u{2f800}-\u{2fa1f}]/gu;
+
 /** Turns text into a model's token ids, and back. */
 export class Tokenizer {
   private constructor(
@@ -106,9 +109,10 @@ export class Tokenizer {
 
   /** At least the first `count` ids, without special tokens. A long text is read only up to a space well past them. */
   private pieces(given: string, count: number): number[] {
+    const { normalizer } = this.library;
     // At a word's end JavaScript lowers Σ to ς, where the tokenizers that models were trained with give σ.
-    const text =
-      given.includes('Σ') && this.library.normalizer?.('Σ').includes('σ') ? given.replaceAll('Σ', 'σ') : given;
+    let text = given.includes('Σ') && normalizer?.('Σ').includes('σ') ? given.replaceAll('Σ', 'σ') : given;
+    if (normalizer?.('一') === ' 一 ') text = text.replace(RARE_IDEOGRAPHS, ' $& ');
     for (let reach = 16 * (count + 16); ; reach *= 2) {
       const end = text.indexOf(' ', reach);
       const { ids } = this.library.encode(end < 0 ? text : text.slice(0, end), { add_special_tokens: false });

@@ -57,6 +57,22 @@ it("adds the space that the config asks for, whatever tokenizer.json's says", as
   expect(spacing.encode('the')).toEqual((await Tokenizer.load(folderOf('gpt2'))).encode(' the'));
 });
 
+it('reads the Infinity and NaN that Python writes, and leaves those words in texts', async () => {
+  const config = String.raw`{ "model_max_length": Infinity, "least": -Infinity, "loss": NaN, "note": "\"NaN\" Infinity" }`;
+  const tokenizer = await Tokenizer.load(changed('llama', { 'tokenizer_config.json': config }));
+  expect(tokenizer.config.json).toEqual({
+    model_max_length: Infinity,
+    least: -Infinity,
+    loss: null,
+    note: '"NaN" Infinity',
+  });
+});
+
+it('sets a rare ideograph apart, so that it does not make the next word unknown', async () => {
+  const files = { 'vocab.txt': VOCABULARY, 'tokenizer_config.json': {} };
+  expect((await Tokenizer.load(await changedEncoder('bert', { files }))).encode('𠮷rome')).toEqual([1, 0, 3, 2]);
+});
+
 it('refuses a vocab.txt without its special tokens', async () => {
   const folder = await changedEncoder('bert', { files: { 'vocab.txt': '[UNK] \n[CLS]\n' } });
   await expect(Tokenizer.load(folder)).rejects.toThrow('vocab.txt has no line that is [UNK] or [SEP]');

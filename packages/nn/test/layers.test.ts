@@ -85,6 +85,7 @@ test('an index that is negative or too large is an error, never another row', as
     const indices = device.from([index], { dtype: 'i8' });
     expect(() => table.forward(indices)).toThrow(IndexError);
     expect(() => nn.crossEntropy(device.ones([1, 3]), indices)).toThrow(IndexError);
+    expect(() => nn.crossEntropy(device.ones([1, 3]), indices)).toThrow('class label in [0, n)');
     expect(() => lstm.forward(device.ones([1, 2, 3]), { lengths: indices })).toThrow(IndexError);
   }
 });

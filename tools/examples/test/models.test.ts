@@ -90,6 +90,9 @@ test('fine-tuning lowers the loss on unseen text, and saves a model that has lea
     stderr: 'tuned is not empty: name another folder with --out\n',
   });
   expect(readdirSync(join(folder, 'tuned'))).toContain('tokenizer.json');
+
+  const unwritable = await run('lora', [...args, '--out', 'tuned/config.json/more']);
+  expect([unwritable.code, unwritable.stdout]).toEqual([1, expect.not.stringContaining('training')]);
 });
 
 test('passages lose no word, keep their bound, and know their lines', () => {

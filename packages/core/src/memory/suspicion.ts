@@ -11,7 +11,8 @@ const WIDER = "Pass a wider dtype, such as { dtype: 'i64' } or { dtype: 'f32' }"
 const ERRORS: Readonly<Record<Fault, () => Error>> = {
   index: () =>
     new IndexError(
-      'an index was out of range in take, takeAlongAxis, put or scatterAdd: for an axis of length n it must lie in [-n, n)',
+      'an index was out of range in take, takeAlongAxis, put or scatterAdd: for an axis of length n it must lie in [-n, n), ' +
+        "and a layer's token id or class label in [0, n)",
     ),
   oneHot: () =>
     new IndexError('oneHot: a label was out of range: for n classes it must lie in [0, n). Mask padding with where'),

@@ -8,6 +8,13 @@ import { loadOptionsOf, type LoadOptions } from './options.js';
 /** Some times the largest tokenizer's. */
 const MAX_TEXT_BYTES = 2 ** 27;
 
+const PYTHON_NUMBERS: Readonly<Record<string, string>> = { Infinity: '1e999', NaN: 'null' };
+
+/** Python writes numbers that JSON lacks, as in `"model_max_length": Infinity`. */
+function withoutPythonNumbers(text: string): string {
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|Infinity|NaN/g, (found) => PYTHON_NUMBERS[found] ?? found);
+}
+
 /** The files of one model, from a folder or one commit on the Hub. */
 export class Source {
   private constructor(
@@ -70,7 +77,7 @@ export class Source {
     const text = await this.optionalText(file);
     if (text === undefined) return undefined;
     try {
-      const value: unknown = JSON.parse(text);
+      const value: unknown = JSON.parse(file.endsWith('config.json') ? withoutPythonNumbers(text) : text);
       if (typeof value !== 'object' || value === null) throw new Error('it holds no object');
       return value as T;
     } catch (error) {

@@ -1,5 +1,5 @@
 /** Fine-tunes a language model on a text file with LoRA, and saves it. */
-import { existsSync, readdirSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { CustosError } from '@custos/core';
 import { saveModel, TextGenerator } from '@custos/models';
@@ -35,6 +35,10 @@ using device = await openBestDevice();
 using generator = await withLoadingBar((onProgress) => TextGenerator.load(device, model, { dtype: 'f32', onProgress }));
 const tokens = generator.tokenizer.encode(text);
 console.log(`${model} on ${describe(device)}, with ${tokens.length} tokens of text`);
+
+// A folder that cannot be written must not cost the training.
+mkdirSync(out, { recursive: true });
+accessSync(out, constants.W_OK);
 
 const start = performance.now();
 const { before, after } = await withBar('step {value}/{total} [{bar}] {eta_formatted} left  loss {loss}', (bar) => {
