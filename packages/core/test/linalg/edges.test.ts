@@ -57,6 +57,17 @@ test('a singular matrix has a determinant of 0, and an LU, but no inverse', asyn
   expect(await valueAndGrad(() => det(zero), zero).grads.item()).toBe(1);
 });
 
+test.each(['f32', 'f64'])(
+  'proportional rows of %s are singular, and rows that differ in the last bit are not',
+  async (dtype) => {
+    const bit = dtype === 'f32' ? 2 ** -24 : 2 ** -53;
+    const entries = [3, 6, 1, 2, 10, 30, 1, 3, 7, 21, 5, 15, 1, 1, 1, 1 - bit];
+    const a = matrix(entries, dtype).reshape([4, 2, 2]);
+    expect(await valuesOf(det(a).abs())).toEqual([0, 0, 0, bit]);
+    expect(await inv(a).isNaN().all([1, 2]).toArray()).toEqual([true, true, true, false]);
+  },
+);
+
 test('a determinant in range is found where a partial product is not', async () => {
   const a = matrix([1e30, 1e30, -1e-30, 1e-30], 'f32').diag();
   expect(await det(a).item()).toBeCloseTo(-1, 4);

@@ -87,7 +87,11 @@ class Small {
       const V pivot = size > 0 ? a[j][j] : All(1);
       for (int i = j + 1; i < m(); i++) {
         a[i][j] /= pivot;
-        for (int c = j + 1; c < n(); c++) a[i][c] = MulAdd(-a[i][j], a[j][c], a[i][c]);
+        for (int c = j + 1; c < n(); c++) {
+          // What is no more than the multiplier's rounding is 0, so that proportional rows are found singular.
+          const V rest = MulAdd(-a[i][j], a[j][c], a[i][c]);
+          a[i][c] = Abs(rest) < Abs(a[i][j] * a[j][c]) * (kEpsilon<T> / 2) ? V{} : rest;
+        }
       }
     }
   }

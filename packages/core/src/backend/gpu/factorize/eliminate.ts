@@ -84,7 +84,7 @@ function luPanel(p: Planner, panel: Place, swaps: Place): void {
         });
       b.spread(j, a.rows, (i) => {
         const rest = r.variable(a.get(i, j));
-        b.for({ to: j }, (t) => b.assign(rest, r.minus(rest, a.get(i, t), r.now(u(t, j)))));
+        b.for({ to: j }, (t) => b.assign(rest, r.eliminated(rest, a.get(i, t), r.now(u(t, j)))));
         a.set(i, j, rest);
         consider(r.abs(rest), i);
       });

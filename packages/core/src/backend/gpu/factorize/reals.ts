@@ -60,6 +60,16 @@ export class Reals {
     return this.now(this.code.select(condition, this.of(a), this.of(b)));
   }
 
+  /**
+   * `minus` for an entry that may become a pivot. What is left is 0 if it is no more than the rounding of the multiplier
+   * `l`, so that proportional rows are found singular.
+   */
+  eliminated(entry: string, l: string, u: string): string {
+    const rest = this.minus(entry, l, u);
+    const rounding = this.mul(this.abs(this.mul(l, u)), precisionOf(this.type).epsilon / 2);
+    return this.select(this.less(this.abs(rest), rounding), 0, rest);
+  }
+
   dot(a: readonly string[], b: readonly string[]): string {
     return a.reduce((sum, x, i) => this.plus(sum, x, b[i]!), this.of(0));
   }

@@ -50,9 +50,9 @@ function eliminate(r: Reals, a: Grid, steps: number, tags = 0): void {
     const pivot = r.select(r.isPivot(a[j]![j]!), a[j]![j]!, 1);
     for (const i of below) {
       const l = r.div(a[i]![j]!, pivot);
-      a[i] = a[i]!.map((x, c, { length }) =>
-        c < j || c >= length - tags ? x : c === j ? l : r.minus(x, l, a[j]![c]!),
-      );
+      const update = (x: string, c: number): string =>
+        c < steps ? r.eliminated(x, l, a[j]![c]!) : r.minus(x, l, a[j]![c]!);
+      a[i] = a[i]!.map((x, c, { length }) => (c < j || c >= length - tags ? x : c === j ? l : update(x, c)));
     }
   }
 }
