@@ -64,7 +64,7 @@ test.each(['f32', 'f64'])(
     const entries = [3, 6, 1, 2, 10, 30, 1, 3, 7, 21, 5, 15, 1, 1, 1, 1 - bit];
     const a = matrix(entries, dtype).reshape([4, 2, 2]);
     expect(await valuesOf(det(a).abs())).toEqual([0, 0, 0, bit]);
-    expect(await inv(a).isNaN().all([1, 2]).toArray()).toEqual([true, true, true, false]);
+    expect(await inv(a).isNaN().all([1, 2]).toArray()).toEqual([1, 1, 1, 0]);
   },
 );
 
