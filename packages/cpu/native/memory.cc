@@ -11,12 +11,11 @@
 #include <sys/mman.h>
 #endif
 
+#include "huge_heap.h"
 #include "simd/primitives.h"
 
 namespace custos {
 namespace {
-
-constexpr size_t kHugePage = 2 << 20;
 
 bool IsLarge(size_t bytes) { return bytes >= 2 * kHugePage; }
 
@@ -24,6 +23,10 @@ bool IsLarge(size_t bytes) { return bytes >= 2 * kHugePage; }
 // but small blocks are aligned by hand. Those end exactly where their allocation does, for the sanitizer.
 constexpr size_t kLeastPadded = 16 << 10;
 constexpr std::align_val_t kLineAligned{kCacheLine};
+
+#if defined(CUSTOS_HAS_HUGE_HEAP)
+bool SharesHugePages(size_t bytes) { return bytes >= kLeastPadded && !IsLarge(bytes); }
+#endif
 
 // Were all large blocks to begin on a huge page, the same element of each would compete for one set of every cache.
 size_t NextStagger() {
@@ -34,6 +37,12 @@ size_t NextStagger() {
 }  // namespace
 
 Block::Block(size_t bytes) : size_(bytes) {
+#if defined(CUSTOS_HAS_HUGE_HEAP)
+  if (SharesHugePages(bytes)) {
+    data_ = static_cast<char*>(std::memset(HugeHeap::OfProcess().Take(bytes), 0, bytes));
+    return;
+  }
+#endif
   const size_t stagger = IsLarge(bytes) ? NextStagger() : 0;
   const size_t alignment = IsLarge(bytes) ? kHugePage : kCacheLine;
   // Unlike a fill, calloc leaves fresh pages untouched, for the threads that first write them.
@@ -60,6 +69,12 @@ Block& Block::operator=(Block&& other) noexcept {
 }
 
 Block::~Block() {
+#if defined(CUSTOS_HAS_HUGE_HEAP)
+  if (SharesHugePages(size_)) {
+    HugeHeap::OfProcess().Give(data_, size_);
+    return;
+  }
+#endif
   if (size_ < kLeastPadded) {
     ::operator delete(allocation_, kLineAligned);
   } else {

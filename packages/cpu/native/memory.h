@@ -5,7 +5,7 @@
 
 namespace custos {
 
-// Aligned to a cache line, and zeroed. A large block asks for huge pages.
+// Aligned to a cache line, and zeroed. All but small blocks ask for huge pages.
 class Block {
  public:
   Block() = default;
