@@ -3,6 +3,7 @@
 #include <custos/arguments.h>
 
 #include <cstring>
+#include <utility>
 
 namespace custos {
 namespace {
@@ -102,15 +103,19 @@ size_t Engine::Free(uint32_t handle) {
   if (!memories_.Has(handle)) return 0;
   std::shared_ptr<Memory> memory = memories_.Share(handle);
   memories_.Remove(handle);
+  frees_++;
   const size_t bytes = memory->size();
   background_ ? background_->Retire(std::move(memory)) : Memory::Release(std::move(memory));
   return bytes;
 }
 
-Memory& Engine::Use(uint32_t handle) const {
-  Memory& memory = memories_.Get(handle);
+Engine::Binding Engine::BindingOf(double handle) const {
+  Memory& memory = memories_.Get(ToHandle(handle));
+  return {handle, &memory, memory.data(), memory.size()};
+}
+
+void Engine::Use(Memory& memory) const {
   if (background_) memory.last_use = background_->queue().last() + 1;
-  return memory;
 }
 
 const std::shared_ptr<Memory>& Engine::Idle(uint32_t handle) {
@@ -125,12 +130,12 @@ const std::shared_ptr<Memory>& Engine::Idle(uint32_t handle) {
 }
 
 void Engine::Write(uint32_t handle, uint64_t offset, const char* from, size_t bytes) {
-  const Memory& memory = memories_.Get(handle);
+  Memory& memory = memories_.Get(handle);
   char* const to = memory.At(offset, bytes);
   if (!background_ || background_->queue().HasEnded(memory.last_use)) return CopyNow(to, from, bytes);
   std::shared_ptr<Memory> staged = NewMemory(bytes);
   CopyNow(staged->data(), from, bytes);
-  Use(handle);
+  Use(memory);
   staged->last_use = background_->queue().Add([this, to, data = staged->data(), bytes] { Copy(to, data, bytes); });
   background_->Retire(std::move(staged));
 }
@@ -141,7 +146,9 @@ void Engine::ReadNow(uint32_t handle, uint64_t offset, Napi::ArrayBuffer to) {
 
 Napi::Promise Engine::ReadLater(uint32_t handle, uint64_t offset, Napi::ArrayBuffer to) {
   const size_t bytes = to.ByteLength();
-  const char* const from = Use(handle).At(offset, bytes);
+  Memory& memory = memories_.Get(handle);
+  const char* const from = memory.At(offset, bytes);
+  Use(memory);
   const auto held = std::make_shared<Napi::Reference<Napi::ArrayBuffer>>(Napi::Persistent(to));
   return background_->After([this, data = static_cast<char*>(to.Data()), from, bytes] { Copy(data, from, bytes); },
                             [held](Napi::Env) { return held->Value(); });
@@ -176,10 +183,11 @@ uint32_t Engine::Compile(const double* words, size_t count) {
   return programs_.Add(std::move(compiled));
 }
 
-void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, double handle, double byte_offset) const {
-  const Memory& memory = Use(ToHandle(handle));
+void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, const Binding& memory,
+                  double byte_offset) const {
+  Use(*memory.memory);
   const Span span = compiled.spans[operand];
-  const auto size = static_cast<int64_t>(memory.size());
+  const auto size = static_cast<int64_t>(memory.size);
   const int64_t offset = byte_offset >= 0 && byte_offset <= 0x1p53 ? static_cast<int64_t>(byte_offset) : -1;
   const bool whole =
       static_cast<double>(offset) == byte_offset && (offset & (compiled.element_bytes[operand] - 1)) == 0;
@@ -187,14 +195,16 @@ void Engine::Bind(Launch& launch, const Compiled& compiled, size_t operand, doub
     throw std::out_of_range("operand " + std::to_string(operand) + " at byte " + std::to_string(byte_offset) +
                             " does not lie in whole elements within its " + std::to_string(size) + " bytes");
   }
-  launch.operands[operand] = memory.data() + offset;
-  launch.limits[operand] = memory.data() + size;
+  launch.operands[operand] = memory.data + offset;
+  launch.limits[operand] = memory.data + size;
   // Where a kernel has fault words, they are bound last.
   launch.faults = reinterpret_cast<uint32_t*>(launch.operands[operand]);
 }
 
-void Engine::BindScratch(Launch& launch, const Compiled& compiled, double handle) const {
-  launch.scratch = compiled.scratch_bytes == 0 ? nullptr : Use(ToHandle(handle)).At(0, compiled.scratch_bytes);
+char* Engine::Scratch(const Compiled& compiled, const Binding& memory) const {
+  Use(*memory.memory);
+  CheckRange(0, compiled.scratch_bytes, memory.size);
+  return memory.data;
 }
 
 void Engine::Run(const Compiled& compiled, Launch& launch, Batch& batch) const {
@@ -210,9 +220,10 @@ bool Engine::End(const Launch& launch, Batch& batch) {
 bool Engine::Submit(const double* command) {
   const Compiled& compiled = programs_.Get(ToHandle(*command++));
   Launch launch;
-  BindScratch(launch, compiled, *command++);
+  launch.scratch = compiled.scratch_bytes == 0 ? nullptr : Scratch(compiled, BindingOf(*command));
+  command++;
   for (size_t i = 0; i < compiled.spans.size(); i++, command += 2) {
-    Bind(launch, compiled, i, command[0], command[1] * static_cast<double>(compiled.element_bytes[i]));
+    Bind(launch, compiled, i, BindingOf(command[0]), command[1] * static_cast<double>(compiled.element_bytes[i]));
   }
   for (size_t i = 0; i < compiled.scalars.size(); i++) launch.scalars[i] = ScalarBits(command[i], compiled.scalars[i]);
   Batch batch;
@@ -226,7 +237,7 @@ uint32_t Engine::Record(const double* words, size_t count) {
     if (words == end) throw std::invalid_argument("a recorded command is incomplete");
     return *words++;
   };
-  auto recording = std::make_shared<std::vector<Recorded>>();
+  auto recording = std::make_shared<Recording>();
   while (words < end) {
     Recorded command{programs_.Share(ToHandle(next())), ToSize(next()), {}, {}, {}};
     for (const size_t bytes : command.compiled->element_bytes) {
@@ -236,28 +247,34 @@ uint32_t Engine::Record(const double* words, size_t count) {
       command.offsets.push_back(offset < 0 ? -distance : distance);
     }
     for (size_t i = 0; i < command.compiled->scalars.size(); i++) command.scalars.push_back(ToSize(next()));
-    recording->push_back(std::move(command));
+    recording->commands.push_back(std::move(command));
   }
   return recordings_.Add(std::move(recording));
 }
 
-bool Engine::Replay(uint32_t recording, const double* arguments, size_t count) {
+bool Engine::Replay(uint32_t handle, const double* arguments, size_t count) {
   if (count == 0) throw std::invalid_argument("a replay has no arguments");
   const size_t bindings = ToSize(arguments[0]);
   CheckRange(1, 2 * bindings, count);
   const double* const scalars = arguments + 1 + 2 * bindings;
-  const auto binding = [&](size_t place) {
+  Recording& recording = recordings_.Get(handle);
+  if (std::exchange(recording.frees, frees_) != frees_) recording.bindings.clear();
+  recording.bindings.resize(bindings);
+  const auto binding = [&](size_t place) -> const Binding& {
     if (place >= bindings) throw std::out_of_range("a replay lacks binding " + std::to_string(place));
-    return arguments + 1 + 2 * place;
+    Binding& known = recording.bindings[place];
+    if (known.handle != arguments[1 + 2 * place]) known = BindingOf(arguments[1 + 2 * place]);
+    return known;
   };
   Launch launch;
   Batch batch;
-  for (const Recorded& command : recordings_.Get(recording)) {
+  for (const Recorded& command : recording.commands) {
     const Compiled& compiled = *command.compiled;
-    BindScratch(launch, compiled, compiled.scratch_bytes == 0 ? 0 : *binding(command.scratch));
+    launch.scratch = compiled.scratch_bytes == 0 ? nullptr : Scratch(compiled, binding(command.scratch));
     for (size_t i = 0; i < command.bindings.size(); i++) {
-      const double* bound = binding(command.bindings[i]);
-      Bind(launch, compiled, i, bound[0], bound[1] + static_cast<double>(command.offsets[i]));
+      const size_t place = command.bindings[i];
+      const Binding& memory = binding(place);
+      Bind(launch, compiled, i, memory, arguments[2 + 2 * place] + static_cast<double>(command.offsets[i]));
     }
     for (size_t i = 0; i < command.scalars.size(); i++) {
       const size_t place = command.scalars[i];

@@ -4,6 +4,8 @@
 #include <custos/handle_table.h>
 #include <napi.h>
 
+#include <cmath>
+
 #include "background.h"
 #include "program.h"
 
@@ -81,24 +83,42 @@ class Engine {
     std::vector<size_t> scalars;
   };
 
+  // What a handle names, so that a warm replay need not look it up among memory that has left the caches.
+  struct Binding {
+    // Equal to none.
+    double handle = NAN;
+    Memory* memory = nullptr;
+    char* data = nullptr;
+    size_t size = 0;
+  };
+
+  struct Recording {
+    std::vector<Recorded> commands;
+    // They hold while no memory is freed.
+    std::vector<Binding> bindings;
+    uint64_t frees = 0;
+  };
+
   std::shared_ptr<Memory> NewMemory(size_t bytes);
+  Binding BindingOf(double handle) const;
   // Notes that the next task uses the memory.
-  Memory& Use(uint32_t memory) const;
+  void Use(Memory& memory) const;
   // Parallel where that pays. Only for the thread that runs programs.
   void Copy(char* to, const char* from, size_t bytes);
   void CopyNow(char* to, const char* from, size_t bytes);
   // In the background, it joins the batch instead, which `End` starts.
   void Run(const Compiled& compiled, Launch& launch, Batch& batch) const;
   bool End(const Launch& launch, Batch& batch);
-  void Bind(Launch& launch, const Compiled& compiled, size_t operand, double handle, double byte_offset) const;
-  void BindScratch(Launch& launch, const Compiled& compiled, double handle) const;
+  void Bind(Launch& launch, const Compiled& compiled, size_t operand, const Binding& memory, double byte_offset) const;
+  char* Scratch(const Compiled& compiled, const Binding& memory) const;
 
   Napi::Env env_;
   const Primitives& primitives_;
   ThreadPool pool_;
   HandleTable<Memory> memories_{"memory"};
   HandleTable<Compiled> programs_{"program"};
-  HandleTable<std::vector<Recorded>> recordings_{"recording"};
+  HandleTable<Recording> recordings_{"recording"};
+  uint64_t frees_ = 0;
   // Last, so that its work stops before anything is freed.
   std::unique_ptr<Background> background_;
 };

@@ -11,6 +11,8 @@ namespace {
 constexpr uint64_t kSeatMask = 0xffff;
 // Long enough to bridge the JS between the kernels of a loop, since waking a thread takes about as long.
 constexpr std::chrono::microseconds kSpin{100};
+// Bridges the JS between two tokens of a model. A thread spins this long only after a pause that it would have bridged.
+constexpr std::chrono::microseconds kLongSpin{1000};
 // About 5 µs. Handing over less costs more than it saves.
 constexpr double kLeastTaskWork = 100'000;
 // Several tasks for each thread even out their speeds.
@@ -106,11 +108,13 @@ void ThreadPool::Work(size_t seat) {
   }
 }
 
-uint64_t ThreadPool::AwaitJob(uint64_t seen, bool spin) {
+uint64_t ThreadPool::AwaitJob(uint64_t seen, std::chrono::microseconds spin) {
   const auto changed = [&] { return job_ != seen; };
-  const auto deadline = std::chrono::steady_clock::now() + kSpin;
-  while (spin && std::chrono::steady_clock::now() < deadline) {
+  const auto start = std::chrono::steady_clock::now();
+  for (auto now = start; now < start + spin; now = std::chrono::steady_clock::now()) {
     if (SpinBriefly(changed)) return job_;
+    // Whoever else wants this core comes first.
+    if (now > start + kSpin) std::this_thread::yield();
   }
   std::unique_lock<std::mutex> lock(mutex_);
   sleepers_++;
@@ -121,15 +125,19 @@ uint64_t ThreadPool::AwaitJob(uint64_t seen, bool spin) {
 
 void ThreadPool::Serve(size_t seat) {
   auto last_wanted = std::chrono::steady_clock::now();
+  auto spin = kSpin;
   for (uint64_t job = job_; (job & kSeatMask) != 0;) {
     if (seat < (job & kSeatMask)) {
+      const auto pause = std::chrono::steady_clock::now() - last_wanted;
+      if (pause > kSpin) spin = pause < kLongSpin ? kLongSpin : kSpin;
       inside_++;
       if (open_ && seat < seats_in_use_) Work(seat);
       inside_--;
       last_wanted = std::chrono::steady_clock::now();
     }
     // A run of jobs too small for this seat does not keep it awake for long.
-    job = AwaitJob(job, std::chrono::steady_clock::now() - last_wanted < 10 * kSpin);
+    job =
+        AwaitJob(job, std::chrono::steady_clock::now() - last_wanted < kLongSpin ? spin : std::chrono::microseconds{0});
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -79,7 +80,7 @@ class ThreadPool {
   void StartThreads(size_t seats);
   void Work(size_t seat);
   void Serve(size_t seat);
-  uint64_t AwaitJob(uint64_t seen, bool spin);
+  uint64_t AwaitJob(uint64_t seen, std::chrono::microseconds spin);
   void Announce(uint64_t seats);
 
   std::vector<Seat> seats_;

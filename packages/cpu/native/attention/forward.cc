@@ -43,20 +43,22 @@ class AttentionProgram : public AttentionBlocks {
       Carver carver(worker.workspace);
       const Space space = Carve(carver);
       for (; unit < end; unit++) {
-        const Head head = HeadAt(launch, unit / most_chunks / bands);
+        // A cache holds the heads of a key side by side, so few queries take one chunk of each head in turn.
+        const int64_t together = few_ ? key_heads : 1, turn = unit / together;
+        const Head head = HeadAt(launch, turn / most_chunks / bands * together + unit % together);
         const Keys chunks = ChunksOf(Reach(head, 0, columns_ - 1));
-        const int64_t chunk = chunks.begin + unit % most_chunks;
+        const int64_t chunk = chunks.begin + turn % most_chunks;
         if (chunk >= chunks.end) continue;
         const Task task{head, space, {chunk * chunk_, (chunk + 1) * chunk_}, chunks.count() > 1};
         // Later queries have more keys, and go first.
-        few_ ? AttendFew(task) : AttendPanels(task, (bands - 1 - unit / most_chunks % bands) * task_panels_);
+        few_ ? AttendFew(task) : AttendPanels(task, (bands - 1 - turn / most_chunks % bands) * task_panels_);
       }
     });
     if (most_chunks > 1) MergeChunks(launch, most_chunks);
   }
 
  private:
-  static constexpr int64_t kFewChunk = 256;
+  static constexpr int64_t kFewChunk = 128;
   static constexpr int64_t kFewBlock = 32;
   static constexpr int64_t kMostTaskColumns = 256;
 
@@ -205,12 +207,11 @@ class AttentionProgram : public AttentionBlocks {
       const Keys reach = Reach(head, columns).Within(chunk);
       float maxima[kMostColumns], sums[kMostColumns] = {};
       std::fill_n(maxima, lanes_, -INFINITY);
-      std::fill_n(space.rows, width * Padded(value_size), 0.0f);
+      std::fill_n(space.rows, count * Padded(value_size), 0.0f);
       if (reach.count() > 0) {
-        std::fill_n(space.queries, width * Padded(size), 0.0f);
         ReadQueryRows(space.queries, head, kQ, columns, size);
         ScaleRows(space.queries, count, size, scale);
-        PassOver(task, kK, reach, width, space.queries);
+        PassOver(task, kK, reach, columns, space.queries);
         MaskFew(task, columns, reach);
         const int64_t scored = reach.count() * width;
         std::fill(space.scores + scored, space.scores + Padded(scored), -INFINITY);
@@ -221,7 +222,7 @@ class AttentionProgram : public AttentionBlocks {
         for (int64_t i = width; i < lanes_; i++) maxima[i] = maxima[i - width];
         loops_.exponentiate(scores, maxima, sums);
         for (int64_t i = lanes_ - 1; i >= width; i--) sums[i - width] += sums[i];
-        PassOver(task, kV, reach, width, space.rows);
+        PassOver(task, kV, reach, columns, space.rows);
       }
       for (int64_t i = 0; i < count; i++) {
         Deliver(task, first + i, space.rows + i * Padded(value_size), sums[i], maxima[i]);
@@ -229,7 +230,7 @@ class AttentionProgram : public AttentionBlocks {
     }
   }
 
-  void PassOver(const Task& task, Place operand, Keys reach, int64_t width, float* own) const {
+  void PassOver(const Task& task, Place operand, Keys reach, Columns columns, float* own) const {
     const int64_t length = operand == kK ? size : value_size;
     const Sizes& strides = operands_[operand].strides;
     const DType dtype = operands_[operand].dtype;
@@ -246,8 +247,8 @@ class AttentionProgram : public AttentionBlocks {
                                          : dtype == DType::kF16            ? loops_.f16
                                                                            : loops_.bf16;
       (operand == kK ? loops.score : loops.weigh)({rows.at, rows.pitch, static_cast<size_t>(block.count()),
-                                                   static_cast<size_t>(length), static_cast<size_t>(width),
-                                                   task.space.scores + (key - reach.begin) * width, own});
+                                                   static_cast<size_t>(length), static_cast<size_t>(columns.count),
+                                                   task.space.scores + (key - reach.begin) * columns.width, own});
     }
   }
 

@@ -122,34 +122,54 @@ constexpr ptrdiff_t kKeysAhead = 32;
 template <class Format>
 constexpr size_t kBytes = sizeof(typename Format::Stored);
 
+// The scores that a key has room for.
+template <size_t Queries>
+constexpr size_t kSlots = Queries == 3 ? 4 : Queries;
+
+// A part is four scores. Two at a time share the loads of the queries, and keep the multipliers busy.
 template <class Format, size_t Queries>
 void Score(const FewQueries& block) {
-  constexpr size_t kKeys = 4 / Queries;
+  constexpr size_t kParts = kWidth > 4 ? 2 : 1;
+  constexpr size_t kKeys = kParts * 4 / kSlots<Queries>;
   const auto [rows, pitch, keys, exact, queries, scores, own] = block;
   const size_t length = Padded(exact);
   const Ints in_last = LaneNumbers<Ints>() < static_cast<int32_t>(exact + kWidth - length);
   for (size_t key = 0; key < keys;) {
-    float* const out = scores + key * Queries;
+    float* const out = scores + key * kSlots<Queries>;
     Floats parts[kWidth / 4];
 #pragma GCC unroll 1
-    for (Floats& part : parts) {
+    for (size_t part = 0; part < kWidth / 4; part += kParts) {
       const char* row[kKeys];
+#pragma GCC unroll 8
       for (size_t i = 0; i < kKeys; i++, key++) row[i] = rows + (key < keys ? key : keys - 1) * pitch;
-      Floats sums[4] = {};
-      for (size_t at = 0; at < length; at += kWidth) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < kKeys; i++) {
-          const char* const from = row[i] + at * kBytes<Format>;
-          Prefetch(reinterpret_cast<uintptr_t>(from) + kKeysAhead * pitch);
-          Floats x = LoadAlong<Format>(from);
-          if (CUSTOS_UNLIKELY(at + kWidth > exact)) x = As<Floats>(As<Ints>(x) & in_last);
-#pragma GCC unroll 4
-          for (size_t query = 0; query < Queries; query++) {
-            sums[i * Queries + query] = MulAdd(x, Load<Floats>(own + query * length + at), sums[i * Queries + query]);
-          }
-        }
+      for (size_t at = 0; at < exact * kBytes<Format>; at += kCacheLine) {
+#pragma GCC unroll 8
+        for (const char* from : row) Prefetch(reinterpret_cast<uintptr_t>(from) + at + kKeysAhead * pitch);
       }
-      part = FoldTwo<2>(FoldTwo<1>(sums[0], sums[1]), FoldTwo<1>(sums[2], sums[3]));
+      Floats sums[kParts * 4] = {};
+      const auto add = [&, own = own ](size_t at, bool ragged) __attribute__((always_inline)) {
+        Floats factors[Queries];
+#pragma GCC unroll 4
+        for (size_t query = 0; query < Queries; query++) {
+          factors[query] = InRegister(Load<Floats>(own + query * length + at));
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kKeys; i++) {
+          Floats x = LoadAlong<Format>(row[i] + at * kBytes<Format>);
+          if (ragged) x = As<Floats>(As<Ints>(x) & in_last);
+          Floats* const of_key = sums + i * kSlots<Queries>;
+#pragma GCC unroll 4
+          for (size_t query = 0; query < Queries; query++) of_key[query] = MulAdd(x, factors[query], of_key[query]);
+        }
+      };
+      size_t at = 0;
+      for (; at + kWidth <= exact; at += kWidth) add(at, false);
+      if (at < exact) add(at, true);
+#pragma GCC unroll 2
+      for (size_t i = 0; i < kParts; i++) {
+        parts[part + i] =
+            FoldTwo<2>(FoldTwo<1>(sums[4 * i], sums[4 * i + 1]), FoldTwo<1>(sums[4 * i + 2], sums[4 * i + 3]));
+      }
     }
     Store(out, FoldAll<kWidth>(parts));
   }
@@ -171,7 +191,7 @@ void Weigh(const FewQueries& block, size_t at = 0) {
         const Floats x = LoadAlong<Format>(row + offset);
 #pragma GCC unroll 4
         for (size_t query = 0; query < Queries; query++) {
-          sums[query][i] = MulAdd(Splat<Floats>(scores[key * Queries + query]), x, sums[query][i]);
+          sums[query][i] = MulAdd(Splat<Floats>(scores[key * kSlots<Queries> + query]), x, sums[query][i]);
         }
       }
     }
@@ -187,10 +207,14 @@ void Weigh(const FewQueries& block, size_t at = 0) {
 template <class Format>
 constexpr FewQueriesPrimitive kFewQueries = {
     [](const FewQueries& block) {
-      (block.queries == 1 ? Score<Format, 1> : block.queries == 2 ? Score<Format, 2> : Score<Format, 4>)(block);
+      static constexpr void (*kLoops[])(const FewQueries&) = {Score<Format, 1>, Score<Format, 2>, Score<Format, 3>,
+                                                              Score<Format, 4>};
+      kLoops[block.queries - 1](block);
     },
     [](const FewQueries& block) {
-      (block.queries == 1 ? Weigh<Format, 1> : block.queries == 2 ? Weigh<Format, 2> : Weigh<Format, 4>)(block, 0);
+      static constexpr void (*kLoops[])(const FewQueries&, size_t) = {Weigh<Format, 1>, Weigh<Format, 2>,
+                                                                      Weigh<Format, 3>, Weigh<Format, 4>};
+      kLoops[block.queries - 1](block, 0);
     }};
 
 }  // namespace

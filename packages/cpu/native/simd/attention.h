@@ -16,8 +16,8 @@ struct Panel {
 
 constexpr size_t kMostFewQueries = 4;
 
-// Rows of K or V, with the scores of 1, 2 or 4 queries: those of one key lie together. Rows are read in whole vectors,
-// though what lies past `length` reaches only the padding of `own`.
+// Rows of K or V, with the scores of up to 4 queries: those of one key lie together, and 3 take the room of 4. Rows are
+// read in whole vectors, though what lies past `length` reaches only the padding of `own`.
 struct FewQueries {
   const char* rows;
   ptrdiff_t pitch;

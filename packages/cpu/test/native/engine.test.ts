@@ -95,6 +95,19 @@ describe('the addon refuses', () => {
     expect(() => backend.alloc(16)).toThrow(/closed/);
   });
 
+  test('memory that an earlier replay used, and that is gone', () => {
+    const backend = open();
+    const program = backend.compile(kernelOf({ op: 'neg' }, ['f32'], 'f32', 8));
+    const recording = backend.record([{ ...commandOf(program, [0, 1]), scratch: -1, after: [] }]);
+    const [input, output] = [backend.alloc(32), backend.alloc(32)];
+    const replayInto = (ptr) => () => recording.replay([input, ptr], [0, 0], []);
+    replayInto(output)();
+    expect(replayInto(backend.alloc(16))).toThrow(/within its 16 bytes/);
+    replayInto(output)();
+    backend.free(output);
+    expect(replayInto(output)).toThrow(/no live memory/);
+  });
+
   test('a damaged description, unless it still makes sense', () => {
     const addon = loadAddon();
     const engine = addon.open(0, 1);
