@@ -17,7 +17,6 @@ constexpr int kSum = 0, kMax = 2;
 #define CUSTOS_NCCL_FUNCTIONS(X)                                               \
   X(ncclGetUniqueId, UniqueId*)                                                \
   X(ncclCommInitRank, Comm*, int, UniqueId, int)                               \
-  X(ncclCommDestroy, Comm)                                                     \
   X(ncclGroupStart, void)                                                      \
   X(ncclGroupEnd, void)                                                        \
   X(ncclAllReduce, const void*, void*, size_t, int, int, Comm, cu::Stream)     \
@@ -31,7 +30,8 @@ constexpr int kSum = 0, kMax = 2;
 
 }  // namespace
 
-// The device keeps it past its graphs, since NCCL waits for all that hold one of its calls to be destroyed.
+// `comm` ends with the process. ncclCommDestroy waits for the machine's other ranks, which would hang one that has failed
+// alone, and ncclCommAbort drops what they have yet to receive.
 class Communicator {
  public:
   explicit Communicator(const std::string& path) {
@@ -40,10 +40,6 @@ class Communicator {
     CUSTOS_NCCL_FUNCTIONS(X)
 #undef X
     library.Bind(error_string_, "ncclGetErrorString");
-  }
-
-  ~Communicator() {
-    if (comm) ncclCommDestroy(comm);
   }
 
   void Check(int status, const char* call) const {
