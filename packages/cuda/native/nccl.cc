@@ -30,8 +30,8 @@ constexpr int kSum = 0, kMax = 2;
 
 }  // namespace
 
-// `comm` ends with the process. ncclCommDestroy waits for the machine's other ranks, which would hang one that has failed
-// alone, and ncclCommAbort drops what they have yet to receive.
+// `comm` ends with the process. ncclCommDestroy waits for the machine's other ranks, which would hang one that has
+// failed alone, and ncclCommAbort drops what they have yet to receive.
 class Communicator {
  public:
   explicit Communicator(const std::string& path) {

@@ -2,6 +2,7 @@
 // them.
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
 #include <deque>
 #include <memory>
@@ -87,12 +88,20 @@ Transfers* transfers = nullptr;
 // Unless the ranks have ended together, the job is aborted with it.
 int exit_status = 1;
 
+// The launcher drops the output that it has not yet passed on.
+void LetOutputPass() { std::this_thread::sleep_for(std::chrono::milliseconds(200)); }
+
 // Some launchers let the other ranks wait for one that has failed. This runs after Node has printed the cause.
 void AbortUnlessFinalized() {
   if (exit_status == 0) return;
-  // The launcher drops the output that it has not yet passed on.
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  LetOutputPass();
   api->MPI_Abort(api->world, exit_status);
+}
+
+void Terminate() {
+  LetOutputPass();
+  std::signal(SIGTERM, SIG_DFL);
+  std::raise(SIGTERM);
 }
 
 Transfers& Started() {
@@ -166,6 +175,7 @@ Napi::Object Init(Napi::Env, Napi::Object exports) {
     exit_status = call[0].As<Napi::Number>().Int32Value();
     if (exit_status == 0) mpi::Check(api.value().MPI_Finalize(), "MPI_Finalize");
   });
+  Export(exports, "endBySignal", [](Call) { std::atexit(Terminate); });
   return exports;
 }
 

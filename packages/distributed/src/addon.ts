@@ -38,6 +38,8 @@ export interface Addon {
   finish(ticket: number): void;
   /** With 0, waits for all ranks to do likewise. With another status, the job is aborted as the process ends. */
   end(status: number): void;
+  /** Has the process end as if it were killed, once Node has printed its error. */
+  endBySignal(): void;
 }
 
 export function loadAddon(): Addon {

@@ -11,6 +11,7 @@ import {
 } from '@custos/core';
 import { isComplex, optionsOf, type CollectiveAction, type joinPeers } from '@custos/core/backend';
 import { inBuckets } from './buckets.js';
+import { checkLeaves } from './leaves.js';
 import { reduce, summable, type ReduceOp } from './reductions.js';
 import type { World } from './world.js';
 
@@ -123,8 +124,10 @@ export class Group<D extends Device = Device> {
   #send(x: DeviceBuffer, name: string, description: string, action: CollectiveAction, shape = x.shape): DeviceBuffer {
     if (!this.#connection) return x.reshape(shape).clone();
     if (isComplex(x.dtype)) {
-      const parts = this.#send(stack([x.real, x.imag], -1), name, description, action, [...shape, 2]);
-      return complex(parts.slice('...', 0), parts.slice('...', 1)) as never;
+      return this.device.scope(() => {
+        const parts = this.#send(stack([x.real, x.imag], -1), name, description, action, [...shape, 2]);
+        return complex(parts.slice('...', 0), parts.slice('...', 1));
+      }) as never;
     }
     if (x.size > 0) return this.#connection.transfer(x, name, description, action);
     // The ranks must still compare their calls.
@@ -133,7 +136,7 @@ export class Group<D extends Device = Device> {
   }
 
   #eachBucket<Tree>(
-    name: string,
+    name: 'allReduce' | 'broadcast',
     call: string,
     buffers: Tree,
     send: (x: DeviceBuffer, description: string) => DeviceBuffer,
@@ -142,6 +145,7 @@ export class Group<D extends Device = Device> {
       return send(this.#checkBuffer(name, buffers), `${call} of ${show(buffers)}`) as Tree;
     const entries = Object.entries(tree.flatten(buffers)) as [string, DeviceBuffer][];
     if (entries.length === 0) throw new CustosError(`${name}: needs a buffer, or a tree that holds some`);
+    checkLeaves(name, buffers);
     const leaves = entries.map(([, x]) => this.#checkBuffer(name, x));
     const heading = `${call} of a tree`;
     const whole = [heading, ...entries.map(([key, x]) => `${JSON.stringify(key)}: ${show(x)}`)].join('\n');

@@ -6,6 +6,9 @@ import { MpiPeers } from './host-peers.js';
 import { findLauncher } from './launcher.js';
 import { World } from './world.js';
 
+World.guardStart();
+let groups = 0;
+
 /**
  * Joins the processes that the launcher started; without one, the group has one member. `open` gets this process's place
  * among the ranks on its machine, and opens the device, which then belongs to the group.
@@ -26,7 +29,11 @@ export async function join<D extends Device>(open: (localRank: number) => D | Pr
   try {
     const backend = backendOf(device);
     const link = await connectLink(world, backend);
-    const transfer = joinPeers(device, link ? devicePeers(world, link) : new MpiPeers(world, backend));
+    const send = joinPeers(device, link ? devicePeers(world, link) : new MpiPeers(world, backend));
+    // All groups share one world, in which their calls must not pass for each other's.
+    const suffix = ` in group ${++groups}`;
+    const transfer: typeof send =
+      groups === 1 ? send : (x, name, description, action) => send(x, name, description.replace(/$/m, suffix), action);
     return new Group(device, { world, transfer, name: link?.name ?? 'MPI' });
   } catch (error) {
     device.dispose();

@@ -31,7 +31,10 @@ function extreme(x: DeviceBuffer, op: 'max' | 'min', combine: Combine): DeviceBu
 }
 
 export function reduce(x: DeviceBuffer, op: ReduceOp, size: number, combine: Combine): DeviceBuffer {
-  if (op === 'sum') return combine(summable(x), 'sum');
+  return op === 'sum' ? combine(summable(x), 'sum') : x.device.scope(() => derived(x, op, size, combine));
+}
+
+function derived(x: DeviceBuffer, op: Exclude<ReduceOp, 'sum'>, size: number, combine: Combine): DeviceBuffer {
   if (isComplex(x.dtype)) {
     if (op === 'mean') return combine(x, 'sum').div(size);
     throw new DTypeError(`allReduce: complex numbers have no order, so ${x.dtype} has no ${op}`);

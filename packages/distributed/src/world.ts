@@ -39,6 +39,12 @@ export class World {
     process.on('exit', (status) => this.#end(status));
   }
 
+  /** MPICH's launcher overlooks a rank that fails before MPI has started, and the others would wait for it for ever. */
+  static guardStart(): void {
+    if (!process.env.PMI_FD || !isMainThread) return;
+    process.on('exit', (status) => status !== 0 && !World.#started && loadAddon().endBySignal());
+  }
+
   static under(launcher: Launcher): World {
     if (!isMainThread)
       throw new DeviceUnavailableError('join: a rank is a whole process, so call it on the main thread');

@@ -58,8 +58,12 @@ const weight = total(ranks.map((r) => r + 1));
 for (const form of FORMS) {
   // Small and large, strided and offset, with other work between the transfers, on memory that changes.
   const step = form((x, large) => {
-    const mixed = group.allReduce({ a: x.T, list: [large.slice([1, null]), x.cast('i32'), device.zeros([0])], n: 7 });
-    assert.equal(mixed.n, 7);
+    const mixed = group.allReduce({
+      a: x.T,
+      list: [large.slice([1, null]), x.cast('i32'), device.zeros([0])],
+      n: 'seven',
+    });
+    assert.equal(mixed.n, 'seven');
     group.allGather(x);
     return { mixed: [mixed.a, ...mixed.list], mine: group.reduceScatter(group.allGather(large).mul(2)) };
   });
@@ -151,6 +155,10 @@ if (!QUICK) {
       each(rank === 0 ? weight : 0),
     );
     await equal(
+      gradient((x) => group.broadcast(group.allReduce(x))),
+      each(weight),
+    );
+    await equal(
       gradient((x) => group.exchange(x, { to: next, from: previous })),
       each(next + 1),
     );
@@ -164,6 +172,15 @@ if (!QUICK) {
     device.full([], 3 * (rank + 1)),
   );
   assert.equal(steps, 3 * size);
+}
+
+for (const op of ['mean', 'max']) {
+  await device.task(async () => {
+    const x = device.ones([1000]);
+    const before = device.stats().liveBytes;
+    group.allReduce(x, { op }).dispose();
+    assert.ok(device.stats().liveBytes <= before, `${op} frees its temporaries`);
+  });
 }
 
 if (size > 1) {

@@ -1,3 +1,4 @@
+import { quantize } from '@custos/core';
 import { CPU } from '@custos/cpu';
 import { describe, expect, test } from 'vitest';
 import { join } from '../dist/index.js';
@@ -18,6 +19,14 @@ test('misuse says what to write', async () => {
   const x = group.device.ones([2]);
   expect(() => group.allReduce(x, { op: 'avg' })).toThrow("op is 'sum', 'mean', 'max' or 'min', not 'avg'");
   expect(() => group.allReduce([1, 2])).toThrow('needs a buffer, or a tree that holds some');
+  expect(() => group.allReduce({ x, counts: [5] })).toThrow('tree.counts.0 is a JS number');
+  expect(() => group.broadcast({ x, step: 5 })).toThrow('tree.step is a JS number');
+  const layer = Object.assign(new (class {})(), {
+    weight: quantize(group.device.ones([1, 64]), { bits: 8 }),
+    inputs: 64,
+  });
+  expect(() => group.allReduce(layer)).toThrow('tree.weight is quantised');
+  expect(group.broadcast(layer).inputs).toBe(64);
   expect(() => group.allGather(other.ones([2]))).toThrow('allGather: needs a buffer on group.device');
   expect(() => group.broadcast(x, { root: 1 })).toThrow('root is a rank, from 0 to 0, not 1');
   expect(() => group.exchange(x, { to: 0 })).toThrow('from is a rank');
@@ -39,6 +48,8 @@ const FAILURES = {
   route: /rank 0 is at exchange .* to rank 1 .*; rank 1 is at exchange .* from rank 1/,
   barrier: /allReduce.*; rank 1 is at barrier/,
   ends: /allReduce.*; rank 1 is at the end of its program/,
+  groups: /rank 0 is at allReduce \(sum\) of f32 \[2, 3\]; rank 1 is at .* in group 2/,
+  early: /rank 1 has no file/,
   throws: /rank 1 has no data/,
   killed: /signal 9|Killed/,
 };
@@ -70,3 +81,12 @@ for (const kind of ['mpich', 'openmpi']) {
     });
   });
 }
+
+test.runIf(hasLauncher('mpich')).each([
+  ['{"background":true}', ''],
+  ['{}', '1'],
+])('a fault in what a rank has sent ends the job: %s', async (options, COMPILED) => {
+  const { failed, hung, output } = await launch('mpich', 2, ['spoiled.js', 'cpu', options], { COMPILED });
+  expect(output).toMatch(/sent wrong values to the others, since an index was out of range/);
+  expect([failed, hung]).toEqual([true, false]);
+});

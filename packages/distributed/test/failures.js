@@ -4,6 +4,7 @@ import process from 'node:process';
 import { join } from '../dist/index.js';
 import { open } from './open.js';
 
+if (process.env.FAILURE === 'early' && process.env.PMI_RANK === '1') throw new Error('rank 1 has no file');
 const group = await join(open);
 const { device, rank, size } = group;
 const odd = rank === 1;
@@ -21,6 +22,10 @@ const failures = {
   throws() {
     if (odd) throw new Error('rank 1 has no data');
     return sum();
+  },
+  async groups() {
+    const second = await join(open);
+    return odd ? second.allReduce(second.device.ones([2, 3])) : sum();
   },
   killed: () => (odd ? process.kill(process.pid, 'SIGKILL') : sum()),
 };

@@ -477,6 +477,7 @@ export class Device {
     const { runtime } = this;
     if (runtime.closed) return;
     runtime.refuseWhileTracing('dispose', 'the device is in use');
+    void runtime.launcher.faults.watchSent();
     runtime.closed = true;
     runtime.memory.pool.close();
     runtime.backend.dispose();

@@ -1,6 +1,8 @@
 import type { Backend, Outcome } from '../backend/contract.js';
+import { whenYielding } from '../backend/globals.js';
 import type { Ptr } from '../backend/ptr.js';
 import { BYTES } from '../ir/dtype.js';
+import { CustosError } from '../ir/errors.js';
 import { FAULTS, type Fault } from '../ir/node.js';
 import { Bits } from './bits.js';
 import type { Block } from './block.js';
@@ -27,6 +29,9 @@ export class FaultTable implements PageKeeper {
   #settled: Promise<void> = Promise.resolve();
   /** Reads of the table that no user asked for. A failure of the device that they met is due to the next that does. */
   #unseen: Promise<unknown> | null = null;
+  /** What the values that went to other ranks rest on, until it is watched. */
+  #sent: Suspicion | null = null;
+  readonly #watchSoon = whenYielding(() => void this.watchSent());
 
   constructor(readonly backend: Backend) {}
 
@@ -77,6 +82,23 @@ export class FaultTable implements PageKeeper {
   /** Notes that `bytes` of the block were overwritten with what rests on `suspicion`. */
   written({ memory }: Block, bytes: number, suspicion: Suspicion | null): void {
     memory.suspicion = bytes >= memory.usedBytes ? suspicion : this.including(suspicion, memory);
+  }
+
+  /** Notes that a collective has taken the block's values to other ranks. */
+  sent(block: Block): void {
+    this.#sent = this.including(this.#sent, block);
+    if (this.#sent) this.#watchSoon();
+  }
+
+  /** No read of those ranks can show a fault of this one. So this is left to reject unhandled, which ends the job. */
+  async watchSent(): Promise<void> {
+    const sent = this.#sent;
+    this.#sent = null;
+    await sent?.page.outcome();
+    const fault = sent?.failures().find(({ cause }) => typeof cause === 'string');
+    if (!fault) return;
+    const cause = errorOf(fault.cause);
+    throw new CustosError(`This rank sent wrong values to the others, since ${cause.message}`, { cause });
   }
 
   /** `read`, which has just been called, unless the block rests on a failed check. */

@@ -5,7 +5,7 @@ import type { CollectiveAction, CollectiveKernel } from '../ir/kinds/collective.
 import { Step } from '../steps/sink.js';
 import { operandOf } from '../steps/step-builder.js';
 import type { View } from '../steps/view.js';
-import { converted, copy } from './copy.js';
+import { converted, copy, filled } from './copy.js';
 import { apply, defineOperation, type Operation } from './operation.js';
 import { moveAxis } from './views.js';
 
@@ -72,10 +72,11 @@ export const COLLECTIVE: Operation<Collective> = defineOperation({
   },
   gradient: (_, collective) => ({
     pull(context, g) {
-      const { action, description, rank } = collective;
+      const { name, action, description, rank } = collective;
       const backward = { ...collective, action: transposed(action), description: `the gradient of ${description}` };
       const share = apply(context, COLLECTIVE, [g], backward);
-      return [action.name === 'broadcast' && action.root !== rank ? null : share];
+      // Not null: every rank must go on to the gradients of earlier collectives.
+      return [action.name === 'broadcast' && action.root !== rank ? filled(context, name, share, 0) : share];
     },
   }),
   batch({ context, args, size }, collective) {

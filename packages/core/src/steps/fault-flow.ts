@@ -37,6 +37,7 @@ export class FaultFlow {
    * first check's, or -1 if all have passed. With `onlyAdding`, a block that it overwrites keeps what it rested on.
    */
   follow(table: FaultTable, blocks: readonly Block[], bit: number, onlyAdding: boolean = false): boolean {
+    if (this.kernel.kind === 'collective') table.sent(blocks[0]!);
     this.#outputs ??= flowsOf(this.kernel);
     for (const output of this.#outputs) {
       let suspicion = bit < 0 || output.checks.length === 0 ? null : table.suspect(bit, output.checks);

@@ -64,7 +64,10 @@ export async function train(group: Group, task: Task, options: TrainOptions): Pr
     const done = first + i + 1;
     const loss = step(device.rng(done).integers(0, task.examples, [batch]));
     if (done % STEPS_PER_REPORT === 0 || done === steps) onLoss(done, Number(await loss.item()));
-    if (rank === 0 && (done % STEPS_PER_CHECKPOINT === 0 || done === steps))
+    if (done % STEPS_PER_CHECKPOINT !== 0 && done !== steps) continue;
+    // A rank's failed check stops the job here, before a good checkpoint is replaced.
+    await group.barrier();
+    if (rank === 0)
       await save(checkpoint, { model: task.model.state(), optimizer: optimizer.state() }, { format: 'safetensors' });
   }
 }
