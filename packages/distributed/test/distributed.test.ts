@@ -21,10 +21,10 @@ test('misuse says what to write', async () => {
   expect(() => group.allReduce([1, 2])).toThrow('needs a buffer, or a tree that holds some');
   expect(() => group.allReduce({ x, counts: [5] })).toThrow('tree.counts.0 is a JS number');
   expect(() => group.broadcast({ x, step: 5 })).toThrow('tree.step is a JS number');
-  const layer = Object.assign(new (class {})(), {
-    weight: quantize(group.device.ones([1, 64]), { bits: 8 }),
-    inputs: 64,
-  });
+  const layer = new (class {
+    weight = quantize(group.device.ones([1, 64]), { bits: 8 });
+    inputs = 64;
+  })();
   expect(() => group.allReduce(layer)).toThrow('tree.weight is quantised');
   expect(group.broadcast(layer).inputs).toBe(64);
   expect(() => group.allGather(other.ones([2]))).toThrow('allGather: needs a buffer on group.device');
