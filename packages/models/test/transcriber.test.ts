@@ -4,6 +4,7 @@ import { CPU } from '@custos/cpu';
 import { loadModel, Transcriber } from '@custos/models';
 import { afterAll, expect, test } from 'vitest';
 import { Config } from '../dist/architectures/config.js';
+import { Rules } from '../dist/speech/rules.js';
 import { soundAt } from '../dist/speech/sound.js';
 import { Spectrogram } from '../dist/speech/spectrogram.js';
 import { errorOf, FIXTURES, tone } from './support.js';
@@ -63,6 +64,7 @@ test('bad input names its cause, and an abort ends one call alone', async () => 
   await expect(transcriber.transcribe(new Int16Array(9), { sampleRate })).rejects.toThrow(
     'from -1 to 1, in a Float32Array',
   );
+  await expect(transcriber.transcribe(Float32Array.of(0, 9000), { sampleRate })).rejects.toThrow('by 32768');
   await expect(transcriber.transcribe(Float32Array.of(0, NaN), { sampleRate })).rejects.toThrow('a sample is NaN');
   await expect(transcriber.transcribe(samples, { sampleRate, language: 'xx' })).rejects.toThrow(
     'one of de, en, fr, not "xx"',
@@ -89,4 +91,10 @@ test('bad input names its cause, and an abort ends one call alone', async () => 
   expect(() => model.forward({ inputFeatures: device.zeros([2, 12, 100]), decoderInputIds })).toThrow(
     'decoderInputIds is [1, 3]',
   );
+});
+
+test("a language goes by Whisper's own name too", () => {
+  const json = { decoder_start_token_id: 2, eos_token_id: 1, no_timestamps_token_id: 5, task_to_id: { transcribe: 4 } };
+  const rules = new Rules(new Config('config', { ...json, lang_to_id: { '<|bn|>': 3 } }), 9);
+  expect(['Bengali', 'bangla', 'bn'].map((name) => rules.language('op', name))).toEqual([3, 3, 3]);
 });

@@ -15,6 +15,9 @@ export type Allowed = readonly [
   prefersTime: number,
 ];
 
+/** Where Whisper's name for a language is not the one that `Intl` has. */
+const OWN_NAMES: Readonly<Record<string, string>> = { bn: 'bengali', mi: 'maori', my: 'myanmar', nn: 'nynorsk', tl: 'tagalog', zh: 'mandarin' };
+
 const isIds = (value: unknown): boolean => Array.isArray(value) && value.every(Number.isInteger);
 
 export class Rules {
@@ -126,7 +129,7 @@ export class Rules {
       .replace(/^<\||\|>$/g, '');
     const codes = this.#languages.size > 0 ? [...this.#languages.keys()] : ['en'];
     const english = new Intl.DisplayNames('en', { type: 'language' });
-    const code = codes.find((each) => each === plain || english.of(each)?.toLowerCase() === plain);
+    const code = codes.find((each) => [each, OWN_NAMES[each], english.of(each)?.toLowerCase()].includes(plain));
     if (!code)
       throw new CustosError(`${op}: language is one of ${codes.sort().join(', ')}, not ${JSON.stringify(name)}`);
     return this.#languages.get(code);

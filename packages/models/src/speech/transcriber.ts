@@ -21,6 +21,8 @@ export interface TranscribeOptions {
 }
 
 const OP = 'Transcriber.transcribe';
+/** Decoders and filters overshoot 1 a little. Integers that were not scaled do so by far. */
+const LOUDEST = 100;
 const RATES = { least: 1000, most: 768_000 };
 
 interface Parts {
@@ -122,6 +124,8 @@ export class Transcriber {
     for (let frame = 0; frame * mels < features.length; frame += frames) {
       const data = spectrogram.samplesFrom(sound, frame);
       if (!data.every(Number.isFinite)) throw new CustosError(`${OP}: a sample is NaN or infinite`);
+      if (data.some((sample) => Math.abs(sample) > LOUDEST))
+        throw new CustosError(`${OP}: samples lie from -1 to 1, and these pass ${LOUDEST}. Divide 16-bit ones by 32768`);
       const values = await this.#analysing.run([{ data, shape: [data.length] }], signal);
       features.set(values.subarray(0, features.length - frame * mels), frame * mels);
     }
