@@ -2,6 +2,7 @@
 import { allClose, broadcastArrays, canCast, convolve, cov, einsum, finfo, iinfo, interp, isDType } from '@custos/core';
 import {
   attention,
+  complex,
   conv,
   cond,
   CustosError,
@@ -89,6 +90,7 @@ test.each([
   [() => outer(row, 2), 'outer: needs a buffer'],
   [() => convolve(x, row), 'convolve: each buffer must have one axis'],
   [() => cov(row, row), 'pass stack([x, y])'],
+  [() => ints(1, 2, 3).searchSorted(2, { sorter: ints(0, 1) }), 'searchSorted: the sorter has 2 places'],
   [() => interp(row, row, x), 'interp: xp and fp are vectors of one length'],
   [() => allClose(x, x, { rtol: -1 }), 'allClose: rtol and atol'],
   [() => meshgrid(x, row), 'meshgrid: each buffer must have one axis'],
@@ -200,6 +202,20 @@ test.each(Object.keys(ARRAY_OPERATIONS))('compiled, %s agrees with PyTorch', (na
   agreesWithPyTorch(device, name, 'f32', 'compiled'),
 );
 
+test.each([
+  [2 ** 65, [0, 2 ** 67], [0, 2 ** -100], 2 ** -102],
+  [2 ** -101, [0, 2 ** -100], [0, 2 ** 70], 2 ** 69],
+  [0, [-(2 ** 127), 2 ** 127], [0, 1], 0.5],
+  [0.75, [0, 1], [-(2 ** 127), 2 ** 127], 2 ** 126],
+])('interp needs no slope that f32 can hold, at %d', async (at, xp, fp, expected) => {
+  expect(await interp(device.from([at]), device.from(xp), device.from(fp)).item()).toBe(expected);
+});
+
+test('nanMean leaves out a complex number with NaN in either part', async () => {
+  const z = complex(device.from([1, NaN, 3, 9]), device.from([2, 0, -4, NaN]));
+  expect(await z.nanMean().item()).toEqual({ re: 2, im: -1 });
+});
+
 test('gradients at corners', async () => {
   const slopes = async (values, fn) => {
     const at = device.from(values);
@@ -207,6 +223,7 @@ test('gradients at corners', async () => {
   };
   expect(await slopes([0, 0], (v) => v.norm())).toEqual([0, 0]);
   expect(await slopes([0, 2 ** 100], (v) => v.norm())).toEqual([0, 1]);
+  expect(await slopes([0, 4], (v) => v.norm(0, { ord: 0.5 }))).toEqual([0, 1]);
   expect(await slopes([2, 2, 1], (v) => v.cummax())).toEqual([1, 2, 0]);
   expect(await slopes([2, 0, 3], (v) => v.cumprod())).toEqual([1, 8, 0]);
   expect(await slopes([2, 2, 1], (v) => v.uniquePadded(4).values)).toEqual([1, 0, 1]);

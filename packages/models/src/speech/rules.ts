@@ -16,7 +16,14 @@ export type Allowed = readonly [
 ];
 
 /** Where Whisper's name for a language is not the one that `Intl` has. */
-const OWN_NAMES: Readonly<Record<string, string>> = { bn: 'bengali', mi: 'maori', my: 'myanmar', nn: 'nynorsk', tl: 'tagalog', zh: 'mandarin' };
+const OWN_NAMES: Readonly<Record<string, string>> = {
+  bn: 'bengali',
+  mi: 'maori',
+  my: 'myanmar',
+  nn: 'nynorsk',
+  tl: 'tagalog',
+  zh: 'mandarin',
+};
 
 const isIds = (value: unknown): boolean => Array.isArray(value) && value.every(Number.isInteger);
 

@@ -125,7 +125,9 @@ export class Transcriber {
       const data = spectrogram.samplesFrom(sound, frame);
       if (!data.every(Number.isFinite)) throw new CustosError(`${OP}: a sample is NaN or infinite`);
       if (data.some((sample) => Math.abs(sample) > LOUDEST))
-        throw new CustosError(`${OP}: samples lie from -1 to 1, and these pass ${LOUDEST}. Divide 16-bit ones by 32768`);
+        throw new CustosError(
+          `${OP}: samples lie from -1 to 1, and these pass ${LOUDEST}. Divide 16-bit ones by 32768`,
+        );
       const values = await this.#analysing.run([{ data, shape: [data.length] }], signal);
       features.set(values.subarray(0, features.length - frame * mels), frame * mels);
     }

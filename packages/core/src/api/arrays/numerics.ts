@@ -11,6 +11,7 @@ import { conv } from '../conv.js';
 import type { AnyOperand, CommonDType, Operand } from '../signatures.js';
 import type { AnyBuffer, FloatOf } from '../types.js';
 import { flag } from '../window-options.js';
+import { finfo } from './dtypes.js';
 import {
   asDType,
   bufferBeside,
@@ -97,12 +98,23 @@ export function interp(
     const start = xp.slice([1, -1]).searchSorted(x, { side: 'right' });
     const end = start.add(Math.min(1, xp.size - 1));
     const [x0, x1, y0, y1] = [xp.take(start), xp.take(end), heights.take(start), heights.take(end)];
-    const slope = y1.sub(y0).div(gapBetween(x1, x0, wide));
+    const [width, run] = [gapBetween(x1, x0, wide), gapBetween(x, x0, wide)];
+    const slope = y1.sub(y0).div(width);
     // An infinite height makes NaN of the line from its own end.
-    const forward = slope.mul(gapBetween(x, x0, wide)).add(y0);
+    const forward = slope.mul(run).add(y0);
     const backward = y1.sub(slope.mul(gapBetween(x1, x, wide)));
     const careful = choose(x.eq(x0).or(y0.eq(y1)), y0, backward);
-    const inside = choose(x.eq(x1), y1, choose(forward.isNaN(), careful, forward));
+    // The slope may overflow or underflow where the result does not. Halves keep the width finite.
+    const [at, from, to] = [x, x0, x1].map((place) => asDType(place, wide).mul(0.5)) as [
+      DeviceBuffer,
+      DeviceBuffer,
+      DeviceBuffer,
+    ];
+    const share = choose(width.isFinite(), run.div(width), at.sub(from).div(to.sub(from)));
+    const blend = y0.mul(share.neg().add(1)).add(y1.mul(share));
+    const isNormal = slope.isFinite().and(slope.abs().ge(finfo(wide).smallestNormal));
+    const isLost = isNormal.not().and(y0.ne(y1)).and(blend.isFinite());
+    const inside = choose(x.eq(x1), y1, choose(isLost, blend, choose(forward.isNaN(), careful, forward)));
     const outside = choose(x.lt(x0), left ?? y0, choose(x.gt(x1), right ?? y1, inside));
     return asDType(choose(x.isNaN(), NaN, outside), dtype);
   });

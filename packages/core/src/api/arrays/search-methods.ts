@@ -67,6 +67,8 @@ export class SearchMethods {
     return composed(op, [this], () => {
       const sorted = sorter === undefined ? this : this.take(sorter);
       for (const vector of [this, sorted]) checkVector(op, 'what is searched', vector);
+      if (sorted.size !== this.size)
+        throw new ShapeError(`${op}: the sorter has ${sorted.size} places, for ${this.size} elements`);
       return placesIn(sorted, soughtValues(op, this, values), side);
     });
   }

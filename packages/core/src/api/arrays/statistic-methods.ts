@@ -1,5 +1,5 @@
 /** Reductions that are made from others, and differences. */
-import { isComplex, isInexact, type AnyDType, type DType } from '../../ir/dtype.js';
+import { isComplex, isInexact, partOf, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf } from '../../ir/promote.js';
 import { allAxes, checkAxes, checkAxis, pick, showShape, sizeOf } from '../../ir/shape.js';
@@ -75,7 +75,9 @@ function normOf(x: DeviceBuffer, axes: number[], ord: number): DeviceBuffer {
     .or(extreme.lt(1 / safe).and(extreme.gt(0)));
   const scale = choose(isRisky, extreme, 1);
   const scaled = x.div(scale);
-  const total = (ord === 2 ? scaled : scaled.abs()).pow(ord).sum(axes, KEEP);
+  const powers = (ord === 2 ? scaled : scaled.abs()).pow(ord);
+  // Below 1, a power's slope at zero is infinite.
+  const total = (ord > 0 && ord < 1 ? choose(x.eq(0), 0, powers) : powers).sum(axes, KEEP);
   // A norm has a corner at zero, where its gradient is taken to be zero.
   const isZero = extreme.eq(0);
   const positive = choose(isZero, 1, total);
@@ -167,7 +169,12 @@ export class StatisticMethods {
       if (!isInexact(this.dtype)) return this.mean(axes, { dtype: options?.dtype });
       const dtype = options?.dtype ?? this.dtype;
       const wide = { dtype: workingFloat(dtype) };
-      const [numbers, count] = [withoutNaN(this, 0), this.isNaN().not().sum(axes, wide)];
+      const [numbers, count] = [
+        withoutNaN(this, 0),
+        this.isNaN()
+          .not()
+          .sum(axes, { dtype: partOf(wide.dtype) }),
+      ];
       const plain = numbers.sum(axes, wide).div(count);
       // `mean` stays finite where the sum overflows.
       const careful = numbers.mean(axes, wide).div(count.div(lengthOf(this, axes)));
