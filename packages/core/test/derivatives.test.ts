@@ -11,6 +11,7 @@ test('the table has every operation', () => {
   const others = `constructor dtype shape size device ptr ident headAddress memoryType bufferId toString keep unkeep
     dispose read toArray item to withHostView write fill clear assign put copyFrom copyTo DTYPES openFirst execOnCpu tree
     ndim filter nonzero unique emptyLike finfo iinfo isDType resultType canCast
+    complex real imag conj angle
     valueAndGrad vjp jvp jacobian hessian vmap checkpoint scan cond whileLoop customGrad`.split(/\s+/);
   const listed = Object.keys(OPERATIONS).map((name) => name.split(',')[0]);
   const functions = Object.keys(core).filter((name) => /^[a-z]/.test(name));

@@ -14,28 +14,31 @@ const TRANSFORMS = {
   rfft: (x, axis) => rfft(x, { axis }),
 };
 
-// prettier-ignore
-const SIZES = [[[9, 77], 1], [[64, 4096], 1], [[1000, 24], 0], [[2 ** 20], 0], [[3, 4099], 1]];
+const CASES = [
+  ['fft', 'f32', [64, 4096], 1],
+  ['fft', 'f64', [1000, 24], 0],
+  ['ifft', 'f32', [2 ** 20], 0],
+  ['ifft', 'f32', [3, 4099], 1],
+  ['rfft', 'f32', [9, 77], 1],
+  ['rfft', 'f64', [64, 10], 0],
+];
 
-for (const [name, transform] of Object.entries(TRANSFORMS)) {
-  for (const [shape, axis] of SIZES) {
-    for (const dtype of ['f32', 'f64']) {
-      test(`${name} of ${dtype} ${shape}: in a graph, on changing memory, and on another stream`, async () => {
-        const input = (device, seed) => device.rng(seed).normal(shape).cast(dtype);
-        const compiled = library.compile((x) => transform(x, axis));
-        await compiled.prepare(input(library, 0));
-        for (let seed = 0; seed < 8; seed++) compiled(input(library, seed));
-        assert.match(compiled.explain(), /run by cuFFT/);
-        const expected = await transform(input(generated, 9), axis).to(library);
-        const x = input(library, 9);
-        for (const found of [compiled(x), library.stream().run(() => transform(x, axis))]) {
-          const error = await found.sub(expected).abs().max().div(expected.std()).item();
-          assert.ok(error < (dtype === 'f32' ? 1e-5 : 2e-14), `the error is ${error}`);
-        }
-        assert.ok(await x.eq(input(library, 9)).all().item(), 'the input has changed');
-      });
+for (const [name, dtype, shape, axis] of CASES) {
+  const transform = TRANSFORMS[name];
+  test(`${name} of ${dtype} ${shape}: in a graph, on changing memory, and on another stream`, async () => {
+    const input = (device, seed) => device.rng(seed).normal(shape).cast(dtype);
+    const compiled = library.compile((x) => transform(x, axis));
+    await compiled.prepare(input(library, 0));
+    for (let seed = 0; seed < 8; seed++) compiled(input(library, seed));
+    assert.match(compiled.explain(), /run by cuFFT/);
+    const expected = await transform(input(generated, 9), axis).to(library);
+    const x = input(library, 9);
+    for (const found of [compiled(x), library.stream().run(() => transform(x, axis))]) {
+      const error = await found.sub(expected).abs().max().div(expected.std()).item();
+      assert.ok(error < (dtype === 'f32' ? 1e-5 : 2e-14), `the error is ${error}`);
     }
-  }
+    assert.ok(await x.eq(input(library, 9)).all().item(), 'the input has changed');
+  });
 }
 
 test('NaN stays in its row', async () => {

@@ -1,4 +1,5 @@
 // The real NVRTC compiles the generated kernels of every kind, and users' kernels. Nothing runs them here.
+import { fft, irfft, rfft } from '@custos/core/fft';
 import assert from 'node:assert/strict';
 import { CompileError, DTYPES, linear, map, quantize, where } from '@custos/core';
 import { ONE_THREAD, withDevice } from '../support.js';
@@ -67,6 +68,11 @@ compiles('checked totals, group sums and moments', (device) => {
     const x = device.empty([100], { dtype });
     [x.scatterAdd(indices, 1), x.sum(), x.std()].forEach((result) => result.dispose());
   }
+});
+
+compiles('Fourier transforms, for when cuFFT is missing,', (device) => {
+  irfft(rfft(device.empty([3, 4096])));
+  fft(device.empty([2, 30000, 3], { dtype: 'c128' }), { axis: 1 });
 });
 
 compiles('products, for when cuBLAS is missing,', (device) => {

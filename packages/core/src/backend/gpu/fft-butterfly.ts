@@ -117,9 +117,9 @@ export class Butterflies {
       this.fma(series(2), square, this.number(1)),
       this.fma(series(3), `(${square} * ${angle})`, angle),
     );
-    const isOdd = code.constant('bool', `(${quarters} & 1u) != 0u`);
-    const [re, im] = this.pair(code.select(isOdd, `(-${sin})`, cos), code.select(isOdd, cos, sin));
-    const isOpposite = code.constant('bool', `(${quarters} & 2u) != 0u`);
-    return this.pair(code.select(isOpposite, `(-${re})`, re), code.select(isOpposite, im, `(-${im})`));
+    // No comparisons: PoCL 3.1 packs those of several stages into a vector of bits, and loses some at a barrier.
+    const [odd, half] = [1, 2].map((bit) => code.constant(type, code.convert('u32', type, `(${quarters} & ${bit}u)`)));
+    const sign = code.constant(type, `${half} - ${this.number(1)}`);
+    return this.mul([cos, `(-${sin})`], this.pair(`${sign} * (${odd} - ${this.number(1)})`, `${sign} * ${odd}`));
   }
 }
