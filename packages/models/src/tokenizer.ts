@@ -58,8 +58,12 @@ export class Tokenizer {
     const given = typeof ids?.length === 'number' ? Array.from(ids) : [NaN];
     if (!given.every((id) => typeof id === 'bigint' || Number.isInteger(id)))
       throw new CustosError('Tokenizer.decode: needs a flat array of ids, such as await buffer.read() gives');
-    const known = given.map(Number).filter((id) => this.library.id_to_token(id) !== undefined);
-    const clean = this.config.flag('clean_up_tokenization_spaces', false);
+    return this.spelling(given.map(Number), this.config.flag('clean_up_tokenization_spaces', false));
+  }
+
+  /** @internal `decode`, by default with the spaces as the tokens have them. */
+  spelling(ids: readonly number[], clean: boolean = false): string {
+    const known = ids.filter((id) => this.library.id_to_token(id) !== undefined);
     const options = { skip_special_tokens: true, clean_up_tokenization_spaces: clean };
     return known.length > 0 ? this.library.decode(known, options) : '';
   }

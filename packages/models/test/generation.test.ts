@@ -44,6 +44,13 @@ describe('prompts', () => {
     expect(file.encode(messages)).toEqual(qwen.encode('{{ 7 * 7 }}!'));
   });
 
+  it('renders a template as Jinja does for Transformers', async () => {
+    const chat_template = '{% if tools is not none or documents is not none %}tools{% endif %}a\r\nb\rc';
+    using generator = await load(changed('qwen3', { 'tokenizer_config.json': { chat_template } }));
+    for (const templateVariables of [{}, { tools: undefined }])
+      expect(generator.encode([{ role: 'user', content: '' }], { templateVariables })).toEqual(qwen.encode('a\nb\nc'));
+  });
+
   it("ends at the model's last position, and refuses a prompt that leaves no room", async () => {
     using gpt2 = await load(folderOf('gpt2'));
     expect(await gpt2.generate(ids(35, 1))).toMatchObject({ tokens: { length: 5 }, finishReason: 'length' });
@@ -92,6 +99,14 @@ describe('stopping', () => {
       text,
       finishReason: 'length',
     });
+  });
+
+  it('ends at a stop string that is a special token', async () => {
+    expect(await qwen.generate(PROMPT, { stop: '<s>' })).toMatchObject({
+      tokens: greedy.slice(0, greedy.indexOf(1) + 1),
+      finishReason: 'stop',
+    });
+    await expect(qwen.generate(PROMPT, { stop: '<s>user' })).rejects.toThrow('holds the special token <s>');
   });
 
   it('holds back only what may begin a stop string', () => {

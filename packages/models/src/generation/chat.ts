@@ -1,6 +1,7 @@
 import { CustosError, FormatError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
 import { Template } from '@huggingface/jinja';
+import { tokenText } from '../checkpoint/tokenizer-files.js';
 
 export interface ChatMessage {
   /** Mostly `system`, `user` or `assistant`. */
@@ -11,12 +12,6 @@ export interface ChatMessage {
 }
 
 type Json = Readonly<Record<string, unknown>>;
-
-/** @internal A special token is stored as its text, or as a record that has it. */
-export function tokenText(entry: unknown): string | undefined {
-  const text = typeof entry === 'object' && entry !== null ? (entry as Json).content : entry;
-  return typeof text === 'string' ? text : undefined;
-}
 
 /** @internal Turns messages into the text that the model was trained on. */
 export class ChatTemplate {
@@ -49,7 +44,14 @@ export class ChatTemplate {
         throw new CustosError(`${operation}: message ${i} needs a role and a content, both as text`);
     });
     try {
-      return new Template(source).render({ ...this.#tokens, add_generation_prompt: true, ...variables, messages });
+      // As in Transformers: Jinja reads any end of a line as \n, and templates test these two against none.
+      const defaults = { ...this.#tokens, add_generation_prompt: true, tools: null, documents: null };
+      const given = Object.entries(variables).filter(([, value]) => value !== undefined);
+      return new Template(source.replace(/\r\n?/g, '\n')).render({
+        ...defaults,
+        ...Object.fromEntries(given),
+        messages,
+      });
     } catch (error) {
       throw new CustosError(`${operation}: the chat template of ${this.model} says: ${messageOf(error)}`, {
         cause: error,

@@ -143,10 +143,9 @@ export class TextGenerator {
     const settings = defaults.settingsFor(options, ids.length);
     const maxTokens = Math.min(settings.maxTokens, room);
     const isIds = typeof prompt !== 'string' && typeof prompt[0] === 'number';
-    const detokenizer = new Detokenizer((tokens) => this.#decode(tokens), ids, isIds);
-    return yield* new Run(this.#scheduler, ids, { ...settings, maxTokens }, detokenizer, endTokens).pieces(
-      options.signal,
-    );
+    const detokenizer = new Detokenizer((tokens) => this.tokenizer.spelling(tokens), ids, isIds);
+    const ends = new Set([...endTokens, ...this.#specialStops(op, settings.stops)]);
+    return yield* new Run(this.#scheduler, ids, { ...settings, maxTokens }, detokenizer, ends).pieces(options.signal);
   }
 
   #encode(op: string, prompt: Prompt, { templateVariables }: GenerationOptions): number[] {
@@ -171,12 +170,19 @@ export class TextGenerator {
     return ids;
   }
 
-  /** A model may have more rows than its tokenizer has tokens. Spaces stay as the model wrote them. */
-  #decode(tokens: readonly number[]): string {
-    const { library } = this.tokenizer;
-    const known = tokens.filter((token) => library.id_to_token(token) !== undefined);
-    return known.length > 0
-      ? library.decode(known, { skip_special_tokens: true, clean_up_tokenization_spaces: false })
-      : '';
+  /** A special token has no text to be found in, so as a stop string it is an end token. */
+  #specialStops(op: string, stops: readonly string[]): number[] {
+    return stops.flatMap((stop) => {
+      const added = [...this.tokenizer.library.get_added_tokens_decoder()];
+      const special = added.filter(
+        ([id, { content }]) => stop.includes(content) && this.tokenizer.spelling([id, id]) === '',
+      );
+      const [exact, inner] = [special.find(([, { content }]) => content === stop), special[0]];
+      if (inner && !exact)
+        throw new CustosError(
+          `${op}: the stop ${JSON.stringify(stop)} holds the special token ${inner[1].content}, which can only be a stop by itself`,
+        );
+      return exact ? [exact[0]] : [];
+    });
   }
 }
