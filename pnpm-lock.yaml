@@ -289,6 +289,31 @@ importers:
         specifier: 6.0.3
         version: 6.0.3
 
+  packages/onnx:
+    dependencies:
+      '@bufbuild/protobuf':
+        specifier: ^2.10.2
+        version: 2.17.0
+      onnx-buf:
+        specifier: 1.20.0-1
+        version: 1.20.0-1
+    devDependencies:
+      '@custos/core':
+        specifier: workspace:*
+        version: link:../core
+      '@custos/cpu':
+        specifier: workspace:*
+        version: link:../cpu
+      '@custos/io':
+        specifier: workspace:*
+        version: link:../io
+      '@types/node':
+        specifier: ^20.19.0
+        version: 20.19.43
+      typescript:
+        specifier: 6.0.3
+        version: 6.0.3
+
   packages/opencl:
     devDependencies:
       '@custos/conformance':
@@ -514,6 +539,9 @@ importers:
       '@custos/nn':
         specifier: workspace:*
         version: link:../../packages/nn
+      '@custos/onnx':
+        specifier: workspace:*
+        version: link:../../packages/onnx
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl
@@ -559,6 +587,9 @@ packages:
   '@babel/runtime@7.29.20':
     resolution: {integrity: sha512-Q7uQeXR2XfuvErVZpkPQR71QDIuQ7jNCDgERD8JWLWyREcNj3MGHnt8DMstJPlCnwx5SwNcDsg7ZB/5GqcW+LQ==}
     engines: {node: '>=6.9.0'}
+
+  '@bufbuild/protobuf@2.17.0':
+    resolution: {integrity: sha512-hcPkSz6D7MiTU/5VBBhK+kxaYDoOdQ6yJRFJ3kS8Nydp+VZXfg1vrpABKPNod8bXMufsVCmiUJVIKFzCzta4uw==}
 
   '@cacheable/memory@2.2.2':
     resolution: {integrity: sha512-3hVfIqv0zB6W6TmFQS/O5qJY5G/PHpIFWn97VJso4m/GhjQra3X5Pwr7ST1e2QH5I0XBVCY55IK4ZvaP/HO1qw==}
@@ -1901,6 +1932,10 @@ packages:
     resolution: {integrity: sha512-XrsrhT5sybtKI6wakr2SPOlGZWWYbUXZ7a0jT8/QOeAPau+1X/bSegNe5YR75oJmEZQbKningirmGOEJCIk61Q==}
     engines: {node: '>=12.20.0'}
 
+  onnx-buf@1.20.0-1:
+    resolution: {integrity: sha512-NzsKNR3AFo1aYQJ6PXZ5V0adMbwovcO8ZoPC+mOpcOt1DYjzp30tUi22Mc4gJilzwSn/kle6Kz1yZuQexWflNg==}
+    engines: {pnpm: '>=10.0.0'}
+
   optionator@0.9.4:
     resolution: {integrity: sha512-6IpQ7mKUxRcZNLIObR0hz7lxsapSSIYNZJwXPGeF0mTVqGKFIXj1DQcMoT22S3ROcLyY/rz0PWaWZ9ayWmad9g==}
     engines: {node: '>= 0.8.0'}
@@ -2426,6 +2461,8 @@ packages:
 snapshots:
 
   '@babel/runtime@7.29.20': {}
+
+  '@bufbuild/protobuf@2.17.0': {}
 
   '@cacheable/memory@2.2.2':
     dependencies:
@@ -3810,6 +3847,10 @@ snapshots:
       whatwg-url: 5.0.0
 
   obug@2.2.1: {}
+
+  onnx-buf@1.20.0-1:
+    dependencies:
+      '@bufbuild/protobuf': 2.17.0
 
   optionator@0.9.4:
     dependencies:

@@ -8,6 +8,7 @@ import { loadModel } from '@custos/models';
 import { Network } from '@custos/network';
 import { serve } from '@custos/network/server';
 import { Module } from '@custos/nn';
+import { loadOnnx } from '@custos/onnx';
 import { OpenCL } from '@custos/opencl';
 import { WGPU } from '@custos/wgpu';
 
@@ -23,6 +24,6 @@ console.log(
     loaded:
       listCases({}).length > 0 &&
       PRIMITIVES_VERSION > 0 &&
-      [loadModel, Module].every((part) => typeof part === 'function'),
+      [loadModel, loadOnnx, Module].every((part) => typeof part === 'function'),
   }),
 );

@@ -1,0 +1,33 @@
+import { einsum, ShapeError, type DeviceBuffer } from '@custos/core';
+import { isFloat } from '@custos/core/backend';
+import { det } from '@custos/core/linalg';
+import { as, type Call, type Operators } from '../call.js';
+import { widened } from '../dtypes.js';
+import { showShape } from '../errors.js';
+
+function times(x: DeviceBuffer, factor: number): DeviceBuffer {
+  if (factor === 1) return x;
+  return (isFloat(x.dtype) || Number.isInteger(factor) ? x : x.cast('f64')).mul(factor);
+}
+
+function gemm(c: Call): DeviceBuffer {
+  const [a, b] = ['transA', 'transB'].map((name, place) => {
+    const x = c.x(place);
+    if (x.ndim !== 2) throw new ShapeError(`input ${place} must be a matrix, not ${showShape(x.shape)}`);
+    return c.flag(name) ? x.mT : x;
+  }) as [DeviceBuffer, DeviceBuffer];
+  const product = times(a.matmul(b, { dtype: widened(a.dtype) }), c.number('alpha', 1));
+  const beta = c.number('beta', 1);
+  return as(c.has(2) && beta !== 0 ? product.add(times(c.x(2), beta)) : product, a.dtype);
+}
+
+export const PRODUCTS: Operators = {
+  MatMul: { grows: true, run: (c) => c.x().matmul(c.x(1)) },
+  Gemm: { grows: true, run: gemm },
+  Einsum: {
+    grows: true,
+    run: (c) =>
+      as(einsum(c.string('equation').replaceAll(' ', ''), ...c.inputs.map((_, place) => c.x(place))), c.x().dtype),
+  },
+  Det: (c) => as(det(as(c.x(), widened(c.x().dtype))), c.x().dtype),
+};

@@ -1,0 +1,163 @@
+"""Writes fixtures/cases.json.gz: small models for what ONNX's node tests leave out, with onnxruntime's outputs."""
+import base64
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper
+
+rng = np.random.default_rng(1)
+cases = {}
+END = 2**63 - 1
+LEAST = np.finfo(np.float32).min
+
+
+def normal(*shape):
+    return rng.standard_normal(shape).astype(np.float32)
+
+
+def integers(dtype, *shape):
+    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def encoded(message):
+    return base64.b64encode(message.SerializeToString()).decode()
+
+
+def tensors(arrays):
+    return {name: encoded(numpy_helper.from_array(np.asarray(array))) for name, array in arrays.items()}
+
+
+def case(name, body, feeds, weights={}, opset=17, outputs="float y", functions="", waits=False):
+    """`waits` says that `forward` cannot run it."""
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
+    model = onnx.parser.parse_model(f"{header} main () => ({outputs}) {{ {body} }} {functions}")
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    for key, array in feeds.items():
+        array = np.asarray(array)
+        lengths = [f"{key}{axis}" for axis in range(array.ndim)]
+        model.graph.input.append(onnx.helper.make_tensor_value_info(key, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), lengths))
+    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(array), key) for key, array in weights.items())
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    results = session.run(None, {key: np.asarray(array) for key, array in feeds.items()})
+    expected = dict(zip((output.name for output in model.graph.output), results))
+    cases[name] = {"model": encoded(model), "feeds": tensors(feeds), "expected": tensors(expected), "waits": waits}
+
+
+f32 = np.float32
+x, image = normal(2, 3, 4), normal(2, 4, 5, 6)
+
+# Older opsets
+case("softmax flattens", "y = Softmax<axis=1>(x) z = LogSoftmax(x)", {"x": x}, opset=11, outputs="float y, float z")
+case("axes as attributes", """u = Unsqueeze<axes=[-1, 0]>(x) s = Squeeze<axes=[0]>(u) a, b = Split<axis=2, split=[1, 3]>(s)
+     y = ReduceSum<axes=[0, -2], keepdims=0>(b)""", {"x": x}, opset=11)
+case("opset 9", """s = Slice<starts=[1], ends=[99], axes=[2]>(x) p = Pad<pads=[0,0,1,0, 0,0,0,2], value=0.3>(s) c = Clip<min=-0.5, max=1.0>(p)
+     u = Upsample<mode="linear">(c, scales) y, i = TopK<k=2>(u)""", {"x": image}, {"scales": f32([1, 1, 2, 1.5])}, opset=9)
+case("resize 10", "y = Resize(x, scales)", {"x": image}, {"scales": f32([1, 1, 0.6, 2.5])}, opset=10)
+for mapping in ["half_pixel", "asymmetric", "pytorch_half_pixel", "align_corners"]:
+    case(f"resize {mapping}", " ".join(f'{y} = Resize<mode="{mode}", coordinate_transformation_mode="{mapping}">(x, "", "", sizes)'
+         for y, mode in zip("abc", ["nearest", "linear", "cubic"])), {"x": image[:1, :1]}, {"sizes": [1, 1, 3, 14]}, outputs="float a, float b, float c")
+case("group norm 18", "y = GroupNormalization<num_groups=2>(x, w, b)", {"x": image}, {"w": normal(2), "b": normal(2)}, opset=18)
+
+# Shape arithmetic
+case("shapes", """s = Shape(x) n = Gather(s, last) m = Unsqueeze(n, zero) h = Div(m, two) t = Concat<axis=0>(free, h, two) r = Reshape(x, t)
+     k = Range(nought, n, one) e = Equal(t, free) o = ConstantOfShape<value=int64[1] {1}>(three) w = Where(e, o, t)
+     f = Cast<to=1>(n) q = Sqrt(f) c = Expand(q, w) v = Mul(r, c) y = Slice(v, free, least, zero, free) p = ReduceProd(s)
+     negative = Neg(s) d = Div(negative, two) u = Mod(negative, three) g = Mod<fmod=1>(negative, three) z = Concat<axis=0>(k, p, d, u, g)""",
+     {"x": x}, {"last": -1, "zero": [0], "two": [2], "three": [3], "free": [-1], "nought": 0, "one": 1, "least": [-END]}, outputs="float y, int64 z")
+case("host tensors", """r = Reshape(pads, rows) f = Slice(r, free, least, zero, free) t = Transpose(f) p = Reshape(t, free) y = Pad(x, p)
+     g = Gather<axis=1>(r, places) c = Concat<axis=1>(r, r) z = Tile(c, twice)""", {"x": x},
+     {"pads": [1, 2, 0, -1, 0, 0], "rows": [-1, 2], "free": [-1], "least": [-END], "zero": [0], "places": [[-1, 0]], "twice": [2, 2]},
+     outputs="float y, int64 g, int64 z")
+case("open slice", "y = Slice(x, one, end, one)", {"x": x}, {"one": [1], "end": [END]})
+case("integer division", "y = Div(a, b) z = Mod<fmod=1>(a, b)", {"a": np.int32([7, -7, 7, -7, 6]), "b": np.int32([2, 2, -2, -2, -3])}, outputs="int32 y, int32 z")
+case("folded scales", "s = Concat<axis=0>(ones, twos) y = Resize(x, \"\", s)", {"x": image}, {"ones": f32([1, 1]), "twos": f32([2, 2])})
+
+# Layers
+case("convolutions", """a = Conv<group=2, auto_pad="SAME_LOWER", strides=[2, 1]>(x, w, b) n = BatchNormalization(a, b, b, mean, variance)
+     y = ConvTranspose<group=2, strides=[2, 3], pads=[1, 0, 0, 1], output_padding=[1, 2], dilations=[1, 2]>(n, w, b)
+     z = ConvTranspose<strides=[2, 2], auto_pad="SAME_LOWER">(n, w)""", {"x": image},
+     {"w": normal(4, 2, 2, 3), "b": normal(4), "mean": normal(4), "variance": normal(4) ** 2 + 1}, outputs="float y, float z")
+window = "kernel_shape=[3, 2], strides=[2, 3], pads=[1, 0, 1, 1], ceil_mode=1"
+case("pools", f"a, i = MaxPool<{window}>(x) b = AveragePool<{window}>(x) c = LpPool<{window}, p=3>(x)", {"x": image}, opset=19, outputs="float a, int64 i, float b, float c")
+for layer, gates, extra in [("LSTM", 4, ", clip=1.5"), ("GRU", 3, ", linear_before_reset=1"), ("GRU", 3, ""), ("RNN", 1, ', activations=["Relu", "Tanh"]')]:
+    case(f"{layer}{extra}", f'y, h = {layer}<hidden_size=2, direction="bidirectional"{extra}>(x, w, r, b, lengths, first)',
+         {"x": normal(4, 3, 3), "lengths": np.int32([4, 1, 3]), "first": normal(2, 3, 2)},
+         {"w": normal(2, 2 * gates, 3), "r": normal(2, 2 * gates, 2), "b": normal(2, 4 * gates)}, outputs="float y, float h")
+case("gathers", "a = GatherElements<axis=2>(x, i) b = ScatterElements<axis=2, reduction=\"add\">(x, i, a) c = GatherND<batch_dims=1>(x, j)",
+     {"x": x, "i": [[[0, -1, 3], [2, 2, 1]]], "j": [[[0, -1]], [[-2, 2]]]}, outputs="float a, float b, float c")
+case("regions", "y = RoiAlign<output_height=2, output_width=3>(x, r, b)", {"x": image, "r": f32([[0, 0, 5.5, 4.2], [-2, 1, 3, 9], [1, 1, 1.4, 1.3]]), "b": [1, 0, 1]}, waits=True)
+case("layer norm", """m = ReduceMean<axes=[-1]>(x) c = Sub(x, m) s = Pow(c, two) v = ReduceMean<axes=[-1]>(s) e = Add(v, eps) d = Sqrt(e)
+     n = Div(c, d) g = Mul(n, w) y = Add(g, b)""", {"x": normal(4, 32)}, {"two": f32(2), "eps": f32(1e-5), "w": normal(32), "b": normal(32)})
+case("rms norm", "s = Pow(x, two) v = ReduceMean<axes=[-1]>(s) e = Add(v, eps) d = Sqrt(e) r = Div(one, d) n = Mul(x, r) y = Mul(w, n)",
+     {"x": normal(4, 32)}, {"two": f32(2), "one": f32(1), "eps": f32(1e-5), "w": normal(32)})
+case("gelu", "p = MatMul(x, w) h = Add(b, p) d = Div(h, root) e = Erf(d) a = Add(e, one) m = Mul(h, a) y = Mul(m, half)",
+     {"x": normal(8, 16)}, {"w": normal(16, 16), "b": normal(16), "root": f32(2**0.5), "one": f32(1), "half": f32(0.5)})
+
+# Quantised products. Sums of the greatest bytes pass 2^24.
+case("long integer product", "y = MatMulInteger(a, b, az, bz)", {"a": integers(np.uint8, 2, 1001) | 240},
+     {"b": integers(np.uint8, 1001, 3) | 224, "az": np.uint8(1), "bz": np.uint8([0, 3, 7])}, outputs="int32 y")
+case("integer convolution", "y = ConvInteger<group=2, pads=[1, 1, 0, 0]>(a, b, az)", {"a": integers(np.uint8, 1, 128, 3, 3) | 240},
+     {"b": integers(np.uint8, 2, 64, 3, 3) | 224, "az": np.uint8(3)}, outputs="int32 y")
+case("dynamic quantisation", "q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z, wz) f = Cast<to=1>(p) y = Mul(f, s)",
+     {"x": normal(3, 40)}, {"w": integers(np.int8, 40, 5) // 2, "wz": np.int8([0, 1, 2, -3, 4])})
+for name, zeros in [("", {}), (" with zero points", {"z": integers(np.uint8, 5, 2)})]:
+    case(f"four bits{name}", f"y = com.microsoft.MatMulNBits<K=80, N=5, bits=4, block_size=32>(x, w, s{', z' * len(zeros)})",
+         {"x": normal(2, 3, 80)}, {"w": integers(np.uint8, 5, 3, 16), "s": normal(5, 3), **zeros})
+
+# Attention. Those that are called so must reach the kernel, and the others must not.
+qkv = {"q": normal(2, 2, 3, 8), "k": normal(2, 2, 8, 5), "v": normal(2, 2, 5, 4)}
+scales = {"root": f32(8**0.5), "half": f32(0.5), "zero": f32(0)}
+plain = "p = MatMul(q, k) d = Div(p, root) a = Add(d, mask) s = Softmax<axis=-1>(a) y = MatMul(s, v)"
+for name, low in [("least", LEAST), ("infinite", -np.inf)]:
+    mask = np.where(rng.random((2, 1, 3, 5)) < 0.3, low, 0).astype(f32)
+    mask[1, 0, 0] = low
+    case(f"attention, {name} mask", plain, {**qkv, "mask": mask}, scales)
+    case(f"attention of PyTorch, {name} mask", """a = Mul(q, half) b = Mul(k, half) p = MatMul(a, b) m = Add(p, mask) s = Softmax(m)
+         n = IsNaN(s) w = Where(n, zero, s) y = MatMul(w, v)""", {**qkv, "mask": mask}, scales)
+case("attention in three axes", "p = MatMul(q, k) d = Mul(half, p) a = Add(mask, d) s = Softmax(a) y = MatMul(s, v)",
+     {**{key: value[0] for key, value in qkv.items()}, "mask": normal(2, 1, 5)}, scales)
+filled = "p = MatMul(q, k) d = Mul(p, half) f = Where(keep, d, low) c = Cast<to=1>(f) s = Softmax(c) w = Cast<to=1>(s) y = MatMul(w, v)"
+keep = {**qkv, "keep": mask == 0}
+case("attention with a fill", filled, keep, {**scales, "low": LEAST})
+case("attention with a fill and a mask", filled.replace("d, low) c = Cast<to=1>(f)", "low, d) c = Add(f, mask)"), {**keep, "mask": normal(5)}, {**scales, "low": LEAST})
+case("scores with a slight fill", filled, keep, {**scales, "low": f32(-2)})
+case("scores cast to integers", filled.replace("c = Cast<to=1>(f)", "i = Cast<to=6>(d) c = Cast<to=1>(i)"), keep, {**scales, "low": LEAST})
+case("softmax over queries", plain.replace("axis=-1", "axis=2"), {**qkv, "mask": normal(5)}, scales)
+case("mask that widens the scores", plain, {**qkv, "q": qkv["q"][:, :, :1], "mask": normal(3, 5)}, scales)
+case("scale for each head", plain, {**qkv, "mask": normal(5)}, {"root": f32([[[2]], [[3]]])})
+case("weights as an output", plain, {**qkv, "mask": normal(5)}, scales, outputs="float y, float s")
+
+# Control flow, sequences and functions
+branches = "y = If(c) <then_branch = a () => (float[] p) { p = Mul(x, w) }, else_branch = b () => (float[] q) { q = Neg(x) }>"
+for flag in [True, False]:
+    case(f"if {flag}", branches, {"x": x, "c": flag}, {"w": normal(4)})
+case("if with two shapes", branches.replace("Neg(x)", "Flatten(x)"), {"x": x, "c": False}, {"w": normal(4)}, waits=True)
+counted = """y, rows = Loop(n, yes, x) <body = pass (int64 i, bool go, float[] a) => (bool on, float[] b, float[3] row) {
+     on = Identity(go) f = Cast<to=1>(i) h = Mul(a, w) b = Add(h, f) row = Neg(b) }>"""
+for passes in [0, 3, 150]:
+    case(f"loop of {passes}", counted, {"x": normal(3)}, {"n": passes, "yes": True, "w": f32([0.5, 0.1, -0.3])}, outputs="float y, float rows")
+case("while", """e = Exp(x) y, rows = Loop("", yes, e) <body = pass (int64 i, bool go, float[] a) => (bool on, float[] b, float[] row) {
+     b = Add(a, e) t = ReduceSum<keepdims=0>(b) on = Less(t, limit) row = Identity(a) }>""", {"x": normal(3)}, {"limit": f32(30), "yes": True},
+     outputs="float y, float rows", waits=True)
+case("loop that its body ends", """y = Loop(n, "", x) <body = pass (int64 i, bool go, float[] a) => (bool on, float[] b) { b = Add(a, a) on = Less(i, two) }>""",
+     {"x": normal(3)}, {"n": 9, "two": 2})
+case("scan", """y, rows = Scan(first, x) <num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1], scan_output_directions=[1],
+     body = pass (float[] a, float[] row) => (float[] b, float[] out) { b = Add(a, row) out = Mul(b, b) }>""", {"first": normal(2, 4), "x": x}, outputs="float y, float rows")
+case("selection", "t = Transpose(x) m = Greater(t, zero) i = NonZero(m) j = Transpose(i) g = GatherND(t, j) y = Mul(g, g) z = Identity(x)",
+     {"x": x}, {"zero": f32(0)}, outputs="float y, float z", waits=True)
+case("sequences", """s = SplitToSequence<axis=1, keepdims=0>(x) a = SequenceAt(s, last) e = SequenceErase(s, nought) i = SequenceInsert(e, a, nought)
+     y = ConcatFromSequence<axis=-1, new_axis=1>(i) n = SequenceLength(e)""", {"x": x}, {"last": -1, "nought": 0}, outputs="float y, int64 n")
+case("functions", "a = local.Twice<slope=0.5>(x) y = local.Leaky(a)", {"x": x}, functions="""
+     <domain: "local", opset_import: ["": 17]> Leaky <alpha: float = 0.25> (x) => (y) { y = LeakyRelu<alpha: float = @alpha>(x) }
+     <domain: "local", opset_import: ["": 17, "local": 1]> Twice <slope> (x) => (y) {
+       k = Constant<value_float: float = @slope>() a = local.Leaky<alpha: float = @slope>(x) b = Sub(a, k) y = local.Leaky<alpha: float = @slope>(b) }""")
+
+(Path(__file__).parent / "fixtures/cases.json.gz").write_bytes(gzip.compress(json.dumps(cases).encode(), mtime=0))
