@@ -383,6 +383,9 @@ importers:
       '@custos/nn':
         specifier: workspace:*
         version: link:../../packages/nn
+      '@custos/onnx':
+        specifier: workspace:*
+        version: link:../../packages/onnx
       '@custos/opencl':
         specifier: workspace:*
         version: link:../../packages/opencl

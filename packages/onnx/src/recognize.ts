@@ -32,7 +32,7 @@ class Search {
       return node;
     };
     const uncast = (slot: Link): Link => {
-      for (let cast; (cast = take(slot, 'Cast')); ) slot = cast.inputs[0];
+      for (let cast; (cast = take(slot, 'Cast'));) slot = cast.inputs[0];
       return slot;
     };
     const unscaled = (slot: Link, isScores: boolean): Link => {

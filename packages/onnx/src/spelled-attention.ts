@@ -35,9 +35,15 @@ function constant(call: Call, place: number): number {
 function fits(call: Call, { softmax, casts, fill, mask, forNaN }: Spelling): boolean {
   const { dtype, ndim, shape } = call.tensor(Q);
   const isAlike = (x: Tensor): boolean =>
-    x.dtype === dtype && x.ndim === ndim && x.size > 0 && shape.slice(0, -2).every((length, axis) => length === x.shape[axis]);
+    x.dtype === dtype &&
+    x.ndim === ndim &&
+    x.size > 0 &&
+    shape.slice(0, -2).every((length, axis) => length === x.shape[axis]);
   const scores = [...shape.slice(0, -1), call.tensor(K).shape.at(-1)];
-  const broadcasts = (x: Tensor): boolean => x.ndim > 0 && x.ndim <= ndim && x.shape.every((length, axis) => length === 1 || length === scores.at(axis - x.ndim));
+  const broadcasts = (x: Tensor): boolean =>
+    x.ndim > 0 &&
+    x.ndim <= ndim &&
+    x.shape.every((length, axis) => length === 1 || length === scores.at(axis - x.ndim));
   const axis = softmax.attributes.get('axis') ?? (softmax.opset < 13 ? 1 : -1);
   return (
     isFloat(dtype) &&
@@ -45,7 +51,10 @@ function fits(call: Call, { softmax, casts, fill, mask, forNaN }: Spelling): boo
     [K, V].every((place) => isAlike(call.tensor(place))) &&
     (axis === -1 || axis === ndim - 1) &&
     casts.every(({ attributes }) => [dtype, widened(dtype)].includes(dtypeOfCode(Number(attributes.get('to')))!)) &&
-    (!fill || (broadcasts(call.tensor(fill.test)) && constant(call, fill.value) <= REPLACING && call.tensor(fill.value).dtype === dtype)) &&
+    (!fill ||
+      (broadcasts(call.tensor(fill.test)) &&
+        constant(call, fill.value) <= REPLACING &&
+        call.tensor(fill.value).dtype === dtype)) &&
     (mask === undefined || (broadcasts(call.tensor(mask)) && call.tensor(mask).dtype === dtype)) &&
     (forNaN === undefined || constant(call, forNaN) === 0)
   );
@@ -60,7 +69,10 @@ function maskOf(call: Call, { fill, mask }: Spelling): DeviceBuffer | undefined 
 
 /** `undefined` where the operands give the spelling another meaning. */
 export function attend(call: Call, spelling: Spelling): DeviceBuffer | undefined {
-  const scale = spelling.factors.reduce((product, { place, divides }) => product * constant(call, place) ** (divides ? -1 : 1), 1);
+  const scale = spelling.factors.reduce(
+    (product, { place, divides }) => product * constant(call, place) ** (divides ? -1 : 1),
+    1,
+  );
   if (!(scale > 0 && scale < Infinity) || !fits(call, spelling)) return undefined;
 
   let [q, mask] = [call.x(Q), maskOf(call, spelling)];

@@ -62,6 +62,7 @@ def forward(task):
 # Each gives the places to probe, the values there, and how far off they may be.
 REFERENCES = {
     "forward": forward,
+    "onnx": forward,
 }
 
 for job in json.loads(sys.argv[1]):

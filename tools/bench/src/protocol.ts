@@ -29,7 +29,7 @@ export type Workload =
   | 'prompt'
   | 'first-token';
 
-export type ModelWorkload = 'forward';
+export type ModelWorkload = 'forward' | 'onnx';
 
 export type Shape = readonly number[];
 

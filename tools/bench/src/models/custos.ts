@@ -1,11 +1,12 @@
-/** The models' workloads in custos, through `@custos/models` as a user would call it. */
+/** The models' workloads in custos, through `@custos/models` and `@custos/onnx` as a user would call them. */
 import type { Device, DeviceBuffer } from '@custos/core';
 import { loadModel, type ModelInputs } from '@custos/models';
+import { loadOnnx } from '@custos/onnx';
 import { readInput } from '../numbers.js';
 import type { ModelWorkload, Task } from '../protocol.js';
 import { NUMBERS, type Loaded } from '../workers/serve.js';
 import { repeated } from '../workers/repeated.js';
-import { attentionMask, checkpointOf, SPOKEN, takesPixels, takesSound, tokenIds } from './inputs.js';
+import { attentionMask, checkpointOf, onnxFileOf, SPOKEN, takesPixels, takesSound, tokenIds } from './inputs.js';
 
 function inputsOf(device: Device, task: Task): ModelInputs {
   const { shape } = task.inputs[0]!;
@@ -33,7 +34,16 @@ async function forward(device: Device, task: Task, frozen: boolean): Promise<Loa
   return repeated(device, () => run(inputs), [run, model, ...(Object.values(inputs) as DeviceBuffer[])]);
 }
 
+/** The file that onnxruntime-node runs. */
+async function onnx(device: Device, task: Task): Promise<Loaded> {
+  const model = await loadOnnx(device, onnxFileOf(task), { narrow: true });
+  const inputs = Object.values(device.scope(() => inputsOf(device, task))) as DeviceBuffer[];
+  const feeds = Object.fromEntries(model.inputs.map(({ name }, place) => [name, inputs[place]!]));
+  return repeated(device, () => model.forward(feeds)['output']!, [model, ...inputs]);
+}
+
 export const MODEL_WORKLOADS: Record<ModelWorkload, (device: Device, task: Task, frozen: boolean) => Promise<Loaded>> =
   {
     forward,
+    onnx,
   };

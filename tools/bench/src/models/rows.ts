@@ -14,6 +14,7 @@ const CONFIGS = {
     num_hidden_layers: 6,
   },
   'ResNet-50': { architectures: ['ResNetForImageClassification'], model_type: 'resnet', num_labels: 1000 },
+  'GPT-2': { architectures: ['GPT2LMHeadModel'], model_type: 'gpt2', use_cache: false },
   'Whisper-tiny': { architectures: ['WhisperForConditionalGeneration'], model_type: 'whisper' },
 } as const;
 
@@ -34,15 +35,25 @@ export function modelRows(machine: Machine): Row[] {
     const task = { workload, dtype, style: 'compiled', threads: 0, libraries: true, inputs, model } as const;
     return { name: `${name} ${label}`, suite: 'models', machine, task, memoryBound: false, ...rest };
   };
-  const forward = (name: keyof typeof CONFIGS, shape: Shape, target: number, peers: string[]): Row => {
-    const label = shape.length > 2 ? `batch ${shape[0]}` : shape.join('×');
-    return row('forward', name, { label, dtype: machine === 'gpu' ? 'f16' : 'f32', shape, target, peers });
-  };
+  const labelOf = (shape: Shape): string => (shape.length > 2 ? `batch ${shape[0]}` : shape.join('×'));
+  const forward = (name: keyof typeof CONFIGS, shape: Shape, target: number, peers: string[]): Row =>
+    row('forward', name, { label: labelOf(shape), dtype: machine === 'gpu' ? 'f16' : 'f32', shape, target, peers });
+  const onnx = (name: keyof typeof CONFIGS, shape: Shape): Row =>
+    row('onnx', name, {
+      label: `${labelOf(shape)} from ONNX`,
+      dtype: 'f32',
+      shape,
+      target: 1,
+      peers: ['onnxruntime-node'],
+    });
   if (machine === 'cpu')
     return [
       forward('MiniLM-L6', [8, 128], 0.9, ['torch', 'onnxruntime-node', 'transformers.js']),
       forward('ResNet-50', [1, 3, 224, 224], 1, ['torch', 'onnxruntime-node']),
       forward('Whisper-tiny', [1, 80, 3000], 1, ['torch', 'onnxruntime-node']),
+      onnx('MiniLM-L6', [8, 128]),
+      onnx('ResNet-50', [1, 3, 224, 224]),
+      onnx('GPT-2', [1, 128]),
     ];
   return [
     forward('MiniLM-L6', [64, 128], 0.85, ['torch.compile', 'torch-graph']),

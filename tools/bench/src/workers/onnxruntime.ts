@@ -1,8 +1,7 @@
 /** The models in onnxruntime-node, which is no dependency: install it anywhere, and name that `node_modules` in NODE_PATH. */
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { attentionMask, checkpointOf, SPOKEN, takesPixels, takesSound, tokenIds } from '../models/inputs.js';
+import { attentionMask, onnxFileOf, SPOKEN, takesPixels, takesSound, tokenIds } from '../models/inputs.js';
 import { readInput } from '../numbers.js';
 import type { Shape } from '../protocol.js';
 import { NUMBERS, serve } from './serve.js';
@@ -26,8 +25,7 @@ await serve(async () => {
     version: env.versions.node,
     async load(task) {
       const { shape } = task.inputs[0]!;
-      const file = join(checkpointOf(task), `${shape.join('x')}.onnx`);
-      const session = await InferenceSession.create(file, {
+      const session = await InferenceSession.create(onnxFileOf(task), {
         graphOptimizationLevel: 'all',
         intraOpNumThreads: threads,
       });
