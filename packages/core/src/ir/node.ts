@@ -81,6 +81,7 @@ export const FAULTS = [
   'scatterAdd',
   'keyLength',
   'categorical',
+  'order',
 ] as const;
 
 export type Fault = (typeof FAULTS)[number];

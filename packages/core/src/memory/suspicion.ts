@@ -19,6 +19,7 @@ const ERRORS: Readonly<Record<Fault, () => Error>> = {
   keyLength: () => new IndexError('attention: a keyLength was out of range: for n keys it must lie in [0, n]'),
   categorical: () =>
     new IndexError('categorical: a row of logits had a NaN, or only -Infinity, so no class can be drawn'),
+  order: () => new IndexError("a histogram's edges, or interp's xp, must not decrease or hold NaN"),
   sum: () => new OverflowError(`sum: an integer total does not fit its dtype. ${WIDER}`),
   prod: () => new OverflowError(`prod: an integer product does not fit its dtype. ${WIDER}`),
   cumsum: () => new OverflowError(`cumsum: an integer running sum does not fit its dtype. ${WIDER}`),

@@ -31,14 +31,26 @@ export function mul([a, b]: Complex, [c, d]: Complex): Complex {
   return [a.mul(c).sub(b.mul(d)), a.mul(d).add(b.mul(c))];
 }
 
+/** `z` times a power of two, so that a sum of its parts neither overflows nor is subnormal; that power; and its inverse. */
+function awayFromEnds(z: Complex): [scaled: Complex, scale: Real, inverse: Real] {
+  const size = sizeOf(z);
+  const [large, small] = size.isDouble ? [2 ** 1020, 2 ** -960] : [2 ** 124, 2 ** -100];
+  const power = (sign: number): Real =>
+    size.like(1).unless(size.gt(large), 2 ** (-3 * sign)).unless(size.lt(small), 2 ** (56 * sign)); // prettier-ignore
+  return [[z[0].mul(power(1)), z[1].mul(power(1))], power(1), power(-1)];
+}
+
 /** By Smith's method, which forms no squares. */
-export function div([a, b]: Complex, [c, d]: Complex): Complex {
+export function div(z: Complex, w: Complex): Complex {
+  const [[a, b], , unscale] = awayFromEnds(z);
+  const [[c, d], scale] = awayFromEnds(w);
+  const back = unscale.mul(scale);
   const swaps = c.abs().lt(d.abs());
   const [p, q, u, v] = [c.unless(swaps, d), d.unless(swaps, c), a.unless(swaps, b), b.unless(swaps, a)];
   const ratio = q.div(p).unless(p.eq(0).and(q.eq(0)), 0);
   const divisor = p.add(q.mul(ratio));
   const across = v.sub(u.mul(ratio)).unless(swaps, u.mul(ratio).sub(v));
-  return [u.add(v.mul(ratio)).div(divisor), across.div(divisor)];
+  return [u.add(v.mul(ratio)).div(divisor).mul(back), across.div(divisor).mul(back)];
 }
 
 export const inverse = (z: Complex): Complex => div([z[0].like(1), z[0].like(0)], z);

@@ -5,7 +5,7 @@ import { INTEGER_RANGE, type IntegerType } from '../../ir/host-value.js';
 import { showShape } from '../../ir/shape.js';
 import { evenSteps } from '../../ops/create.js';
 import type { DeviceBuffer } from '../buffer.js';
-import { placesIn } from './bisection.js';
+import { checkedOrder, placesIn } from './bisection.js';
 import { asDType, bufferBeside, checkCount, choose, joinedAlong, workingFloat } from './parts.js';
 
 const OP = 'histogram';
@@ -55,9 +55,13 @@ function overOwnRange(x: DeviceBuffer, bins: number): Binning {
   return { edges: joinedAlong(OP, [lower, high.reshape([1])], 0), places };
 }
 
-function byEdges(x: DeviceBuffer, edges: DeviceBuffer): Binning {
+function checkEdges(edges: DeviceBuffer): DeviceBuffer {
   if (edges.ndim !== 1 || edges.size < 2)
     throw new ShapeError(`${OP}: needs a number of bins, or two edges or more, not shape ${showShape(edges.shape)}`);
+  return edges;
+}
+
+function byEdges(x: DeviceBuffer, edges: DeviceBuffer): Binning {
   const isInside = x.ge(edges.slice(0)).and(x.le(edges.slice(-1)));
   return { edges, places: choose(isInside, placesIn(edges.slice([1, -1]), x, 'right'), edges.size - 1) };
 }
@@ -65,8 +69,8 @@ function byEdges(x: DeviceBuffer, edges: DeviceBuffer): Binning {
 function byHostEdges(x: DeviceBuffer, list: readonly number[]): Binning {
   if (!list.every((edge, place) => edge >= (list[place - 1] ?? edge)))
     throw new CustosError(`${OP}: the edges must not decrease, and ${showValue(list)} do`);
-  const edges = x.device.from(list, { dtype: workingFloat(x.dtype) });
-  if (!hasWholeBounds(x) || list.length < 2) return byEdges(x, edges);
+  const edges = checkEdges(x.device.from(list, { dtype: workingFloat(x.dtype) }));
+  if (!hasWholeBounds(x)) return byEdges(x, edges);
   const [least, end] = INTEGER_RANGE[x.dtype as IntegerType];
   const inner = list.slice(1, -1).map((edge) => Math.max(least, Math.ceil(edge)));
   const bounds = x.device.from(
@@ -83,8 +87,8 @@ export function binned(x: DeviceBuffer, bins: unknown, range: readonly [number, 
     if (range !== undefined) throw new CustosError(`${OP}: a range is for a number of bins, and not for edges`);
     if (Array.isArray(bins) || ArrayBuffer.isView(bins))
       return byHostEdges(x, Array.from(bins as ArrayLike<number | bigint>, Number));
-    const given = bufferBeside(OP, x, bins);
-    return { places: byEdges(x, given).places, edges: given.cast(workingFloat(x.dtype)) };
+    const given = checkedOrder(OP, checkEdges(bufferBeside(OP, x, bins)));
+    return { places: byEdges(x, given).places, edges: asDType(given, workingFloat(x.dtype)) };
   }
   if (checkCount(OP, 'the bins', bins, 1) > MOST_BINS)
     throw new ShapeError(`${OP}: ${bins} bins are over the limit of ${MOST_BINS}`);

@@ -1,7 +1,21 @@
 import { ShapeError } from '../../ir/errors.js';
+import { apply } from '../../ops/operation.js';
+import { REFUSAL } from '../../ops/refusal.js';
 import type { DeviceBuffer } from '../buffer.js';
 import { map } from '../map.js';
 import type { Operand } from '../signatures.js';
+import { choose } from './parts.js';
+
+/** A copy of a vector, which is an `IndexError` where that decreases or has NaN beside another value. */
+export function checkedOrder(name: string, x: DeviceBuffer): DeviceBuffer {
+  const { runtime } = x;
+  const ascends = x.slice([1]).ge(x.slice([0, -1]));
+  const fails = runtime.use(name, ascends.all().not());
+  const failed: DeviceBuffer = runtime.make(name, (context) =>
+    apply(context, REFUSAL, [fails], { name, fault: 'order' }),
+  );
+  return choose(failed, false, x);
+}
 
 /** Where each value would go in a sorted vector. The steps depend on the length alone, so that all values take them together. */
 export function placesIn(sorted: DeviceBuffer, values: Operand, side: 'left' | 'right'): DeviceBuffer {

@@ -1,5 +1,7 @@
 /** Sums of products over labelled axes: the order of the products, and each as one `matmul`. */
+import { isHalf, type DType } from '../../ir/dtype.js';
 import { allAxes, sizeOf } from '../../ir/shape.js';
+import { overflowsIn } from '../../ops/operands.js';
 import type { DeviceBuffer } from '../buffer.js';
 import { asDType, commonDType } from './parts.js';
 import { diagonalOf } from './shape-methods.js';
@@ -17,6 +19,9 @@ type Pair = readonly [number, number];
 
 const lengthsOf = (labels: Labels, lengths: Lengths): number[] => labels.map((label) => lengths.get(label)!);
 const without = <T>(items: readonly T[], [i, j]: Pair): T[] => items.filter((_, place) => place !== i && place !== j);
+
+/** What a step before the last gives: 16 bits could overflow where the result does not. */
+const midway = (dtype: DType): DType => (isHalf(dtype) ? 'f32' : dtype);
 
 /** Up to this many factors, every order is priced. Of more, the pair that shrinks the most goes first. */
 const SEARCHED_FACTORS = 6;
@@ -65,13 +70,13 @@ function withoutIdleAxes(factor: Factor, needed: Labels): Factor {
   if (idle.length === 0) return factor;
   const isEmptySum = idle.every((axis) => x.shape[axis] === 1);
   return {
-    x: isEmptySum ? x.squeeze(idle) : x.sum(idle, { dtype: x.dtype }),
+    x: isEmptySum ? x.squeeze(idle) : x.sum(idle, { dtype: midway(x.dtype) }),
     labels: labels.filter((label) => needed.includes(label)),
   };
 }
 
 /** Sums over the labels of both factors that are not `needed`. */
-function multiplied(a: Factor, b: Factor, needed: Labels, lengths: Lengths): Factor {
+function multiplied(a: Factor, b: Factor, needed: Labels, lengths: Lengths, dtype: DType): Factor {
   const only = (labels: Labels, among: Labels): Labels => labels.filter((label) => among.includes(label));
   const except = (labels: Labels, among: Labels): Labels => labels.filter((label) => !among.includes(label));
   const shared = only(a.labels, b.labels);
@@ -84,7 +89,9 @@ function multiplied(a: Factor, b: Factor, needed: Labels, lengths: Lengths): Fac
     ]);
   const [left, right] = [matrices(a, rows, inner), matrices(b, inner, columns)];
   const labels = [...batch, ...rows, ...columns];
-  return { x: (inner.length === 0 ? left.mul(right) : left.matmul(right)).reshape(lengthsOf(labels, lengths)), labels };
+  const isNarrower = left.dtype !== dtype && isHalf(left.dtype);
+  const product = inner.length > 0 ? left.matmul(right, { dtype }) : (isNarrower ? left.cast(dtype) : left).mul(right);
+  return { x: product.reshape(lengthsOf(labels, lengths)), labels };
 }
 
 /** An axis has its label's length, or is broadcast from 1. The result is new memory, and the caller frees the rest. */
@@ -94,7 +101,7 @@ export function contract(given: readonly Factor[], result: Labels, lengths: Leng
   const neededBy = (others: readonly Factor[]): Labels => [...result, ...others.flatMap(({ labels }) => labels)];
   const whole = given.map(withoutRepeats).map(({ x, labels }) => {
     const spanned = labels.filter((label, axis) => x.shape[axis] === lengths.get(label));
-    return withoutIdleAxes({ x: asDType(x, dtype), labels }, spanned);
+    return withoutIdleAxes({ x: asDType(x, overflowsIn(x.dtype, dtype) ? midway(dtype) : dtype), labels }, spanned);
   });
   let factors = whole.map((factor, place) => withoutIdleAxes(factor, neededBy(whole.toSpliced(place, 1))));
   const lists = factors.map(({ labels }) => labels);
@@ -105,8 +112,9 @@ export function contract(given: readonly Factor[], result: Labels, lengths: Leng
   for (const pair of pairs) {
     const others = without(factors, pair);
     const [a, b] = [factors[pair[0]]!, factors[pair[1]]!];
-    factors = [...others, device.scope(() => multiplied(a, b, neededBy(others), lengths))];
+    const into = others.length > 0 ? midway(dtype) : dtype;
+    factors = [...others, device.scope(() => multiplied(a, b, neededBy(others), lengths, into))];
   }
-  const found = arranged(factors[0]!, result);
+  const found = asDType(arranged(factors[0]!, result), dtype);
   return found.storage === storage ? found.clone() : found;
 }

@@ -1,5 +1,5 @@
 /** Comparing, interpolating, filtering and covariance. */
-import { isFloat, isInexact, type AnyDType, type DType } from '../../ir/dtype.js';
+import { isInexact, type AnyDType, type DType } from '../../ir/dtype.js';
 import { CustosError, ShapeError, showValue } from '../../ir/errors.js';
 import { floatOf } from '../../ir/promote.js';
 import { broadcastShapes, showShape } from '../../ir/shape.js';
@@ -7,10 +7,11 @@ import type { HostData } from '../../ops/host-data.js';
 import { Handle } from '../../runtime/handle.js';
 import { checkNoMore, optionsOf } from '../../runtime/options.js';
 import type { DeviceBuffer } from '../buffer.js';
-import { conv } from '../conv.js';
 import type { AnyOperand, CommonDType, Operand } from '../signatures.js';
 import type { AnyBuffer, FloatOf } from '../types.js';
 import { flag } from '../window-options.js';
+import { checkedOrder } from './bisection.js';
+import { convolved } from './convolution.js';
 import { finfo } from './dtypes.js';
 import {
   asDType,
@@ -95,9 +96,10 @@ export function interp(
     const dtype = floatOf(commonDType([x, xp, fp]));
     const wide = workingFloat(dtype);
     const heights = asDType(fp, wide);
-    const start = xp.slice([1, -1]).searchSorted(x, { side: 'right' });
+    const points = checkedOrder(op, xp);
+    const start = points.slice([1, -1]).searchSorted(x, { side: 'right' });
     const end = start.add(Math.min(1, xp.size - 1));
-    const [x0, x1, y0, y1] = [xp.take(start), xp.take(end), heights.take(start), heights.take(end)];
+    const [x0, x1, y0, y1] = [points.take(start), points.take(end), heights.take(start), heights.take(end)];
     const [width, run] = [gapBetween(x1, x0, wide), gapBetween(x, x0, wide)];
     const slope = y1.sub(y0).div(width);
     // An infinite height makes NaN of the line from its own end.
@@ -145,9 +147,7 @@ export function convolve(a: DeviceBuffer, b: DeviceBuffer, options?: ConvolveOpt
     if (taps.size === 0) throw new ShapeError(`${op}: a vector is empty`);
     const reach = taps.size - 1;
     const [before, after] = { full: [reach, reach], same: [Math.ceil(reach / 2), reach >> 1], valid: [0, 0] }[mode];
-    const padding = [[before!, after!]] as const;
-    if (!isFloat(dtype)) return signal.pad(padding).windows(taps.size).matmul(taps.flip());
-    return conv(signal.reshape([1, 1, -1]), taps.flip().reshape([1, 1, -1]), { padding }).reshape([-1]);
+    return convolved(signal, taps, before!, after!);
   });
 }
 
