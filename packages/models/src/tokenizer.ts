@@ -102,7 +102,7 @@ export class Tokenizer {
         `${op}: maxLength must be a whole number with room for the special tokens, not ${maxLength}`,
       );
     const atEnd = this.config.choice('truncation_side', ['right', 'left'], 'right') === 'right';
-    const pieces = parts.map((part) => this.pieces(part, atEnd && parts.length === 1 ? room : Infinity));
+    const pieces = parts.map((part) => this.pieces(op, part, atEnd && parts.length === 1 ? room : Infinity));
     const [first, second = 0] = pieces.map(({ length }) => length) as [number, number?];
     const shorter = Math.min(first, second, Math.floor(room / 2));
     const limits = first > second ? [room - shorter, shorter] : [shorter, room - shorter];
@@ -112,16 +112,27 @@ export class Tokenizer {
   }
 
   /** At least the first `count` ids, without special tokens. A long text is read only up to a space well past them. */
-  private pieces(given: string, count: number): number[] {
+  private pieces(op: string, given: string, count: number): number[] {
     const { normalizer } = this.library;
     // At a word's end JavaScript lowers Σ to ς, where the tokenizers that models were trained with give σ.
     let text = given.includes('Σ') && normalizer?.('Σ').includes('σ') ? given.replaceAll('Σ', 'σ') : given;
     if (normalizer?.('一') === ' 一 ') text = text.replace(RARE_IDEOGRAPHS, ' $& ');
     for (let reach = 16 * (count + 16); ; reach *= 2) {
       const end = text.indexOf(' ', reach);
-      const { ids } = this.library.encode(end < 0 ? text : text.slice(0, end), { add_special_tokens: false });
+      const ids = this.idsOf(op, end < 0 ? text : text.slice(0, end));
       if (end < 0 || ids.length >= count + 16) return ids;
       reach = end;
+    }
+  }
+
+  /** @internal Without special tokens. The library passes a word's tokens as the arguments of one call, which may overflow the stack. */
+  idsOf(op: string, text: string): number[] {
+    try {
+      return this.library.encode(text, { add_special_tokens: false }).ids;
+    } catch (cause) {
+      if (!(cause instanceof RangeError)) throw cause;
+      const why = 'has a run of characters that is too long for this tokenizer to take at once. Split the text';
+      throw new CustosError(`${op}: a text of ${text.length} characters ${why}`, { cause });
     }
   }
 

@@ -5,6 +5,7 @@ import { loadModel, TextGenerator, Tokenizer } from '@custos/models';
 import { afterAll, expect, it } from 'vitest';
 import { readTokenizer } from '../dist/checkpoint/tokenizer-files.js';
 import { Source } from '../dist/checkpoint/source.js';
+import { ChatTemplate } from '../dist/generation/chat.js';
 import { changed as changedEncoder } from './changed.js';
 import { changed, folderOf } from './decoders.js';
 
@@ -92,4 +93,29 @@ it.each([
   [{ 'adapter_config.json': '{}' }, /has adapter_config.json/],
 ])('refuses %j, with which Transformers gives other numbers', async (files, message) => {
   await expect(loadModel(device, changed('llama', files))).rejects.toThrow(message);
+});
+
+// The expected texts are Python's.
+it.each([
+  ["text.strip('\\n')", ' a \n b '],
+  ["text.lstrip('\\n')", ' a \n b \n'],
+  ["text.rstrip('\\n b')", '\n\n a'],
+  ["text.split('a')[0].rstrip(' ').lstrip('\\n')", ''],
+  ["{ 'key': text.strip('') }.key", '\n\n a \n b \n'],
+  ["'😀a😁'.strip('😀')", 'a😁'],
+  ['text.strip(none)', 'a \n b'],
+  ['text.strip()', 'a \n b'],
+])('a chat template strips as Python does: %s', (expression, expected) => {
+  const template = new ChatTemplate('test', `[{{ ${expression} }}]`, {});
+  expect(template.render('test', CHAT, { text: '\n\n a \n b \n' })).toBe(`[${expected}]`);
+});
+
+it('refuses a word that is too long for the tokenizer, and stays usable', async () => {
+  const model = { type: 'Unigram', unk_id: 0, vocab: [['<unk>', 0], ['a', -1]] }; // prettier-ignore
+  const json = { added_tokens: [], normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null, model };
+  const folder = await changedEncoder('bert', { files: { 'tokenizer_config.json': {} } });
+  writeFileSync(join(folder, 'tokenizer.json'), JSON.stringify(json));
+  const tokenizer = await Tokenizer.load(folder);
+  expect(() => tokenizer.encode('a'.repeat(320_000))).toThrow(/^Tokenizer.encode: a text of 320000 .* too long/);
+  expect(tokenizer.encode('aa')).toEqual([1, 1]);
 });

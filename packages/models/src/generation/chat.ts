@@ -2,6 +2,7 @@ import { CustosError, FormatError } from '@custos/core';
 import { messageOf } from '@custos/core/backend';
 import { Template } from '@huggingface/jinja';
 import { tokenText } from '../checkpoint/tokenizer-files.js';
+import { redirectStrips, STRIPS } from './strips.js';
 
 export interface ChatMessage {
   /** Mostly `system`, `user` or `assistant`. */
@@ -47,11 +48,9 @@ export class ChatTemplate {
       // As in Transformers: Jinja reads any end of a line as \n, and templates test these two against none.
       const defaults = { ...this.#tokens, add_generation_prompt: true, tools: null, documents: null };
       const given = Object.entries(variables).filter(([, value]) => value !== undefined);
-      return new Template(source.replace(/\r\n?/g, '\n')).render({
-        ...defaults,
-        ...Object.fromEntries(given),
-        messages,
-      });
+      const template = new Template(source.replace(/\r\n?/g, '\n'));
+      redirectStrips(template.parsed);
+      return template.render({ ...defaults, ...Object.fromEntries(given), ...STRIPS, messages });
     } catch (error) {
       throw new CustosError(`${operation}: the chat template of ${this.model} says: ${messageOf(error)}`, {
         cause: error,

@@ -159,7 +159,7 @@ export class TextGenerator {
     else {
       const text = this.#conventions.template.render(op, prompt as ChatMessage[], templateVariables);
       // The template has put in all special tokens.
-      ids = this.tokenizer.library.encode(text, { add_special_tokens: false }).ids;
+      ids = this.tokenizer.idsOf(op, text);
     }
     const { vocabulary } = this.#model.sizes;
     const wrong = ids.findIndex((id) => !(Number.isInteger(id) && id >= 0 && id < vocabulary));
