@@ -292,7 +292,7 @@ importers:
   packages/onnx:
     dependencies:
       '@bufbuild/protobuf':
-        specifier: ^2.10.2
+        specifier: ^2.17.0
         version: 2.17.0
       onnx-buf:
         specifier: 1.20.0-1

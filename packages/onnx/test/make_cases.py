@@ -104,6 +104,8 @@ case("gelu", "p = MatMul(x, w) h = Add(b, p) d = Div(h, root) e = Erf(d) a = Add
 # Quantised products. Sums of the greatest bytes pass 2^24.
 case("long integer product", "y = MatMulInteger(a, b, az, bz)", {"a": integers(np.uint8, 2, 1001) | 240},
      {"b": integers(np.uint8, 1001, 3) | 224, "az": np.uint8(1), "bz": np.uint8([0, 3, 7])}, outputs="int32 y")
+case("long signed product", "y = MatMulInteger(a, b, az)", {"a": np.int8(rng.integers(120, 128, (2, 2001)))},
+     {"b": np.int8(rng.integers(-128, -120, (2001, 3))), "az": np.int8(-128)}, outputs="int32 y")
 case("integer convolution", "y = ConvInteger<group=2, pads=[1, 1, 0, 0]>(a, b, az)", {"a": integers(np.uint8, 1, 128, 3, 3) | 240},
      {"b": integers(np.uint8, 2, 64, 3, 3) | 224, "az": np.uint8(3)}, outputs="int32 y")
 case("dynamic quantisation", "q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z, wz) f = Cast<to=1>(p) y = Mul(f, s)",

@@ -27,7 +27,8 @@ const CORRECTED = [
 ];
 /** Where a transform is zero, these files hold one implementation's rounding. So they get an ulp of their greatest value. */
 const TRANSFORM = /^test_dft/;
-const REFUSAL = /needs what is not supported: |the model needs \w+, which .* lacks|not supported with \{ narrow/;
+const REFUSAL = /needs what is not supported: |the model needs \w+, which .* lacks|has no dtype /;
+const TOO_WIDE = /not supported with \{ narrow|32 cannot hold /;
 /** ONNX's own tolerances. Its runner widens them for bf16 too. */
 const [RELATIVE, RELATIVE_BF16, ABSOLUTE] = [1e-3, 2 ** -6, 1e-7];
 
@@ -88,7 +89,8 @@ export async function* nodeTests(device, folder, { filter = '', narrow = false }
         why,
       };
     } catch (error) {
-      yield { name, outcome: REFUSAL.test(error.message) ? 'refused' : 'failed', why: error.message };
+      const isRefusal = REFUSAL.test(error.message) || (narrow && TOO_WIDE.test(error.message));
+      yield { name, outcome: isRefusal ? 'refused' : 'failed', why: error.message };
     } finally {
       model?.dispose();
     }

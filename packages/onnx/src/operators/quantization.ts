@@ -2,6 +2,7 @@ import { linear, ShapeError, where, type DeviceBuffer, type DType } from '@custo
 import { sizeOf } from '@custos/core/backend';
 import { along, as, indices, type Call, type Operators } from '../call.js';
 import { showShape } from '../errors.js';
+import { Known } from '../known.js';
 import { choices, convolved } from './windows.js';
 
 /** So many products of bytes, less their zero points, sum exactly in `f32`. */
@@ -46,10 +47,14 @@ function inParts(length: number, step: number, part: (range: readonly [number, n
     .reduce((a, b) => a.add(b));
 }
 
-function integerProduct(a: DeviceBuffer, b: DeviceBuffer): DeviceBuffer {
+/** Signed weights with no zero point, the usual kind, reach only 128. So their parts may be twice as long. */
+function integerProduct(c: Call, right: number, rightZero: number): DeviceBuffer {
+  const [a, b, zero] = [centred(c, 0, 2, -2), centred(c, right, rightZero, -1), c.inputs[rightZero]];
+  const isSymmetric =
+    c.tensor(right).dtype === 'i8' && (!zero || (zero instanceof Known && zero.values.every((each) => !each)));
   if (a.shape.at(-1) !== b.shape.at(b.ndim > 1 ? -2 : -1))
     throw new ShapeError(`cannot multiply ${showShape(a.shape)} by ${showShape(b.shape)}`);
-  return inParts(a.shape.at(-1)!, EXACT_TERMS, (range) =>
+  return inParts(a.shape.at(-1)!, isSymmetric ? Math.floor(2 ** 24 / (255 * 128)) : EXACT_TERMS, (range) =>
     a.slice('...', range).matmul(b.ndim > 1 ? b.slice('...', range, null) : b.slice(range)),
   );
 }
@@ -126,11 +131,11 @@ export const QUANTIZATION: Operators = {
     const zero = low.neg().div(scale).round().cast('u8');
     return [quantized(x.div(scale), zero, 'u8'), scale, zero];
   },
-  MatMulInteger: (c) => integerProduct(centred(c, 0, 2, -2), centred(c, 1, 3, -1)),
+  MatMulInteger: (c) => integerProduct(c, 1, 3),
   ConvInteger: { choices, run: (c) => integerConvolution(c, centred(c, 0, 2, 1), centred(c, 1, 3, 0)) },
   QLinearMatMul: {
     fixed: [1, 4, 6],
-    run: (c) => requantized(c, integerProduct(centred(c, 0, 2, -2), centred(c, 3, 5, -1)), -2, -1),
+    run: (c) => requantized(c, integerProduct(c, 3, 5), -2, -1),
   },
   QLinearConv: {
     choices,
