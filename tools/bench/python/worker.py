@@ -1,5 +1,6 @@
 """A Python peer of the bench: `worker.py PEER MACHINE`. src/protocol.ts describes the messages."""
 
+import gc
 import json
 import sys
 import time
@@ -60,6 +61,8 @@ class Worker:
         peak = self.peer.peak_bytes()
         self.call = None
         self.peer.sync()
+        # A decoder refers to itself, and would count in the next row's peak.
+        gc.collect()
         self.peer.release()
         return {"peakBytes": peak}
 
