@@ -1,9 +1,9 @@
 // cuSOLVER on sizes that it would not be given, and among generated kernels in a compiled function.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { runConformance } from '@custos/conformance';
 import { allClose, valueAndGrad } from '@custos/core';
 import { cholesky, eigvalsh, solve } from '@custos/core/linalg';
+import { runConformance } from '../../../conformance/dist/index.js';
 import { CUDA } from '../../dist/index.js';
 import { withDevice } from '../support.js';
 
