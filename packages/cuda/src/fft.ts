@@ -18,6 +18,8 @@ export class Fft {
     // Its transform to real numbers overwrites the input, and heeds the parts that should be zero. A plan has one batch axis.
     if (transform === 'toReal' || (outer > 1 && inner > 1)) return undefined;
     const [fromReal, inverse] = [transform === 'fromReal', transform === 'inverse'];
+    // It can transform real rows of odd length in pairs, and a NaN in one then spoils the other.
+    if (fromReal && length % 2 === 1) return undefined;
     return Stages.program(kernel, 'cuFFT', this.host.generate, (stages) => {
       const call = this.#add({ doubles: dtype === 'f64', fromReal, inverse, outer, length, inner });
       if (!call) return false;

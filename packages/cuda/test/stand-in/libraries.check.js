@@ -146,8 +146,9 @@ withDevice(
       () => irfft(z),
       () => fft(cube, { axis: 1 }),
       () => fft(z, { n: 96 }),
+      () => rfft(device.empty([64, 81])),
     ].map((fn) => runnerOf(device, fn));
-    assert.deepEqual(runners, ['cuFFT', 'cuFFT', 'cuFFT and generated', 'generated', 'generated', 'generated']);
+    assert.deepEqual(runners, ['cuFFT', 'cuFFT', 'cuFFT and generated', ...Array(4).fill('generated')]);
   },
   { cufft: 'always' },
 );
