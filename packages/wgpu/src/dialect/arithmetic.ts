@@ -30,7 +30,8 @@ fn wg_rounded(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ p.zero); }
 
 fn wg_add(a: f32, b: f32) -> f32 { return wg_rounded(a + b); }
 
-fn wg_sub(a: f32, b: f32) -> f32 { return wg_rounded(a - b); }
+// A compiler that saw one value twice would make x - x be 0, and x / x be 1.
+fn wg_sub(a: f32, b: f32) -> f32 { return wg_rounded(a - wg_rounded(b)); }
 
 fn wg_mul(a: f32, b: f32) -> f32 { return wg_rounded(a * b); }
 
@@ -90,7 +91,7 @@ fn wg_trunc(x: f32) -> f32 { return wg_whole(x, trunc(x)); }
 fn wg_div(dividend: f32, divisor: f32) -> f32 {
   let scale = select(1.0f, 0.25f, wg_magnitude(divisor) > 0x7e000000u);
   let a = dividend * scale;
-  let b = divisor * scale;
+  let b = wg_rounded(divisor * scale);
   let q = a / b;
   let q_high = wg_upper(q);
   let b_high = wg_upper(b);
