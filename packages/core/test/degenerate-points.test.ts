@@ -17,7 +17,8 @@ const SPECIAL = [0, Infinity, NaN, -Infinity, -1, 1, 3e38];
 
 // A product's gradient is a product, which sums 0 × NaN as gemm does.
 const ROWS = Object.entries(OPERATIONS).filter(
-  ([name, [inputs]]) => /[fp]/.test(inputs) && !/^(matmul|linear|conv|attention)|, (no|rows|empty)/.test(name),
+  ([name, [inputs]]) =>
+    /[fp]/.test(inputs) && !/^(matmul|einsum|tensordot|vecdot|cov|linear|conv|attention)|, (no|rows|empty)/.test(name),
 );
 
 test.each(['f32', 'f16'])('in %s, a zero cotangent or tangent gives zero, whatever the slope', async (dtype) => {

@@ -1,5 +1,6 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { expect } from 'vitest';
 
 const LAUNCHERS = {
   mpich: ['mpiexec.mpich'],
@@ -27,3 +28,8 @@ export function launch(kind, ranks, [program, ...args], env = {}) {
     );
   });
 }
+
+export const passes = ({ failed, output }, ranks) => {
+  expect(output.match(/rank \d of \d passed/g), output).toHaveLength(ranks);
+  expect(failed, output).toBe(false);
+};

@@ -176,7 +176,7 @@ const hazards = (): Case[] => [
 
 export function bundleCases(thorough: boolean): Case[] {
   return group('bundles', [
-    projections('an RMS norm', ['bf16', 'bf16'], [576, 130, 37]),
+    projections('an RMS norm', ['bf16', 'bf16'], [576, 132, 37]),
     gated('two extremes', ['f32', 'f16'], [320, 258, 0]),
     bothWays('quantizedGemm', [quantized('a map', 'f16', [4, 32], [576, 66, 5])]),
     hazards(),

@@ -125,7 +125,7 @@ export function linalgCases(thorough: boolean): Case[] {
     const fits = ([rows, columns]: Size): boolean => shapes === 'any' || rows === columns;
     return (['f32', 'f64'] as const).flatMap((dtype) => [
       ...SIZES.filter(fits).map((size) => judged(name, size, dtype, { compiles: false })),
-      ...[3, 37].map((side) => judged(name, [side, side], dtype, { reversed: true })),
+      ...[3, 38].map((side) => judged(name, [side, side], dtype, { reversed: true })),
       ...IN_BULK.filter(fits).map((size) => judged(name, size, dtype, { batch: 259 })),
     ]);
   });
