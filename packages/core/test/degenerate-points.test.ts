@@ -32,7 +32,8 @@ test.each(['f32', 'f16'])('in %s, a zero cotangent or tangent gives zero, whatev
     // Equal values first, and then mixed ones.
     for (const [start, stride] of [0, 1].flatMap((stride) => SPECIAL.map((_, start) => [start, stride]))) {
       let count = start;
-      for (const x of floats)
+      // The points of an interpolation must ascend.
+      for (const x of name === 'interp' ? floats.toSpliced(1, 1) : floats)
         x.write(Float32Array.from({ length: x.size }, () => SPECIAL[(count += stride) % SPECIAL.length]));
       const slopes = () => valueAndGrad(() => run().sum(), floats).grads;
       const found = await device.scope(() => {
