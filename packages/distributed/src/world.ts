@@ -113,6 +113,10 @@ export class World {
 }
 
 function withMpi({ name, libraries, advice }: Launcher): Addon {
+  // UCX, which MPI may load, patches the process's memory functions while V8's threads use them, which can crash it.
+  // It also takes the signal that V8 needs for WebAssembly.
+  process.env.UCX_MEM_EVENTS ??= 'no';
+  process.env.UCX_ERROR_SIGNALS ??= '';
   const addon = loadAddon();
   const failures: string[] = [];
   for (const path of libraries) {

@@ -1,6 +1,7 @@
 """Loads each folder with Transformers, and prints what it found amiss and what it computes, for save.long.test.ts."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -15,7 +16,7 @@ for folder in sorted(Path(sys.argv[1]).iterdir()):
     dtype = str(model.dtype)
     inputs = load_file(folder / "inputs.safetensors")
     with torch.no_grad():
-        output = model.float()(inputs["inputIds"].long() if "inputIds" in inputs else inputs["pixelValues"])
+        output = model.float()(**{re.sub("[A-Z]", lambda big: "_" + big[0].lower(), key): value for key, value in inputs.items()})
     has_tokenizer = (folder / "tokenizer_config.json").exists()
     results[folder.name] = {
         "amiss": sorted(str(key) for keys in info.values() for key in keys),

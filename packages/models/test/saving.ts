@@ -15,10 +15,15 @@ export function adapt(model, targets: (key: string) => boolean) {
 }
 
 export function inputsOf({ device, config }) {
+  const ids = device.from(Int32Array.of(5, 9, 7, 11), { shape: [1, 4] });
+  if (config.num_mel_bins) {
+    const inputFeatures = device.rng(2).normal([1, config.num_mel_bins, 2 * config.max_source_positions]);
+    return { inputFeatures, decoderInputIds: ids };
+  }
   const [height, width = height] = [config.image_size ?? 32].flat();
   return config.num_channels
     ? { pixelValues: device.rng(2).normal([1, config.num_channels, height, width]) }
-    : { inputIds: device.from(Int32Array.of(5, 9, 7, 11), { shape: [1, 4] }) };
+    : { inputIds: ids };
 }
 
 export async function outputOf(model): Promise<number[]> {
