@@ -12,6 +12,8 @@ namespace {
 
 // A reduction that is this small, over all the ranks, travels with the comparison and needs no second round.
 constexpr size_t kInlineBytes = 32 << 10;
+// MPI's working memory for this much stays in the cache, and is not mapped anew for each call.
+constexpr size_t kReducedBytes = 2 << 20;
 constexpr int kHeaderTag = 1, kExchangeTag = 2;
 
 }  // namespace
@@ -53,7 +55,11 @@ void World::Run(const Plan& plan, Bytes in, Bytes out) {
       return;
     case Plan::kSum:
     case Plan::kMax:
-      return MPI(MPI_Allreduce, in.data, out.data, plan.count, plan.type, op, mpi.world);
+      for (size_t at = 0; at < in.size; at += kReducedBytes) {
+        const int count = std::min(kReducedBytes, in.size - at) / (plan.bytes / plan.count);
+        MPI(MPI_Allreduce, in.data + at, out.data + at, count, plan.type, op, mpi.world);
+      }
+      return;
     case Plan::kGather:
       return MPI(MPI_Allgather, in.data, plan.bytes, mpi.byte, out.data, plan.bytes, mpi.byte, mpi.world);
     case Plan::kScatter:
